@@ -1,0 +1,42 @@
+"""python -m benchmarks [PART ...]: print the tables of docs/benchmarks.md."""
+
+import argparse
+import os
+import platform
+import warnings
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+
+import partree
+from benchmarks import footprint, one_core, scaling, statlog
+from benchmarks.workloads import WORKLOADS
+from partree.comm.diagnosis import available_cores
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="default: all")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    repeats = arguments.repeats
+    parts = {name: partial(one_core.run, name, repeats) for name in WORKLOADS}
+    parts |= {
+        "scaling": partial(scaling.run, repeats),
+        "memory": footprint.memory,
+        "start-up": partial(footprint.start_up, repeats),
+        "statlog": statlog.run,
+    }
+    if unknown := set(arguments.parts) - set(parts):
+        parser.error(f"no part {unknown.pop()}; the parts are {', '.join(parts)}")
+
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # launched ranks import this package
+    warnings.simplefilter("ignore", partree.PartreeWarning)
+    wanted = {"partree", "numba", "scikit-learn", "xgboost", "xgboost-cpu", "lightgbm"}
+    versions = {f"{d.name} {d.version}" for d in metadata.distributions() if d.name in wanted}
+    print(f"{platform.machine()}, {available_cores()} cores; {', '.join(sorted(versions))}")
+    for name in arguments.parts or parts:
+        parts[name]()
+
+
+main()

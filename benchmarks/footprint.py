@@ -1,0 +1,71 @@
+"""Peak memory and start-up time, of the real command line."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.timing import medians, print_table, timed
+from benchmarks.workloads import shared_data
+
+ROWS, COLUMNS = 10_000_000, 9
+PARTREE = (sys.executable, "-m", "partree")
+
+
+def _run(*command):
+    return timed(lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True))[
+        0
+    ]
+
+
+def memory():
+    with tempfile.TemporaryDirectory() as name:
+        data, model, report = (Path(name) / file for file in ("a.parquet", "m.json", "r.json"))
+        _run(*PARTREE, "generate", "-o", data, "--rows", ROWS, "--label-noise", 0.05)
+        rows = []
+        for algorithm in ("sprint", "sliq-r", "sliq-d"):
+            peaks = []
+            for ranks in (1, 4):
+                flags = (
+                    f"--target class --max-depth 12 --prune none --algorithm {algorithm}".split()
+                )
+                _run(*PARTREE, "train", data, *flags, "-n", ranks, "-o", model, "--report", report)
+                per_rank = json.loads(report.read_text())["per_rank"]
+                peaks.append(max(rank["peak_memory_bytes"] for rank in per_rank))
+            per_cell = (peaks[0] - 400e6) / (ROWS * COLUMNS)
+            megabytes = (f"{peak / 1e6:,.0f}" for peak in peaks)
+            rows.append([algorithm, *megabytes, f"{per_cell:.1f}", f"{peaks[1] / peaks[0]:.2f}"])
+    header = ["Algorithm", "1 rank", "Largest of 4", "Bytes a cell over 400 MB", "4 ranks / 1"]
+    print_table("Peak memory in MB, on 10M rows of workload A from Parquet", header, rows)
+
+
+def start_up(repeats):
+    with tempfile.TemporaryDirectory() as name:
+        data, target = Path(name) / "tiny.csv", "class"
+        _run(*PARTREE, "generate", "-o", data, "--rows", 14)
+        if shared_data():
+            data, target = shared_data() / "textbook" / "play-tennis.csv", "Play"
+        train = (*PARTREE, "train", data, "--target", target, "-o", Path(name) / "m.json")
+        _run(*train)
+        commands = {
+            "partree --help": (*PARTREE, "--help"),
+            "import numpy": (sys.executable, "-c", "import numpy"),
+            f"partree train {data.name}": train,
+            "import sklearn.tree": (sys.executable, "-c", "import sklearn.tree"),
+        }
+        measures = {label: lambda c=command: _run(*c) for label, command in commands.items()}
+        seconds = list(medians(measures, 3 * repeats).items())
+    rows = [
+        [
+            f"`{ours}`",
+            f"{our_time:.2f}",
+            f"`{peer}`",
+            f"{peer_time:.2f}",
+            f"{our_time / peer_time:.2f}",
+        ]
+        for (ours, our_time), (peer, peer_time) in (seconds[:2], seconds[2:])
+    ]
+    print_table(
+        "Start-up, with a warm cache", ["Command", "Seconds", "Beside", "Seconds", "Ratio"], rows
+    )

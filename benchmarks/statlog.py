@@ -1,0 +1,63 @@
+"""Hybrid MDL on the eight STATLOG sets, beside the SLIQ paper's figures."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.csv
+
+import partree
+from benchmarks.timing import print_table
+from benchmarks.workloads import shared_data
+
+
+class Set(NamedTuple):
+    paper_accuracy: float
+    paper_size: float
+    folds: int | None = None  # None: the set comes as a training and a test file
+    categorical: tuple[str, ...] = ()
+
+
+SETS = {
+    "australian": Set(84.9, 10.6, 10, ("A1", "A4", "A5", "A6", "A8", "A9", "A11", "A12")),
+    "diabetes": Set(75.4, 21.2, 12),
+    "dna": Set(92.1, 45, None, tuple(f"V{number}" for number in range(1, 181))),
+    "letter": Set(84.6, 879),
+    "satimage": Set(86.3, 133),
+    "segment": Set(94.6, 16.2, 10),
+    "shuttle": Set(99.9, 27),
+    "vehicle": Set(70.3, 49.4, 9),
+}
+
+
+def measure(folder, name, prune="mdl"):
+    """Accuracy in percent, and the mean number of nodes."""
+    folds = SETS[name].folds
+    if folds:
+        table = pyarrow.csv.read_csv(folder / f"{name}.csv")
+        fold = np.arange(len(table)) % folds
+        parts = [(table.filter(fold != i), table.filter(fold == i)) for i in range(folds)]
+    else:
+        parts = [(folder / f"{name}-train.csv", folder / f"{name}-test.csv")]
+    rows, errors, sizes = 0, 0, []
+    for train, test in parts:
+        model = partree.train(train, "class", prune=prune, categorical=SETS[name].categorical)
+        result = model.evaluate(test)
+        rows, errors = rows + result["rows"], errors + result["errors"]
+        sizes.append(model.n_nodes)
+    return 100 * (1 - errors / rows), float(np.mean(sizes))
+
+
+def run():
+    if shared_data() is None:
+        print("\nSTATLOG was skipped: set PARTREE_DATA to the folder that has statlog/.")
+        return
+    rows = []
+    for name, paper in SETS.items():
+        results = [
+            measure(shared_data() / "statlog", name, prune)
+            for prune in ("mdl", "none", "mdl-full", "mdl-partial")
+        ]
+        cells = [f"{accuracy:.1f} ({size:.4g})" for accuracy, size in results]
+        rows.append([name, f"{paper.paper_accuracy} ({paper.paper_size})", *cells])
+    header = ["Set", "SLIQ paper, hybrid", "`mdl`", "`none`", "`mdl-full`", "`mdl-partial`"]
+    print_table("STATLOG: test accuracy in percent (nodes)", header, rows)

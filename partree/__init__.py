@@ -1,0 +1,32 @@
+"""Exact decision trees, trained in parallel over MPI.
+
+The names here are the public ones. Importing this package starts no MPI and loads no compiler.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from partree.errors import InputError, PartreeWarning
+from partree.version import VERSION as __version__  # noqa: N811
+
+if TYPE_CHECKING:
+    from partree.api.entry import train
+    from partree.api.model import Model, load
+
+__all__ = ["InputError", "Model", "PartreeWarning", "__version__", "load", "train"]
+
+_LOADED_ON_USE = {
+    "train": "partree.api.entry",
+    "load": "partree.api.model",
+    "Model": "partree.api.model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module 'partree' has no attribute {name!r}")
+    return getattr(importlib.import_module(_LOADED_ON_USE[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from partree.cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""`partree.train`: on this process, on the caller's ranks, or on ranks that it launches."""
+
+from numbers import Integral
+from typing import Any
+
+from partree.api.job import train_on_new_ranks
+from partree.api.model import Model
+from partree.api.training import Progress, train_on
+from partree.comm.communicator import Communicator
+from partree.comm.world import adopt
+from partree.errors import InputError
+from partree.options import parse_options
+
+
+def train(
+    table: Any, target: str, *, comm: Any = None, ranks: int | None = None, **options: Any
+) -> Model:
+    """Train a tree that predicts the column `target` from the others.
+
+    Args:
+        table: A path, a glob or a list of paths; a pandas, Polars or Arrow table; or a dict of
+            columns.
+        comm: An mpi4py communicator, which makes the call collective. Each rank passes its own
+            rows, or all pass the same paths, and every rank gets the model.
+        ranks: Launch this many MPI ranks, and wait for them.
+        options: The flags of `partree train`, with underscores: algorithm, criterion, prune,
+            max_depth, min_samples_split, min_samples_leaf, categorical and ignore.
+
+    Raises:
+        InputError: The data or the options cannot be used. With `comm`, on every rank.
+    """
+    if ranks is not None and comm is not None:
+        raise InputError("pass comm or ranks, not both")
+    if ranks is not None and not (isinstance(ranks, Integral) and ranks >= 1):
+        raise InputError(f"ranks must be a whole number from 1 up, not {ranks!r}")
+    settings = {"target": str(target), **options}
+    if ranks is not None and ranks > 1:
+        return train_on_new_ranks(table, parse_options(settings), int(ranks))
+
+    communicator = Communicator() if comm is None else adopt(comm)
+    try:
+        with communicator.aborting_on_failure():
+            with communicator.sharing_input_errors():
+                parsed = parse_options(settings)
+            return train_on(communicator, table, parsed, Progress())
+    finally:
+        communicator.close()

@@ -1,0 +1,36 @@
+"""Stream predictions from files to a file, in the memory of one batch."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from partree.data.categories import typed_classes
+from partree.data.features import read_features
+from partree.data.files import find_files
+from partree.data.source import Batch
+from partree.data.writing import check_table_path, write_table
+from partree.tree.model_file import read_model
+from partree.tree.prediction import Predictor
+
+_OUTPUT_CELLS = 2**22
+
+
+def write_predictions(model: Path, data: list[str], output: Path | None, proba: bool) -> None:
+    tree, schema, _ = read_model(model)
+    check_table_path(output, [model, *find_files(data)])
+    predictor, labels = Predictor(tree, schema), typed_classes(schema.target)
+    fields = [("prediction", labels.type)]
+    if proba:
+        fields += [(f"p_{name}", pa.float64()) for name in schema.target.classes]
+
+    def batches() -> Iterator[Batch]:
+        step = _OUTPUT_CELLS // len(fields)
+        for features in read_features(data, schema, predictor.columns):
+            all_nodes = predictor.nodes(features.values)
+            for start in range(0, len(all_nodes), step):
+                nodes = all_nodes[start : start + step]
+                shares = map(pa.array, predictor.shares(nodes).T) if proba else ()
+                yield [labels.take(predictor.classes(nodes)), *shares]
+
+    write_table(output, pa.schema(fields), batches())

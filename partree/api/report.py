@@ -1,0 +1,132 @@
+"""The run report: every rank's account, summed by phase, level and operation."""
+
+import resource
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from partree.api.model import Model
+from partree.comm.communicator import Communicator
+from partree.comm.meter import Reading, Traffic
+from partree.growth.loop import Level
+from partree.version import VERSION
+
+Json = dict[str, Any]
+Key = TypeVar("Key", bound=Hashable)
+
+
+class RankAccount(msgspec.Struct):
+    rows: int
+    seconds: dict[str, float]
+    peak_memory_bytes: int
+    loading: Reading
+    fitting: Reading
+
+
+def peak_memory_bytes() -> int:
+    """The most that this process has had resident."""
+    if sys.platform == "linux":  # where getrusage would count the parent's peak as well
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def build_report(
+    model: Model, grown_nodes: int, levels: list[Level], account: RankAccount, comm: Communicator
+) -> Json:
+    """Collective. docs/communication.md describes the keys."""
+    accounts = comm.gather_messages(account, RankAccount)
+    report = None
+    if comm.rank == 0:
+        report = {
+            "partree_version": VERSION,
+            "algorithm": model.options["algorithm"],
+            "ranks": comm.size,
+            "rows": sum(each.rows for each in accounts),
+            "columns": len(model.columns),
+            "classes": len(model.classes),
+            "options": model.options,
+            "tree": {
+                "hash": model.hash,
+                "nodes": model.n_nodes,
+                "leaves": model.n_leaves,
+                "depth": model.depth,
+                "nodes_before_pruning": grown_nodes,
+            },
+            "seconds": {
+                span: max(each.seconds[span] for each in accounts) for span in account.seconds
+            },
+            "communication": _communication([each.fitting for each in accounts], levels),
+            "load_communication": _total(t for each in accounts for t in each.loading.traffic),
+            "per_rank": [_rank_entry(each) for each in accounts],
+        }
+    return comm.broadcast_message(report, Json)
+
+
+def _communication(readings: list[Reading], levels: list[Level]) -> Json:
+    traffic = [entry for reading in readings for entry in reading.traffic]
+    by_level = _grouped(traffic, lambda entry: entry.level)
+    return {
+        **_total(traffic),
+        "by_phase": _totals_by(traffic, lambda entry: entry.phase),
+        "by_operation": _totals_by(traffic, lambda entry: entry.operation),
+        "by_level": [
+            {
+                **level._asdict(),
+                **_total(by_level[level.level]),
+                "by_phase": _totals_by(by_level[level.level], lambda entry: entry.phase),
+            }
+            for level in levels
+        ],
+    }
+
+
+def _rank_entry(account: RankAccount) -> Json:
+    reading = account.fitting
+    traffic = _grouped(reading.traffic, lambda entry: entry.phase)
+    seconds: dict[str, float] = defaultdict(float)
+    for phase, _, spent in reading.seconds:
+        seconds[phase] += spent
+    return {
+        "rows": account.rows,
+        **_flows(reading.traffic),
+        "peak_memory_bytes": account.peak_memory_bytes,
+        "seconds": account.seconds,
+        "bytes_sent_to": reading.sent_to,
+        "by_phase": {
+            phase: {"seconds": spent, **_flows(traffic[phase])} for phase, spent in seconds.items()
+        },
+    }
+
+
+def _flows(traffic: list[Traffic]) -> Json:
+    return {
+        "bytes_sent": sum(entry.bytes_sent for entry in traffic),
+        "bytes_received": sum(entry.bytes_received for entry in traffic),
+        "calls": sum(entry.calls for entry in traffic),
+        "seconds_in_calls": sum(entry.seconds for entry in traffic),
+    }
+
+
+def _total(traffic: Iterable[Traffic]) -> Json:
+    flows = _flows(list(traffic))
+    return {
+        "bytes": flows["bytes_sent"],
+        "calls": flows["calls"],
+        "seconds": flows["seconds_in_calls"],
+    }
+
+
+def _totals_by(traffic: list[Traffic], key: Callable[[Traffic], str]) -> Json:
+    return {name: _total(group) for name, group in _grouped(traffic, key).items()}
+
+
+def _grouped(traffic: list[Traffic], key: Callable[[Traffic], Key]) -> dict[Key, list[Traffic]]:
+    groups = defaultdict(list)
+    for entry in traffic:
+        groups[key(entry)].append(entry)
+    return groups

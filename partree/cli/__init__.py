@@ -1,0 +1,82 @@
+"""The command line: one small file for each command, which parses, calls and prints.
+
+Commands import what they use when they run, so that `--help` stays quick.
+"""
+
+import os
+import signal
+import sys
+import time
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from partree.cli import doctor, evaluate, generate, predict, show, train
+from partree.cli.console import is_first_process, say
+from partree.errors import InputError, PartreeWarning
+from partree.version import VERSION
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    train.train,
+    predict.predict,
+    evaluate.evaluate,
+    show.show,
+    generate.generate,
+    doctor.doctor,
+):
+    app.command()(command)
+
+_EVERY_RANK_RUNS = {"train"}
+# A launcher may kill the whole job when one rank fails, so the rank with the message goes first.
+_SPEAKERS_HEAD_START = 0.5
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"partree {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _partree(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Exact decision trees, trained in parallel over MPI."""
+    if context.invoked_subcommand not in _EVERY_RANK_RUNS and not is_first_process():
+        raise typer.Exit
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # As an exception, so that drafts are removed and launched ranks are stopped.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warnings.simplefilter("always", PartreeWarning)
+    warnings.showwarning = _show_warning
+    try:
+        app(prog_name="partree")
+    except InputError as error:
+        _fail(error, 2)
+    except OSError as error:
+        _fail(error, 1)
+
+
+def _fail(error: Exception, status: int) -> None:
+    say(f"partree: error: {error}")
+    if not is_first_process():
+        time.sleep(_SPEAKERS_HEAD_START)
+    sys.exit(status)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(f"partree: warning: {message}")

@@ -1,0 +1,42 @@
+import platform
+from importlib import metadata
+
+import typer
+
+from partree.errors import InputError
+from partree.version import VERSION
+
+_LIBRARIES = ("numpy", "numba", "mpi4py", "pyarrow", "duckdb")
+
+
+def doctor() -> None:
+    """Check the install: versions, cores, the kernels' cache, and a two-rank MPI job."""
+    from partree.comm.diagnosis import available_cores, try_two_ranks
+    from partree.comm.launcher import find_launcher
+    from partree.kernels import jit
+
+    _line("partree", f"{VERSION} on Python {platform.python_version()}, {platform.platform()}")
+    _line("libraries", ", ".join(f"{name} {metadata.version(name)}" for name in _LIBRARIES))
+    _line("cores", str(available_cores()))
+    if jit.cache_folder() is None:
+        _line("kernels", "compiled on every run: set NUMBA_CACHE_DIR to a writable folder")
+    else:
+        state = "compiled" if jit.cache_is_warm() else "to be compiled on the first run"
+        _line("kernels", f"{state}, in {jit.cache_folder()}")
+    try:
+        launcher = find_launcher()
+    except InputError as error:
+        _line("MPI", f"{error}. One process can train and predict without it")
+        return
+    _line("launcher", " ".join(launcher))
+    try:
+        link = try_two_ranks()
+    except InputError as error:
+        _line("MPI", f"not working: {error}")
+        raise typer.Exit(1) from None
+    _line("MPI", f"{link.library}, working on 2 ranks")
+    _line("link", f"latency {link.latency * 1e6:.1f} us, bandwidth {link.bandwidth / 1e9:.2f} GB/s")
+
+
+def _line(name: str, text: str) -> None:
+    print(f"{name:<10} {text}", flush=True)

@@ -1,0 +1,61 @@
+"""Training's progress on standard error: a bar on a terminal, and plain lines elsewhere."""
+
+import sys
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from partree.api.training import Progress
+from partree.cli.console import is_first_process, say
+from partree.data.shard import Shard
+from partree.growth.loop import Level
+
+_LEVELS_ALWAYS_LOGGED = 32  # deeper ones are logged once a second, as there may be thousands
+
+
+class ConsoleProgress(Progress, ExitStack):
+    def __init__(self, max_depth: int | None, quiet: bool) -> None:
+        super().__init__()
+        self._max_depth = max_depth
+        self._quiet = quiet
+        self._rows = 0
+        self._logged_at = 0.0
+        self._bar: Any = None
+
+    def compiling(self) -> None:
+        from partree.kernels.jit import cache_folder
+
+        once = "once for this install"
+        always = "on every run, until NUMBA_CACHE_DIR names a folder that can be written"
+        if not self._quiet and (cache_folder() or is_first_process()):
+            print(f"compiling the kernels, {once if cache_folder() else always}", file=sys.stderr)
+
+    def loaded(self, shard: Shard) -> None:
+        self._rows = shard.total_rows
+        categorical = sum(column.is_categorical for column in shard.schema.columns)
+        if not self._quiet:
+            say(
+                f"read {self._rows:,} rows: {len(shard.columns) - categorical:,} ordered and "
+                f"{categorical:,} categorical columns, {shard.n_classes:,} classes"
+            )
+
+    def level(self, level: Level) -> None:
+        if self._quiet or not is_first_process():
+            return
+        text = f"level {level.level}: {level.open_nodes:,} open nodes, {level.rows:,} rows"
+        if sys.stderr.isatty():
+            by_depth = level.level / self._max_depth if self._max_depth else 0
+            self._show_bar(text, max(by_depth, 1 - level.rows / self._rows))
+        elif level.level < _LEVELS_ALWAYS_LOGGED or time.monotonic() > self._logged_at + 1:
+            self._logged_at = time.monotonic()
+            say(text)
+
+    def _show_bar(self, text: str, done: float) -> None:
+        if self._bar is None:
+            import rich.console
+            import rich.progress
+
+            bar = rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True)
+            self._bar = self.enter_context(bar)
+            self._bar.add_task(text, total=1)
+        self._bar.update(self._bar.task_ids[0], description=text, completed=done)

@@ -1,0 +1,121 @@
+"""The operations through which every message passes.
+
+All are collective. They take and give typed arrays, and sizes count items along the first axis.
+A result may be the very array that was passed in, so treat both as read-only.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, TypeVar
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.meter import Meter
+from partree.errors import InputError
+
+Array = TypeVar("Array", bound=NDArray[Any])
+Message = TypeVar("Message")
+Sizes = NDArray[np.int64]
+Reduction = Literal["sum", "min", "max"]
+
+
+class Communicator:
+    """The communicator of a lone process, which needs no MPI. `MpiCommunicator` has peers."""
+
+    library = "none"  # the MPI's name and version
+
+    def __init__(self, rank: int = 0, size: int = 1) -> None:
+        self.rank = rank
+        self.size = size
+        self.meter = Meter(size)
+
+    def allreduce(self, local: Array, reduction: Reduction) -> Array:
+        return local
+
+    def exscan(self, local: Array, reduction: Reduction) -> Array:
+        """The reduction over all earlier ranks. The first rank gets an array of no items."""
+        return local[:0]  # type: ignore[return-value]
+
+    def broadcast(self, items: Array, root: int = 0) -> Array:
+        """The root's items. Other ranks pass any array of the same dtype and item shape."""
+        return items
+
+    def allgather(self, part: Array) -> tuple[Array, Sizes]:
+        """Every rank's part, joined in rank order, and the size of each."""
+        return part, np.array([len(part)])
+
+    def gather(self, part: Array, root: int = 0) -> tuple[Array, Sizes]:
+        """As `allgather`, but the ranks other than the root get no items."""
+        return part, np.array([len(part)])
+
+    def alltoall(
+        self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
+    ) -> tuple[Array, Sizes]:
+        """Send the r-th run of `parts` to rank r. Passing `incoming` spares sending the sizes."""
+        return parts, sizes
+
+    def send_batches(
+        self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
+    ) -> tuple[Array, Sizes]:
+        """As `alltoall`, but booked as point-to-point: one batch for each peer that has any."""
+        return parts, sizes
+
+    def barrier(self) -> None:
+        pass
+
+    @contextmanager
+    def aborting_on_failure(self) -> Iterator[None]:
+        """End the whole job on an exception that the other ranks may not share."""
+        yield
+
+    def close(self) -> None:
+        pass
+
+    def new_meter(self) -> Meter:
+        self.meter = Meter(self.size)
+        return self.meter
+
+    def allgather_messages(self, message: Message, kind: type[Message]) -> list[Message]:
+        """For set-up and reports, which are not arrays: every rank's message, as MessagePack."""
+        return _decode(*self.allgather(_encode(message)), kind)
+
+    def gather_messages(self, message: Message, kind: type[Message]) -> list[Message]:
+        """Every rank's message on rank 0, and none elsewhere."""
+        return _decode(*self.gather(_encode(message)), kind)
+
+    def broadcast_message(self, message: Message | None, kind: type[Message]) -> Message:
+        return msgspec.msgpack.decode(self.broadcast(_encode(message)).data, type=kind)
+
+    @contextmanager
+    def sharing_input_errors(self) -> Iterator[None]:
+        """Raise the lowest rank's InputError on all ranks. The block must not communicate."""
+        complaint = ""
+        try:
+            yield
+        except InputError as error:
+            complaint = str(error).encode(errors="backslashreplace").decode()
+        if self.allreduce(np.array([len(complaint)]), "max")[0]:
+            raise InputError(next(filter(None, self.allgather_messages(complaint, str))))
+
+
+def even_blocks(total: int, parts: int) -> Sizes:
+    """The parts + 1 edges that cut `total` items into runs of nearly equal length."""
+    return np.array([total * part // parts for part in range(parts + 1)], np.int64)
+
+
+def starts_of(sizes: NDArray[Any] | Sequence[int]) -> Sizes:
+    """The len(sizes) + 1 edges of consecutive runs."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+def _encode(message: object) -> NDArray[np.uint8]:
+    return np.frombuffer(msgspec.msgpack.encode(message), np.uint8)
+
+
+def _decode(joined: NDArray[np.uint8], sizes: Sizes, kind: type[Message]) -> list[Message]:
+    parts = np.split(joined, np.cumsum(sizes)[:-1])
+    return [msgspec.msgpack.decode(part.data, type=kind) for part in parts if part.size]

@@ -1,0 +1,33 @@
+"""What a launcher tells a process about its job, read without starting MPI."""
+
+import os
+
+# The (rank, size) variables of Open MPI, MVAPICH, Hydra (MPICH, Intel MPI), HPE's PALS and srun.
+# srun comes last, since the other launchers may use it to start their own daemons.
+_LAUNCHER_VARIABLES = (
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
+    ("PMI_RANK", "PMI_SIZE"),
+    ("PALS_RANKID", None),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
+    ("PMIX_RANK", None),
+)
+
+NO_MPI = (
+    "no MPI library was found. Load your cluster's MPI module, or install one with: "
+    "pip install mpich"
+)
+
+
+def launched_as() -> tuple[int, int | None] | None:
+    """This process's rank and, if the launcher tells it, the job's size. None with no launcher."""
+    for rank, size in _LAUNCHER_VARIABLES:
+        if rank in os.environ and (size is None or size in os.environ):
+            return int(os.environ[rank]), int(os.environ[size]) if size else None
+    return None
+
+
+def is_first_process() -> bool:
+    """Whether this is the one process of the job that speaks and writes."""
+    launch = launched_as()
+    return launch is None or launch[0] == 0

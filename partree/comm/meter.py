@@ -1,0 +1,69 @@
+"""One rank's account of its time and its traffic."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Traffic(msgspec.Struct, array_like=True):
+    """The calls of one operation, in one phase of one level."""
+
+    phase: str
+    level: int | None
+    operation: str
+    calls: int = 0
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    seconds: float = 0.0  # includes waiting for slower ranks
+
+
+class Reading(msgspec.Struct):
+    traffic: list[Traffic]
+    seconds: list[tuple[str, int | None, float]]  # by phase and level, with the time in calls
+    sent_to: list[int]  # bytes by receiving rank
+
+
+class Meter:
+    def __init__(self, ranks: int) -> None:
+        self._traffic: dict[tuple[str, int | None, str], Traffic] = {}
+        self._seconds: dict[tuple[str, int | None], float] = defaultdict(float)
+        self._sent_to = np.zeros(ranks, np.int64)
+        self._current: tuple[str, int | None] | None = None
+        self._since = 0.0
+
+    @contextmanager
+    def phase(self, name: str, level: int | None = None) -> Iterator[None]:
+        """Book time and traffic to a phase. An inner phase stops the outer one's clock."""
+        outer = self._current
+        self._switch((name, outer[1] if level is None and outer else level))
+        try:
+            yield
+        finally:
+            self._switch(outer)
+
+    def record(
+        self, operation: str, sent_to: NDArray[np.int64], received: int, seconds: float
+    ) -> None:
+        """Book one call. `sent_to` has the bytes for each rank, and zero for this one."""
+        key = (*(self._current or ("other", None)), operation)
+        traffic = self._traffic.setdefault(key, Traffic(*key))
+        traffic.calls += 1
+        traffic.bytes_sent += int(sent_to.sum())
+        traffic.bytes_received += received
+        traffic.seconds += seconds
+        self._sent_to += sent_to
+
+    def read(self) -> Reading:
+        seconds = [(*key, spent) for key, spent in self._seconds.items()]
+        return Reading(list(self._traffic.values()), seconds, self._sent_to.tolist())
+
+    def _switch(self, phase: tuple[str, int | None] | None) -> None:
+        now = time.perf_counter()
+        if self._current:
+            self._seconds[self._current] += now - self._since
+        self._current, self._since = phase, now

@@ -1,0 +1,188 @@
+"""The communicator over MPI. Importing this module starts MPI.
+
+The meter books the payload that must cross between ranks, as docs/communication.md defines it.
+"""
+
+import math
+import os
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
+from typing import Any, cast
+
+import numpy as np
+from mpi4py import MPI
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Array, Communicator, Reduction, Sizes, even_blocks
+from partree.errors import InputError
+
+MAX_MESSAGE_BYTES = 2**31 - 1  # counts and displacements are C ints before MPI 4
+_REDUCTIONS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
+
+
+class MpiCommunicator(Communicator):
+    def __init__(self, comm: MPI.Intracomm, max_message_bytes: int = MAX_MESSAGE_BYTES) -> None:
+        super().__init__(comm.rank, comm.size)
+        vendor, version = MPI.get_vendor()
+        self.library = f"{vendor} {'.'.join(map(str, version))}"
+        self._comm = comm.Dup()  # so that our messages cannot meet the caller's
+        self._max_bytes = max_message_bytes
+        self._ranks = np.arange(self.size)
+        self._others = self._ranks != self.rank
+
+    def allreduce(self, local: Array, reduction: Reduction) -> Array:
+        result = self._reduce(self._comm.Iallreduce, local, reduction)
+        # Booked as a reduce-scatter and an all-gather, the least that an all-reduce can send.
+        shares = np.diff(even_blocks(local.nbytes, self.size))
+        exchanged = shares + shares[self.rank]
+        self._book("allreduce", exchanged, exchanged)
+        return result
+
+    def exscan(self, local: Array, reduction: Reduction) -> Array:
+        result = self._reduce(self._comm.Iexscan, local, reduction)
+        distance = self._ranks - self.rank
+        self._book("scan", local.nbytes * (distance == 1), local.nbytes * (distance == -1))
+        return result if self.rank else cast(Array, result[:0])
+
+    def broadcast(self, items: Array, root: int = 0) -> Array:
+        self._start_call()
+        size = np.array([len(items)], np.int64)
+        _wait([self._comm.Ibcast(size, root)])
+        result = np.ascontiguousarray(items) if self.rank == root else _room(items, size[0])
+        _wait([self._comm.Ibcast(piece, root) for piece in self._pieces(_bytes(result))])
+        total = size.nbytes + result.nbytes
+        self._book("broadcast", total * (self.rank == root), total * (self._ranks == root))
+        return cast(Array, result)
+
+    def allgather(self, part: Array) -> tuple[Array, Sizes]:
+        self._start_call()
+        sizes = np.empty(self.size, np.int64)
+        size = np.array([len(part)], np.int64)
+        _wait([self._comm.Iallgather(size, sizes)])
+        joined = _room(part, sizes.sum())
+        lengths = sizes * _item_bytes(part)
+        outgoing, incoming = _bytes(part), _bytes(joined)
+        if incoming.size <= self._max_bytes:
+            _wait([self._comm.Iallgatherv(outgoing, (incoming, lengths))])
+        else:
+            self._transfer([outgoing] * self.size, _runs(incoming, lengths))
+        self._book("allgather", size.nbytes + part.nbytes, size.nbytes + lengths)
+        return joined, sizes
+
+    def gather(self, part: Array, root: int = 0) -> tuple[Array, Sizes]:
+        self._start_call()
+        sizes = np.zeros(self.size, np.int64)
+        size = np.array([len(part)], np.int64)
+        _wait([self._comm.Igather(size, sizes, root)])
+        joined = _room(part, sizes.sum())
+        lengths, is_root = sizes * _item_bytes(part), self._ranks == root
+        self._transfer(_runs(_bytes(part), part.nbytes * is_root), _runs(_bytes(joined), lengths))
+        received = (size.nbytes + lengths) * (self.rank == root)
+        self._book("gather", (size.nbytes + part.nbytes) * is_root, received)
+        return joined, sizes
+
+    def alltoall(
+        self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
+    ) -> tuple[Array, Sizes]:
+        return self._exchange("alltoall", parts, sizes, incoming)
+
+    def send_batches(
+        self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
+    ) -> tuple[Array, Sizes]:
+        return self._exchange("send", parts, sizes, incoming)
+
+    def barrier(self) -> None:
+        self._start_call()
+        _wait([self._comm.Ibarrier()])
+        self._book("barrier", 0, 0)
+
+    @contextmanager
+    def aborting_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise  # every rank has it: see sharing_input_errors
+        except KeyboardInterrupt:
+            self._comm.Abort(130)
+        except BaseException:
+            sys.stderr.write(f"partree: rank {self.rank} failed:\n{traceback.format_exc()}")
+            sys.stderr.flush()
+            time.sleep(0.2)  # or the launcher may kill the job before it forwards the text
+            self._comm.Abort(1)
+
+    def close(self) -> None:
+        self._comm.Free()
+
+    def _reduce(self, start: Any, local: Array, reduction: Reduction) -> Array:
+        self._start_call()
+        outgoing = np.ascontiguousarray(local).reshape(-1)
+        result = np.empty_like(outgoing)
+        pieces = zip(self._pieces(outgoing), self._pieces(result), strict=True)
+        _wait([start(mine, combined, _REDUCTIONS[reduction]) for mine, combined in pieces])
+        return cast(Array, result.reshape(local.shape))
+
+    def _exchange(
+        self, operation: str, parts: Array, sizes: Sizes, incoming: Sizes | None
+    ) -> tuple[Array, Sizes]:
+        self._start_call()
+        header = 0
+        if incoming is None:
+            sizes, incoming = np.ascontiguousarray(sizes, np.int64), np.empty(self.size, np.int64)
+            _wait([self._comm.Ialltoall(sizes, incoming)])
+            header = sizes.itemsize
+        received = _room(parts, incoming.sum())
+        sent_lengths, lengths = sizes * _item_bytes(parts), incoming * _item_bytes(parts)
+        self._transfer(_runs(_bytes(parts), sent_lengths), _runs(_bytes(received), lengths))
+        self._book(operation, header + sent_lengths, header + lengths)
+        return received, incoming
+
+    def _transfer(self, outgoing: list[NDArray[Any]], incoming: list[NDArray[Any]]) -> None:
+        """Send outgoing[r] to, and fill incoming[r] from, each rank r."""
+        requests = []
+        for step in range(1, self.size):  # staggered, so that ranks do not all start on rank 0
+            source, target = (self.rank - step) % self.size, (self.rank + step) % self.size
+            requests += [self._comm.Irecv(part, source) for part in self._pieces(incoming[source])]
+            requests += [self._comm.Isend(part, target) for part in self._pieces(outgoing[target])]
+        incoming[self.rank][:] = outgoing[self.rank]
+        _wait(requests)
+
+    def _pieces(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
+        step = self._max_bytes // flat.itemsize
+        return [flat[start : start + step] for start in range(0, flat.size, step)]
+
+    def _start_call(self) -> None:
+        self._call_started = time.perf_counter()
+
+    def _book(self, operation: str, sent_to: Any, received_from: Any) -> None:
+        """End a call. Sizes are by rank, or one for all ranks; what stays here is not traffic."""
+        received = int((received_from * self._others).sum())
+        seconds = time.perf_counter() - self._call_started
+        self.meter.record(operation, sent_to * self._others, received, seconds)
+
+
+def _wait(requests: list[MPI.Request]) -> None:
+    # MPI's own wait spins, which starves the awaited rank when ranks outnumber cores. It also
+    # keeps Python from seeing Ctrl-C.
+    while not MPI.Request.Testall(requests):
+        os.sched_yield()
+
+
+def _item_bytes(array: NDArray[Any]) -> int:
+    return array.itemsize * math.prod(array.shape[1:])
+
+
+def _room(like: Array, items: int) -> Array:
+    return cast(Array, np.empty((items, *like.shape[1:]), like.dtype))
+
+
+def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def _runs(flat: NDArray[np.uint8], lengths: Sizes) -> list[NDArray[Any]]:
+    edges = accumulate(lengths.tolist(), initial=0)
+    return [flat[start:stop] for start, stop in pairwise(edges)]

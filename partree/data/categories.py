@@ -1,0 +1,89 @@
+"""Number categories and classes alike on all ranks, and find those numbers again in new data."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from partree.data.schema import LabelType, Target
+from partree.data.spellings import PLAIN
+from partree.data.words import Words
+
+UNSEEN = -1
+
+_NUMBER = re.compile(PLAIN.pattern, re.IGNORECASE | re.ASCII)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_ARROW_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
+
+
+def words_in_use(chunks: Iterable[Words]) -> set[str]:
+    """A frame's dictionary may list categories that no row has. They are left out."""
+    used = (chunk.distinct.filter(chunk.counts() > 0).drop_null() for chunk in chunks)
+    return {word for words in used for word in words.to_pylist()}
+
+
+def in_sorted_order(words: Iterable[str]) -> tuple[str, ...]:
+    """By value if all are numbers, so that text and typed files agree; otherwise by code point."""
+    ordered = sorted(words)
+    if all(_NUMBER.fullmatch(word) for word in ordered):
+        ordered.sort(key=float)
+    return tuple(ordered)
+
+
+class Codebook:
+    """From words to codes. Missing gets the code after the last category.
+
+    A word that is no category may still be one as another program writes it: TRUE for true, or
+    1.0 for 1. It gets that category's code if there is just one such category, and else UNSEEN.
+    """
+
+    def __init__(self, categories: Sequence[str]) -> None:
+        self._codes: dict[str | None, int] = {word: code for code, word in enumerate(categories)}
+        self._codes[None] = len(categories)
+        self._categories = categories
+        self._by_loose_form: dict[str, int] | None = None
+
+    def encode(self, words: Words) -> NDArray[np.int32]:
+        codes = [self._code(word) for word in words.distinct.to_pylist()]
+        return np.array(codes, np.int32).take(words.indices)
+
+    def _code(self, word: str | None) -> int:
+        if word is None or word in self._codes:
+            return self._codes[word]
+        if self._by_loose_form is None:
+            self._by_loose_form = {}
+            for code, category in enumerate(self._categories):
+                form = _loose_form(category)
+                self._by_loose_form[form] = UNSEEN if form in self._by_loose_form else code
+        return self._by_loose_form.get(_loose_form(word), UNSEEN)
+
+
+def label_type(arrow_type: pa.DataType) -> LabelType:
+    if pa.types.is_dictionary(arrow_type):
+        return label_type(arrow_type.value_type)
+    if pa.types.is_boolean(arrow_type):
+        return "boolean"
+    if pa.types.is_floating(arrow_type):
+        return "float"
+    return "integer" if pa.types.is_integer(arrow_type) else "text"
+
+
+def are_integers(words: Iterable[str]) -> bool:
+    """Whether every word is an integer that would be written back the same."""
+    return all(_INTEGER.fullmatch(word) for word in words)
+
+
+def are_measurements(words: Sequence[str]) -> bool:
+    all_numbers = all(_NUMBER.fullmatch(word) for word in words)
+    return all_numbers and not all(float(word).is_integer() for word in words)
+
+
+def typed_classes(target: Target) -> pa.Array:
+    classes = pa.array(target.classes, pa.string())
+    return classes.cast(_ARROW_TYPES.get(target.type, pa.string()))
+
+
+def _loose_form(word: str) -> str:
+    return re.sub(r"(?<=\d)\.0+$", "", word.strip().casefold())

@@ -1,0 +1,66 @@
+"""Limits that a table must keep to, and signs that it was not read as its owner meant."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from partree.data.categories import are_measurements
+from partree.data.schema import Schema
+from partree.data.survey import FEW_VALUES
+from partree.errors import InputError
+
+MAX_CLASSES = 2**14
+MAX_TABLE_CELLS = 2**28  # categories x classes, in one column's count table
+
+_NUMBER_WITH_UNIT = re.compile(r"[-+(]?[^\w\s]? ?-?[\d.,]+ ?(%|[^\d\s]{0,3})\)?")
+
+
+def refuse_past_limits(schema: Schema, rows: int) -> None:
+    name, classes = schema.target.name, schema.target.classes
+    if len(classes) > FEW_VALUES and are_measurements(classes):
+        raise InputError(
+            f"the target {name!r} has {len(classes):,} different numbers, so it is a measurement "
+            "and not a set of classes. Cut it into ranges first"
+        )
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"the target {name!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}"
+        )
+    for column in schema.columns:
+        if column.n_codes * len(classes) > MAX_TABLE_CELLS:
+            raise InputError(
+                f"column {column.name!r} has {len(column.categories):,} categories in {rows:,} "
+                f"rows, and with {len(classes):,} classes the limit is "
+                f"{MAX_TABLE_CELLS // len(classes) - 1:,}. Leave it out with --ignore"
+            )
+
+
+def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iterator[str]:
+    target = schema.target
+    if unlabelled:
+        yield f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}"
+    yield from _case_twins(target.name, target.classes)
+    for column in schema.columns:
+        words = column.categories
+        yield from _case_twins(column.name, words)
+        if len(words) >= max(0.9 * rows, 5):
+            yield (
+                f"column {column.name!r} has {len(words):,} different values in {rows:,} rows, so "
+                "a tree will memorise it. Leave it out with --ignore"
+            )
+        elif column.name not in marked and len(words) > FEW_VALUES and _look_numeric(words):
+            yield (
+                f"column {column.name!r} is text, such as {words[-1]!r}, so it is read as "
+                "categories. Store plain numbers in it, or pass --categorical to confirm that"
+            )
+
+
+def _look_numeric(words: Sequence[str]) -> bool:
+    return all(_NUMBER_WITH_UNIT.fullmatch(word) for word in words)
+
+
+def _case_twins(name: str, words: Sequence[str]) -> Iterator[str]:
+    for folded, count in Counter(word.casefold() for word in words).most_common(1):
+        if count > 1:
+            twins = " and ".join(repr(word) for word in words if word.casefold() == folded)
+            yield f"column {name!r} has {twins}, which differ only in case and are kept apart"

@@ -1,0 +1,106 @@
+"""Read new rows with a model's types, in batches, on one process."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from partree.data.categories import UNSEEN, Codebook
+from partree.data.files import as_paths, find_files, open_file
+from partree.data.frames import Frame
+from partree.data.kinds import Reading, readings_as
+from partree.data.ordered import is_spelt, ordered_values
+from partree.data.schema import Column, Schema, fold, match_names
+from partree.data.source import Batch, Piece, Source, batch_rows
+from partree.data.survey import Survey, declared_kind
+from partree.data.words import Words, as_words, without_missing_marks
+from partree.errors import warn
+
+
+class Features(NamedTuple):
+    values: NDArray[np.float64]  # (columns, rows), with categories as their codes
+    labels: Words | None
+
+
+def read_features(
+    data: object, schema: Schema, columns: Sequence[Column], with_labels: bool = False
+) -> Iterator[Features]:
+    """Only `columns` must be in the data, and the target if labels are wanted."""
+    names = [column.name for column in columns]
+    if with_labels:
+        names.append(schema.target.name)
+    pieces = [_piece(source, names, schema) for source in _open(data, schema)]
+    ordered = [column for column in columns if not column.is_categorical]
+    readings = _choose_readings(pieces, ordered)
+    books = {c.name: Codebook(c.categories) for c in columns if c.is_categorical}
+    unseen: dict[str, tuple[int, str]] = {}
+
+    for piece in pieces:
+        is_text = piece.source.is_text
+        for arrays in _small_batches(piece):
+            values = np.empty((len(columns), len(arrays[0])))
+            for column, array, row in zip(columns, arrays, values, strict=False):
+                if not column.is_categorical:
+                    row[:] = ordered_values(array, readings[column.name].spelling)
+                    continue
+                words = as_words(array, is_text)
+                row[:] = books[column.name].encode(words)
+                if (new := np.flatnonzero(row == UNSEEN)).size:
+                    example = words.distinct[int(words.indices[new[0]])].as_py()
+                    count, example = unseen.get(column.name, (0, example))
+                    unseen[column.name] = (count + new.size, example)
+            labels = as_words(arrays[-1], is_text) if with_labels else None
+            if labels is not None and schema.target.type != "text":
+                labels = without_missing_marks(labels)
+            yield Features(values, labels)
+
+    for name, (count, example) in unseen.items():
+        warn(
+            f"column {name!r} has categories that the model never saw, such as {example!r}, in "
+            f"{count:,} row{'s' * (count > 1)}. They follow the branch that most training rows took"
+        )
+
+
+def _open(data: object, schema: Schema) -> list[Source]:
+    if isinstance(data, Source):
+        return [data]
+    paths = as_paths(data)
+    if paths is None:
+        return [Frame(data)]
+    expected = [schema.target.name, *(column.name for column in schema.columns)]
+    return [open_file(file, expected) for file in find_files(paths)]
+
+
+def _piece(source: Source, names: list[str], schema: Schema) -> Piece:
+    if not names:  # a lone leaf tests nothing, so any of its columns serves to count the rows
+        own = set(map(fold, source.columns))
+        names = [c.name for c in schema.columns if fold(c.name) in own or c is schema.columns[-1]]
+        names = names[:1]
+    own_names = match_names(names, source.columns, source.name)
+    return Piece(source, dict(zip(names, own_names, strict=True)))
+
+
+def _choose_readings(pieces: list[Piece], columns: list[Column]) -> dict[str, Reading]:
+    """Costs a pass over text, which finds any bad cell before a prediction is written."""
+    surveys = {column.name: Survey() for column in columns}
+    for piece in pieces:
+        source = piece.source
+        spelt = [name for name in surveys if is_spelt(piece.type_of(name))]
+        for name in piece.names.keys() - spelt:
+            kind = declared_kind(piece.type_of(name), name, source.name)
+            if kind and name in surveys:
+                surveys[name].declared.setdefault(kind, source.name)
+        for arrays in piece.batches(spelt) if spelt else ():
+            for name, array in zip(spelt, arrays, strict=True):
+                surveys[name].add_cells(array, source.name)
+    return readings_as({column.name: column.kind for column in columns}, surveys)
+
+
+def _small_batches(piece: Piece) -> Iterator[Batch]:
+    """A frame comes as one batch, which would be large as float64."""
+    step = batch_rows(len(piece.names))
+    for arrays in piece.batches(list(piece.names)):
+        for start in range(0, len(arrays[0]), step):
+            yield [pa.Array.slice(array, start, step) for array in arrays]

@@ -1,0 +1,92 @@
+"""From what the user names (files, folders, globs) to sources."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from partree.data.source import Source
+from partree.errors import InputError
+
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".csv.gz", ".tsv.gz")
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".arff", ".json", ".jsonl", ".zip", ".feather")
+
+
+def as_paths(data: object) -> list[str] | None:
+    """The paths that `data` names, or None if it is a table."""
+    items: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return [os.fspath(item) for item in items]
+    return None
+
+
+def find_files(patterns: list[str]) -> list[Path]:
+    if not patterns:
+        raise InputError("no data was named")
+    files = [file for pattern in patterns for file in _expand(pattern)]
+    seen = set()
+    for file in files:
+        if file.resolve() in seen:
+            raise InputError(f"{file} is named twice")
+        seen.add(file.resolve())
+    return files
+
+
+def open_file(path: Path, expected: Collection[str]) -> Source:
+    """`expected` has column names that the file should hold, which mark a text file's header."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a regular file: the data is read more than once")
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"cannot read {path}: save it as CSV or Parquet")
+    try:
+        with path.open("rb") as file:
+            is_parquet = file.read(4) == b"PAR1" or path.suffix.lower() in _PARQUET_SUFFIXES
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    # Imported here, so that a run pays for one reader only.
+    if is_parquet:
+        from partree.data.parquet import ParquetFile
+
+        return ParquetFile(path)
+    from partree.data.delimited import DelimitedFile
+
+    return DelimitedFile(path, expected)
+
+
+def _expand(pattern: str) -> list[Path]:
+    path = Path(pattern).expanduser()
+    if path.is_dir():
+        return _list_folder(path)
+    if path.exists():
+        return [path]
+    matches = sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural_order)  # noqa: PTH207
+    if files := [match for match in matches if not match.is_dir()]:
+        return files
+    raise InputError(f"{pattern}: no such file")
+
+
+def _list_folder(folder: Path) -> list[Path]:
+    files = [
+        file
+        for file in sorted(folder.rglob("*"), key=_natural_order)
+        if file.name.lower().endswith(_PARQUET_SUFFIXES + _TEXT_SUFFIXES + _OTHER_FORMATS[:4])
+        and not file.is_dir()
+        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+    ]
+    if not files:
+        raise InputError(f"{folder} holds no CSV or Parquet file")
+    if nested := next((file for file in files if file.parent != folder), None):
+        raise InputError(
+            f"{folder} has data in subfolders, such as {nested}. Name the files with a glob, such "
+            f"as '{folder}/**/*{nested.suffix}'"
+        )
+    return files
+
+
+def _natural_order(path: Path) -> list[tuple[int, str]]:
+    """part-2 comes before part-10."""
+    parts = re.split(r"([0-9]+)", str(path))
+    return [(int(part) if place % 2 else -1, part) for place, part in enumerate(parts)]

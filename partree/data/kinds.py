@@ -1,0 +1,122 @@
+"""Decide from surveys how each column is read. Every rank reaches the same verdict."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+from partree.data.schema import Kind
+from partree.data.spellings import DECIMAL_COMMA, PLAIN, SPELLINGS, Spelling
+from partree.data.survey import FEW_VALUES, Survey, pair
+from partree.errors import InputError
+
+_STRAY_SHARE = 0.1  # words rarer than this among numbers are taken for mistakes
+
+
+class Reading(NamedTuple):
+    kind: Kind
+    spelling: Spelling = PLAIN  # of its cells in text files
+    doubt: str | None = None  # for a warning
+
+
+def infer_readings(surveys: Mapping[str, Survey]) -> dict[str, Reading]:
+    """For training, where the data decides the kinds."""
+    settled = _settled_spellings(surveys)
+    return {name: _infer(name, survey, settled) for name, survey in surveys.items()}
+
+
+def readings_as(kinds: Mapping[str, Kind], surveys: Mapping[str, Survey]) -> dict[str, Reading]:
+    """For prediction, where the model has decided the kinds."""
+    settled = _settled_spellings(surveys)
+    readings = {}
+    for name, survey in surveys.items():
+        for kind, source in survey.declared.items():
+            if kind != kinds[name]:
+                raise InputError(
+                    f"column {name!r} is {kinds[name]} in the model, but {kind} in {source}"
+                )
+        spelling = _choose_spelling(name, survey, settled, kinds[name])
+        if spelling is None:
+            word, source = survey.misfits[_likeliest(survey, kinds[name]).name]
+            raise InputError(
+                f"column {name!r} is {kinds[name]} in the model, but {source} has {word!r} in it"
+            )
+        readings[name] = Reading(kinds[name], spelling)
+    return readings
+
+
+def holds_plain_numbers(survey: Survey) -> bool:
+    return 0 < survey.cells == survey.fits.get(PLAIN.name)
+
+
+def _infer(name: str, survey: Survey, settled: set[str]) -> Reading:
+    if len(survey.declared) > 1:
+        (kind, source), (other_kind, other), *_ = survey.declared.items()
+        raise InputError(f"column {name!r} is {kind} in {source}, but {other_kind} in {other}")
+    declared = next(iter(survey.declared), None)
+    if declared == "categorical" or not (declared or survey.cells or not survey.marked_missing):
+        return Reading("categorical")
+    if spelling := _choose_spelling(name, survey, settled, declared):
+        return Reading(declared or spelling.kind, spelling)
+
+    likeliest = _likeliest(survey, declared)
+    fitting = survey.fits[likeliest.name]
+    if not fitting and not declared:
+        return Reading("categorical")
+    word, source = survey.misfits[likeliest.name]
+    others = survey.cells - fitting
+    measures = fitting > others and len(survey.values) > FEW_VALUES
+    if declared or measures or others < _STRAY_SHARE * survey.cells:
+        raise InputError(
+            f"column {name!r} holds {likeliest.name.removeprefix('plain ')}, but {source} has "
+            f"{word!r} in it. Correct or empty that cell, or pass --categorical or --ignore with "
+            "the column's name"
+        )
+    doubt = (
+        f"column {name!r} mixes {likeliest.name.removeprefix('plain ')} with words such as "
+        f"{word!r}, so it is read as categories. Pass --categorical to confirm that"
+    )
+    return Reading("categorical", doubt=doubt)
+
+
+def _choose_spelling(
+    name: str, survey: Survey, settled: set[str], kind: Kind | None
+) -> Spelling | None:
+    """The spelling that fits every cell. Where two disagree, the other columns may tell which."""
+    fitting = [spelling for spelling in _fitting(survey) if kind in (None, spelling.kind)]
+    conflict = _conflict(survey, fitting)
+    if conflict is None:
+        return fitting[0] if fitting else None
+    if PLAIN in fitting and DECIMAL_COMMA.name not in settled:
+        return PLAIN
+    backed = [spelling for spelling in fitting if spelling.name in settled]
+    if backed and _conflict(survey, backed) is None:
+        return backed[0]
+    raise InputError(
+        f"column {name!r} has {survey.conflicts[conflict]!r}, and could be read as {conflict}. "
+        "Write numbers as 1234.5 and dates as 2024-01-31"
+    )
+
+
+def _settled_spellings(surveys: Mapping[str, Survey]) -> set[str]:
+    """The spellings that some column leaves no doubt about."""
+    settled: set[str] = set()
+    for survey in surveys.values():
+        fitting = _fitting(survey)
+        integers_alone = PLAIN in fitting and DECIMAL_COMMA in fitting
+        if survey.cells and not integers_alone and _conflict(survey, fitting) is None:
+            settled.update(spelling.name for spelling in fitting)
+    return settled
+
+
+def _fitting(survey: Survey) -> list[Spelling]:
+    return [spelling for spelling in SPELLINGS if survey.fits.get(spelling.name, 0) == survey.cells]
+
+
+def _conflict(survey: Survey, spellings: list[Spelling]) -> str | None:
+    pairs = (pair(one.name, other.name) for one, other in combinations(spellings, 2))
+    return next((key for key in pairs if key in survey.conflicts), None)
+
+
+def _likeliest(survey: Survey, kind: Kind | None) -> Spelling:
+    allowed = [spelling for spelling in SPELLINGS if kind in (None, spelling.kind)]
+    return max(allowed, key=lambda spelling: survey.fits[spelling.name])

@@ -1,0 +1,102 @@
+"""Numbers, dates and times as floats, with NaN for missing."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator
+from partree.data.spellings import PLAIN, Spelling, parse_if_all_plain
+from partree.data.words import as_words, without_missing_marks
+from partree.errors import InputError
+
+Values = NDArray[np.floating[Any]]
+
+_EXACT_INTEGERS = 2**53
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_WIDE_INTEGER = np.dtype([("rounded", np.float64), ("low_bits", np.uint64)])
+
+
+def is_spelt(array_type: pa.DataType) -> bool:
+    """Whether a column of this type has to be parsed to give numbers."""
+    tests = (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view)
+    return any(test(array_type) for test in (*tests, pa.types.is_dictionary))
+
+
+def ordered_values(array: pa.Array, spelling: Spelling = PLAIN) -> Values:
+    """float32 or float64 values, in the array's own memory where it already holds them."""
+    array_type = array.type
+    if is_spelt(array_type) or pa.types.is_decimal(array_type):
+        return _parse(array, spelling)
+    if pa.types.is_temporal(array_type):
+        if pa.types.is_date(array_type):
+            array = array.cast(pa.timestamp("ms"))
+        ticks = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
+        per_unit = _PER_SECOND[array.type.unit]
+        values = _to_numpy(ticks.cast(pa.float64(), safe=False))
+        if pa.types.is_duration(array_type):
+            return values / per_unit  # seconds
+        if per_unit > 10**6:  # whole microseconds first, as the ticks may be too many for a float
+            whole = pc.divide(ticks, 1000)
+            rest = pc.subtract(ticks, pc.multiply(whole, 1000))
+            return ordered_values(whole) + ordered_values(rest) / 1000
+        return values * (10**6 // per_unit)
+    if not pa.types.is_float32(array_type):
+        array = array.cast(pa.float64(), safe=False)
+    return _to_numpy(array)
+
+
+def narrowed(values: Values) -> Values:
+    """The values as float32 if that changes none, which halves their memory and their sort."""
+    if values.dtype == np.float32:
+        return values
+    with np.errstate(over="ignore"):
+        for part in (values[:256], values):
+            narrow = part.astype(np.float32)
+            if not ((narrow == part) | (part != part)).all():
+                return values
+    return narrow
+
+
+def wide_integers(array: pa.Array, values: Values) -> NDArray[Any]:
+    """The integers that are too large for float64 to hold them all, for `refuse_merges`."""
+    if pa.types.is_floating(array.type) or pa.types.is_temporal(array.type):
+        return np.empty(0, _WIDE_INTEGER)
+    wide = np.flatnonzero(np.abs(values) >= _EXACT_INTEGERS)
+    if not wide.size:
+        return np.empty(0, _WIDE_INTEGER)
+    spelt = pc.utf8_trim_whitespace(array.take(wide).cast(pa.large_string())).to_pylist()
+    pairs = zip(values[wide].tolist(), spelt, strict=True)
+    found = {(value, int(word) % 2**64) for value, word in pairs if word.lstrip("+-").isdigit()}
+    return np.array(list(found), _WIDE_INTEGER)
+
+
+def refuse_merges(column: str, parts: list[NDArray[Any]], comm: Communicator) -> None:
+    """Collective. Those that round alike meet on one rank, which sees whether they differ."""
+    integers = np.concatenate([np.empty(0, _WIDE_INTEGER), *parts])
+    owners = (integers["rounded"].view(np.uint64) % comm.size).astype(np.int64)
+    sizes = np.bincount(owners, minlength=comm.size)
+    received, _ = comm.alltoall(integers[np.argsort(owners)], sizes)
+    with comm.sharing_input_errors():
+        rounded = np.unique(received)["rounded"]
+        if (merged := rounded[1:][rounded[1:] == rounded[:-1]]).size:
+            raise InputError(
+                f"column {column!r} has integers near {merged[0]:.0f} that are too large to tell "
+                "apart as floats. Subtract an offset, or pass --categorical or --ignore"
+            )
+
+
+def _parse(cells: pa.Array, spelling: Spelling) -> Values:
+    if spelling is PLAIN and (values := parse_if_all_plain(cells)) is not None:
+        return _to_numpy(values)
+    words = without_missing_marks(as_words(cells, is_text=True))
+    values = parse_if_all_plain(words.distinct) if spelling is PLAIN else None
+    values = spelling.parse(words.distinct) if values is None else values
+    return _to_numpy(values).take(words.indices)
+
+
+def _to_numpy(array: pa.Array) -> Values:
+    values: Values = array.to_numpy(zero_copy_only=False)
+    return values

@@ -1,0 +1,56 @@
+"""Parquet files, read one row group at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from partree.data.source import Batch, Source, batch_rows
+from partree.errors import InputError
+
+
+class ParquetFile(Source):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._open() as file:
+            self._schema = file.schema_arrow
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            self._group_rows = [group.num_rows for group in groups]
+        # pandas stores an unnamed index as a column, which is no attribute of the rows.
+        names = [name for name in self._schema.names if not name.startswith("__index_level_")]
+        super().__init__(str(path), names)
+
+    def type_of(self, column: str) -> pa.DataType:
+        return self._schema.field(column).type
+
+    def count_rows(self) -> int:
+        return sum(self._group_rows)
+
+    def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
+        stop = self.count_rows() if stop is None else stop
+        group_start = 0
+        with self._open() as file:
+            for group, rows in enumerate(self._group_rows):
+                position, group_start = group_start, group_start + rows
+                if group_start <= start or position >= stop:
+                    continue
+                size = batch_rows(len(columns))
+                for batch in file.iter_batches(size, [group], list(columns), use_threads=False):
+                    wanted = batch[max(start - position, 0) : stop - position]
+                    if len(wanted):
+                        yield [wanted.column(name) for name in columns]
+                    position += len(batch)
+                    if position >= stop:
+                        return
+
+    @contextmanager
+    def _open(self) -> Iterator[pq.ParquetFile]:
+        try:
+            # Buffered, so that one huge row group is not read whole.
+            with pq.ParquetFile(self._path, buffer_size=2**16, pre_buffer=False) as file:
+                yield file
+        except (OSError, pa.ArrowException) as error:
+            reason = str(error).strip().splitlines()[0]
+            raise InputError(f"cannot read {self._path} as Parquet: {reason}") from None

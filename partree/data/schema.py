@@ -1,0 +1,66 @@
+"""What the columns of a table are, as all ranks agree and as a model stores it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import msgspec
+
+from partree.errors import InputError, suggest
+
+# A datetime is held as microseconds since 1970 in UTC, and a time as microseconds since midnight.
+Kind = Literal["numeric", "datetime", "time", "categorical"]
+LabelType = Literal["text", "integer", "float", "boolean"]
+
+
+class Column(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A category's code is its place in `categories`. The next code stands for missing."""
+
+    name: str
+    kind: Kind
+    categories: tuple[str, ...] = ()
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.kind == "categorical"
+
+    @property
+    def missing_code(self) -> int:
+        return len(self.categories)
+
+    @property
+    def n_codes(self) -> int:
+        return len(self.categories) + 1
+
+
+class Target(msgspec.Struct, frozen=True):
+    """Classes are kept as text. `type` says what predictions turn them back into."""
+
+    name: str
+    classes: tuple[str, ...]
+    type: LabelType
+
+
+class Schema(msgspec.Struct, frozen=True):
+    columns: tuple[Column, ...]
+    target: Target
+
+
+def fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def match_names(wanted: Iterable[str], names: Sequence[str], where: str) -> list[str]:
+    """The names that `wanted` mean. Letter case matters only where it tells two names apart."""
+    exact = set(names)
+    by_folded: dict[str, list[str]] = {}
+    for name in names:
+        by_folded.setdefault(fold(name), []).append(name)
+    matched = []
+    for name in wanted:
+        matches = [name] if name in exact else by_folded.get(fold(name), [])
+        if not matches:
+            raise InputError(f"{where} has no column {name!r}. {suggest(name, names)}")
+        if len(matches) > 1:
+            raise InputError(f"in {where}, {name!r} could be {' or '.join(map(repr, matches))}")
+        matched.append(matches[0])
+    return matched

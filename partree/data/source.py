@@ -1,0 +1,56 @@
+"""What every kind of input offers: named columns, and any run of its rows in batches."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from partree.errors import InputError
+
+Batch = list[pa.Array]  # one array for each column that was asked for
+
+_BATCH_CELLS = 2**21
+
+
+class Source(ABC):
+    is_text = False  # cells are text as typed, and partree's own rule gives them their types
+
+    def __init__(self, name: str, columns: Sequence[str]) -> None:
+        self.name = name
+        self.columns = list(columns)
+        for column, count in Counter(columns).items():
+            if count > 1:
+                raise InputError(f"{name} has {count} columns named {column!r}: rename them")
+
+    @abstractmethod
+    def type_of(self, column: str) -> pa.DataType: ...
+
+    @abstractmethod
+    def count_rows(self) -> int: ...
+
+    @abstractmethod
+    def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
+        """Rows start to stop, or to the end, of at least one column."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A run of one source's rows, with the source's own name for each of the table's columns."""
+
+    source: Source
+    names: dict[str, str]
+    start: int = 0
+    stop: int | None = None
+
+    def type_of(self, column: str) -> pa.DataType:
+        return self.source.type_of(self.names[column])
+
+    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
+        return self.source.batches([self.names[name] for name in columns], self.start, self.stop)
+
+
+def batch_rows(columns: int) -> int:
+    """Enough rows to hide the cost of a call, and few enough to keep a wide batch small."""
+    return min(max(_BATCH_CELLS // columns, 1024), 2**17)

@@ -1,0 +1,119 @@
+"""Evidence about a column's kind, which adds up over batches, files and ranks."""
+
+from itertools import combinations
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from partree.data.schema import Kind
+from partree.data.spellings import DECIMAL_COMMA, SPELLINGS, parse_if_all_plain
+from partree.data.words import Words, as_words, is_present, without_missing_marks
+from partree.errors import InputError
+
+FEW_VALUES = 32  # a column with no more distinct numbers than this may well hold codes
+
+
+class Survey(msgspec.Struct):
+    """The dictionaries with counts and examples are by the name of a spelling."""
+
+    declared: dict[Kind, str] = {}  # by typed sources, with the name of the first to say so
+    cells: int = 0  # of text, not counting those that are missing or marked as missing
+    marked_missing: int = 0
+    fits: dict[str, int] = {}
+    misfits: dict[str, tuple[str, str]] = {}  # the first word not spelt that way, and its source
+    conflicts: dict[str, str] = {}  # by `pair`: a word that means different things in the two
+    values: set[str] = set()  # a few of the distinct words that fit some spelling
+
+    def add_cells(self, cells: pa.Array, source: str) -> None:
+        plain = parse_if_all_plain(cells)
+        if plain is None:
+            self.add_words(as_words(cells, is_text=True), source)
+        else:
+            filled = cells.filter(plain.is_valid()) if plain.null_count else cells
+            self._add(filled, np.ones(len(filled), np.int64), plain.drop_null(), source)
+
+    def add_words(self, words: Words, source: str) -> None:
+        counts = words.counts()
+        unmarked = without_missing_marks(words).distinct
+        wanted = is_present(unmarked) & (counts > 0)
+        self.marked_missing += int(counts[is_present(words.distinct) & ~wanted].sum())
+        distinct = unmarked.filter(wanted)
+        self._add(distinct, counts[wanted], parse_if_all_plain(distinct), source)
+
+    def absorb(self, later: "Survey") -> None:
+        self.cells += later.cells
+        self.marked_missing += later.marked_missing
+        self.values |= later.values
+        for name, count in later.fits.items():
+            self.fits[name] = self.fits.get(name, 0) + count
+        self.misfits = later.misfits | self.misfits
+        self.conflicts = later.conflicts | self.conflicts
+        for kind, source in later.declared.items():
+            self.declared.setdefault(kind, source)
+
+    def _add(
+        self, words: pa.Array, counts: NDArray[np.int64], plain: pa.Array | None, source: str
+    ) -> None:
+        """`plain` has the words' values if all are plain numbers."""
+        if not len(words):
+            return
+        self.cells += int(counts.sum())
+        parsed = _parse_each_way(words, plain)
+        fits_any = np.zeros(len(words), bool)
+        for name, values in parsed.items():
+            fits = is_present(values)
+            fits_any |= fits
+            self.fits[name] = self.fits.get(name, 0) + int(counts.sum(where=fits))
+            if name not in self.misfits and values.null_count:
+                self.misfits[name] = (words[int(fits.argmin())].as_py(), source)
+        in_use = [name for name, values in parsed.items() if values.null_count < len(values)]
+        for one, other in combinations(in_use, 2):
+            if parsed[one] is not parsed[other]:
+                differing = words.filter(pc.not_equal(parsed[one], parsed[other]))
+                if len(differing):
+                    self.conflicts.setdefault(pair(one, other), differing[0].as_py())
+        if len(self.values) <= FEW_VALUES:
+            self.values.update(words.filter(fits_any).unique()[: FEW_VALUES + 1].to_pylist())
+
+
+def pair(one: str, other: str) -> str:
+    return f"{one} or as {other}"
+
+
+def declared_kind(arrow_type: pa.DataType, column: str, source: str) -> Kind | None:
+    """The kind of a typed column, or None if it holds nothing."""
+    types = pa.types
+    if types.is_null(arrow_type):
+        return None
+    if types.is_timestamp(arrow_type) or types.is_date(arrow_type):
+        return "datetime"
+    if types.is_time(arrow_type):
+        return "time"
+    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_duration)
+    if any(test(arrow_type) for test in numeric):
+        return "numeric"
+    text = (types.is_string, types.is_large_string, types.is_string_view)
+    if any(test(arrow_type) for test in (*text, types.is_boolean, types.is_dictionary)):
+        return "categorical"
+    raise InputError(
+        f"column {column!r} of {source} has the type {arrow_type}, which a tree cannot test. "
+        "Leave it out with --ignore"
+    )
+
+
+def _parse_each_way(words: pa.Array, plain: pa.Array | None) -> dict[str, pa.Array]:
+    if plain is None:
+        return {spelling.name: spelling.parse(words) for spelling in SPELLINGS}
+    # A plain number is no date, and keeps its value where commas group thousands. Only a point
+    # calls for a second look, since beside decimal commas it groups thousands.
+    nothing = pa.nulls(len(words), pa.float64())
+    parsed = {each.name: plain if each.kind == "numeric" else nothing for each in SPELLINGS}
+    first_few = DECIMAL_COMMA.parse(words[:64])
+    if first_few.null_count:  # one misfit rules a spelling out, so the rest need no look
+        parsed[DECIMAL_COMMA.name] = pa.concat_arrays([first_few, nothing[64:]])
+    elif b"." in words.buffers()[-1].to_pybytes():
+        parsed[DECIMAL_COMMA.name] = DECIMAL_COMMA.parse(words)
+    return parsed

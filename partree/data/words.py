@@ -1,0 +1,54 @@
+"""A column as its distinct values in text, so that each is looked at once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+# In a text file these are missing in any column; the others only among numbers or dates.
+_BLANKS = ["", "?"]
+_MISSING_MARKS = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "\\n"]
+
+
+class Words(NamedTuple):
+    """Row i holds `distinct[indices[i]]`, where null is missing. A word may stand twice."""
+
+    distinct: pa.Array
+    indices: NDArray[Any]
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.indices, minlength=len(self.distinct))
+
+    def without(self, missing: pa.Array) -> "Words":
+        return Words(pc.if_else(missing, None, self.distinct), self.indices)
+
+
+def as_words(array: pa.Array, is_text: bool) -> Words:
+    if not pa.types.is_dictionary(array.type):
+        if pa.types.is_null(array.type) or pa.types.is_string_view(array.type):
+            array = array.cast(pa.large_string())
+        array = array.dictionary_encode()
+    values, indices = array.dictionary, array.indices
+    if pa.types.is_floating(values.type):  # adding zero merges -0.0 with 0.0
+        values = pc.if_else(pc.is_nan(values), None, pc.add(values, pa.scalar(0, values.type)))
+    distinct = values.cast(pa.large_string())
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(len(distinct))
+        distinct = pa.concat_arrays([distinct, pa.nulls(1, distinct.type)])
+    if not is_text:
+        return Words(distinct, indices.to_numpy())
+    words = Words(pc.utf8_trim_whitespace(distinct), indices.to_numpy())
+    return words.without(pc.is_in(words.distinct, pa.array(_BLANKS)))
+
+
+def without_missing_marks(words: Words) -> Words:
+    """For numbers and dates, among which NA and its like mean missing."""
+    marks = pa.array(_MISSING_MARKS)
+    return words.without(pc.is_in(pc.ascii_lower(words.distinct), marks))
+
+
+def is_present(array: pa.Array) -> NDArray[np.bool_]:
+    present: NDArray[np.bool_] = array.is_valid().to_numpy(zero_copy_only=False)
+    return present

@@ -1,0 +1,27 @@
+"""What partree raises and warns with."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data, options or set-up cannot be used. The message names the cause."""
+
+
+class PartreeWarning(UserWarning):
+    """The run goes on, but the result may not be what the user meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, PartreeWarning, stacklevel=2)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known names nearest to a misspelt one."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=3, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {' or '.join(repr(by_folded[match]) for match in nearest)}?"
+    listed = ", ".join(map(repr, list(by_folded.values())[:12]))
+    return f"The names are {listed}{', ...' if len(by_folded) > 12 else ''}."

@@ -1,0 +1,51 @@
+"""A branch's condition in words."""
+
+import json
+import math
+import re
+
+import numpy as np
+
+from partree.data.schema import Column, Schema
+from partree.tree.tree import Tree
+
+_MICROSECONDS_A_DAY = 86_400 * 10**6
+_NEEDS_QUOTES = re.compile(r'[,{}"]|^\s|\s$|^$|^missing$')
+
+
+def branch_condition(tree: Tree, schema: Schema, node: int, branch: int) -> str:
+    splits = tree.splits
+    column = schema.columns[splits.column[node]]
+    name = quoted(column.name)
+    if column.is_categorical:
+        members = slice(*splits.subsets.starts[node : node + 2])
+        codes = splits.codes[members][splits.code_branches[members] == branch].tolist()
+        words = [quoted(column.categories[code]) for code in codes if code != column.missing_code]
+        if not words:
+            return f"{name} is missing"
+        test = f"{name} = {words[0]}" if len(words) == 1 else f"{name} in {{{', '.join(words)}}}"
+        return test + " or missing" * (len(words) < len(codes))
+    cut = float(splits.cut[node])
+    if cut == math.inf:
+        return f"{name} is {'missing' if branch else 'not missing'}"
+    test = f"{name} {'>' if branch else '<='} {format_cut(cut, column)}"
+    return test + " or missing" * int(splits.missing_branch[node] == branch)
+
+
+def format_cut(cut: float, column: Column) -> str:
+    """Every digit that the cut has, so that the printed tree predicts as the model does."""
+    if column.kind == "numeric" or not math.isfinite(cut):
+        return repr(cut).removesuffix(".0")
+    moment = np.datetime64(math.floor(cut), "us")
+    day, clock = str(moment).rstrip("0").rstrip(".").split("T")
+    if column.kind == "time":
+        return clock
+    return day if cut % _MICROSECONDS_A_DAY == 0 else f"{day} {clock}"
+
+
+def quoted(word: str) -> str:
+    """Quote what could be taken for punctuation, and escape what a terminal would act on."""
+    if word.isprintable() and not _NEEDS_QUOTES.search(word):
+        return word
+    escaped = json.dumps(word, ensure_ascii=False)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in escaped)

@@ -1,0 +1,1 @@
+"""The one level loop, its frontier, and the election of each node's split."""

@@ -1,0 +1,62 @@
+"""What the level loop and a strategy pass between them. All of it is the same on every rank."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.tree.splits import Splits
+
+
+@dataclass(frozen=True)
+class Frontier:
+    """The open nodes of one level. A node's place here is its slot."""
+
+    depth: int
+    counts: NDArray[np.int32]  # (open nodes, classes)
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @cached_property
+    def rows(self) -> NDArray[np.int64]:
+        return np.asarray(self.counts.sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """The split of each open node, or a leaf where it has none."""
+
+    splits: Splits
+    child_counts: NDArray[np.int32]  # (children, classes), in the order of parents and branches
+
+
+@dataclass(frozen=True)
+class Descent:
+    """How the rows of one frontier pass into the next."""
+
+    splits: Splits
+    child_rows: NDArray[np.int64]  # (children,)
+    child_slots: NDArray[np.int32]  # (children,): the slot in the next frontier, or -1 if closed
+    frontier: Frontier  # the next one
+
+    @cached_property
+    def slot_pairs(self) -> NDArray[np.int32]:
+        """For binary splits: (open nodes, 2), with -1 twice for a node that did not split."""
+        pairs = np.full((len(self.splits), 2), -1, np.int32)
+        pairs[self.splits.n_branches > 0] = self.child_slots.reshape(-1, 2)
+        return pairs
+
+    @cached_property
+    def winning_columns(self) -> list[int]:
+        return list(np.unique(self.splits.column[self.splits.n_branches > 0]).tolist())
+
+
+class Strategy(Protocol):
+    """Where the data lives and what is sent. Both methods, and the constructor, are collective."""
+
+    def find_splits(self, frontier: Frontier) -> Decisions: ...
+
+    def apply_splits(self, descent: Descent) -> None: ...

@@ -1,0 +1,83 @@
+"""SLIQ's class list, and the passes over attribute lists that use it.
+
+A record packs a row's class and leaf into an int32: `leaf << class_bits | class`. The leaf is a
+slot in the frontier, or CLOSED, which makes the record negative.
+"""
+
+from partree.kernels.arrays import Entries, Ints, IntTable, Offsets, at
+from partree.kernels.entries import Packing, key_of, row_of
+from partree.kernels.jit import kernel
+from partree.kernels.routing import ListTests, entry_branch
+
+CLOSED = -1
+
+
+@kernel
+def list_rows(entries: Entries, packing: Packing, rows: Ints) -> None:
+    for i in range(entries.size):
+        rows[i] = row_of(entries[i], packing)
+
+
+@kernel
+def look_up(class_list: Ints, first_row: int, rows: Ints, records: Ints) -> None:
+    """A loop of its own, so that the cache misses of many look-ups overlap."""
+    for i in range(rows.size):
+        records[i] = class_list[at(rows[i] - first_row)]
+
+
+@kernel
+def drop_closed(entries: Entries, records: Ints, class_bits: int, leaf_sizes: Offsets) -> int:
+    """Close the gaps that closed leaves' entries leave. Counts the rest, by leaf and in all."""
+    kept = 0
+    for i in range(entries.size):
+        record = records[i]
+        if record >= 0:
+            entries[at(kept)], records[at(kept)] = entries[i], record
+            leaf_sizes[at(record >> class_bits)] += 1
+            kept += 1
+    return kept
+
+
+@kernel
+def group_by_leaf(
+    entries: Entries, records: Ints, packing: Packing, cursors: Offsets, grouped: Entries
+) -> None:
+    """Copy each entry, with its class, to its leaf's cursor. Each leaf's entries stay sorted."""
+    class_bits = packing.key_shift - packing.row_bits
+    for i in range(entries.size):
+        leaf, label = at(records[i] >> class_bits), records[i] & ((1 << class_bits) - 1)
+        grouped[at(cursors[leaf])] = entries[i] | label << packing.row_bits
+        cursors[leaf] += 1
+
+
+@kernel
+def list_updates(
+    entries: Entries,
+    records: Ints,
+    packing: Packing,
+    tests: ListTests,
+    child_slots: IntTable,
+    updates: IntTable,
+) -> int:
+    """Write (row id, new leaf) for the rows of the leaves that this attribute won; count them."""
+    class_bits = packing.key_shift - packing.row_bits
+    n_updates = 0
+    for i in range(entries.size):
+        leaf = records[i] >> class_bits
+        if tests.won[at(leaf)]:
+            branch = entry_branch(tests, leaf, key_of(entries[i], packing))
+            updates[at(n_updates), 0] = row_of(entries[i], packing)
+            updates[at(n_updates), 1] = child_slots[at(leaf), at(branch)]
+            n_updates += 1
+    return n_updates
+
+
+@kernel
+def apply_updates(class_list: Ints, first_row: int, class_bits: int, updates: IntTable) -> None:
+    """Move rows to their new leaves. A row with no update was in a leaf that did not split."""
+    for row in range(class_list.size):
+        class_list[row] |= CLOSED << class_bits
+    for i in range(updates.shape[0]):
+        place = at(updates[i, 0] - first_row)
+        label = class_list[place] & ((1 << class_bits) - 1)
+        class_list[place] = updates[i, 1] << class_bits | label

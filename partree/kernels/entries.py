@@ -1,0 +1,68 @@
+"""The entries of an attribute list: one int64 each.
+
+    | 0 | key | label | row id |
+          ^ key_shift   ^ row_bits
+
+A key is the place of the entry's value among the distinct values on this rank, so a scan sees
+whether two neighbours differ without reading the values. Each field is as wide as the data needs.
+"""
+
+from typing import NamedTuple
+
+from partree.kernels.arrays import Entries, Floats, Ints, Offsets, at
+from partree.kernels.jit import inlined, view
+
+
+class Packing(NamedTuple):
+    row_bits: int
+    key_shift: int
+
+
+class NodeLists(NamedTuple):
+    """This rank's section of one attribute list, grouped by open node and sorted within each."""
+
+    entries: Entries
+    starts: Offsets  # (open nodes + 1,)
+    values: Floats  # by key, ascending; NaN, for missing, comes last
+    packing: Packing
+
+
+@inlined
+def row_of(entry: int, packing: Packing) -> int:
+    return entry & ((1 << packing.row_bits) - 1)
+
+
+@inlined
+def label_of(entry: int, packing: Packing) -> int:
+    return (entry & ((1 << packing.key_shift) - 1)) >> packing.row_bits
+
+
+@inlined
+def key_of(entry: int, packing: Packing) -> int:
+    return entry >> packing.key_shift
+
+
+@view
+def section_of(lists: NodeLists, node: int) -> Entries:
+    return lists.entries[lists.starts[node] : lists.starts[node + 1]]
+
+
+@inlined
+def count_second_class(entries: Entries, packing: Packing) -> int:
+    """For two classes. Unlike a histogram, this loop is vectorised."""
+    label_bit = 1 << packing.row_bits
+    total = 0
+    for i in range(entries.size):
+        total += entries[i] & label_bit
+    return total >> packing.row_bits
+
+
+@inlined
+def add_labels(entries: Entries, packing: Packing, counts: Ints) -> None:
+    if counts.size == 2:
+        second = count_second_class(entries, packing)
+        counts[0] += entries.size - second
+        counts[1] += second
+    else:
+        for i in range(entries.size):
+            counts[at(label_of(entries[i], packing))] += 1

@@ -1,0 +1,136 @@
+"""Compile kernels from their annotations, into a cache that is never stale and never raced for."""
+
+import fcntl
+import functools
+import hashlib
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import llvmlite.binding
+import numba
+from numba import types
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they go without numba's runtime and its reference counts, which
+# cost an atomic operation for each array that is sliced or passed to a helper.
+_FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_PACKAGE = Path(__file__).parent
+_loaders: list[Callable[[], object]] = []
+
+
+def helper(function: Function) -> Function:
+    """A function that only kernels call. It is compiled into them."""
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_FLAGS))
+
+
+def inlined(function: Function) -> Function:
+    """A helper for inner loops, where a call would cost more than its body."""
+    compiled = numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_FLAGS)
+    return cast(Function, compiled)
+
+
+def view(function: Function) -> Function:
+    """A helper that returns part of an array, which numba allows only if it is pasted in."""
+    return cast(Function, numba.njit(function, inline="always"))
+
+
+def kernel(function: Function) -> Function:
+    """A function that Python calls. It accepts only the types that it is annotated with."""
+
+    @functools.cache
+    def load() -> Any:
+        dispatcher = numba.njit(function, **_FLAGS)
+        _enable_cache(dispatcher)
+        for signature in _signatures(function):
+            dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return load()(*arguments)
+
+    _loaders.append(load)
+    return cast(Function, call)
+
+
+def load_all(on_compile: Callable[[], None] = lambda: None) -> None:
+    """Load every kernel. On a cold cache one process compiles, and the others wait for it."""
+    for module in pkgutil.iter_modules([str(_PACKAGE)]):
+        importlib.import_module(f"{__package__}.{module.name}")
+    folder = cache_folder()
+    if folder is None:
+        on_compile()
+    elif not cache_is_warm():
+        with (folder / "lock").open("w") as lock:
+            with suppress(OSError):  # some cluster file systems have no locks: all compile
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            if not cache_is_warm():
+                on_compile()
+                _run_loaders()
+                (folder / "complete").touch()
+    _run_loaders()
+
+
+def cache_is_warm() -> bool:
+    folder = cache_folder()
+    return folder is not None and (folder / "complete").exists()
+
+
+@functools.cache
+def cache_folder() -> Path | None:
+    """The first writable place for compiled code, or None.
+
+    numba checks only a function's own file, and would miss a change to a helper in another. So
+    the folder is named after the state of all the kernels' files.
+    """
+    sources = [(path, path.stat().st_mtime_ns) for path in sorted(_PACKAGE.glob("*.py"))]
+    state = (sources, sys.version, numba.__version__, llvmlite.binding.get_host_cpu_name())
+    name = "kernels-" + hashlib.sha256(repr(state).encode()).hexdigest()[:16]
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    for parent in (numba.config.CACHE_DIR, _PACKAGE / "__pycache__", user_cache / "partree"):
+        if parent:
+            with suppress(OSError):
+                (Path(parent) / name).mkdir(parents=True, exist_ok=True)
+            if os.access(Path(parent) / name, os.W_OK):
+                return Path(parent) / name
+    return None
+
+
+def _run_loaders() -> None:
+    for load in _loaders:
+        load()
+
+
+def _enable_cache(dispatcher: Any) -> None:
+    folder = cache_folder()
+    if folder is not None:
+        users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            dispatcher.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = users_setting
+
+
+def _signatures(function: Callable[..., Any]) -> list[tuple[Any, ...]]:
+    hints = get_type_hints(function, include_extras=True)
+    arguments = [_numba_types(hint) for name, hint in hints.items() if name != "return"]
+    variants = max(map(len, arguments))
+    return [tuple(kinds[i % len(kinds)] for kinds in arguments) for i in range(variants)]
+
+
+def _numba_types(hint: Any) -> tuple[Any, ...]:
+    if get_origin(hint) is Annotated:
+        return get_args(hint)[1:]
+    if hint in _SCALARS:
+        return (_SCALARS[hint],)
+    fields = get_type_hints(hint, include_extras=True).values()  # a named tuple
+    return (types.BaseTuple.from_types([_numba_types(field)[0] for field in fields], hint),)

@@ -1,0 +1,103 @@
+"""The one score of a binary split, and the best candidate found so far for each open node.
+
+A score is a function of integer class counts alone, so every algorithm, on any number of ranks,
+gets the same float64 for the same split. Higher is better.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.kernels.arrays import Counts, Floats, Ints, Offsets, at
+from partree.kernels.jit import inlined
+
+GINI, ENTROPY = 0, 1
+NO_COLUMN = -1
+LEFT, RIGHT, NO_BRANCH = 0, 1, -1
+
+_TABLE_ROWS = 2**20
+_EXACT_TIE_ROWS = 2**12
+
+
+class Scoring(NamedTuple):
+    criterion: int
+    min_leaf: int
+    n_log_n: Offsets  # entropy's fixed-point terms, for small counts
+    scale: float  # of the fixed point
+
+
+class Candidates(NamedTuple):
+    """The best split that this rank has seen, for each open node."""
+
+    score: Floats
+    column: Ints
+    cut: Floats
+    missing_branch: Ints
+    left_counts: Counts
+
+
+def make_scoring(criterion: int, min_leaf: int, total_rows: int) -> Scoring:
+    if criterion == GINI:
+        return Scoring(GINI, min_leaf, np.empty(0, np.int64), 1.0)
+    # The finest scale at which the root's term fits an int64, with room for sums.
+    scale = 2.0 ** (62 - (total_rows * total_rows.bit_length()).bit_length())
+    counts = np.arange(min(total_rows, _TABLE_ROWS) + 1)
+    n_log_n = (counts * np.log2(np.maximum(counts, 1)) * scale).astype(np.int64)
+    small = counts[: _EXACT_TIE_ROWS + 1]
+    n_log_n[: small.size] = small * _additive_logs(small.size, scale)
+    return Scoring(ENTROPY, min_leaf, n_log_n, scale)
+
+
+def _additive_logs(size: int, scale: float) -> Offsets:
+    """Fixed-point log2 in which log(ab) is exactly log(a) + log(b), so true ties stay tied."""
+    logs = np.zeros(size, np.int64)
+    for prime in range(2, size):
+        if logs[prime] == 0:
+            power = prime
+            while power < size:
+                logs[power::power] += round(math.log2(prime) * scale)
+                power *= prime
+    return logs
+
+
+def no_candidates(nodes: int, classes: int) -> Candidates:
+    return Candidates(
+        score=np.full(nodes, -np.inf),
+        column=np.full(nodes, NO_COLUMN, np.int32),
+        cut=np.full(nodes, np.nan),
+        missing_branch=np.full(nodes, NO_BRANCH, np.int32),
+        left_counts=np.zeros((nodes, classes), np.int32),
+    )
+
+
+@inlined
+def term(scoring: Scoring, count: int) -> int:
+    """What one class count adds to its side's sum: n squared, or n log n."""
+    if scoring.criterion == GINI:
+        return count * count
+    if count < scoring.n_log_n.size:
+        return int(scoring.n_log_n[at(count)])
+    return int(count * np.log2(count) * scoring.scale)
+
+
+@inlined
+def score_of(scoring: Scoring, left_sum: int, right_sum: int, n_left: int, n_right: int) -> float:
+    if scoring.criterion == GINI:
+        # One division keeps true ties tied while the numerator is exact: to 300,000 rows.
+        return (float(left_sum) * n_right + float(right_sum) * n_left) / (float(n_left) * n_right)
+    return float(left_sum + right_sum - term(scoring, n_left) - term(scoring, n_right))
+
+
+@inlined
+def rounding_margin(scoring: Scoring, score: float) -> float:
+    """More than rounding can move a score by. A filter that allows for it skips no winner."""
+    return abs(score) * 1e-12 + (0.0 if scoring.criterion == GINI else 2.0**20)
+
+
+@inlined
+def score_to_beat(best: Candidates, node: int, column: int) -> float:
+    """What a split on `column` must exceed. The earlier column wins a tie."""
+    if column < best.column[node]:
+        return float(np.nextafter(best.score[node], -np.inf))
+    return float(best.score[node])

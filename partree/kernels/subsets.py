@@ -1,0 +1,190 @@
+"""Find the best subset of a categorical attribute's values from one node's count table."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.kernels.arrays import Counts, Floats, Ints
+from partree.kernels.jit import helper, inlined
+from partree.kernels.scoring import LEFT, RIGHT, Scoring, score_of, term
+
+MAX_EXHAUSTIVE_CATEGORIES = 10
+
+
+class SubsetRoom(NamedTuple):
+    """Working memory for the search. All but `left` and `labels` are by category."""
+
+    count_table: Counts  # all zero between nodes
+    codes: Ints  # the node's categories, in ascending order
+    branch: Ints  # the result, by code
+    order: Ints
+    run_ends: Ints
+    run_heads: Ints
+    sort_keys: Floats
+    left: Ints  # class counts
+    labels: Ints  # the node's classes
+
+
+def subset_room(categories: int, classes: int) -> SubsetRoom:
+    codes, branch, order, run_ends, run_heads = np.empty((5, categories), np.int32)
+    left, labels = np.empty((2, classes), np.int32)
+    count_table = np.zeros((categories, classes), np.int32)
+    sort_keys = np.empty(categories)
+    return SubsetRoom(
+        count_table, codes, branch, order, run_ends, run_heads, sort_keys, left, labels
+    )
+
+
+@helper
+def best_subset(room: SubsetRoom, n_codes: int, total: Ints, scoring: Scoring) -> float:
+    """Search the first `n_codes` of `room.codes`, set `room.branch`, and return the score."""
+    n_labels = 0
+    for label in range(total.size):
+        room.left[label] = 0
+        if total[label]:
+            room.labels[n_labels] = label
+            n_labels += 1
+    codes, labels = room.codes[:n_codes], room.labels[:n_labels]
+    for i in range(n_codes):
+        room.branch[codes[i]] = RIGHT
+    if n_labels == 2:
+        return _best_prefix(room, codes, labels, total, scoring)
+    if n_codes <= MAX_EXHAUSTIVE_CATEGORIES:
+        return _best_of_all(room, codes, labels, total, scoring)
+    return _best_greedy(room, codes, labels, total, scoring)
+
+
+@helper
+def _best_prefix(
+    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring
+) -> float:
+    """With two classes, the best subset is a prefix of the categories in order of class share."""
+    order = room.order[: codes.size]
+    for i in range(codes.size):
+        counts = room.count_table[codes[i]]
+        room.sort_keys[codes[i]] = counts[labels[0]] / (counts[labels[0]] + counts[labels[1]])
+        order[i] = codes[i]
+    sort_codes(order, room.sort_keys)
+    best_score, best_size = -np.inf, 0
+    for size in range(1, codes.size):
+        score, n_left, n_right = _score_adding(room, order[size - 1], labels, total, scoring)
+        if score > best_score and min(n_left, n_right) >= scoring.min_leaf:
+            best_score, best_size = score, size
+        _move(room, order[size - 1], labels, 1)
+    for i in range(best_size):
+        room.branch[order[i]] = LEFT
+    return best_score
+
+
+@helper
+def _best_of_all(
+    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring
+) -> float:
+    """Subsets in counting order. The last category stays right, as mirror images score alike."""
+    best_score, best_members = -np.inf, 0
+    for members in range(1, 1 << (codes.size - 1)):
+        bit = 0
+        while not members >> bit & 1:  # counting carries: low members leave, and one joins
+            _move(room, codes[bit], labels, -1)
+            bit += 1
+        score, n_left, n_right = _score_adding(room, codes[bit], labels, total, scoring)
+        if score > best_score and min(n_left, n_right) >= scoring.min_leaf:
+            best_score, best_members = score, members
+        _move(room, codes[bit], labels, 1)
+    for bit in range(codes.size):
+        if best_members >> bit & 1:
+            room.branch[codes[bit]] = LEFT
+    return best_score
+
+
+@helper
+def _best_greedy(
+    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring
+) -> float:
+    """SLIQ's search: add the best category while that helps, or while the left side is too small.
+
+    Categories with equal counts score alike, so only the first left in each such run is tried.
+    That keeps a column of identifiers from taking quadratic time.
+    """
+    n_runs = _find_equal_runs(room, codes, labels)
+    best_score = -np.inf
+    while True:
+        step_score, step_run, step_code, step_rows = -np.inf, -1, -1, 0
+        for run in range(n_runs):
+            if room.run_heads[run] < room.run_ends[run]:
+                code = room.order[room.run_heads[run]]
+                score, n_left, n_right = _score_adding(room, code, labels, total, scoring)
+                better = score > step_score or (score == step_score and code < step_code)
+                if better and n_right >= scoring.min_leaf:
+                    step_score, step_run, step_code, step_rows = score, run, code, n_left
+        if step_score <= best_score:
+            return best_score
+        room.run_heads[step_run] += 1
+        room.branch[step_code] = LEFT
+        _move(room, step_code, labels, 1)
+        if step_rows >= scoring.min_leaf:
+            best_score = step_score
+
+
+@inlined
+def _find_equal_runs(room: SubsetRoom, codes: Ints, labels: Ints) -> int:
+    order, table = room.order[: codes.size], room.count_table
+    for i in range(codes.size):
+        digest = 0
+        for label in labels:
+            digest = (digest * 1021 + table[codes[i], label]) % (2**52 - 47)
+        room.sort_keys[codes[i]] = digest
+        order[i] = codes[i]
+    sort_codes(order, room.sort_keys)
+    n_runs = 0
+    for i in range(codes.size):
+        differs = i == 0
+        for label in labels:
+            differs |= table[order[i], label] != table[order[i - 1], label]
+        if differs:
+            room.run_heads[n_runs] = i
+            n_runs += 1
+        room.run_ends[n_runs - 1] = i + 1
+    return n_runs
+
+
+@inlined
+def _score_adding(
+    room: SubsetRoom, code: int, labels: Ints, total: Ints, scoring: Scoring
+) -> tuple[float, int, int]:
+    """The score and the sides' sizes if one more category went left."""
+    left_sum = right_sum = n_left = n_right = 0
+    for label in labels:
+        on_left = room.left[label] + room.count_table[code, label]
+        on_right = total[label] - on_left
+        left_sum += term(scoring, on_left)
+        right_sum += term(scoring, on_right)
+        n_left += on_left
+        n_right += on_right
+    return score_of(scoring, left_sum, right_sum, n_left, n_right), n_left, n_right
+
+
+@inlined
+def _move(room: SubsetRoom, code: int, labels: Ints, sign: int) -> None:
+    for label in labels:
+        room.left[label] += sign * room.count_table[code, label]
+
+
+@helper
+def sort_codes(codes: Ints, keys: Floats) -> None:
+    """Order codes by their keys, then by number. A Shell sort, as numba's own sorts allocate."""
+    gap = 1
+    while gap * 9 < codes.size:
+        gap = gap * 3 + 1
+    while gap:
+        for i in range(gap, codes.size):
+            code, key = codes[i], keys[codes[i]]
+            hole = i
+            while hole >= gap:
+                other = codes[hole - gap]
+                if keys[other] < key or (keys[other] == key and other < code):
+                    break
+                codes[hole] = other
+                hole -= gap
+            codes[hole] = code
+        gap //= 3

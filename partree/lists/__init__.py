@@ -1,0 +1,1 @@
+"""Attribute lists: sorted across ranks, searched for splits, and routed through them."""

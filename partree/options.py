@@ -1,0 +1,74 @@
+"""The options of a training run, under the one name each has in flags, Python, TOML and JSON."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from partree.errors import InputError, suggest
+
+Algorithm = Literal["auto", "sliq-r", "sliq-d", "sprint", "sliq"]
+Criterion = Literal["gini", "entropy"]
+Pruning = Literal["none", "mdl", "mdl-full", "mdl-partial"]
+
+MAX_ROWS = 2**31 - 1  # row ids and class counts travel as 4-byte fields
+
+Settings = TypeVar("Settings", bound=msgspec.Struct)
+
+
+class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    target: str
+    categorical: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    algorithm: Algorithm = "auto"
+    criterion: Criterion | None = None  # None: the algorithm's default
+    prune: Pruning | None = None
+    max_depth: Annotated[int, Meta(ge=0, le=MAX_ROWS)] | None = None
+    min_samples_split: Annotated[int, Meta(ge=2, le=MAX_ROWS)] = 2
+    min_samples_leaf: Annotated[int, Meta(ge=1, le=MAX_ROWS)] = 1
+
+
+def parse_options(given: Mapping[str, Any]) -> Options:
+    """Options from keyword arguments, flags or a config file. None stands for the default."""
+    settings = {name: value for name, value in given.items() if value is not None}
+    for name, value in settings.items():
+        if name in ("categorical", "ignore") and isinstance(value, str):
+            settings[name] = [value]
+        elif hasattr(value, "tolist"):  # NumPy scalars and arrays, pandas indexes
+            settings[name] = value.tolist()
+    return convert(settings, Options)
+
+
+def convert(settings: Mapping[str, Any], kind: type[Settings]) -> Settings:
+    """Check settings against a struct, with errors that name the key."""
+    fields = {field.name: field for field in msgspec.inspect.type_info(kind).fields}  # type: ignore[attr-defined]
+    for name, value in settings.items():
+        if name not in fields:
+            raise InputError(f"there is no option {name!r}. {suggest(name, fields)}")
+        choices = _choices(fields[name].type)
+        if choices and isinstance(value, str) and value not in choices:
+            raise InputError(f"there is no {name} {value!r}. {suggest(value, choices)}")
+    try:
+        return msgspec.convert(settings, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"bad option: {str(error).replace('`$.', '`')}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A config file's keys. `max-depth`, as the flag is typed, means `max_depth`."""
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not a TOML file: {error}") from None
+    return {key.replace("-", "_"): value for key, value in document.items()}
+
+
+def _choices(info: msgspec.inspect.Type) -> list[str]:
+    if isinstance(info, msgspec.inspect.UnionType):
+        return [choice for member in info.types for choice in _choices(member)]
+    return list(map(str, info.values)) if isinstance(info, msgspec.inspect.LiteralType) else []

@@ -1,0 +1,58 @@
+"""Output files that appear whole or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from partree.errors import InputError
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output path before the work that it would waste, or the input it would replace."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if _is_stream(path):
+        return
+    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        raise InputError(f"cannot write {path}: it is also an input")
+    _create_draft(path).unlink()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft to write, which takes the place of `path` if the block succeeds."""
+    if _is_stream(path):
+        yield path
+        return
+    draft = _create_draft(path)
+    try:
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path.resolve())
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def _is_stream(path: Path) -> bool:
+    """Pipes and devices, such as /dev/null, are written to and never replaced."""
+    return path.is_fifo() or path.is_char_device()
+
+
+def _create_draft(path: Path) -> Path:
+    draft = path.resolve().with_name(f".partree-{uuid.uuid4().hex}.draft")
+    try:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    return draft

@@ -1,0 +1,1 @@
+"""Pruning methods: a tree in, a tree out."""

@@ -1,0 +1,73 @@
+"""SLIQ's pruning by minimum description length (Mehta, Agrawal and Rissanen, 1996, section 4.4).
+
+A subtree costs the bits for its shape and tests, plus one for each training row that it gets wrong.
+docs/algorithms.md gives the readings taken where the paper is silent.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.tree.tree import Tree
+
+_TIE = 1e-9  # costs hold logarithms, so true ties may differ by rounding
+
+
+class _Code(NamedTuple):
+    """How node shapes are encoded, and so which shapes a pass may choose."""
+
+    inner_bits: float
+    leaf_bits: float
+    may_make_leaves: bool
+    least_saving_to_remove: float  # infinite if one child cannot be removed alone
+
+
+_FULL = _Code(1, 1, True, math.inf)
+_PARTIAL = _Code(2, 2, True, _TIE)
+_HYBRID_SECOND_PASS = _Code(math.log2(3), 0, False, -_TIE)
+
+
+def prune_full(tree: Tree) -> Tree:
+    return _prune(tree, _FULL)
+
+
+def prune_partial(tree: Tree) -> Tree:
+    return _prune(tree, _PARTIAL)
+
+
+def prune_hybrid(tree: Tree) -> Tree:
+    return _prune(prune_full(tree), _HYBRID_SECOND_PASS)
+
+
+def _prune(tree: Tree, code: _Code) -> Tree:
+    nodes, majority = np.arange(len(tree)), tree.counts.argmax(axis=1)
+    cost = code.leaf_bits + (tree.rows - tree.counts[nodes, majority]).astype(np.float64)
+    cost_if_removed = tree.rows - tree.counts[nodes, majority[tree.parent]]
+    test_bits = _test_bits(tree)
+    to_leaf, to_remove = np.zeros((2, len(tree)), bool)
+
+    for level in reversed(tree.levels):
+        inner = nodes[level][~tree.is_leaf[level]]
+        left = tree.first_child[inner]
+        savings = np.stack([cost[child] - cost_if_removed[child] for child in (left, left + 1)])
+        dearer = np.where(savings[0] > savings[1] + _TIE, left, left + 1)
+        saving = savings.max(axis=0)
+        removes = saving >= code.least_saving_to_remove
+        as_inner = code.inner_bits + test_bits[inner] + cost[left] + cost[left + 1]
+        as_inner -= np.where(removes, saving, 0)
+        becomes_leaf = (cost[inner] < as_inner - _TIE) & code.may_make_leaves
+        to_remove[dearer[removes]] = True
+        to_leaf[inner[becomes_leaf]] = True
+        cost[inner] = np.where(becomes_leaf, cost[inner], as_inner)
+    return tree.pruned(to_leaf, to_remove)
+
+
+def _test_bits(tree: Tree) -> NDArray[np.float64]:
+    """1 for a cut. For a subset, ln of the number of the tree's tests on that attribute."""
+    is_subset = tree.splits.n_codes > 0
+    columns = tree.splits.column[is_subset]
+    bits = np.ones(len(tree))
+    bits[is_subset] = np.log(np.bincount(columns)[columns])
+    return bits

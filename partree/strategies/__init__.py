@@ -1,0 +1,1 @@
+"""Where the data lives and what is sent: one file for each algorithm."""

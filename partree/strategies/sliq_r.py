@@ -1,0 +1,33 @@
+"""SLIQ/R: parallel SLIQ with the class list replicated (Shafer, Agrawal and Mehta, 1996).
+
+A rank holds a section of every attribute list, and the whole class list.
+To find splits it sends only per-node counts and candidates: its look-ups are local.
+To apply them it broadcasts (row id, new leaf) for each of its entries in a winning list, and
+applies the updates of all ranks.
+
+On one rank this is serial SLIQ. The paper drops the entries of closed leaves when that pays;
+here it is done at every level, during the look-ups.
+"""
+
+from partree.comm.communicator import Communicator
+from partree.data.shard import Shard
+from partree.growth.frontier import Decisions, Descent, Frontier
+from partree.kernels.scoring import Scoring
+from partree.lists.class_list import ClassList, SliqLists
+
+
+class SliqR:
+    def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator) -> None:
+        self._comm = comm
+        self._attribute_lists = SliqLists(shard, scoring, comm)
+        all_labels, _ = comm.allgather(shard.labels)
+        self._class_list = ClassList(all_labels, 0, shard.n_classes)
+
+    def find_splits(self, frontier: Frontier) -> Decisions:
+        return self._attribute_lists.find_splits(
+            frontier, lambda _, rows: self._class_list.look_up(rows)
+        )
+
+    def apply_splits(self, descent: Descent) -> None:
+        all_updates, _ = self._comm.allgather(self._attribute_lists.updates(descent))
+        self._class_list.update(all_updates)

@@ -1,0 +1,1 @@
+"""The flat tree, prediction with it, and the model file."""

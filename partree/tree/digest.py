@@ -1,0 +1,36 @@
+"""A tree's hash: its structure, tests and class counts, and nothing about how it was grown."""
+
+import hashlib
+
+import msgspec
+import numpy as np
+
+from partree.data.schema import Schema
+from partree.tree.tree import Tree
+
+
+def tree_hash(tree: Tree, schema: Schema) -> str:
+    """Columns count by name, so those that the tree does not test have no part in it."""
+    splits = tree.splits
+    tested = sorted(
+        set(splits.column[~tree.is_leaf].tolist()), key=lambda i: schema.columns[i].name
+    )
+    renumbered = np.full(len(schema.columns) + 1, -1)  # the last place is for NO_COLUMN
+    renumbered[tested] = np.arange(len(tested))
+    columns = [schema.columns[index] for index in tested]
+    names = [schema.target.classes, [(column.name, column.categories) for column in columns]]
+
+    digest = hashlib.sha256(msgspec.json.encode([len(tree), names]))
+    digest.update(splits.cut[~np.isnan(splits.cut)].astype("<f8").tobytes())
+    for array in (
+        renumbered[splits.column],
+        splits.n_branches,
+        splits.missing_branch,
+        splits.n_codes,
+        splits.codes,
+        splits.code_branches,
+        tree.counts,
+        tree.removed,
+    ):
+        digest.update(array.astype("<i4").tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,39 @@
+"""Send rows from the root to the nodes that decide them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.data.schema import Schema
+from partree.kernels.routing import Routes, route_rows
+from partree.tree.tree import Tree
+
+
+class Predictor:
+    def __init__(self, tree: Tree, schema: Schema) -> None:
+        splits = tree.splits
+        tested = np.unique(splits.column[~tree.is_leaf])
+        self.columns = [schema.columns[index] for index in tested]
+        feature = np.where(tree.is_leaf, -1, np.searchsorted(tested, splits.column))
+        self._routes = Routes(
+            feature=feature.astype(np.int32),
+            first_child=tree.first_child,
+            cut=splits.cut,
+            missing_branch=splits.missing_branch,
+            unseen_branch=tree.largest_branch,
+            subsets=splits.subsets,
+        )
+        self._counts = tree.deciding_counts
+        self._majority = self._counts.argmax(axis=1)
+
+    def nodes(self, values: NDArray[np.float64]) -> NDArray[np.int64]:
+        """`values` has one row for each of `columns`."""
+        nodes = np.empty(values.shape[1], np.int64)
+        route_rows(self._routes, values, nodes)
+        return nodes
+
+    def classes(self, nodes: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.asarray(self._majority[nodes])
+
+    def shares(self, nodes: NDArray[np.int64]) -> NDArray[np.float64]:
+        counts = self._counts[nodes]
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
