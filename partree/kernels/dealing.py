@@ -7,6 +7,8 @@ import numpy as np
 from partree.kernels.arrays import ColumnValues, Floats, Ints, Offsets, WritableValues, at
 from partree.kernels.jit import inlined, kernel
 
+_BLOCK = 1024
+
 
 class Splitters(NamedTuple):
     """The (value, row id) at which the section of each rank after the first begins."""
@@ -40,38 +42,54 @@ def dealing_order(owners: Ints, cursors: Offsets, order: Offsets) -> None:
 def find_sections(
     values: ColumnValues, first_row: int, splitters: Splitters, owners: Ints, sizes: Offsets
 ) -> None:
-    """The rank whose section of the sorted list holds each value, and how many each rank gets."""
-    for i in range(values.size):
-        rank, span = 0, sizes.size
+    """The rank whose section of the sorted list holds each value, and how many each rank gets.
+
+    A block's binary searches go in step, so that they are vectorised and never branch.
+    """
+    for start in range(0, values.size, _BLOCK):
+        block, ranks = values[start : start + _BLOCK], owners[start : start + _BLOCK]
+        span = sizes.size
+        half = span >> 1
+        value, row = splitters.values[half - 1], splitters.rows[half - 1] - first_row - start
+        for i in range(block.size):
+            ranks[i] = half * _reaches(block[i], i, value, row)
+        span -= half
         while span > 1:
             half = span >> 1
-            rank += half * _reaches(values[i], first_row + i, splitters, rank + half - 1)
+            for i in range(block.size):
+                place = at(ranks[i] + half - 1)
+                value, row = splitters.values[place], splitters.rows[place] - first_row - start
+                ranks[i] += half * _reaches(block[i], i, value, row)
             span -= half
-        owners[i] = rank
-        sizes[at(rank)] += 1
+        for i in range(block.size):
+            sizes[at(ranks[i])] += 1
 
 
 @kernel
-def deal_values(
+def deal_records(
     values: ColumnValues,
-    owners: Ints,
+    labels: Ints,
     first_row: int,
+    owners: Ints,
     cursors: Offsets,
     dealt_values: WritableValues,
     dealt_rows: Ints,
+    dealt_labels: Ints,
 ) -> None:
+    """Write (value, row id, label) at each owner's cursor. `labels` may be empty."""
     for i in range(values.size):
         place = cursors[at(owners[i])]
         cursors[at(owners[i])] = place + 1
         dealt_values[at(place)] = values[i]
         dealt_rows[at(place)] = first_row + i
+        if labels.size:
+            dealt_labels[at(place)] = labels[i]
 
 
 @inlined
-def _reaches(value: float, row: int, splitters: Splitters, index: int) -> bool:
+def _reaches(value: float, row: int, splitter: float, splitter_row: int) -> bool:
     """Whether (value, row) sorts at or after a splitter. Missing values come last."""
-    splitter = splitters.values[at(index)]
     missing, splitter_missing = np.isnan(value), np.isnan(splitter)
     above = (value > splitter) | (missing & ~splitter_missing)
     tied = (value == splitter) | (missing & splitter_missing)
-    return bool(above | (tied & (row >= splitters.rows[at(index)])))
+    return bool(above | (tied & (row >= splitter_row)))

@@ -15,7 +15,7 @@ from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.kernels import class_list as kernels
 from partree.kernels.scoring import Scoring
 from partree.lists.attribute_list import AttributeList, build_lists
-from partree.lists.search import SplitSearch
+from partree.lists.search import Offer, SplitSearch
 
 Ints = NDArray[np.int32]
 
@@ -75,7 +75,7 @@ class SliqLists:
             kernels.group_by_leaf(
                 attribute.entries, records, attribute.packing, starts.copy(), grouped
             )
-            search.scan(attribute, attribute.by_node(grouped, starts))
+            search.scan([Offer(attribute, attribute.by_node(grouped, starts))])
         return search.elect()
 
     def updates(self, descent: Descent) -> Ints:

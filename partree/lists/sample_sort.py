@@ -32,14 +32,13 @@ def deal_by_value(
     splitters = _choose_splitters(values, shard, comm)
     owners, sizes = np.empty(len(values), np.int32), np.zeros(comm.size, np.int64)
     dealing.find_sections(values, shard.first_row, splitters, owners, sizes)
-    dealt_values, dealt_rows = np.empty_like(values), np.empty_like(rows)
-    cursors = starts_of(sizes)
-    dealing.deal_values(values, owners, shard.first_row, cursors, dealt_values, dealt_rows)
+    dealt = np.empty_like(values), np.empty_like(rows), np.empty_like(labels)
+    dealing.deal_records(values, labels, shard.first_row, owners, starts_of(sizes), *dealt)
 
-    own_values, incoming = comm.alltoall(dealt_values, sizes)
-    own_rows, _ = comm.alltoall(dealt_rows, sizes, incoming)
+    own_values, incoming = comm.alltoall(dealt[0], sizes)
+    own_rows, _ = comm.alltoall(dealt[1], sizes, incoming)
     if labels is shard.labels:
-        labels, _ = comm.alltoall(labels.take(dealt_rows - shard.first_row), sizes, incoming)
+        labels, _ = comm.alltoall(dealt[2], sizes, incoming)
     return own_values, own_rows, labels
 
 

@@ -5,16 +5,27 @@ are dealt with here: each rank learns, for each node, the class counts and the g
 all earlier sections.
 """
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.growth.election import SubsetMembers, elect
 from partree.growth.frontier import Decisions, Frontier
 from partree.kernels import count_tables, cuts
+from partree.kernels.arrays import Counts, FloatTable
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subsets import subset_room
 from partree.lists.attribute_list import AttributeList
+
+_BATCH_CELLS = 2**22  # lists x open nodes x classes, in one message
+
+
+class Offer(NamedTuple):
+    attribute: AttributeList
+    lists: NodeLists
 
 
 class SplitSearch:
@@ -28,31 +39,47 @@ class SplitSearch:
         self._best = no_candidates(len(frontier), self._classes)
         self._members: list[SubsetMembers] = []
 
-    def scan(self, attribute: AttributeList, lists: NodeLists) -> None:
-        if attribute.is_categorical:
-            self._scan_categories(attribute.column, lists)
-            return
-        around = self._surroundings(attribute, lists)
-        totals, left = self._frontier.counts, np.empty(self._classes, np.int32)
-        cuts.scan_cuts(lists, attribute.column, totals, around, self._scoring, left, self._best)
+    def scan(self, offers: Sequence[Offer]) -> None:
+        """Numeric lists that are offered together share their messages, so ranks wait less."""
+        numeric = [offer for offer in offers if not offer.attribute.is_categorical]
+        step = max(_BATCH_CELLS // self._frontier.counts.size, 1)
+        for start in range(0, len(numeric), step):
+            self._scan_cuts(numeric[start : start + step])
+        for attribute, lists in offers:
+            if attribute.is_categorical:
+                self._scan_categories(attribute.column, lists)
 
     def elect(self) -> Decisions:
         return elect(self._best, self._members, self._frontier, self._comm)
 
-    def _surroundings(self, attribute: AttributeList, lists: NodeLists) -> cuts.Surroundings:
-        comm, totals = self._comm, self._frontier.counts
-        is_last = comm.rank == comm.size - 1
-        below, previous, missing = totals[:0], np.empty(0), totals[:0]
-        if comm.size > 1:
-            counts, last_values = np.zeros_like(totals), np.full(len(totals), -np.inf)
-            if not is_last:
-                cuts.summarise_sections(lists, counts, last_values)
-            below, previous = comm.exscan(counts, "sum"), comm.exscan(last_values, "max")
-        if attribute.has_missing:
-            missing = np.zeros_like(totals)
-            cuts.count_missing(lists, missing)
-            missing = comm.allreduce(missing, "sum")
-        return cuts.Surroundings(below, previous, missing, is_last)
+    def _scan_cuts(self, offers: Sequence[Offer]) -> None:
+        totals, left = self._frontier.counts, np.empty(self._classes, np.int32)
+        is_last = self._comm.rank == self._comm.size - 1
+        below, previous = self._earlier_sections(offers)
+        missing = iter(self._missing([lists for each, lists in offers if each.has_missing]))
+        for place, (attribute, lists) in enumerate(offers):
+            own_missing = next(missing) if attribute.has_missing else totals[:0]
+            around = cuts.Surroundings(below[place], previous[place], own_missing, is_last)
+            cuts.scan_cuts(lists, attribute.column, totals, around, self._scoring, left, self._best)
+
+    def _earlier_sections(self, offers: Sequence[Offer]) -> tuple[Counts, FloatTable]:
+        """(lists, open nodes, classes) and (lists, open nodes), with no nodes on the first rank."""
+        comm = self._comm
+        nodes = len(self._frontier) if comm.size > 1 else 0
+        counts = np.zeros((len(offers), nodes, self._classes), np.int32)
+        last_values = np.full((len(offers), nodes), -np.inf)
+        if comm.rank < comm.size - 1:
+            for place, offer in enumerate(offers):
+                cuts.summarise_sections(offer.lists, counts[place], last_values[place])
+        below, previous = comm.exscan(counts, "sum"), comm.exscan(last_values, "max")
+        return (below, previous) if comm.rank else (counts[:, :0], last_values[:, :0])
+
+    def _missing(self, all_lists: Sequence[NodeLists]) -> Counts:
+        """(lists, open nodes, classes), over all ranks."""
+        missing = np.zeros((len(all_lists), *self._frontier.counts.shape), np.int32)
+        for lists, counts in zip(all_lists, missing, strict=True):
+            cuts.count_missing(lists, counts)
+        return self._comm.allreduce(missing, "sum") if all_lists else missing
 
     def _scan_categories(self, column: int, lists: NodeLists) -> None:
         """Each node has a coordinator, which sums its count tables and searches its subsets."""

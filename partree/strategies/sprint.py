@@ -18,7 +18,7 @@ from partree.kernels import probe
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring
 from partree.lists.attribute_list import build_lists
-from partree.lists.search import SplitSearch
+from partree.lists.search import Offer, SplitSearch
 
 
 class Sprint:
@@ -33,8 +33,7 @@ class Sprint:
 
     def find_splits(self, frontier: Frontier) -> Decisions:
         search = SplitSearch(frontier, self._scoring, self._comm)
-        for attribute in self._attribute_lists:
-            search.scan(attribute, self._node_lists(attribute.column))
+        search.scan([Offer(each, self._node_lists(each.column)) for each in self._attribute_lists])
         return search.elect()
 
     def apply_splits(self, descent: Descent) -> None:
