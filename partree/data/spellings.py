@@ -47,24 +47,25 @@ def _numbers(name: str, point: str, groupers: str) -> Spelling:
 
 
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
-_CLOCK_FORMATS = ["%H:%M:%S", "%H:%M", "%H:%M:%S.%n", "%I:%M:%S %p", "%I:%M %p"]
+_CLOCK_FORMATS = ["%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 
 
 def _dates(name: str, pattern: str, days: list[str]) -> Spelling:
     clocks = ["", *(f" {clock}" for clock in _CLOCK_FORMATS)]
-    clocks += [f"{clock}%z" for clock in clocks[1:4]]
+    clocks += [f"{clock}%z" for clock in clocks[1:]]
 
     def convert(words: pa.Array) -> pa.Array:
         for old, new in (
             (r"(\d)[Tt](\d)", r"\1 \2"),
-            (r" ?(Z|UTC)$", ""),
+            (r"(?i) ?(Z|UTC)$", ""),
+            (r"(:\S+) ([+-][\d:]+)$", r"\1\2"),
             (r"^(\w+)[-/., ]+(\w+)[-/., ]+(\w+),?", r"\1 \2 \3"),
         ):
             words = pc.replace_substring_regex(words, old, new)
         return _microseconds(words, [day + clock for day in days for clock in clocks])
 
-    clock = rf"((,? |t){_CLOCK}( ?z| utc|[+-]\d\d(:?\d\d)?)?)?"
+    clock = rf"((,? |t){_CLOCK}( ?z| utc| ?[+-]\d\d(:?\d\d)?)?)?"
     return Spelling(name, "datetime", f"({pattern}){clock}", convert)
 
 
@@ -74,16 +75,22 @@ def _times(words: pa.Array) -> pa.Array:
 
 
 def _microseconds(words: pa.Array, formats: list[str]) -> pa.Array:
-    attempts = ", ".join(f"epoch_us(try_strptime(word, '{form}'))" for form in formats)
-    relation = _connection().cursor().from_arrow(pa.table({"word": words}))
-    return relation.select(f"coalesce({attempts})::DOUBLE").to_arrow_table()[0].combine_chunks()
+    # Fractions of a second are added apart, since DuckDB's nanoseconds end in the year 2262.
+    whole = pc.replace_substring_regex(words, r"(:\d\d)\.\d+", r"\1")
+    whole = pc.replace_substring_regex(whole, r"(?i)(\d)([ap]m)", r"\1 \2")
+    attempts = ", ".join(f"epoch_us(try_strptime(whole, '{form}'))" for form in formats)
+    nanoseconds = r"rpad(regexp_extract(word, ':\d\d\.(\d+)', 1), 9, '0')::DOUBLE"
+    relation = _connection().cursor().from_arrow(pa.table({"word": words, "whole": whole}))
+    values = relation.select(f"coalesce({attempts})::DOUBLE + {nanoseconds} / 1000")
+    return values.to_arrow_table()[0].combine_chunks()
 
 
 @functools.cache
 def _connection() -> Any:
-    from partree.data.delimited import connect  # DuckDB is loaded only for text
+    import duckdb  # loaded only where there are dates
 
-    return connect()
+    no_downloads = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    return duckdb.connect(config={"threads": 1, **no_downloads})
 
 
 _SPACES = " '\u00a0\u202f"

@@ -1,0 +1,57 @@
+"""Find a text file's separator and its header, below any title.
+
+The header is the line that names the columns which the caller expects, so nothing is guessed.
+"""
+
+import csv
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from partree.data.schema import fold
+
+HEAD_LINES = 100
+
+_DELIMITERS = ",;\t|"
+
+
+class Header(NamedTuple):
+    delimiter: str
+    lines: int  # up to and including the header
+    cells: list[str]  # one for each cell of a row
+
+
+def find_header(head: list[str], expected: Collection[str]) -> Header:
+    """The line that names most of the expected columns, among those fuller than all above them."""
+    wanted = set(map(fold, expected))
+    best, best_merit = Header(",", 0, []), (0, 0)
+    for delimiter in _DELIMITERS:
+        with csv_rows(head, delimiter) as reader:
+            fullest = 0
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                filled = sum(map(bool, cells))
+                if filled > fullest:
+                    fullest = filled
+                    has_index = not cells[0]  # or a row of data would look fuller than its header
+                    merit = (len(wanted.intersection(map(fold, cells))), filled + has_index)
+                    if merit > best_merit:
+                        best, best_merit = Header(delimiter, reader.line_num, cells), merit
+    return _without_spare_cells(best, head[best.lines :])
+
+
+@contextmanager
+def csv_rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[Any]:
+    """A `csv.reader` that takes long cells."""
+    usual_limit = csv.field_size_limit(2**26)
+    try:
+        yield csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    finally:
+        csv.field_size_limit(usual_limit)
+
+
+def _without_spare_cells(header: Header, below: list[str]) -> Header:
+    """The header may end in separators that the rows lack."""
+    with csv_rows(below, header.delimiter) as reader:
+        width = next((len(row) for row in reader if "".join(row).strip()), len(header.cells))
+    return header if any(header.cells[width:]) else header._replace(cells=header.cells[:width])
