@@ -114,7 +114,7 @@ def in_group_a(function: int, people: People) -> Truth:
     income = salary + people["commission"]
 
     def by_age(young: Any, middle: Any, old: Any) -> Truth:
-        return np.where(age < 40, young, np.where(age < 60, middle, old))
+        return np.asarray(np.where(age < 40, young, np.where(age < 60, middle, old)))
 
     def within(values: NDArray[Any], low: int, high: int, unit: int = 1000) -> Truth:
         return np.asarray((low * unit <= values) & (values <= high * unit))

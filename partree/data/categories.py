@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from partree.data.schema import LabelType, Target
+from partree.data.schema import LabelType, Target, fold
 from partree.data.spellings import PLAIN
 from partree.data.words import Words
 
@@ -86,4 +86,4 @@ def typed_classes(target: Target) -> pa.Array:
 
 
 def _loose_form(word: str) -> str:
-    return re.sub(r"(?<=\d)\.0+$", "", word.strip().casefold())
+    return re.sub(r"(?<=\d)\.0+$", "", fold(word))

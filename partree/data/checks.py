@@ -39,6 +39,8 @@ def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iter
     target = schema.target
     if unlabelled:
         yield f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}"
+    if target.name in target.classes and all(c.name in c.categories for c in schema.columns):
+        yield "each column has its own name among its values. Is the header repeated in the rows?"
     yield from _case_twins(target.name, target.classes)
     for column in schema.columns:
         words = column.categories

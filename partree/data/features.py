@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from partree.data.categories import UNSEEN, Codebook
 from partree.data.files import as_paths, find_files, open_file
 from partree.data.frames import Frame
-from partree.data.kinds import Reading, readings_as
+from partree.data.kinds import Reading, is_ambiguous, readings_as
 from partree.data.ordered import is_spelt, ordered_values
 from partree.data.schema import Column, Schema, fold, match_names
 from partree.data.source import Batch, Piece, Source, batch_rows
@@ -33,7 +33,7 @@ def read_features(
         names.append(schema.target.name)
     pieces = [_piece(source, names, schema) for source in _open(data, schema)]
     ordered = [column for column in columns if not column.is_categorical]
-    readings = _choose_readings(pieces, ordered)
+    readings = _choose_readings(pieces, ordered, schema)
     books = {c.name: Codebook(c.categories) for c in columns if c.is_categorical}
     unseen: dict[str, tuple[int, str]] = {}
 
@@ -82,7 +82,9 @@ def _piece(source: Source, names: list[str], schema: Schema) -> Piece:
     return Piece(source, dict(zip(names, own_names, strict=True)))
 
 
-def _choose_readings(pieces: list[Piece], columns: list[Column]) -> dict[str, Reading]:
+def _choose_readings(
+    pieces: list[Piece], columns: list[Column], schema: Schema
+) -> dict[str, Reading]:
     """Costs a pass over text, which finds any bad cell before a prediction is written."""
     surveys = {column.name: Survey() for column in columns}
     for piece in pieces:
@@ -95,7 +97,21 @@ def _choose_readings(pieces: list[Piece], columns: list[Column]) -> dict[str, Re
         for arrays in piece.batches(spelt) if spelt else ():
             for name, array in zip(spelt, arrays, strict=True):
                 surveys[name].add_cells(array, source.name)
+    if any(map(is_ambiguous, surveys.values())):
+        others = {fold(c.name) for c in schema.columns if not (c.is_categorical or c in columns)}
+        surveys = _survey_text(pieces, others) | surveys
     return readings_as({column.name: column.kind for column in columns}, surveys)
+
+
+def _survey_text(pieces: list[Piece], folded_names: set[str]) -> dict[str, Survey]:
+    """Columns that the tree does not test may tell what 1.234 means, as they did in training."""
+    surveys: dict[str, Survey] = {}
+    for source in (piece.source for piece in pieces if piece.source.is_text):
+        names = [name for name in source.columns if fold(name) in folded_names]
+        for arrays in source.batches(names, 0, None) if names else ():
+            for name, array in zip(names, arrays, strict=True):
+                surveys.setdefault(fold(name), Survey()).add_cells(array, source.name)
+    return surveys
 
 
 def _small_batches(piece: Piece) -> Iterator[Batch]:

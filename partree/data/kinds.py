@@ -16,6 +16,7 @@ class Reading(NamedTuple):
     kind: Kind
     spelling: Spelling = PLAIN  # of its cells in text files
     doubt: str | None = None  # for a warning
+    is_boolean: bool = False  # so True and TRUE in text files are the true of typed ones
 
 
 def infer_readings(surveys: Mapping[str, Survey]) -> dict[str, Reading]:
@@ -25,10 +26,11 @@ def infer_readings(surveys: Mapping[str, Survey]) -> dict[str, Reading]:
 
 
 def readings_as(kinds: Mapping[str, Kind], surveys: Mapping[str, Survey]) -> dict[str, Reading]:
-    """For prediction, where the model has decided the kinds."""
+    """For prediction, where the model has decided the kinds. Further surveys serve as evidence."""
     settled = _settled_spellings(surveys)
     readings = {}
-    for name, survey in surveys.items():
+    for name in kinds:
+        survey = surveys[name]
         for kind, source in survey.declared.items():
             if kind != kinds[name]:
                 raise InputError(
@@ -44,6 +46,10 @@ def readings_as(kinds: Mapping[str, Kind], surveys: Mapping[str, Survey]) -> dic
     return readings
 
 
+def is_ambiguous(survey: Survey) -> bool:
+    return _conflict(survey, _fitting(survey)) is not None
+
+
 def holds_plain_numbers(survey: Survey) -> bool:
     return 0 < survey.cells == survey.fits.get(PLAIN.name)
 
@@ -53,6 +59,8 @@ def _infer(name: str, survey: Survey, settled: set[str]) -> Reading:
         (kind, source), (other_kind, other), *_ = survey.declared.items()
         raise InputError(f"column {name!r} is {kind} in {source}, but {other_kind} in {other}")
     declared = next(iter(survey.declared), None)
+    if declared in (None, "categorical") and 0 < survey.booleans == survey.cells:
+        return Reading("categorical", is_boolean=not survey.marked_missing)
     if declared == "categorical" or not (declared or survey.cells or not survey.marked_missing):
         return Reading("categorical")
     if spelling := _choose_spelling(name, survey, settled, declared):

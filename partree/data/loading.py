@@ -17,7 +17,7 @@ from partree.data.shard import Shard
 from partree.data.shares import Share, check_row_count, open_share
 from partree.data.source import Batch, Piece
 from partree.data.survey import Survey, declared_kind
-from partree.data.words import Words, as_words, is_present, without_missing_marks
+from partree.data.words import Words, as_words, in_lower_case, is_present, without_missing_marks
 from partree.errors import InputError, warn
 from partree.options import Options
 
@@ -138,7 +138,9 @@ def _read_chunks(share: Share, readings: dict[str, Reading], labels_are_numbers:
             chunks.label_types.add(declared)
             for name, array in zip(share.attributes, arrays, strict=True):
                 if name in chunks.words:
-                    chunks.words[name].append(as_words(array, is_text))
+                    words = as_words(array, is_text)
+                    is_boolean = is_text and readings[name].is_boolean
+                    chunks.words[name].append(in_lower_case(words) if is_boolean else words)
                     continue
                 values = ordered_values(array, readings[name].spelling)
                 chunks.values[name].append(narrowed(values))

@@ -1,5 +1,6 @@
 """Numbers, dates and times as floats, with NaN for missing."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ Values = NDArray[np.floating[Any]]
 
 _EXACT_INTEGERS = 2**53
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_INTEGER = re.compile(r"([+-]?(?:\d+|\d{1,3}(?:[^\deE]\d{3})+))(?:[.,]0*)?")
 _WIDE_INTEGER = np.dtype([("rounded", np.float64), ("low_bits", np.uint64)])
 
 
@@ -68,8 +70,8 @@ def wide_integers(array: pa.Array, values: Values) -> NDArray[Any]:
     if not wide.size:
         return np.empty(0, _WIDE_INTEGER)
     spelt = pc.utf8_trim_whitespace(array.take(wide).cast(pa.large_string())).to_pylist()
-    pairs = zip(values[wide].tolist(), spelt, strict=True)
-    found = {(value, int(word) % 2**64) for value, word in pairs if word.lstrip("+-").isdigit()}
+    pairs = zip(values[wide].tolist(), map(_INTEGER.fullmatch, spelt), strict=True)
+    found = {(value, int(re.sub(r"\D", "", match[1])) % 2**64) for value, match in pairs if match}
     return np.array(list(found), _WIDE_INTEGER)
 
 

@@ -1,5 +1,6 @@
 """What the columns of a table are, as all ranks agree and as a model stores it."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -46,7 +47,7 @@ class Schema(msgspec.Struct, frozen=True):
 
 
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def match_names(wanted: Iterable[str], names: Sequence[str], where: str) -> list[str]:

@@ -22,6 +22,7 @@ class Survey(msgspec.Struct):
     declared: dict[Kind, str] = {}  # by typed sources, with the name of the first to say so
     cells: int = 0  # of text, not counting those that are missing or marked as missing
     marked_missing: int = 0
+    booleans: int = 0  # cells that say true or false, in any letter case
     fits: dict[str, int] = {}
     misfits: dict[str, tuple[str, str]] = {}  # the first word not spelt that way, and its source
     conflicts: dict[str, str] = {}  # by `pair`: a word that means different things in the two
@@ -41,11 +42,14 @@ class Survey(msgspec.Struct):
         wanted = is_present(unmarked) & (counts > 0)
         self.marked_missing += int(counts[is_present(words.distinct) & ~wanted].sum())
         distinct = unmarked.filter(wanted)
+        is_boolean = pc.is_in(pc.ascii_lower(distinct), pa.array(["true", "false"]))
+        self.booleans += int(counts[wanted].sum(where=is_boolean.to_numpy(zero_copy_only=False)))
         self._add(distinct, counts[wanted], parse_if_all_plain(distinct), source)
 
     def absorb(self, later: "Survey") -> None:
         self.cells += later.cells
         self.marked_missing += later.marked_missing
+        self.booleans += later.booleans
         self.values |= later.values
         for name, count in later.fits.items():
             self.fits[name] = self.fits.get(name, 0) + count

@@ -1,5 +1,6 @@
 """A column as its distinct values in text, so that each is looked at once."""
 
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ def as_words(array: pa.Array, is_text: bool) -> Words:
         distinct = pa.concat_arrays([distinct, pa.nulls(1, distinct.type)])
     if not is_text:
         return Words(distinct, indices.to_numpy())
-    words = Words(pc.utf8_trim_whitespace(distinct), indices.to_numpy())
+    words = Words(_composed(pc.utf8_trim_whitespace(distinct)), indices.to_numpy())
     return words.without(pc.is_in(words.distinct, pa.array(_BLANKS)))
 
 
@@ -49,6 +50,18 @@ def without_missing_marks(words: Words) -> Words:
     return words.without(pc.is_in(pc.ascii_lower(words.distinct), marks))
 
 
+def in_lower_case(words: Words) -> Words:
+    return Words(pc.ascii_lower(words.distinct), words.indices)
+
+
 def is_present(array: pa.Array) -> NDArray[np.bool_]:
     present: NDArray[np.bool_] = array.is_valid().to_numpy(zero_copy_only=False)
     return present
+
+
+def _composed(words: pa.Array) -> pa.Array:
+    """An accent may be part of its letter or, as macOS writes it, a character of its own."""
+    if not pc.string_is_ascii(words).false_count:
+        return words
+    composed = [word and unicodedata.normalize("NFC", word) for word in words.to_pylist()]
+    return pa.array(composed, words.type)
