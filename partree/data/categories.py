@@ -55,9 +55,9 @@ class Codebook:
         if self._by_loose_form is None:
             self._by_loose_form = {}
             for code, category in enumerate(self._categories):
-                form = _loose_form(category)
+                form = loose_form(category)
                 self._by_loose_form[form] = UNSEEN if form in self._by_loose_form else code
-        return self._by_loose_form.get(_loose_form(word), UNSEEN)
+        return self._by_loose_form.get(loose_form(word), UNSEEN)
 
 
 def label_type(arrow_type: pa.DataType) -> LabelType:
@@ -85,5 +85,5 @@ def typed_classes(target: Target) -> pa.Array:
     return classes.cast(_ARROW_TYPES.get(target.type, pa.string()))
 
 
-def _loose_form(word: str) -> str:
+def loose_form(word: str) -> str:
     return re.sub(r"(?<=\d)\.0+$", "", fold(word))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from partree.data.categories import are_measurements
+from partree.data.categories import are_measurements, loose_form
 from partree.data.schema import Schema
 from partree.data.survey import FEW_VALUES
 from partree.errors import InputError
@@ -41,10 +41,10 @@ def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iter
         yield f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}"
     if target.name in target.classes and all(c.name in c.categories for c in schema.columns):
         yield "each column has its own name among its values. Is the header repeated in the rows?"
-    yield from _case_twins(target.name, target.classes)
+    yield from _twins(target.name, target.classes)
     for column in schema.columns:
         words = column.categories
-        yield from _case_twins(column.name, words)
+        yield from _twins(column.name, words)
         if len(words) >= max(0.9 * rows, 5):
             yield (
                 f"column {column.name!r} has {len(words):,} different values in {rows:,} rows, so "
@@ -61,8 +61,8 @@ def _look_numeric(words: Sequence[str]) -> bool:
     return all(_NUMBER_WITH_UNIT.fullmatch(word) for word in words)
 
 
-def _case_twins(name: str, words: Sequence[str]) -> Iterator[str]:
-    for folded, count in Counter(word.casefold() for word in words).most_common(1):
+def _twins(name: str, words: Sequence[str]) -> Iterator[str]:
+    for folded, count in Counter(map(loose_form, words)).most_common(1):
         if count > 1:
-            twins = " and ".join(repr(word) for word in words if word.casefold() == folded)
-            yield f"column {name!r} has {twins}, which differ only in case and are kept apart"
+            twins = " and ".join(repr(word) for word in words if loose_form(word) == folded)
+            yield f"column {name!r} has {twins}, which look like one value but are kept apart"

@@ -111,6 +111,7 @@ SPELLINGS = (
     _dates("year-month-day dates", r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}", ["%Y %m %d"]),
     _dates("day/month/year dates", _SHORT_DATE, ["%d %m %y", "%d %m %Y"]),
     _dates("month/day/year dates", _SHORT_DATE, ["%m %d %y", "%m %d %Y"]),
+    _dates("year-month-day dates with short years", r"\d\d-\d\d-\d\d", ["%y %m %d"]),
     _dates(
         "dates with the month's name",
         _NAMED_MONTH,

@@ -79,6 +79,11 @@ def test_categories_that_differ_in_case_get_a_warning(save):
         assert read(save(labelled(x=["red", "Red"])))["x"] == ["red", "Red"]
 
 
+def test_labels_that_differ_in_a_final_zero_get_a_warning(save):
+    with pytest.warns(PartreeWarning, match=r"'y' has '1' and '1\.0'"):
+        load(save("x,y\n1,1\n2,1.0\n"))
+
+
 def test_booleans_are_one_pair_in_any_case(save):
     cells = ["TRUE", "False", "true", ""]
     assert read(save(labelled(x=cells)))["x"] == ["true", "false", "true", None]

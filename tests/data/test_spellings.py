@@ -85,6 +85,7 @@ def test_times_of_day(save):
     ("cells", "message"),
     [
         (["01/02/2024", "03/04/2024"], "'01/02/2024'.*day/month/year.*month/day/year"),
+        (["24-01-31", "24-02-15"], "'24-01-31'.*day/month/year.*year-month-day"),
         (["1,234", "2,345"], "'1,234'.*thousands.*decimal comma"),
         ([f"{i}.5" for i in range(40)] + ["2,5"], "'2,5'"),
         ([f"2023-02-{day:02}" for day in range(1, 30)], "'2023-02-29'"),
