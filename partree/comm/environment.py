@@ -27,6 +27,10 @@ def launched_as() -> tuple[int, int | None] | None:
     return None
 
 
+def launched_by_open_mpi() -> bool:
+    return "OMPI_COMM_WORLD_RANK" in os.environ
+
+
 def is_first_process() -> bool:
     """Whether this is the one process of the job that speaks and writes."""
     launch = launched_as()

@@ -1,9 +1,10 @@
 """Join the ranks that a launcher started, or stand alone without touching MPI."""
 
+import warnings
 from typing import Any
 
 from partree.comm.communicator import Communicator
-from partree.comm.environment import NO_MPI, launched_as
+from partree.comm.environment import NO_MPI, launched_as, launched_by_open_mpi
 from partree.errors import InputError
 
 
@@ -13,18 +14,33 @@ def join_world() -> Communicator:
     if launch is None or launch[1] == 1:
         return Communicator()
     rank, size = launch
+    mpi = _load_library()
+    vendor = mpi.get_vendor()[0]
+    mismatch = InputError(
+        f"the launcher started {size or 'several'} processes that {vendor} cannot join: the "
+        "launcher and the library are from different MPIs. Use the launcher that `partree doctor` "
+        "names, or `partree train -n RANKS`"
+    )
+    if launched_by_open_mpi() and vendor != "Open MPI":
+        raise mismatch  # before MPICH starts, since it would abort without saying why
+    if not mpi.Is_initialized():
+        mpi.Init_thread()
+    if mpi.COMM_WORLD.size == 1 and (size is not None or rank > 0):
+        raise mismatch
+    return adopt(mpi.COMM_WORLD)
+
+
+def _load_library() -> Any:
+    import mpi4py
+
+    mpi4py.rc(initialize=False, finalize=True)
     try:
-        from mpi4py import MPI
+        with warnings.catch_warnings():  # mpi4py's own word on a mismatch would double ours
+            warnings.filterwarnings("ignore", "suspicious MPI execution environment")
+            from mpi4py import MPI
     except (ImportError, RuntimeError):
         raise InputError(NO_MPI) from None
-    world = MPI.COMM_WORLD
-    if world.size == 1 and (size is not None or rank > 0):
-        raise InputError(
-            f"the launcher started {size or 'several'} processes, but {MPI.get_vendor()[0]} sees "
-            "each one alone: the launcher and the library are from different MPIs. Use the "
-            "launcher that `partree doctor` names, or `partree train -n RANKS`"
-        )
-    return adopt(world)
+    return MPI
 
 
 def adopt(mpi_comm: Any) -> Communicator:

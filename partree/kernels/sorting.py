@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partree.kernels.arrays import ColumnBits, WideColumnBits, Entries, Floats, Ints, Offsets, at
+from partree.kernels.arrays import ColumnBits, Entries, Floats, Ints, Offsets, WideColumnBits, at
 from partree.kernels.entries import Packing
 from partree.kernels.jit import inlined, kernel
 

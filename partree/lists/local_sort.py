@@ -50,7 +50,7 @@ class LocalSorter:
         return order, in_order
 
     def _radix(self, words: NDArray[np.int64], varying: int, shift: int) -> NDArray[np.int64]:
-        """Sort by the `varying` bits of the field at `shift`. The result is `words` or the spare."""
+        """Sort by the `varying` bits of the field at `shift`, into `words` or the spare."""
         source, target = words, self._spare[: len(words)]
         for digit_shift, width in _digits(varying if len(words) else 0):
             sorting.radix_pass(source, shift + digit_shift, np.empty(2**width, np.int64), target)

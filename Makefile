@@ -1,0 +1,50 @@
+# MPI=system uses the machine's own MPI in place of the mpich wheel.
+MPI ?= mpich
+PYTHON ?= python3
+VENV ?= .venv
+SECOND_VENV ?= .venv-openmpi
+
+BIN := $(VENV)/bin
+comma := ,
+MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
+
+.PHONY: demo test test-all lint bench clean
+
+demo: $(VENV)/.has-all
+	mkdir -p out
+	$(BIN)/partree generate -o out/demo-train.parquet --rows 200000 --function 2 --label-noise 0.05
+	$(BIN)/partree generate -o out/demo-test.parquet --rows 50000 --function 2 --seed 1
+	$(BIN)/partree train --config configs/demo.toml
+	$(BIN)/partree evaluate out/demo-model.json out/demo-test.parquet
+	$(BIN)/partree show out/demo-model.json
+
+test: $(VENV)/.has-test
+	$(BIN)/python -m pytest
+
+# The same, and the rank tests again on Open MPI.
+test-all: $(SECOND_VENV)/.ready
+	PARTREE_SECOND_MPI=$(SECOND_VENV) $(MAKE) test
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks $(PARTS)
+
+clean:
+	rm -rf out $(VENV) $(SECOND_VENV)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[all,$*$(MPI_EXTRA)]"
+	touch $@
+
+$(SECOND_VENV)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(SECOND_VENV)
+	$(SECOND_VENV)/bin/python -m pip install --quiet --editable ".[openmpi]" hypothesis pytest pytest-mpi
+	touch $@

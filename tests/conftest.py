@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.data_too_large],
+)
+settings.load_profile("seeded")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """tests/on_ranks runs inside the jobs that test_on_ranks.py launches."""
+    if collection_path.name == "on_ranks" and not config.getoption("--only-mpi"):
+        return True
+    return None
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    if not os.environ.get("PARTREE_DATA"):
+        pytest.skip("PARTREE_DATA does not name the folder of public data sets")
+    return Path(os.environ["PARTREE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def second_mpi():
+    """The bin folder of a venv that has partree with another MPI."""
+    if not os.environ.get("PARTREE_SECOND_MPI"):
+        pytest.skip("PARTREE_SECOND_MPI does not name a venv with another MPI: see make test-all")
+    return Path(os.environ["PARTREE_SECOND_MPI"]).absolute() / "bin"

@@ -1,0 +1,85 @@
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+import partree
+from partree.comm.world import adopt
+from partree.data.agrawal import Agrawal, Recipe
+from partree.data.loading import load_shard
+from partree.lists.attribute_list import build_lists
+from partree.options import Options
+from tests.tables import large_mixed
+
+pytestmark = pytest.mark.mpi
+OPTIONS = {"prune": "none", "max_depth": 5}
+
+
+def on_first_rank(world, write):
+    if world.rank == 0:
+        write()
+    world.Barrier()
+
+
+def write_parts(folder, table, edges):
+    for part, (start, stop) in enumerate(zip(edges, edges[1:], strict=False)):  # noqa: RUF007
+        pq.write_table(table[start:stop], folder / f"part-{part}.parquet", row_group_size=300)
+
+
+@pytest.mark.parametrize("form", ["one csv", "one parquet", "uneven parts"])
+def test_files_are_dealt_evenly_and_give_the_one_rank_tree(world, folder, form):
+    table = pa.table(large_mixed(2000)).drop_columns("narrow")  # float32 changes as text
+    writers = {
+        "one csv": lambda: pyarrow.csv.write_csv(table, folder / "all.csv"),
+        "one parquet": lambda: write_parts(folder, table, [0, 2000]),
+        "uneven parts": lambda: write_parts(folder, table, [0, 0, 7, 1500, 2000]),
+    }
+    on_first_rank(world, writers[form])
+    model = partree.train(folder, "class", comm=world, **OPTIONS)
+    assert model.hash == partree.train(table, "class", **OPTIONS).hash
+    rows = [rank["rows"] for rank in model.report["per_rank"]]
+    assert max(rows) - min(rows) <= 1
+
+
+def test_generated_rows_do_not_depend_on_the_ranks(world):
+    source = Agrawal(Recipe(rows=3001, function=5, label_noise=0.1, perturbation=0.05))
+    together = partree.train(source, "class", comm=world, **OPTIONS)
+    assert together.hash == partree.train(source, "class", **OPTIONS).hash
+
+
+def test_a_stray_word_in_the_last_ranks_share_is_named(world, folder):
+    lines = ["amount,class", *(f"{row},{row % 2}" for row in range(100_000)), "X,1"]
+    on_first_rank(world, lambda: (folder / "t.csv").write_text("\n".join(lines)))
+    with pytest.raises(partree.InputError, match=r"'amount'.*'X'.*--categorical"):
+        partree.train(folder / "t.csv", "class", comm=world)
+
+
+@pytest.mark.parametrize("fault", ["missing", "truncated", "other columns"])
+def test_a_bad_shard_is_named_on_every_rank(world, folder, fault):
+    table, bad = pa.table(large_mixed(900)), folder / "part-2.parquet"
+    faults = {
+        "missing": bad.unlink,
+        "truncated": lambda: bad.write_bytes(bad.read_bytes()[:-50]),
+        "other columns": lambda: pq.write_table(table.drop_columns("few"), bad),
+    }
+    on_first_rank(world, lambda: (write_parts(folder, table, [0, 300, 600, 900]), faults[fault]()))
+    paths = [folder / f"part-{part}.parquet" for part in range(3)]
+    with pytest.raises(partree.InputError, match=r"part-2\.parquet"):
+        partree.train(paths, "class", comm=world)
+
+
+def test_ranks_with_different_options_are_refused(world):
+    with pytest.raises(partree.InputError, match="different options"):
+        partree.train({"x": [1.0], "class": ["a"]}, "class", comm=world, max_depth=world.rank)
+
+
+@pytest.mark.parametrize("column", ["few", "wide", "gappy"])
+def test_the_parallel_sort_is_sorted_and_balanced(world, column):
+    table, comm = large_mixed(40_000, seed=world.rank), adopt(world)
+    shard = load_shard({"x": table[column], "class": table["class"]}, Options(target="class"), comm)
+    (section,) = build_lists(shard, comm, with_labels=True)
+    values = section.values[section.entries >> section.packing.key_shift]
+    expected = np.sort(np.concatenate(world.allgather(table[column])))
+    np.testing.assert_array_equal(np.concatenate(world.allgather(values)), expected)
+    assert len(values) == pytest.approx(40_000, rel=0.15)

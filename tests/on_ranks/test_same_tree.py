@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+import partree
+from tests import oracle, tables
+from tests.tables import ALGORITHMS, take
+
+pytestmark = [pytest.mark.mpi, pytest.mark.filterwarnings("ignore::partree.PartreeWarning")]
+
+
+def own_rows(table, world, seed=None):
+    """Even blocks in order, or with a seed shuffled rows in uneven blocks, some empty."""
+    rows = len(table["class"])
+    if seed is None:
+        return take(table, np.array_split(np.arange(rows), world.size)[world.rank])
+    rng = np.random.default_rng([seed, world.size])
+    edges = np.sort(rng.integers(-rows // 4, rows + 1, world.size - 1).clip(0))
+    return take(table, np.split(rng.permutation(rows), edges)[world.rank])
+
+
+def check(table, world, seed=None, **options):
+    options = {"prune": "none"} | options
+    alone = partree.train(table, "class", **options).hash if world.rank == 0 else None
+    alone, share = world.bcast(alone), own_rows(table, world, seed)
+    for algorithm in ALGORITHMS:
+        model = partree.train(share, "class", comm=world, algorithm=algorithm, **options)
+        assert model.hash == alone, algorithm
+    return model
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_shuffled_rows_give_the_oracles_tree(world, seed):
+    table, options = tables.random_case(seed, most_rows=80)
+    model = check(table, world, seed, **options)
+    if world.rank == 0:
+        assert oracle.nodes_of(model) == oracle.grow(table, **options)
+
+
+@pytest.mark.parametrize(("classes", "criterion"), [(2, "gini"), (2, "entropy"), (5, "gini")])
+def test_a_large_shuffled_table(world, classes, criterion):
+    depth = None if world.size <= 3 else 7  # every message is slow when ranks share cores
+    check(tables.large_mixed(classes=classes), world, 1, criterion=criterion, max_depth=depth)
+
+
+def test_pruned_trees(world):
+    check(tables.large_mixed(5000), world, seed=2, prune="mdl", max_depth=7)
+
+
+@pytest.mark.parametrize("case", tables.SEPARABLE)
+def test_hard_values_on_more_ranks_than_rows(world, case):
+    check(tables.SEPARABLE[case], world)
+
+
+@pytest.mark.parametrize("key", ["class", "wide", "word"])
+def test_each_rank_has_its_own_range(world, key):
+    table = tables.large_mixed(3000)
+    check(take(table, np.argsort(table[key], kind="stable")), world, max_depth=6)
+
+
+def test_a_category_a_class_and_a_gap_only_on_the_last_rank(world):
+    table = {"word": ["p"] * 39 + ["a"], "x": [*map(float, range(39)), np.nan]}
+    check(table | {"class": ["m"] * 30 + ["n"] * 9 + ["b"]}, world)
+
+
+def test_no_cut_falls_inside_a_run_that_spans_ranks(world):
+    table = {"x": [0.0] + [1.0] * 38 + [2.0], "class": ["a"] * 20 + ["b"] * 20}
+    assert check(table, world).n_leaves == 3
+
+
+@pytest.mark.parametrize("categories", [33, 65, 256, 5000])
+def test_many_categories(world, categories):
+    check(tables.many_categories(categories), world, max_depth=3)
+
+
+def test_more_than_65535_open_nodes(world):
+    if world.size > 3:
+        pytest.skip("slow when ranks outnumber cores this far")
+    model = check(tables.many_open_nodes(), world)
+    assert model.n_leaves == 2**17

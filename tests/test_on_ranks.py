@@ -1,0 +1,34 @@
+"""Launch tests/on_ranks under the real launcher. This process must never start MPI itself."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from partree.kernels import jit
+from tests.commands import run, under_mpiexec
+
+ROOT = Path(__file__).parents[1]
+PYTEST = ("-m", "pytest", "--only-mpi", "-q", "-s", "-p", "no:cacheprovider")
+RANKS = [2, 3, 5, 8]
+
+
+def passed_on_each_rank(output):
+    return [int(count) for count in re.findall(r"(\d+) passed", output)]
+
+
+@pytest.mark.parametrize("ranks", RANKS)
+def test_on_this_mpi(ranks):
+    jit.load_all()
+    command = under_mpiexec(ranks, sys.executable, *PYTEST, "tests/on_ranks")
+    ended = run(command, cwd=ROOT, deadline=600)
+    assert len(passed_on_each_rank(ended.stdout)) == ranks
+
+
+@pytest.mark.parametrize("ranks", RANKS)
+def test_on_a_second_mpi(ranks, second_mpi):
+    command = [second_mpi / "mpiexec", "-n", ranks, second_mpi / "python", *PYTEST]
+    command += [f"tests/on_ranks/test_{name}.py" for name in ("same_tree", "communicator")]
+    ended = run(command, cwd=ROOT, deadline=600)
+    assert len(passed_on_each_rank(ended.stdout)) == ranks
