@@ -100,7 +100,8 @@ def _choose_readings(
     if any(map(is_ambiguous, surveys.values())):
         others = {fold(c.name) for c in schema.columns if not (c.is_categorical or c in columns)}
         surveys = _survey_text(pieces, others) | surveys
-    return readings_as({column.name: column.kind for column in columns}, surveys)
+    kinds = {column.name: column.kind for column in columns}
+    return readings_as(kinds, surveys, schema.decimal_comma)
 
 
 def _survey_text(pieces: list[Piece], folded_names: set[str]) -> dict[str, Survey]:

@@ -25,7 +25,9 @@ def infer_readings(surveys: Mapping[str, Survey]) -> dict[str, Reading]:
     return {name: _infer(name, survey, settled) for name, survey in surveys.items()}
 
 
-def readings_as(kinds: Mapping[str, Kind], surveys: Mapping[str, Survey]) -> dict[str, Reading]:
+def readings_as(
+    kinds: Mapping[str, Kind], surveys: Mapping[str, Survey], decimal_comma: bool
+) -> dict[str, Reading]:
     """For prediction, where the model has decided the kinds. Further surveys serve as evidence."""
     settled = _settled_spellings(surveys)
     readings = {}
@@ -36,7 +38,7 @@ def readings_as(kinds: Mapping[str, Kind], surveys: Mapping[str, Survey]) -> dic
                 raise InputError(
                     f"column {name!r} is {kinds[name]} in the model, but {kind} in {source}"
                 )
-        spelling = _choose_spelling(name, survey, settled, kinds[name])
+        spelling = _choose_spelling(name, survey, settled, kinds[name], decimal_comma)
         if spelling is None:
             word, source = survey.misfits[_likeliest(survey, kinds[name]).name]
             raise InputError(
@@ -87,14 +89,17 @@ def _infer(name: str, survey: Survey, settled: set[str]) -> Reading:
 
 
 def _choose_spelling(
-    name: str, survey: Survey, settled: set[str], kind: Kind | None
+    name: str, survey: Survey, settled: set[str], kind: Kind | None, decimal_comma: bool = False
 ) -> Spelling | None:
-    """The spelling that fits every cell. Where two disagree, the other columns may tell which."""
+    """The spelling that fits every cell. Where two disagree, the other columns may tell which.
+
+    1.234 is a plain number, unless they have decimal commas or the training data had.
+    """
     fitting = [spelling for spelling in _fitting(survey) if kind in (None, spelling.kind)]
     conflict = _conflict(survey, fitting)
     if conflict is None:
         return fitting[0] if fitting else None
-    if PLAIN in fitting and DECIMAL_COMMA.name not in settled:
+    if PLAIN in fitting and DECIMAL_COMMA.name not in settled and not decimal_comma:
         return PLAIN
     backed = [spelling for spelling in fitting if spelling.name in settled]
     if backed and _conflict(survey, backed) is None:

@@ -16,6 +16,7 @@ from partree.data.schema import Column, LabelType, Schema, Target
 from partree.data.shard import Shard
 from partree.data.shares import Share, check_row_count, open_share
 from partree.data.source import Batch, Piece
+from partree.data.spellings import DECIMAL_COMMA
 from partree.data.survey import Survey, declared_kind
 from partree.data.words import Words, as_words, in_lower_case, is_present, without_missing_marks
 from partree.errors import InputError, warn
@@ -57,7 +58,8 @@ def load_shard(data: object, options: Options, comm: Communicator) -> Shard:
     columns = tuple(
         Column(name, reading.kind, vocabularies.get(name, ())) for name, reading in readings.items()
     )
-    schema = Schema(columns, target)
+    decimal_comma = any(reading.spelling is DECIMAL_COMMA for reading in readings.values())
+    schema = Schema(columns, target, decimal_comma)
     checks.refuse_past_limits(schema, rows)
 
     arrays = _join_values(chunks, comm)

@@ -44,6 +44,7 @@ class Target(msgspec.Struct, frozen=True):
 class Schema(msgspec.Struct, frozen=True):
     columns: tuple[Column, ...]
     target: Target
+    decimal_comma: bool = False  # in the training text, so 1.234 is in doubt in new text
 
 
 def fold(name: str) -> str:

@@ -5,20 +5,20 @@ import hashlib
 import msgspec
 import numpy as np
 
-from partree.data.schema import Schema
+from partree.data.schema import Schema, fold
 from partree.tree.tree import Tree
 
 
 def tree_hash(tree: Tree, schema: Schema) -> str:
-    """Columns count by name, so those that the tree does not test have no part in it."""
+    """Columns count by name, in any letter case. Those that are never tested have no part."""
     splits = tree.splits
     tested = sorted(
-        set(splits.column[~tree.is_leaf].tolist()), key=lambda i: schema.columns[i].name
+        set(splits.column[~tree.is_leaf].tolist()), key=lambda i: fold(schema.columns[i].name)
     )
     renumbered = np.full(len(schema.columns) + 1, -1)  # the last place is for NO_COLUMN
     renumbered[tested] = np.arange(len(tested))
     columns = [schema.columns[index] for index in tested]
-    names = [schema.target.classes, [(column.name, column.categories) for column in columns]]
+    names = [schema.target.classes, [(fold(each.name), each.categories) for each in columns]]
 
     digest = hashlib.sha256(msgspec.json.encode([len(tree), names]))
     digest.update(splits.cut[~np.isnan(splits.cut)].astype("<f8").tobytes())

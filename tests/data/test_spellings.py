@@ -123,3 +123,13 @@ def test_floats_are_read_exactly(tmp_path_factory, values, point):
     path = tmp_path_factory.getbasetemp() / "floats.csv"
     path.write_text(as_text(labelled(x=[f"{value:.17e}".replace(".", point) for value in values])))
     assert read(path)["x"] == values
+
+
+def test_a_lone_point_is_in_doubt_after_training_on_decimal_commas(tmp_path):
+    (tmp_path / "train.csv").write_text("x;class\n2,5;a\n1.500,5;b\n")
+    (tmp_path / "new.csv").write_text("x\n1.234\n")
+    model = partree.train(tmp_path / "train.csv", "class", prune="none")
+    with pytest.raises(partree.InputError, match=r"'1\.234', and could be read as"):
+        model.predict(tmp_path / "new.csv")
+    (tmp_path / "new.csv").write_text("x\n1.234\n2.5\n")
+    assert model.predict(tmp_path / "new.csv").tolist() == ["a", "a"]

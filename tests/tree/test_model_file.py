@@ -29,6 +29,7 @@ def test_the_hash_follows_the_tree_and_not_unused_columns():
     hashes = [partree.train(table | change, "class", prune="none").hash for change in changes]
     assert len(set(hashes)) == len(changes)
     assert partree.train({"same": [0, 0, 0]} | table, "class", prune="none").hash == hashes[0]
+    assert partree.train({"X": table.pop("x")} | table, "class", prune="none").hash == hashes[0]
 
 
 @pytest.mark.parametrize(
