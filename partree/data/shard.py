@@ -30,6 +30,3 @@ class Shard:
     @property
     def n_classes(self) -> int:
         return len(self.schema.target.classes)
-
-    def row_ids(self) -> NDArray[np.int32]:
-        return np.arange(self.first_row, self.first_row + len(self.labels), dtype=np.int32)

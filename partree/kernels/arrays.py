@@ -29,7 +29,7 @@ FloatTable = Annotated[NDArray[np.float64], _array(types.float64, 2)]
 Flags = Annotated[NDArray[np.bool_], _array(types.boolean)]
 Bits = Annotated[NDArray[np.uint8], _array(types.uint8)]
 # A numeric column as it was loaded, perhaps in the caller's own memory. A kernel that takes one
-# compiles twice, with all such arguments in the same width.
+# compiles twice.
 ColumnValues = Annotated[
     NDArray[np.floating[Any]],
     _array(types.float32, readonly=True),
@@ -37,7 +37,6 @@ ColumnValues = Annotated[
 ]
 ColumnBits = Annotated[NDArray[np.int32], _array(types.int32, readonly=True)]  # of float32s
 WideColumnBits = Annotated[NDArray[np.int64], _array(types.int64, readonly=True)]  # of float64s
-WritableValues = Annotated[NDArray[np.floating[Any]], _array(types.float32), _array(types.float64)]
 
 # An unsigned index spares numba the test for a negative one, which matters in inner loops.
 at = np.uint64

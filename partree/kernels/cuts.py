@@ -48,12 +48,15 @@ def count_missing(lists: NodeLists, missing: Counts) -> None:
 
 
 @kernel
-def summarise_sections(lists: NodeLists, counts: Counts, last_values: Floats) -> None:
+def summarise_sections(
+    lists: NodeLists, are_counted: bool, counts: Counts, last_values: Floats
+) -> None:
     """The class counts and the greatest of each node's present values on this rank."""
     for node in range(counts.shape[0]):
         section = section_of(lists, node)
         present = section[: _count_present(lists, section)]
-        add_labels(present, lists.packing, counts[node])
+        if not are_counted:
+            add_labels(present, lists.packing, counts[node])
         if present.size:
             last_values[node] = lists.values[key_of(present[-1], lists.packing)]
 

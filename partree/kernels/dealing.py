@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partree.kernels.arrays import ColumnValues, Floats, Ints, Offsets, WritableValues, at
+from partree.kernels.arrays import ColumnValues, Entries, Floats, Ints, Offsets, WideColumnBits, at
 from partree.kernels.jit import inlined, kernel
 
 _BLOCK = 1024
+_FEW_RANKS = 4
 
 
 class Splitters(NamedTuple):
@@ -61,29 +62,23 @@ def find_sections(
                 value, row = splitters.values[place], splitters.rows[place] - first_row - start
                 ranks[i] += half * _reaches(block[i], i, value, row)
             span -= half
-        for i in range(block.size):
-            sizes[at(ranks[i])] += 1
+        if sizes.size <= _FEW_RANKS:  # a histogram of few bins would wait on its own stores
+            for rank in range(sizes.size):
+                count = 0
+                for i in range(block.size):
+                    count += ranks[i] == rank
+                sizes[rank] += count
+        else:
+            for i in range(block.size):
+                sizes[at(ranks[i])] += 1
 
 
 @kernel
-def deal_records(
-    values: ColumnValues,
-    labels: Ints,
-    first_row: int,
-    owners: Ints,
-    cursors: Offsets,
-    dealt_values: WritableValues,
-    dealt_rows: Ints,
-    dealt_labels: Ints,
-) -> None:
-    """Write (value, row id, label) at each owner's cursor. `labels` may be empty."""
-    for i in range(values.size):
+def deal_words(words: WideColumnBits, owners: Ints, cursors: Offsets, dealt: Entries) -> None:
+    for i in range(words.size):
         place = cursors[at(owners[i])]
         cursors[at(owners[i])] = place + 1
-        dealt_values[at(place)] = values[i]
-        dealt_rows[at(place)] = first_row + i
-        if labels.size:
-            dealt_labels[at(place)] = labels[i]
+        dealt[at(place)] = words[i]
 
 
 @inlined

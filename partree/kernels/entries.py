@@ -18,6 +18,11 @@ class Packing(NamedTuple):
     key_shift: int
 
 
+def packing_for(rows: int, classes: int) -> Packing:
+    row_bits = (rows - 1).bit_length()
+    return Packing(row_bits, row_bits + (classes - 1).bit_length())
+
+
 class NodeLists(NamedTuple):
     """This rank's section of one attribute list, grouped by open node and sorted within each."""
 

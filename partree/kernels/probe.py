@@ -1,7 +1,7 @@
 """SPRINT's probe structure, one bit for each row, and the splitting of lists through it."""
 
-from partree.kernels.arrays import Bits, Entries, Ints, IntTable, Offsets, at
-from partree.kernels.entries import NodeLists, key_of, row_of, section_of
+from partree.kernels.arrays import Bits, Counts, Entries, Ints, IntTable, Offsets, at
+from partree.kernels.entries import NodeLists, add_labels, key_of, row_of, section_of
 from partree.kernels.jit import kernel
 from partree.kernels.routing import ListTests, entry_branch
 from partree.kernels.scoring import LEFT, RIGHT
@@ -37,8 +37,11 @@ def split_lists(
     child_slots: IntTable,
     spare: Entries,
     new_starts: Offsets,
+    new_counts: Counts,
 ) -> None:
     """Split each node's list between its children, stably and in place, and drop closed ones.
+
+    Unless `new_counts` has no rows, it gets the children's class counts while they are in cache.
 
     before  | a1 b1 a2 a3 b2 | c1 d1 c2 |      d is closed
     after   | a1 a2 a3 | b1 b2 | c1 c2 |
@@ -68,3 +71,7 @@ def split_lists(
                 rights[i] = spare[i]
             end += n_right
             new_starts[right_slot + 1] = end
+        for slot in (left_slot, right_slot):
+            if 0 <= slot < new_counts.shape[0]:
+                child = entries[new_starts[slot] : new_starts[slot + 1]]
+                add_labels(child, lists.packing, new_counts[slot])

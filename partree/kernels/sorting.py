@@ -4,40 +4,37 @@ import numpy as np
 
 from partree.kernels.arrays import ColumnBits, Entries, Floats, Ints, Offsets, WideColumnBits, at
 from partree.kernels.entries import Packing
-from partree.kernels.jit import inlined, kernel
+from partree.kernels.jit import kernel
 
 DIGIT_BITS = 11  # 2,048 cursors fit the first-level cache
 
 
 @kernel
-def pack_float32(bits: ColumnBits, rows: Ints, labels: Ints, packing: Packing, out: Entries) -> int:
-    """Entries keyed by their float32s' `bits`, made to sort as unsigned integers.
-
-    Returns the key bits that vary. `labels` is empty for lists that carry none.
-    """
-    any_set, all_set = 0, -1
+def pack_float32(bits: ColumnBits, tags: Entries, packing: Packing, out: Entries) -> None:
+    """Entries keyed by their float32s' `bits`, made to sort as unsigned integers."""
     for i in range(bits.size):
         magnitude = bits[i] & 0x7FFFFFFF
         key = 0x80000000 + (-magnitude if bits[i] < 0 else magnitude)
         key = 0xFFC00000 if magnitude > 0x7F800000 else key  # every NaN, above infinity
-        any_set |= key
-        all_set &= key
-        out[i] = key << packing.key_shift | _tag(rows, labels, i, packing)
-    return any_set & ~all_set
+        out[i] = key << packing.key_shift | tags[i]
 
 
 @kernel
-def pack_float64(bits: WideColumnBits, place_bits: int, out: Offsets) -> int:
-    """As many leading bits of each float64 as fit above its place. Returns those that vary."""
-    any_set, all_set = 0, -1
+def pack_float64(bits: WideColumnBits, place_bits: int, out: Offsets) -> None:
+    """As many leading bits of each float64 as fit above its place."""
     for i in range(bits.size):
         magnitude = bits[i] & 0x7FFFFFFFFFFFFFFF
         signed = -magnitude if bits[i] < 0 else magnitude
         signed = 0x7FF8000000000000 if magnitude > 0x7FF0000000000000 else signed
-        key = (signed >> place_bits) + (1 << (63 - place_bits))
-        any_set |= key
-        all_set &= key
-        out[i] = key << place_bits | i
+        out[i] = (signed >> place_bits) + (1 << (63 - place_bits)) << place_bits | i
+
+
+@kernel
+def varying_bits(words: Entries) -> int:
+    any_set, all_set = 0, -1
+    for i in range(words.size):
+        any_set |= words[i]
+        all_set &= words[i]
     return any_set & ~all_set
 
 
@@ -76,25 +73,12 @@ def number_float32(entries: Entries, packing: Packing, out: Entries, distinct: I
 
 
 @kernel
-def number_values(
-    values: Floats,
-    order: Offsets,
-    rows: Ints,
-    labels: Ints,
-    packing: Packing,
-    out: Entries,
-    distinct: Floats,
-) -> int:
-    """Entries for sorted `values`, which came from the places `order`. Counts distinct values."""
+def number_values(values: Floats, packing: Packing, entries: Entries, distinct: Floats) -> int:
+    """Give keys to the entries of sorted `values`, and count the distinct ones."""
     place = -1
     for i in range(values.size):
         value, before = values[i], values[i - 1]
         place += i == 0 or not (value == before or np.isnan(before))
         distinct[at(place)] = value
-        out[i] = place << packing.key_shift | _tag(rows, labels, order[i], packing)
+        entries[i] |= place << packing.key_shift
     return place + 1
-
-
-@inlined
-def _tag(rows: Ints, labels: Ints, i: int, packing: Packing) -> int:
-    return int((labels[at(i)] << packing.row_bits if labels.size else 0) | rows[at(i)])

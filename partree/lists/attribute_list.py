@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
 from partree.errors import InputError
-from partree.kernels.entries import NodeLists, Packing
+from partree.kernels.entries import NodeLists, Packing, packing_for
 from partree.kernels.routing import ListTests
 from partree.lists.local_sort import LocalSorter
-from partree.lists.sample_sort import deal_by_value
+from partree.lists.sample_sort import Dealer
 from partree.tree.splits import Splits
 
 
@@ -40,20 +40,21 @@ class AttributeList:
 
 def build_lists(shard: Shard, comm: Communicator, with_labels: bool) -> list[AttributeList]:
     """Collective. SPRINT's entries carry their labels; SLIQ's leave the field empty."""
-    row_bits = (shard.total_rows - 1).bit_length()
-    packing = Packing(row_bits, row_bits + (shard.n_classes - 1).bit_length())
-    rows = shard.row_ids()
-    labels = shard.labels if with_labels else shard.labels[:0]
-    sorter = LocalSorter(packing)
+    packing = packing_for(shard.total_rows, shard.n_classes)
+    tags = np.arange(shard.first_row, shard.first_row + len(shard.labels))
+    if with_labels:
+        tags |= shard.labels.astype(np.int64) << packing.row_bits
+    sorter, dealer = LocalSorter(packing), Dealer(shard, comm)
     lists = []
     for index, (column, local) in enumerate(zip(shard.schema.columns, shard.columns, strict=True)):
         if column.is_categorical:
-            entries = local.astype(np.int64) << packing.key_shift | rows
-            if with_labels:
-                entries |= labels.astype(np.int64) << row_bits
+            entries = local.astype(np.int64) << packing.key_shift | tags
             values = np.arange(column.n_codes, dtype=np.float64)
+        elif comm.size == 1:
+            entries, values = sorter.sort(local, tags)
         else:
-            entries, values = sorter.sort(*deal_by_value(local, rows, labels, shard, comm))
+            dealer.plan(local)
+            entries, values = sorter.sort(local, tags, dealer.deal)
         lists.append(AttributeList(index, column.is_categorical, False, entries, values, packing))
 
     facts = [(len(each.values), np.isnan(each.values[-1:]).any()) for each in lists]

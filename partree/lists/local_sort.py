@@ -1,5 +1,6 @@
 """Sort a rank's (value, row id, label) records into list entries."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from numpy.typing import NDArray
 from partree.kernels import sorting
 from partree.kernels.entries import Packing
 
-Section = tuple[NDArray[np.int64], NDArray[np.float64]]  # entries, and the values by key
-Ints = NDArray[np.int32]
+Words = NDArray[np.int64]
+Section = tuple[Words, NDArray[np.float64]]  # entries, and the values by key
 
 
 class LocalSorter:
@@ -19,43 +20,53 @@ class LocalSorter:
         self._packing = packing
         self._spare = np.empty(0, np.int64)
 
-    def sort(self, values: NDArray[Any], rows: Ints, labels: Ints) -> Section:
-        """Equal values keep their order, and NaN comes last. `labels` may be empty."""
-        size, packing = len(values), self._packing
-        if len(self._spare) < size:
-            self._spare = np.empty(size + size // 16, np.int64)
-        entries = np.empty(size, np.int64)
-        if values.dtype == np.float32 and packing.key_shift <= 32:
-            # The value fits the key field, so whole entries can be sorted.
-            varying = sorting.pack_float32(values.view(np.int32), rows, labels, packing, entries)
-            in_order, bits = self._radix(entries, varying, packing.key_shift), np.empty_like(rows)
+    def sort(
+        self, values: NDArray[Any], tags: Words, deal: Callable[[Words], Words] = lambda own: own
+    ) -> Section:
+        """Equal values keep their order, and NaN comes last. A tag is an entry without its key.
+
+        `deal` trades one word of each record for those of the records that this rank is to sort.
+        """
+        packing = self._packing
+        if record_bytes(values.itemsize, packing) == 8:
+            entries = np.empty(len(values), np.int64)
+            sorting.pack_float32(values.view(np.int32), tags, packing, entries)
+            entries = deal(entries)
+            in_order = self._radix(entries, packing.key_shift)
+            bits = np.empty(len(entries), np.int32)
             count = sorting.number_float32(in_order, packing, entries, bits)
             return entries, bits[:count].view(np.float32).astype(np.float64)
-        order, sorted_values = self._argsort(values.astype(np.float64, copy=False), entries)
-        distinct = np.empty(size)
-        count = sorting.number_values(
-            sorted_values, order, rows, labels, packing, entries, distinct
-        )
+        wide = deal(values.astype(np.float64, copy=False).view(np.int64)).view(np.float64)
+        order, sorted_values = self._argsort(wide)
+        entries, distinct = deal(tags).take(order), np.empty(len(order))
+        count = sorting.number_values(sorted_values, packing, entries, distinct)
         return entries, distinct[:count].copy()
 
-    def _argsort(self, values: NDArray[np.float64], room: NDArray[np.int64]) -> Section:
+    def _argsort(self, values: NDArray[np.float64]) -> Section:
         """Sort each value's leading bits with its place below them, then mend what that misses."""
-        place_bits = len(values).bit_length()
-        varying = sorting.pack_float64(values.view(np.int64), place_bits, room)
-        order = self._radix(room, varying, place_bits) & ((1 << place_bits) - 1)
+        place_bits, words = len(values).bit_length(), np.empty(len(values), np.int64)
+        sorting.pack_float64(values.view(np.int64), place_bits, words)
+        order = self._radix(words, place_bits) & ((1 << place_bits) - 1)
         in_order = values.take(order)
         if (in_order[1:] < in_order[:-1]).any():
             mending = np.argsort(in_order, kind="stable")  # linear time on nearly sorted values
             return order.take(mending), in_order.take(mending)
         return order, in_order
 
-    def _radix(self, words: NDArray[np.int64], varying: int, shift: int) -> NDArray[np.int64]:
-        """Sort by the `varying` bits of the field at `shift`, into `words` or the spare."""
+    def _radix(self, words: Words, shift: int) -> Words:
+        """Sort by the bits from `shift` up, into `words` or the spare."""
+        if len(self._spare) < len(words):
+            self._spare = np.empty(len(words) + len(words) // 16, np.int64)
         source, target = words, self._spare[: len(words)]
-        for digit_shift, width in _digits(varying if len(words) else 0):
+        for digit_shift, width in _digits(sorting.varying_bits(words) % 2**64 >> shift):
             sorting.radix_pass(source, shift + digit_shift, np.empty(2**width, np.int64), target)
             source, target = target, source
         return source
+
+
+def record_bytes(value_bytes: int, packing: Packing) -> int:
+    """A float32 fits in its entry's key field, as a rule. Other values travel beside their tags."""
+    return 8 if value_bytes == 4 and packing.key_shift <= 32 else 16
 
 
 def _digits(varying: int) -> list[tuple[int, int]]:

@@ -20,12 +20,13 @@ from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subsets import subset_room
 from partree.lists.attribute_list import AttributeList
 
-_BATCH_CELLS = 2**22  # lists x open nodes x classes, in one message
+BATCH_CELLS = 2**22  # lists x open nodes x classes, in one message
 
 
 class Offer(NamedTuple):
     attribute: AttributeList
     lists: NodeLists
+    counts: Counts | None = None  # of this rank's present values by node, if already known
 
 
 class SplitSearch:
@@ -42,10 +43,10 @@ class SplitSearch:
     def scan(self, offers: Sequence[Offer]) -> None:
         """Numeric lists that are offered together share their messages, so ranks wait less."""
         numeric = [offer for offer in offers if not offer.attribute.is_categorical]
-        step = max(_BATCH_CELLS // self._frontier.counts.size, 1)
+        step = max(BATCH_CELLS // self._frontier.counts.size, 1)
         for start in range(0, len(numeric), step):
             self._scan_cuts(numeric[start : start + step])
-        for attribute, lists in offers:
+        for attribute, lists, _ in offers:
             if attribute.is_categorical:
                 self._scan_categories(attribute.column, lists)
 
@@ -56,8 +57,8 @@ class SplitSearch:
         totals, left = self._frontier.counts, np.empty(self._classes, np.int32)
         is_last = self._comm.rank == self._comm.size - 1
         below, previous = self._earlier_sections(offers)
-        missing = iter(self._missing([lists for each, lists in offers if each.has_missing]))
-        for place, (attribute, lists) in enumerate(offers):
+        missing = iter(self._missing([lists for each, lists, _ in offers if each.has_missing]))
+        for place, (attribute, lists, _) in enumerate(offers):
             own_missing = next(missing) if attribute.has_missing else totals[:0]
             around = cuts.Surroundings(below[place], previous[place], own_missing, is_last)
             cuts.scan_cuts(lists, attribute.column, totals, around, self._scoring, left, self._best)
@@ -69,8 +70,10 @@ class SplitSearch:
         counts = np.zeros((len(offers), nodes, self._classes), np.int32)
         last_values = np.full((len(offers), nodes), -np.inf)
         if comm.rank < comm.size - 1:
-            for place, offer in enumerate(offers):
-                cuts.summarise_sections(offer.lists, counts[place], last_values[place])
+            for place, (_, lists, known) in enumerate(offers):
+                if known is not None:
+                    counts[place] = known
+                cuts.summarise_sections(lists, known is not None, counts[place], last_values[place])
         below, previous = comm.exscan(counts, "sum"), comm.exscan(last_values, "max")
         return (below, previous) if comm.rank else (counts[:, :0], last_values[:, :0])
 

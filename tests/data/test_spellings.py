@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from partree import InputError
+from partree import InputError, train
 from tests.data.tables import as_text, kinds, labelled, microseconds, read
 
 
@@ -128,8 +128,8 @@ def test_floats_are_read_exactly(tmp_path_factory, values, point):
 def test_a_lone_point_is_in_doubt_after_training_on_decimal_commas(tmp_path):
     (tmp_path / "train.csv").write_text("x;class\n2,5;a\n1.500,5;b\n")
     (tmp_path / "new.csv").write_text("x\n1.234\n")
-    model = partree.train(tmp_path / "train.csv", "class", prune="none")
-    with pytest.raises(partree.InputError, match=r"'1\.234', and could be read as"):
+    model = train(tmp_path / "train.csv", "class", prune="none")
+    with pytest.raises(InputError, match=r"'1\.234', and could be read as"):
         model.predict(tmp_path / "new.csv")
     (tmp_path / "new.csv").write_text("x\n1.234\n2.5\n")
     assert model.predict(tmp_path / "new.csv").tolist() == ["a", "a"]

@@ -8,9 +8,9 @@ from partree.lists.local_sort import LocalSorter
 
 
 def check_sort(values, row_bits):
-    rows = np.arange(len(values), dtype=np.int32)
+    rows = np.arange(len(values))
     packing = Packing(row_bits, row_bits + 2)
-    entries, distinct = LocalSorter(packing).sort(values, rows, rows % 4)
+    entries, distinct = LocalSorter(packing).sort(values, rows % 4 << row_bits | rows)
     order = np.argsort(values, kind="stable")
     np.testing.assert_array_equal(entries & (2**row_bits - 1), order)
     np.testing.assert_array_equal(entries >> row_bits & 3, order % 4)
