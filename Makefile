@@ -8,7 +8,9 @@ BIN := $(VENV)/bin
 comma := ,
 MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
 
-.PHONY: demo test test-all lint bench clean
+SWEEPS := $(filter-out demo,$(basename $(notdir $(wildcard configs/*.toml))))
+
+.PHONY: demo test test-all lint bench clean $(SWEEPS)
 
 demo: $(VENV)/.has-all
 	mkdir -p out
@@ -33,6 +35,10 @@ lint: $(VENV)/.has-lint
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(PARTS)
+
+# make strong-scaling, make r-vs-d, and so on for each sweep in configs/.
+$(SWEEPS): $(VENV)/.has-all
+	$(BIN)/partree experiment configs/$@.toml -o out/$@
 
 clean:
 	rm -rf out $(VENV) $(SECOND_VENV)

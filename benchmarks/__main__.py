@@ -10,6 +10,7 @@ from pathlib import Path
 
 import partree
 from benchmarks import footprint, one_core, scaling, statlog
+from benchmarks.one_host import confine_mpi
 from benchmarks.workloads import WORKLOADS
 from partree.comm.diagnosis import available_cores
 
@@ -31,6 +32,7 @@ def main():
         parser.error(f"no part {unknown.pop()}; the parts are {', '.join(parts)}")
 
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])  # launched ranks import this package
+    confine_mpi()
     warnings.simplefilter("ignore", partree.PartreeWarning)
     wanted = {"partree", "numba", "scikit-learn", "xgboost", "xgboost-cpu", "lightgbm"}
     versions = {f"{d.name} {d.version}" for d in metadata.distributions() if d.name in wanted}

@@ -1,6 +1,7 @@
 """What partree raises and warns with."""
 
 import difflib
+import importlib.util
 import warnings
 from collections.abc import Iterable
 
@@ -15,6 +16,14 @@ class PartreeWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, PartreeWarning, stacklevel=2)
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise InputError(
+                f'this needs {module}. In partree\'s source folder, run: pip install ".[{extra}]"'
+            )
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

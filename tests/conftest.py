@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from benchmarks.one_host import confine_mpi
+
+confine_mpi()
 settings.register_profile(
     "seeded",
     derandomize=True,

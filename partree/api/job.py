@@ -1,11 +1,6 @@
-"""Train on newly launched ranks. The caller and the ranks talk through files in one folder."""
+"""Train on newly launched ranks, for a caller that is not one of them."""
 
-import subprocess
-import sys
 import tempfile
-import warnings
-from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,69 +9,37 @@ import pyarrow as pa
 
 from partree.api.model import Model, load
 from partree.api.training import Progress, train_on
-from partree.comm.environment import is_first_process
-from partree.comm.launcher import run_ranks
-from partree.comm.world import join_world
-from partree.data.agrawal import Agrawal, Recipe
+from partree.comm.communicator import Communicator
+from partree.comm.jobs import run_job, serve
 from partree.data.files import as_paths
 from partree.data.frames import Frame
 from partree.data.schema import match_names
 from partree.data.shares import split_names
 from partree.data.survey import declared_kind
-from partree.errors import InputError, PartreeWarning, warn
+from partree.errors import warn
 from partree.options import Options
-from partree.outputs import write_bytes
 
 
 class Job(msgspec.Struct):
     options: Options
-    paths: list[str] = []
-    recipe: Recipe | None = None
+    model_file: str
+    paths: list[str]
     frame_file: str | None = None  # a caller's table, in Arrow's file format
-    saves_model: bool = True
-
-
-class Outcome(msgspec.Struct):
-    report: dict[str, Any] = {}
-    warnings: list[str] = []
-    complaint: str | None = None
 
 
 def train_on_new_ranks(table: Any, options: Options, ranks: int) -> Model:
     with tempfile.TemporaryDirectory(prefix="partree-") as name:
         folder = Path(name)
-        job = Job(options, as_paths(table) or [])
+        job = Job(options, str(folder / "model.json"), as_paths(table) or [])
         if as_paths(table) is None:
             job.frame_file = str(folder / "table.arrow")
             _write_frame(Frame(table), options, job.frame_file)
-        outcome = run_job(job, folder, ranks)
-        model = load(folder / "model.json")
+        outcome = run_job(__name__, job, folder, ranks)
+        model = load(job.model_file)
     for message in outcome.warnings:
         warn(message)
-    model.report = outcome.report
+    model.report = outcome.result
     return model
-
-
-def run_job(
-    job: Job,
-    folder: Path,
-    ranks: int,
-    launcher: Sequence[str] | None = None,
-    timeout: float | None = None,
-) -> Outcome:
-    """`folder` must be empty, and every rank must see it."""
-    write_bytes(folder / "job.json", msgspec.json.encode(job))
-    arguments = ["-m", __name__, str(folder)]
-    ended = run_ranks(
-        ranks, arguments, launcher, timeout, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-    )
-    with suppress(FileNotFoundError):
-        outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
-        if outcome.complaint:
-            raise InputError(outcome.complaint)
-        if ended.returncode == 0:
-            return outcome
-    raise RuntimeError(f"the ranks ended with status {ended.returncode}:\n{ended.stdout[-4000:]}")
 
 
 def _write_frame(frame: Frame, options: Options, path: str) -> None:
@@ -90,29 +53,15 @@ def _write_frame(frame: Frame, options: Options, path: str) -> None:
         writer.write_table(table)
 
 
-def _data(job: Job) -> object:
+def _train(job: Job, comm: Communicator) -> dict[str, Any]:
+    data: object = job.paths
     if job.frame_file:  # mapped, so that a rank reads only its own rows
-        return Frame(pa.ipc.open_file(pa.memory_map(job.frame_file)).read_all())
-    return Agrawal(job.recipe) if job.recipe else job.paths
-
-
-def _work(folder: Path) -> None:
-    job = msgspec.json.decode((folder / "job.json").read_bytes(), type=Job)
-    speaks = is_first_process()
-    try:
-        comm = join_world()
-        with comm.aborting_on_failure(), warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", PartreeWarning)
-            model = train_on(comm, _data(job), job.options, Progress())
-            if speaks and job.saves_model:
-                model.save(folder / "model.json")
-        messages = [str(each.message) for each in caught if each.category is PartreeWarning]
-        outcome = Outcome(model.report or {}, messages)
-    except InputError as error:
-        outcome = Outcome(complaint=str(error))
-    if speaks:
-        write_bytes(folder / "outcome.json", msgspec.json.encode(outcome))
+        data = Frame(pa.ipc.open_file(pa.memory_map(job.frame_file)).read_all())
+    model = train_on(comm, data, job.options, Progress())
+    if comm.rank == 0:
+        model.save(job.model_file)
+    return model.report or {}
 
 
 if __name__ == "__main__":
-    _work(Path(sys.argv[1]))
+    serve(Job, _train)

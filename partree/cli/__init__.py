@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from partree.cli import doctor, evaluate, generate, predict, show, train
+from partree.cli import doctor, evaluate, experiment, generate, predict, report, show, train
 from partree.cli.console import is_first_process, say
 from partree.errors import InputError, PartreeWarning
 from partree.version import VERSION
@@ -30,6 +30,8 @@ for command in (
     evaluate.evaluate,
     show.show,
     generate.generate,
+    experiment.experiment,
+    report.report,
     doctor.doctor,
 ):
     app.command()(command)

@@ -6,17 +6,15 @@ import typer
 from partree.errors import InputError
 from partree.version import VERSION
 
-_LIBRARIES = ("numpy", "numba", "mpi4py", "pyarrow", "duckdb")
-
 
 def doctor() -> None:
     """Check the install: versions, cores, the kernels' cache, and a two-rank MPI job."""
-    from partree.comm.diagnosis import available_cores, try_two_ranks
+    from partree.comm.diagnosis import LIBRARIES, available_cores, try_two_ranks
     from partree.comm.launcher import find_launcher
     from partree.kernels import jit
 
     _line("partree", f"{VERSION} on Python {platform.python_version()}, {platform.platform()}")
-    _line("libraries", ", ".join(f"{name} {metadata.version(name)}" for name in _LIBRARIES))
+    _line("libraries", ", ".join(f"{name} {metadata.version(name)}" for name in LIBRARIES))
     _line("cores", str(available_cores()))
     if jit.cache_folder() is None:
         _line("kernels", "compiled on every run: set NUMBA_CACHE_DIR to a writable folder")

@@ -1,10 +1,12 @@
 """Find out whether the launcher and the library work together, and how fast two ranks talk."""
 
 import os
+import platform
 import statistics
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -16,6 +18,7 @@ from partree.comm.launcher import run_ranks
 from partree.comm.world import join_world
 from partree.errors import InputError
 
+LIBRARIES = ("numpy", "numba", "mpi4py", "pyarrow", "duckdb")
 _MARK = "partree-link "
 _DEADLINE_SECONDS = 120
 
@@ -28,8 +31,27 @@ class Link(msgspec.Struct, frozen=True):
     bandwidth: float  # bytes a second, each way at once
 
 
+class Host(msgspec.Struct, frozen=True):
+    name: str
+    ranks: int
+    cores: int  # that those ranks may run on
+
+
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return len(_allowed_cores())
+
+
+def find_hosts(comm: Communicator) -> list[Host]:
+    """Collective."""
+    by_host = defaultdict(list)
+    own = (platform.node(), _allowed_cores())
+    for name, cores in comm.allgather_messages(own, tuple[str, set[int]]):
+        by_host[name].append(cores)
+    return [Host(name, len(sets), len(set().union(*sets))) for name, sets in by_host.items()]
+
+
+def _allowed_cores() -> set[int]:
+    return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
 
 
 def try_two_ranks(launcher: Sequence[str] | None = None) -> Link:

@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from partree.comm.communicator import Communicator, even_blocks, starts_of
 from partree.data.files import as_paths, find_files, open_file
 from partree.data.frames import Frame
@@ -25,6 +27,14 @@ class Share:
     marked_categorical: set[str]
 
 
+@dataclass(frozen=True)
+class FirstRows:
+    """The start of some files, as data to train on."""
+
+    paths: list[str]
+    rows: int
+
+
 def open_share(data: object, options: Options, comm: Communicator) -> Share:
     """Collective. Paths or a source that all ranks pass are dealt out in blocks of equal size.
 
@@ -34,6 +44,8 @@ def open_share(data: object, options: Options, comm: Communicator) -> Share:
     names_same_files = _all_agree(paths, comm) and paths is not None
     if isinstance(data, Source):
         runs = _deal([data], [data.count_rows()], comm)
+    elif isinstance(data, FirstRows):
+        runs = _deal_files(data.paths, options, comm, data.rows)
     elif paths is not None and names_same_files and comm.size > 1:
         runs = _deal_files(paths, options, comm)
     else:
@@ -77,7 +89,9 @@ def _own_sources(
     return sources
 
 
-def _deal_files(paths: list[str], options: Options, comm: Communicator) -> list[Run]:
+def _deal_files(
+    paths: list[str], options: Options, comm: Communicator, rows: int | None = None
+) -> list[Run]:
     with comm.sharing_input_errors():
         files = find_files(paths)
     if not _all_agree([(str(file), file.stat().st_size) for file in files], comm):
@@ -87,6 +101,10 @@ def _deal_files(paths: list[str], options: Options, comm: Communicator) -> list[
         counted = [source.count_rows() for source in sources]
     by_rank = comm.allgather_messages(counted, list[int])
     counts = [by_rank[i % comm.size][i // comm.size] for i in range(len(files))]
+    if rows is not None:
+        if rows > sum(counts):
+            raise InputError(f"{rows:,} rows were asked for, and the data has {sum(counts):,}")
+        counts = np.diff(starts_of(counts).clip(max=rows)).tolist()
     with comm.sharing_input_errors():
         return [
             (open_file(files[index], [options.target]), start, stop)

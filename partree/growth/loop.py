@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from partree.comm.meter import Meter
 from partree.growth.frontier import Descent, Frontier, Strategy
+from partree.options import Options
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
@@ -25,6 +26,10 @@ class Limits:
     max_depth: int | None
     min_samples_split: int
     min_samples_leaf: int
+
+    @classmethod
+    def of(cls, options: Options) -> "Limits":
+        return cls(options.max_depth, options.min_samples_split, options.min_samples_leaf)
 
     def may_split(self, counts: NDArray[np.int32], depth: int) -> NDArray[np.bool_]:
         rows = counts.sum(axis=1)

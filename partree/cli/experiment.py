@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from partree.cli.console import say
+from partree.cli.report import report
+from partree.errors import require_extra
+
+
+def experiment(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A sweep, in TOML.")],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="DIR", help="For results.jsonl and report.html.")
+    ],
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs that are left.")] = False,
+    retry_failed: Annotated[
+        bool, Option("--retry-failed", help="Do the runs that failed or timed out again.")
+    ] = False,
+    launcher: Annotated[
+        str | None,
+        Option(metavar="COMMAND", help="In place of the config's, as 'srun --mpi=pmix'."),
+    ] = None,
+) -> None:
+    """Run a sweep of trainings, and report on it. The same command resumes it."""
+    from partree.lab import driver, records
+    from partree.lab.config import identity, read_sweep
+
+    require_extra("lab", "matplotlib", "jinja2")
+    sweep = read_sweep(config, launcher)
+    if dry_run:
+        runs = driver.pending_runs(sweep, output, retry_failed)
+        for case, repeat in runs:
+            print(f"repeat {repeat + 1}: {sweep.name_of(case)}")
+        say(f"{len(runs):,} runs to do, of at most {sweep.settings.timeout:g} s each")
+        return
+    driver.run_sweep(sweep, output, retry_failed, say)
+    report(output)
+    cases = {identity(case.parameters) for case in sweep.cases}
+    latest = records.latest(records.read_records(output))
+    if failed := sum(case in cases and bool(each.error) for (case, _), each in latest.items()):
+        say(f"partree: error: {failed} of the runs did not finish. --retry-failed tries them again")
+        raise typer.Exit(1)

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+from typer import Option
+
+from partree.cli.console import say
+from partree.errors import InputError, require_extra
+from partree.options import convert
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder with results.jsonl.")],
+    baseline: Annotated[
+        str | None, Option(metavar="ALGORITHM", help="What speed-up is measured against.")
+    ] = None,
+    latency: Annotated[
+        float | None, Option(metavar="SECONDS", help="Of one message, for the modelled times.")
+    ] = None,
+    bandwidth: Annotated[
+        float | None, Option(metavar="BYTES", help="A second for each rank, likewise.")
+    ] = None,
+) -> None:
+    """Build a sweep's page, figures and tables from its results."""
+    require_extra("lab", "matplotlib", "jinja2")
+    from partree.lab.records import Presentation, hash_conflicts, read_records
+    from partree.lab.report.page import write_report
+
+    history = read_records(folder)
+    if not history:
+        raise InputError(f"{folder} has no results yet")
+    flags = {"baseline": baseline, "latency": latency, "bandwidth": bandwidth}
+    given = {name: value for name, value in flags.items() if value is not None}
+    presentation = convert(msgspec.structs.asdict(history[-1].sweep) | given, Presentation)
+    print(write_report(folder, history, presentation))
+    if conflicts := hash_conflicts(history):
+        say("\n".join(f"partree: error: {conflict}" for conflict in conflicts))
+        raise typer.Exit(1)

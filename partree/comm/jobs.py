@@ -1,0 +1,65 @@
+"""Run a function on newly launched ranks. The request and its result pass through one folder."""
+
+import subprocess
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from partree.comm.communicator import Communicator
+from partree.comm.environment import is_first_process
+from partree.comm.launcher import run_ranks
+from partree.comm.world import join_world
+from partree.errors import InputError, PartreeWarning
+from partree.outputs import write_bytes
+
+Request = TypeVar("Request", bound=msgspec.Struct)
+
+
+class Outcome(msgspec.Struct):
+    result: dict[str, Any] = {}
+    warnings: list[str] = []
+    complaint: str | None = None
+
+
+def run_job(
+    module: str,
+    request: msgspec.Struct,
+    folder: Path,
+    ranks: int,
+    launcher: Sequence[str] | None = None,
+    timeout: float | None = None,
+    **popen: Any,
+) -> Outcome:
+    """`module` calls `serve` when it is run. Every rank must see `folder`."""
+    write_bytes(folder / "request.json", msgspec.json.encode(request))
+    popen |= {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    ended = run_ranks(ranks, ["-m", module, str(folder.absolute())], launcher, timeout, **popen)
+    with suppress(FileNotFoundError):
+        outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
+        if outcome.complaint:
+            raise InputError(outcome.complaint)
+        if ended.returncode == 0:
+            return outcome
+    raise RuntimeError(f"the ranks ended with status {ended.returncode}:\n{ended.stdout[-4000:]}")
+
+
+def serve(kind: type[Request], work: Callable[[Request, Communicator], dict[str, Any]]) -> None:
+    """Collective. The first rank's result goes back to `run_job`."""
+    folder = Path(sys.argv[1])
+    request = msgspec.json.decode((folder / "request.json").read_bytes(), type=kind)
+    try:
+        comm = join_world()
+        with comm.aborting_on_failure(), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", PartreeWarning)
+            result = work(request, comm)
+        messages = [str(each.message) for each in caught if each.category is PartreeWarning]
+        outcome = Outcome(result, messages)
+    except InputError as error:
+        outcome = Outcome(complaint=str(error))
+    if is_first_process():
+        write_bytes(folder / "outcome.json", msgspec.json.encode(outcome))

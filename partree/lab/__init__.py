@@ -1,0 +1,1 @@
+"""The scaling lab: sweeps of training runs, formulas for their traffic, and reports on them."""

@@ -1,0 +1,144 @@
+"""A sweep's config file, and the cases that it stands for."""
+
+import json
+import math
+import shlex
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from partree.api.algorithms import with_defaults
+from partree.data.agrawal import ATTRIBUTES, LABEL, Recipe
+from partree.data.files import find_files
+from partree.errors import InputError, suggest
+from partree.options import MAX_ROWS, Options, convert, parse_options, read_toml
+
+Parameters = dict[str, Any]  # the keys of one case, each with one value
+Rows = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
+Latency = Annotated[float, Meta(ge=0, le=1)]  # seconds
+Bandwidth = Annotated[float, Meta(ge=1e3, le=1e18)]  # bytes a second
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What holds for the whole sweep."""
+
+    title: str = "Scaling experiment"
+    repeats: Annotated[int, Meta(ge=1, le=1000)] = 3
+    timeout: Annotated[float, Meta(gt=0, le=1e6)] = 600.0
+    warm_up: bool = True
+    launcher: str | list[str] | None = None
+    baseline: str | None = None
+    latency: Latency | None = None
+    bandwidth: Bandwidth | None = None
+
+
+class _Size(msgspec.Struct):
+    ranks: Annotated[int, Meta(ge=1)] = 1
+    rows: Rows | None = None
+    rows_per_rank: Rows | None = None
+    columns: Annotated[int, Meta(ge=len(ATTRIBUTES))] = len(ATTRIBUTES)
+
+
+class Case(NamedTuple):
+    parameters: Parameters
+    ranks: int
+    options: Options
+    rows: int | None  # None: all of the files
+    paths: list[str]
+    recipe: Recipe | None
+
+
+class Sweep(NamedTuple):
+    settings: Settings
+    cases: list[Case]
+    swept: list[str]  # the keys that tell cases apart
+
+    def name_of(self, case: Case) -> str:
+        return describe({key: case.parameters[key] for key in ("algorithm", "ranks", *self.swept)})
+
+    @property
+    def launcher(self) -> list[str] | None:
+        given = self.settings.launcher
+        return shlex.split(given) if isinstance(given, str) else given
+
+
+_RECIPE_KEYS = ("function", "seed", "label_noise", "perturbation")
+_NEVER_SWEPT = ("data", "categorical", "ignore")  # their lists are single values
+_CASE_KEYS = ("data", *_Size.__struct_fields__, *_RECIPE_KEYS, *Options.__struct_fields__)
+_MAX_CASES = 10_000
+
+
+def read_sweep(path: Path, launcher: str | None = None) -> Sweep:
+    """Checks every case, so that a mistake shows before anything runs."""
+    given = read_toml(path) | ({"launcher": launcher} if launcher else {})
+    known = (*Settings.__struct_fields__, *_CASE_KEYS)
+    for key in given:
+        if key not in known:
+            raise InputError(f"{path} has the unknown key {key!r}. {suggest(key, known)}")
+    settings = convert({k: v for k, v in given.items() if k not in _CASE_KEYS}, Settings)
+    axes = {key: _axis(key, value) for key, value in given.items() if key in _CASE_KEYS}
+    if math.prod(map(len, axes.values())) > _MAX_CASES:
+        raise InputError(f"{path} has more than {_MAX_CASES:,} cases")
+    named = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+    with_doubles = (_case(parameters, path.parent) for parameters in named)
+    cases = list({identity(case.parameters): case for case in with_doubles}.values())
+    algorithms = [case.options.algorithm for case in cases]
+    if settings.baseline is not None and settings.baseline not in algorithms:
+        raise InputError(f"the baseline {settings.baseline!r} is not among the sweep's algorithms")
+    return Sweep(settings, cases, varying_keys([case.parameters for case in cases]))
+
+
+def _axis(key: str, value: Any) -> list[Any]:
+    values = value if isinstance(value, list) and key not in _NEVER_SWEPT else [value]
+    if not values:
+        raise InputError(f"{key} is an empty list")
+    is_count = key.startswith("rows")  # where 1e6 is a natural way to write one
+    return [int(v) if is_count and isinstance(v, float) and v.is_integer() else v for v in values]
+
+
+def _case(parameters: Parameters, folder: Path) -> Case:
+    def chosen(keys: tuple[str, ...]) -> Parameters:
+        return {key: value for key, value in parameters.items() if key in keys}
+
+    size = convert(chosen(_Size.__struct_fields__), _Size)
+    if size.rows and size.rows_per_rank:
+        raise InputError("give rows, for strong scaling, or rows_per_rank, for weak, but not both")
+    rows = size.rows_per_rank * size.ranks if size.rows_per_rank else size.rows
+    paths, recipe = [], None
+    if "data" in parameters:
+        for key in chosen((*_RECIPE_KEYS, "columns")):
+            raise InputError(f"{key} is for generated rows, so it cannot go with data")
+        if "target" not in parameters:
+            raise InputError("name the column to predict with the key target")
+        named = parameters["data"] if isinstance(parameters["data"], list) else [parameters["data"]]
+        paths = [str((folder / Path(str(name)).expanduser()).absolute()) for name in named]
+        find_files(paths)
+    elif rows is None:
+        raise InputError("give rows or rows_per_rank to generate, or data to read")
+    else:
+        shape = {"rows": rows, "extra_columns": size.columns - len(ATTRIBUTES)}
+        recipe = convert(chosen(_RECIPE_KEYS) | shape, Recipe)
+    options = with_defaults(parse_options({"target": LABEL} | chosen(Options.__struct_fields__)))
+    parameters = parameters | {"algorithm": options.algorithm, "ranks": size.ranks}
+    return Case(parameters, size.ranks, options, rows, paths, recipe)
+
+
+def identity(parameters: Parameters) -> str:
+    return json.dumps(parameters, sort_keys=True)
+
+
+def describe(parameters: Parameters) -> str:
+    def spell(key: str, value: Any) -> str:
+        if key.startswith("rows"):
+            return f"{value:,}"
+        return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+    return ", ".join(f"{key} = {spell(key, value)}" for key, value in parameters.items())
+
+
+def varying_keys(all_parameters: list[Parameters]) -> list[str]:
+    keys = dict.fromkeys(key for parameters in all_parameters for key in parameters)
+    return [key for key in keys if len({repr(each.get(key)) for each in all_parameters}) > 1]

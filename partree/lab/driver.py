@@ -1,0 +1,140 @@
+"""Do the runs of a sweep that its results do not hold yet. This process never starts MPI."""
+
+import datetime
+import fcntl
+import os
+import platform
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from partree.comm.diagnosis import LIBRARIES, try_two_ranks
+from partree.comm.environment import launched_as
+from partree.comm.jobs import run_job
+from partree.comm.launcher import find_launcher
+from partree.errors import InputError, warn
+from partree.kernels import jit
+from partree.lab import records, trial
+from partree.lab.config import Case, Sweep, identity
+from partree.lab.records import FORMAT_VERSION, RESULTS, Presentation, Record
+from partree.version import VERSION
+
+Say = Callable[[str], None]
+_JOB_PREFIX = ".run-"
+
+
+def pending_runs(sweep: Sweep, folder: Path, retry_failed: bool) -> list[tuple[Case, int]]:
+    """Every case once, then every case again, so that a slow spell hits them all alike."""
+    earlier = records.read_records(folder) if (folder / RESULTS).exists() else []
+    done = {
+        key
+        for key, record in records.latest(earlier).items()
+        if record.status == "ok" or not retry_failed
+    }
+    return [
+        (case, repeat)
+        for repeat in range(sweep.settings.repeats)
+        for case in sweep.cases
+        if (identity(case.parameters), repeat) not in done
+    ]
+
+
+def run_sweep(sweep: Sweep, folder: Path, retry_failed: bool, say: Say) -> None:
+    if launched_as() is not None:
+        raise InputError("a sweep launches its own ranks, so run it without mpirun or srun")
+    launcher = sweep.launcher or find_launcher()
+    if shutil.which(launcher[0]) is None:
+        raise InputError(f"the launcher {launcher[0]!r} was not found")
+    with _locked(folder, say) as lock:
+        for stale in folder.glob(f"{_JOB_PREFIX}*"):
+            shutil.rmtree(stale, ignore_errors=True)
+        runs = pending_runs(sweep, folder, retry_failed)
+        total = len(sweep.cases) * sweep.settings.repeats
+        if not runs:
+            return
+        jit.load_all(lambda: say("compiling the kernels"))
+        presentation = _presentation(sweep, launcher)
+        walls: dict[str, float] = {}
+        for place, (case, repeat) in enumerate(runs, 1):
+            record, report = _run(case, repeat, sweep, presentation, launcher, folder, lock)
+            records.append(folder, record, report)
+            walls[identity(case.parameters)] = record.wall_seconds
+            usual = statistics.mean(walls.values())
+            left = sum(walls.get(identity(each.parameters), usual) for each, _ in runs[place:])
+            outcome = record.error or f"{report['seconds']['fit']:.3f} s"
+            say(
+                f"[{total - len(runs) + place}/{total}, {datetime.timedelta(seconds=round(left))} "
+                f"left] {sweep.name_of(case)}: {outcome}"
+            )
+
+
+@contextmanager
+def _locked(folder: Path, say: Say) -> Iterator[int]:
+    """Launchers inherit the lock, so a run that outlives a killed sweep cannot skew the next."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = os.open(folder / RESULTS, os.O_RDWR | os.O_CREAT, 0o666)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from None
+    try:
+        with suppress(OSError):  # some cluster file systems have no locks
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                say(f"waiting for another sweep's runs in {folder} to end")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+        yield lock
+    finally:
+        os.close(lock)
+
+
+def _presentation(sweep: Sweep, launcher: list[str]) -> Presentation:
+    settings = sweep.settings
+    latency, bandwidth = settings.latency, settings.bandwidth
+    if (latency is None or bandwidth is None) and any(case.ranks > 1 for case in sweep.cases):
+        link = try_two_ranks(launcher)
+        latency = link.latency if latency is None else latency
+        bandwidth = bandwidth or link.bandwidth
+    return Presentation(settings.title, settings.baseline, latency, bandwidth)
+
+
+def _run(
+    case: Case,
+    repeat: int,
+    sweep: Sweep,
+    presentation: Presentation,
+    launcher: list[str],
+    folder: Path,
+    lock: int,
+) -> tuple[Record, dict[str, Any]]:
+    settings, started = sweep.settings, time.perf_counter()
+    now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+    versions = {"partree": VERSION, "python": platform.python_version()}
+    versions |= {name: metadata.version(name) for name in LIBRARIES}
+    record = Record(FORMAT_VERSION, "ok", case.parameters, repeat, now, 0, presentation, versions)
+    request = trial.Trial(
+        case.options, case.ranks, case.rows, case.paths, case.recipe, settings.warm_up
+    )
+    report = {}
+    # Inside the results' folder, which every host of a cluster can see.
+    with tempfile.TemporaryDirectory(prefix=_JOB_PREFIX, dir=folder) as name:
+        try:
+            job = (trial.__name__, request, Path(name), case.ranks, launcher, settings.timeout)
+            outcome = run_job(*job, pass_fds=[lock])
+            report = outcome.result
+            if repeat == 0 and case is sweep.cases[0]:
+                for message in dict.fromkeys(outcome.warnings):
+                    warn(message)
+        except subprocess.TimeoutExpired:
+            record.status, record.error = "timeout", f"stopped after {settings.timeout:g} s"
+        except (InputError, RuntimeError) as error:
+            record.status, record.error = "failed", str(error).strip()
+    record.wall_seconds = time.perf_counter() - started
+    return record, report

@@ -1,0 +1,43 @@
+"""Modelled times on more ranks than were run, from the formulas and one measured run."""
+
+import statistics
+from typing import NamedTuple
+
+from partree.lab import costs
+from partree.lab.records import Run
+
+MOST_RANKS = 1024
+
+
+class Modelled(NamedTuple):
+    ranks: int
+    bytes: float
+    compute_seconds: float
+    latency_seconds: float
+    transfer_seconds: float
+
+    @property
+    def seconds(self) -> float:
+        return self.compute_seconds + self.latency_seconds + self.transfer_seconds
+
+
+def seconds_per_entry(runs: list[Run]) -> float:
+    """The time that all ranks together spent outside calls."""
+    busy = (
+        sum(p.seconds - p.seconds_in_calls for rank in run.per_rank for p in rank.by_phase.values())
+        for run in runs
+    )
+    return statistics.median(busy) / runs[0].shape.entries
+
+
+def project(runs: list[Run], latency: float, bandwidth: float) -> list[Modelled]:
+    """`runs` are the repeats of one case. A weak-scaling case keeps its rows per rank."""
+    run, per_entry = runs[0], seconds_per_entry(runs)
+    models = []
+    for ranks in (2**power for power in range(MOST_RANKS.bit_length())):
+        shape = run.shape.scaled(ranks / run.ranks if "rows_per_rank" in run.parameters else 1)
+        predicted = costs.predict(run.algorithm, shape, ranks)
+        sent, steps = sum(c.bytes for c in predicted), sum(c.steps for c in predicted)
+        compute = per_entry * shape.entries / ranks
+        models.append(Modelled(ranks, sent, compute, steps * latency, sent / ranks / bandwidth))
+    return models

@@ -1,0 +1,1 @@
+"""From results.jsonl to one page, with its figures and tables as files."""

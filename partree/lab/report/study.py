@@ -1,0 +1,105 @@
+"""Runs, grouped as the figures need them."""
+
+import math
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from partree.lab.config import Parameters, describe, identity, varying_keys
+from partree.lab.records import Run
+
+
+class Interval(NamedTuple):
+    median: float
+    low: float
+    high: float
+
+    def over(self, other: "Interval", factor: float = 1) -> "Interval":
+        """The ratio of the medians, between the least and the greatest that the intervals allow."""
+        if other is self:
+            return Interval(factor, factor, factor)
+        ratios = (self.median / other.median, self.low / other.high, self.high / other.low)
+        return Interval(*(factor * ratio for ratio in ratios))
+
+
+def median_interval(values: list[float]) -> Interval:
+    """The order statistics that hold the true median with 95% confidence, or else the range."""
+    ordered, size = sorted(values), len(values)
+    trimmed = 0
+    while sum(math.comb(size, below) for below in range(trimmed + 2)) / 2**size <= 0.025:
+        trimmed += 1
+    return Interval(statistics.median(ordered), ordered[trimmed], ordered[-1 - trimmed])
+
+
+@dataclass(frozen=True)
+class Point:
+    """The repeats of one case. Their bytes are equal, so `first` stands for all."""
+
+    runs: list[Run]
+    seconds: Interval
+    is_oversubscribed: bool
+
+    @property
+    def first(self) -> Run:
+        return self.runs[0]
+
+    @property
+    def ranks(self) -> int:
+        return self.first.ranks
+
+
+Lines = dict[str, list[Point]]  # by algorithm, in ascending order of what varies
+
+
+@dataclass(frozen=True)
+class Group:
+    """The points that differ only in their algorithm and in one key."""
+
+    name: str
+    lines: Lines
+    is_weak: bool
+
+    def within_cores(self) -> Lines:
+        kept = {
+            name: [point for point in line if not point.is_oversubscribed]
+            for name, line in self.lines.items()
+        }
+        return {name: line for name, line in kept.items() if line}
+
+    def widest(self) -> dict[str, Point]:
+        """Each algorithm's point with most ranks, if that is more than one."""
+        return {name: line[-1] for name, line in self.lines.items() if line[-1].ranks > 1}
+
+
+def as_points(runs: list[Run]) -> list[Point]:
+    by_case = defaultdict(list)
+    for run in runs:
+        by_case[identity(run.parameters)].append(run)
+    return [
+        Point(
+            repeats,
+            median_interval([run.seconds.fit for run in repeats]),
+            any(run.is_oversubscribed for run in repeats),
+        )
+        for repeats in by_case.values()
+    ]
+
+
+def groups_along(points: list[Point], key: str) -> list[Group]:
+    def fixed(point: Point) -> Parameters:
+        return {k: v for k, v in point.first.parameters.items() if k not in (key, "algorithm")}
+
+    points = [point for point in points if key in point.first.parameters]
+    telling = {"rows", "rows_per_rank", *varying_keys(list(map(fixed, points)))}
+    groups: dict[str, Group] = {}
+    for point in points:
+        name = describe({k: v for k, v in fixed(point).items() if k in telling})
+        is_weak = "rows_per_rank" in point.first.parameters
+        new = Group(name or f"rows = {point.first.rows:,}", {}, is_weak)
+        line = groups.setdefault(identity(fixed(point)), new).lines.setdefault(
+            point.first.algorithm, []
+        )
+        line.append(point)
+        line.sort(key=lambda each: each.first.parameters[key])
+    return list(groups.values())

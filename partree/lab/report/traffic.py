@@ -1,0 +1,178 @@
+"""The exhibits about bytes, which are the same however many cores the ranks had."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from partree.lab.costs import predict, predicted_bytes
+from partree.lab.projection import MOST_RANKS
+from partree.lab.records import Run
+from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, MatrixPanel
+from partree.lab.report.study import Group, Lines, Point
+from partree.lab.report.timing import PHASES, bar_name, row_of
+
+MB = 1e6
+
+
+def totals(groups: list[Group]) -> Exhibit:
+    caption = "Markers are metered. Lines come from the cost formulas, which never read the meter."
+    exhibit = Exhibit("bytes", "Measured against predicted bytes", caption)
+    for group, lines in _parallel(groups):
+        curves = []
+        for name, line in lines.items():
+            ranks = [float(point.ranks) for point in line]
+            metered = [point.first.communication.bytes for point in line]
+            formula = [predicted_bytes(name, point.first.shape, point.ranks) for point in line]
+            curves.append(Curve(name, ranks, [each / MB for each in metered], "markers"))
+            curves.append(Curve(name, ranks, [each / MB for each in formula], "formula"))
+            exhibit.table += [
+                row_of(group, point)
+                | {"metered_bytes": sent, "predicted_bytes": round(expected)}
+                | {"error_percent": 100 * (expected / sent - 1)}
+                for point, sent, expected in zip(line, metered, formula, strict=True)
+            ]
+        exhibit.panels.append(LinePanel(group.name, "Ranks", "Sent by all ranks (MB)", curves))
+    if exhibit.table:
+        worst = max(abs(float(row["error_percent"])) for row in exhibit.table)
+        exhibit.findings.append(f"The formulas are within {worst:.2g}% of the meter.")
+    return exhibit
+
+
+def received(groups: list[Group]) -> Exhibit:
+    caption = "The mean over ranks. In weak scaling, a flat line is an algorithm that scales."
+    exhibit = Exhibit("bytes-per-rank", "Bytes received per rank", caption)
+    for group, lines in _parallel(groups):
+        curves = []
+        for name, line in lines.items():
+            means = [point.first.communication.bytes / point.ranks for point in line]
+            curves.append(Curve(name, [point.ranks for point in line], [m / MB for m in means]))
+            exhibit.table += [
+                row_of(group, point)
+                | {"mean_bytes": round(mean)}
+                | {"most_bytes": max(rank.bytes_received for rank in point.first.per_rank)}
+                for point, mean in zip(line, means, strict=True)
+            ]
+        exhibit.panels.append(LinePanel(group.name, "Ranks", "Received per rank (MB)", curves))
+    return exhibit
+
+
+def by_phase(groups: list[Group]) -> Exhibit:
+    caption = "Each phase's share of a run's bytes. The total is at the bar's end."
+    exhibit = Exhibit("bytes-by-phase", "Bytes by phase", caption)
+    for group, lines in _parallel(groups):
+        points = [point for line in lines.values() for point in line]
+        sent = [point.first.communication for point in points]
+        found = {name for each in sent for name in each.by_phase}
+        parts = {
+            name: [
+                100 * s.by_phase[name].bytes / s.bytes if name in s.by_phase else 0 for s in sent
+            ]
+            for name in dict.fromkeys([*PHASES, *sorted(found)])
+            if name in found
+        }
+        notes = [f"{each.bytes / MB:,.1f} MB" for each in sent]
+        label = "Share of bytes (%), by algorithm and ranks"
+        exhibit.panels.append(
+            BarPanel(group.name, label, list(map(bar_name, points)), parts, notes)
+        )
+        exhibit.table += [
+            row_of(group, point) | {"phase": name, "bytes": traffic.bytes}
+            for point in points
+            for name, traffic in point.first.communication.by_phase.items()
+        ]
+    return exhibit
+
+
+def by_level(groups: list[Group]) -> Exhibit:
+    caption = "On the most ranks that were run, without the sort. The last level applies nothing."
+    exhibit = Exhibit("bytes-by-level", "Bytes by level", caption)
+    for group in groups:
+        curves = []
+        widest = {name: point for name, point in group.widest().items() if point.first.shape.levels}
+        for name, point in widest.items():
+            metered = [level.bytes for level in point.first.communication.by_level]
+            formula, levels = _level_formula(point.first), list(map(float, range(len(metered))))
+            curves.append(Curve(name, levels, [each / MB for each in metered], "markers"))
+            curves.append(Curve(name, levels, [each / MB for each in formula], "formula"))
+            exhibit.table += [
+                row_of(group, point)
+                | {"level": level, "metered_bytes": sent, "predicted_bytes": round(formula[level])}
+                for level, sent in enumerate(metered)
+            ]
+        if curves:
+            ranks = "/".join(map(str, dict.fromkeys(point.ranks for point in widest.values())))
+            title, label = f"{group.name}; {ranks} ranks", "Sent by all ranks (MB)"
+            exhibit.panels.append(LinePanel(title, "Level", label, curves, log_x=False))
+    return exhibit
+
+
+def matrices(groups: list[Group]) -> Exhibit:
+    exhibit = Exhibit("traffic-matrix", "Traffic between ranks", "On the most ranks that were run.")
+    for group in groups:
+        for name, point in group.widest().items():
+            sent = np.array([rank.bytes_sent_to for rank in point.first.per_rank])
+            exhibit.panels.append(MatrixPanel(f"{name}; {group.name}", sent / MB))
+            exhibit.table += [
+                row_of(group, point) | {"sender": pair[0], "receiver": pair[1], "bytes": int(size)}
+                for pair, size in np.ndenumerate(sent)
+            ]
+    return exhibit
+
+
+def r_against_d(groups: list[Group]) -> Exhibit:
+    caption = (
+        "SLIQ/R sends each row's update to every rank, so its bytes grow with the ranks. SLIQ/D "
+        "asks about each entry of each numeric list, so its bytes grow with the columns."
+    )
+    exhibit = Exhibit("r-against-d", "SLIQ/R against SLIQ/D", caption)
+    for group, lines in _parallel(groups):
+        distributed = {point.ranks: point for point in lines.get("sliq-d", ())}
+        pairs = [
+            (r, distributed[r.ranks]) for r in lines.get("sliq-r", ()) if r.ranks in distributed
+        ]
+        if not pairs:
+            continue
+        ranks = [float(r.ranks) for r, _ in pairs]
+        sent = [(r.first.communication.bytes, d.first.communication.bytes) for r, d in pairs]
+        curves = [
+            Curve(name, ranks, [both[side] / MB for both in sent])
+            for side, name in enumerate(("sliq-r", "sliq-d"))
+        ]
+        exhibit.panels.append(LinePanel(group.name, "Ranks", "Sent by all ranks (MB)", curves))
+        exhibit.table += [
+            {"case": group.name, "ranks": int(count), "r_bytes": r, "d_bytes": d, "r_over_d": r / d}
+            for count, (r, d) in zip(ranks, sent, strict=True)
+        ]
+        verdicts = " ".join(_verdict(int(n), *both) for n, both in zip(ranks, sent, strict=True))
+        exhibit.findings.append(f"With {group.name}: {verdicts} {_crossover(pairs[-1][0])}")
+    return exhibit
+
+
+def _verdict(ranks: int, replicated: int, distributed: int) -> str:
+    less = "SLIQ/R" if replicated < distributed else "SLIQ/D"
+    saving = 1 - min(replicated, distributed) / max(replicated, distributed)
+    return f"On {ranks} ranks {less} sends {saving:.0%} less."
+
+
+def _crossover(point: Point) -> str:
+    run, is_weak = point.first, "rows_per_rank" in point.first.parameters
+    for ranks in range(2, MOST_RANKS + 1):
+        shape = run.shape.scaled(ranks / run.ranks) if is_weak else run.shape
+        if predicted_bytes("sliq-d", shape, ranks) < predicted_bytes("sliq-r", shape, ranks):
+            return f"Modelled by the formulas, SLIQ/D first sends less on {ranks} ranks."
+    return f"Modelled by the formulas, SLIQ/R sends less on any number of ranks to {MOST_RANKS:,}."
+
+
+def _parallel(groups: list[Group]) -> Iterator[tuple[Group, Lines]]:
+    """One rank sends nothing."""
+    for group in groups:
+        if names := group.widest():
+            yield group, {name: [p for p in group.lines[name] if p.ranks > 1] for name in names}
+
+
+def _level_formula(run: Run) -> list[float]:
+    by_level = [0.0] * len(run.shape.levels)
+    for cost in predict(run.algorithm, run.shape, run.ranks):
+        if cost.level is not None:
+            by_level[cost.level] += cost.bytes
+    return by_level
