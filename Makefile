@@ -10,7 +10,7 @@ MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
 
 SWEEPS := $(filter-out demo,$(basename $(notdir $(wildcard configs/*.toml))))
 
-.PHONY: demo test test-all lint bench clean $(SWEEPS)
+.PHONY: demo test test-all lint bench wire clean $(SWEEPS)
 
 demo: $(VENV)/.has-all
 	mkdir -p out
@@ -35,6 +35,9 @@ lint: $(VENV)/.has-lint
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(PARTS)
+
+wire: $(SECOND_VENV)/.ready
+	$(SECOND_VENV)/bin/python -m benchmarks.wire
 
 # make strong-scaling, make r-vs-d, and so on for each sweep in configs/.
 $(SWEEPS): $(VENV)/.has-all

@@ -11,8 +11,10 @@ import msgspec
 from msgspec import Meta
 
 from partree.api.algorithms import with_defaults
-from partree.data.agrawal import ATTRIBUTES, LABEL, Recipe
+from partree.data.agrawal import ATTRIBUTES, LABEL, Agrawal, Recipe
 from partree.data.files import find_files
+from partree.data.schema import match_names
+from partree.data.shares import split_names
 from partree.errors import InputError, suggest
 from partree.options import MAX_ROWS, Options, convert, parse_options, read_toml
 
@@ -122,6 +124,10 @@ def _case(parameters: Parameters, folder: Path) -> Case:
         shape = {"rows": rows, "extra_columns": size.columns - len(ATTRIBUTES)}
         recipe = convert(chosen(_RECIPE_KEYS) | shape, Recipe)
     options = with_defaults(parse_options({"target": LABEL} | chosen(Options.__struct_fields__)))
+    if recipe:
+        generated = Agrawal(recipe)
+        names = split_names([options.target, *options.categorical, *options.ignore], [])
+        match_names(names, generated.columns, generated.name)
     parameters = parameters | {"algorithm": options.algorithm, "ranks": size.ranks}
     return Case(parameters, size.ranks, options, rows, paths, recipe)
 

@@ -134,6 +134,7 @@ def _draw_bars(axes: Axes, panel: BarPanel) -> None:
     for place, end, note in zip(places, ends, panel.notes, strict=False):
         axes.text(end, place, f" {note}", va="center", fontsize=8)
     axes.set_yticks(places, panel.bars)
+    axes.set_xticks([x for x in MaxNLocator(6).tick_values(0, max(ends)) if x <= 1.01 * max(ends)])
     axes.set(xlabel=panel.x_label, xlim=(0, 1.25 * max(ends) or 1), ylim=(len(ends) - 0.4, -0.6))
 
 

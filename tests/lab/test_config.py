@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import pytest
+
+from partree import InputError
+from partree.lab.config import read_sweep
+from partree.lab.driver import pending_runs
+
+SHIPPED = sorted(Path(__file__).parents[2].glob("configs/*.toml"))
+
+
+def sweep_of(text, folder):
+    (folder / "sweep.toml").write_text(text)
+    return read_sweep(folder / "sweep.toml")
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in SHIPPED if "title =" in p.read_text()], ids=lambda p: p.stem
+)
+def test_shipped_sweeps_compare_several_cases(path):
+    assert len(read_sweep(path).cases) > 3
+
+
+def test_repeats_are_interleaved_and_weak_rows_grow(tmp_path):
+    text = "ranks = [1, 4]\nrows-per-rank = 1e3\ncolumns = 12\nrepeats = 2\n"
+    sweep = sweep_of(text + 'algorithm = ["sliq", "sliq-r"]', tmp_path)
+    runs = pending_runs(sweep, tmp_path, retry_failed=False)
+    assert [(case.rows, repeat) for case, repeat in runs] == [
+        (1000, 0),
+        (4000, 0),
+        (1000, 1),
+        (4000, 1),
+    ]
+    assert runs[0][0].recipe.extra_columns == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("rows = 9\nrnaks = [1, 2]", "'rnaks'. Did you mean 'ranks'"),
+        ('rows = 9\nalgorithm = ["sprint", "sliqd"]', "'sliqd'. Did you mean 'sliq-d'"),
+        ("rows = 9\nranks = [1, 0]", "ranks"),
+        ("rows = 9\nranks = []", "ranks is an empty list"),
+        ("rows = 9\nfunction = 11", "function"),
+        ("rows = 9\nrepeats = [1, 2]", "repeats"),
+        ("rows = 9\nrows_per_rank = 9", "not both"),
+        ("rows_per_rank = 2e9\nranks = 2", "rows"),
+        ("ranks = 2", "give rows"),
+        ('rows = 9\nbaseline = "sliq-d"', "baseline"),
+        ('rows = 9\ncategorical = ["cars"]', "Did you mean 'car'"),
+        ('data = "none.csv"\ntarget = "y"', "none.csv: no such file"),
+        ('data = "sweep.toml"', "target"),
+        ('data = "sweep.toml"\ntarget = "y"\nfunction = 2', "function is for generated rows"),
+    ],
+)
+def test_mistakes_are_refused_by_name(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        sweep_of(text, tmp_path)

@@ -1,0 +1,35 @@
+import pytest
+
+from partree.api.training import Progress, fit, prepare
+from partree.comm.world import adopt
+from partree.data.agrawal import Agrawal, Recipe
+from partree.growth.loop import Limits
+from partree.lab.costs import predict
+from partree.lab.shape import find_shape
+from partree.options import Options
+from tests.tables import ALGORITHMS, large_mixed
+
+pytestmark = pytest.mark.mpi
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("kind", ["generated", "mixed"])
+def test_the_formulas_predict_each_phase_and_level(world, algorithm, kind):
+    if kind == "generated":
+        data = Agrawal(Recipe(rows=100_000, label_noise=0.05))
+    else:
+        data = large_mixed(100_000 // world.size, seed=world.rank)
+    comm, options = adopt(world), Options(target="class", algorithm=algorithm, max_depth=7)
+    loaded = prepare(comm, data, options, Progress())
+    model, grown = fit(comm, loaded, Progress())
+    shape = find_shape(loaded.shard, grown, Limits.of(options), comm)
+    if world.rank == 0:
+        costs, metered = predict(algorithm, shape, world.size), model.report["communication"]
+        slack = {"rel": 0.05, "abs": metered["bytes"] / 200}
+        assert sum(cost.bytes for cost in costs) == pytest.approx(metered["bytes"], rel=0.03)
+        for phase, traffic in metered["by_phase"].items():
+            predicted = sum(cost.bytes for cost in costs if cost.phase == phase)
+            assert predicted == pytest.approx(traffic["bytes"], **slack), phase
+        for traffic in metered["by_level"]:
+            predicted = sum(cost.bytes for cost in costs if cost.level == traffic["level"])
+            assert predicted == pytest.approx(traffic["bytes"], **slack), traffic["level"]
