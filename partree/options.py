@@ -1,5 +1,7 @@
 """The options of a training run, under the one name each has in flags, Python, TOML and JSON."""
 
+import glob
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,10 +37,12 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     """Options from keyword arguments, flags or a config file. None stands for the default."""
     settings = {name: value for name, value in given.items() if value is not None}
     for name, value in settings.items():
-        if name in ("categorical", "ignore") and isinstance(value, str):
-            settings[name] = [value]
-        elif hasattr(value, "tolist"):  # NumPy scalars and arrays, pandas indexes
-            settings[name] = value.tolist()
+        if hasattr(value, "tolist"):  # NumPy scalars and arrays, pandas indexes
+            settings[name] = value = value.tolist()
+        if name in ("categorical", "ignore"):  # a frame's columns may be named by numbers
+            settings[name] = list(
+                map(str, value if isinstance(value, list | tuple | set) else [value])
+            )
     return convert(settings, Options)
 
 
@@ -54,7 +58,8 @@ def convert(settings: Mapping[str, Any], kind: type[Settings]) -> Settings:
     try:
         return msgspec.convert(settings, kind)
     except msgspec.ValidationError as error:
-        raise InputError(f"bad option: {str(error).replace('`$.', '`')}") from None
+        reason, _, place = str(error).replace("`", "").partition(" - at $.")
+        raise InputError(f"bad {place or 'option'}: {reason[0].lower()}{reason[1:]}") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -66,6 +71,16 @@ def read_toml(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{path} is not a TOML file: {error}") from None
     return {key.replace("-", "_"): value for key, value in document.items()}
+
+
+def patterns_from(folder: Path, named: Any) -> list[str]:
+    """A config's `data`, as paths or globs that start from its folder, whose name is no glob."""
+    patterns = []
+    for item in named if isinstance(named, list) else [named]:
+        path = Path(str(item)).expanduser()
+        is_literal = (folder / path).exists() or not re.search(r"[*?[]", str(path))
+        patterns.append(str((folder if is_literal else Path(glob.escape(str(folder)))) / path))
+    return patterns
 
 
 def _choices(info: msgspec.inspect.Type) -> list[str]:

@@ -1,11 +1,13 @@
 """Output files that appear whole or not at all."""
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from partree.errors import InputError
 
@@ -22,16 +24,18 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft to write, which takes the place of `path` if the block succeeds."""
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Yield an open draft, which takes the place of `path` if the block succeeds."""
     if _is_stream(path):
-        yield path
+        with path.open("ab") as stream:
+            yield stream
         return
     draft = _create_draft(path)
     try:
-        yield draft
-        with draft.open("rb") as written:
-            os.fsync(written.fileno())
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path.resolve())
@@ -40,13 +44,14 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(content)
+    with replacing(path) as file:
+        file.write(content)
 
 
 def _is_stream(path: Path) -> bool:
-    """Pipes and devices, such as /dev/null, are written to and never replaced."""
-    return path.is_fifo() or path.is_char_device()
+    """Pipes and devices are added to, never replaced. So is the file behind /dev/stdout."""
+    is_descriptor = re.fullmatch(r"/dev/(std(out|err)|fd/\d+)", str(path))
+    return path.is_fifo() or path.is_char_device() or bool(is_descriptor)
 
 
 def _create_draft(path: Path) -> Path:

@@ -8,12 +8,13 @@ import signal
 import sys
 import time
 import warnings
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
 from partree.cli import doctor, evaluate, experiment, generate, predict, report, show, train
 from partree.cli.console import is_first_process, say
+from partree.comm.environment import others_may_be_waiting
 from partree.errors import InputError, PartreeWarning
 from partree.version import VERSION
 
@@ -66,11 +67,28 @@ def main() -> None:
     warnings.simplefilter("always", PartreeWarning)
     warnings.showwarning = _show_warning
     try:
-        app(prog_name="partree")
+        sys.exit(_run())
     except InputError as error:
         _fail(error, 2)
     except OSError as error:
         _fail(error, 1)
+
+
+def _run() -> int | None:
+    try:
+        return cast(int | None, app(prog_name="partree", standalone_mode=False))
+    except (InputError, typer.TyperException) as error:
+        usage: Any = None if isinstance(error, InputError) else error
+        if _EVERY_RANK_RUNS.intersection(sys.argv[1:2]) and others_may_be_waiting():
+            from partree.comm.world import join_world
+
+            with join_world().sharing_input_errors():  # the others' first collective
+                raise InputError(usage.format_message() if usage else str(error)) from None
+        if usage is None:
+            raise
+        if is_first_process():
+            usage.show()
+        return 2
 
 
 def _fail(error: Exception, status: int) -> None:

@@ -16,6 +16,7 @@ from partree.options import (
     Pruning,
     convert,
     parse_options,
+    patterns_from,
     read_toml,
 )
 
@@ -83,7 +84,12 @@ def train(
         if name != "config" and value is not None and value is not False and value != ()
     }
     run, options = _split_settings((_read_config(config) if config else {}) | flags)
+    for written in (run.output, run.report):
+        if config and written and Path(written).resolve() == config.resolve():
+            raise InputError(f"cannot write {written}: it is also an input")
     if launched_as() is None and run.ranks and run.ranks > 1:
+        if config and not config.is_file():
+            raise InputError(f"{config} is not a regular file, and each rank must read it")
         # The ranks get the same command line, and see that they are under a launcher.
         raise typer.Exit(run_ranks(run.ranks, ["-m", "partree", *sys.argv[1:]]).returncode % 256)
     report_path = Path(run.report) if run.report else None
@@ -99,7 +105,7 @@ def _read_config(path: Path) -> dict[str, Any]:
     settings = read_toml(path)
     if "data" in settings:
         named = settings["data"]
-        settings["data"] = list(map(anchored, named if isinstance(named, list) else [named]))
+        settings["data"] = patterns_from(path.parent, named)
     return settings | {
         key: anchored(settings[key]) for key in settings.keys() & {"output", "report"}
     }

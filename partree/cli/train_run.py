@@ -23,11 +23,14 @@ def train_here(
         from partree.cli.progress import ConsoleProgress
         from partree.data.files import find_files
 
-        if wanted_ranks not in (None, comm.size):
-            raise InputError(f"-n {wanted_ranks} was given under a launcher with {comm.size} ranks")
-        if report and report.resolve() == output.resolve():
-            raise InputError(f"the model and the report would both be written to {output}")
         with comm.sharing_input_errors():
+            if wanted_ranks not in (None, comm.size):
+                raise InputError(
+                    f"-n {wanted_ranks} was given under a launcher that started {comm.size}. Leave "
+                    "out -n, and give the number to the launcher: srun -n, or mpirun -n"
+                )
+            if report and report.resolve() == output.resolve():
+                raise InputError(f"the model and the report would both be written to {output}")
             for path in (output, report):
                 if path and comm.rank == 0:
                     check_writable(path, find_files(data))

@@ -1,6 +1,7 @@
 """What a launcher tells a process about its job, read without starting MPI."""
 
 import os
+import sys
 
 # The (rank, size) variables of Open MPI, MVAPICH, Hydra (MPICH, Intel MPI), HPE's PALS and srun.
 # srun comes last, since the other launchers may use it to start their own daemons.
@@ -29,6 +30,12 @@ def launched_as() -> tuple[int, int | None] | None:
 
 def launched_by_open_mpi() -> bool:
     return "OMPI_COMM_WORLD_RANK" in os.environ
+
+
+def others_may_be_waiting() -> bool:
+    """Whether this is one of several ranks, and has yet to join them. They would wait forever."""
+    launch = launched_as()
+    return launch is not None and launch[1] != 1 and "mpi4py" not in sys.modules
 
 
 def is_first_process() -> bool:

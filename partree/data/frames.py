@@ -15,6 +15,8 @@ class Frame(Source):
     def __init__(self, table: Any, name: str = "the table") -> None:
         if isinstance(table, Mapping) or (hasattr(table, "iloc") and hasattr(table, "columns")):
             named = [(str(key), values) for key, values in table.items()]
+        elif hasattr(table, "get_columns"):  # Polars
+            named = [(series.name, series) for series in table.get_columns()]
         elif hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema"):
             arrow = pa.table(table)
             named = list(zip(arrow.column_names, arrow.columns, strict=True))
@@ -50,7 +52,10 @@ class Frame(Source):
     def _convert(self, column: str) -> pa.Array:
         values = self._given[column]
         try:
-            if not isinstance(values, pa.Array | pa.ChunkedArray):
+            if hasattr(values, "to_arrow"):  # Polars
+                values = pa.chunked_array(values)
+            elif not isinstance(values, pa.Array | pa.ChunkedArray):
+                values = _with_plain_categories(values)
                 # NaN stands for a missing word too; in a float array it can stay as it is.
                 is_float = getattr(getattr(values, "dtype", None), "kind", "") == "f"
                 values = pa.array(values, from_pandas=not is_float or hasattr(values, "iloc"))
@@ -60,3 +65,11 @@ class Frame(Source):
             raise InputError(f"cannot read column {column!r} of {self.name}: {error}") from None
         # A column with no values has no say in its type, which other ranks may know better.
         return pa.nulls(len(values)) if values.null_count == len(values) else values
+
+
+def _with_plain_categories(values: Any) -> Any:
+    """The intervals of pandas.cut, and periods, become their text."""
+    categories = getattr(getattr(values, "dtype", None), "categories", None)
+    if categories is None or not str(categories.dtype).startswith(("interval", "period")):
+        return values
+    return getattr(values, "cat", values).rename_categories(str)

@@ -166,6 +166,8 @@ def _agree_on_target(
 ) -> Target:
     by_rank = comm.allgather_messages(chunks.label_types, set[LabelType | None])
     declared = {kind for kinds in by_rank for kind in kinds}
+    if "boolean" in declared and declared & {"integer", "float"}:
+        raise InputError(f"the target {name!r} is boolean in part of the data, and numeric in part")
     if declared <= {None, "integer"}:
         return Target(name, classes, "integer" if categories.are_integers(classes) else "text")
     if declared <= {"integer", "float"}:

@@ -64,6 +64,10 @@ def narrowed(values: Values) -> Values:
 
 def wide_integers(array: pa.Array, values: Values) -> NDArray[Any]:
     """The integers that are too large for float64 to hold them all, for `refuse_merges`."""
+    if pa.types.is_timestamp(array.type) and array.type.unit == "ns":
+        ticks = array.drop_null().view(pa.int64()).to_numpy()
+        if (ticks % 1000).any():  # whole microseconds stay apart
+            return np.rec.fromarrays([values[~np.isnan(values)], ticks], _WIDE_INTEGER)
     if pa.types.is_floating(array.type) or pa.types.is_temporal(array.type):
         return np.empty(0, _WIDE_INTEGER)
     wide = np.flatnonzero(np.abs(values) >= _EXACT_INTEGERS)
@@ -85,8 +89,9 @@ def refuse_merges(column: str, parts: list[NDArray[Any]], comm: Communicator) ->
         rounded = np.unique(received)["rounded"]
         if (merged := rounded[1:][rounded[1:] == rounded[:-1]]).size:
             raise InputError(
-                f"column {column!r} has integers near {merged[0]:.0f} that are too large to tell "
-                "apart as floats. Subtract an offset, or pass --categorical or --ignore"
+                f"column {column!r} has integers or nanosecond times near {merged[0]:.0f} that are "
+                "too large to tell apart as floats. Subtract an offset, round them, or pass "
+                "--categorical or --ignore"
             )
 
 

@@ -30,7 +30,7 @@ def write_table(path: Path | None, schema: pa.Schema, batches: Iterable[Batch]) 
     if path is None:
         _write_text(sys.stdout.buffer, ",", schema, batches)
         return
-    with replacing(path) as draft, draft.open("wb") as file:
+    with replacing(path) as file:
         if path.suffix.lower() != ".parquet":
             _write_text(file, _DELIMITERS[path.suffix.lower()], schema, batches)
             return

@@ -15,7 +15,8 @@ def text_lines(tree: Tree, schema: Schema) -> Iterator[str]:
         rows = int(tree.rows[node])
         wrong = rows - int(tree.counts[node, predicted[node]])
         label = quoted(schema.target.classes[predicted[node]])
-        return f"{label} ({rows:,} row{'s' * (rows != 1)}{f', {wrong:,} wrong' * (wrong > 0)})"
+        notes = f", {wrong:,} wrong" * (wrong > 0) + ", removed" * bool(tree.removed[node])
+        return f"{label} ({rows:,} row{'s' * (rows != 1)}{notes})"
 
     if len(tree) == 1:
         yield outcome(0)

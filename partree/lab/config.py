@@ -16,7 +16,7 @@ from partree.data.files import find_files
 from partree.data.schema import match_names
 from partree.data.shares import split_names
 from partree.errors import InputError, suggest
-from partree.options import MAX_ROWS, Options, convert, parse_options, read_toml
+from partree.options import MAX_ROWS, Options, convert, parse_options, patterns_from, read_toml
 
 Parameters = dict[str, Any]  # the keys of one case, each with one value
 Rows = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
@@ -115,8 +115,7 @@ def _case(parameters: Parameters, folder: Path) -> Case:
             raise InputError(f"{key} is for generated rows, so it cannot go with data")
         if "target" not in parameters:
             raise InputError("name the column to predict with the key target")
-        named = parameters["data"] if isinstance(parameters["data"], list) else [parameters["data"]]
-        paths = [str((folder / Path(str(name)).expanduser()).absolute()) for name in named]
+        paths = patterns_from(folder.absolute(), parameters["data"])
         find_files(paths)
     elif rows is None:
         raise InputError("give rows or rows_per_rank to generate, or data to read")

@@ -76,3 +76,12 @@ def test_one_mpis_launcher_with_anothers_library_is_refused(data, second_mpi):
         assert ended.returncode != 0
         assert ended.stderr.count("from different MPIs") == 1
         assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"), [(["--config", "none.toml"], "none.toml"), (["--tagret", "x"], "--tagret")]
+)
+def test_bad_usage_on_one_rank_ends_all_with_one_message(data, flags, cause):
+    train = [*PARTREE, "train", data, "--target", "class"]
+    ended = run(under_mpiexec(1, *train, ":", "-n", 1, *train, *flags), status=2, deadline=60)
+    assert ended.stderr.count(cause) == 1

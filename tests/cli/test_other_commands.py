@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from partree import train
-from tests.commands import partree
+from tests.commands import PARTREE, partree, run
 
 
 @pytest.fixture
@@ -62,3 +62,10 @@ def test_generated_text_and_parquet_give_one_tree():
 
 def test_doctor_runs_two_ranks():
     assert "working on 2 ranks" in partree("doctor").stdout
+
+
+def test_writing_to_dev_stdout_keeps_what_its_file_had(model, data):
+    Path("log").write_text("keep\n")
+    predict = [*PARTREE, "predict", "model.json", data, "-o", "/dev/stdout"]
+    run(["sh", "-c", '"$@" >> log', "sh", *predict])
+    assert Path("log").read_text().startswith("keep\nprediction\n")

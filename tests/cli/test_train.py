@@ -22,14 +22,14 @@ def test_all_ways_to_launch_give_one_tree_and_speak_once(data):
 
 
 def test_a_config_starts_from_its_folder_and_yields_to_flags(data):
-    Path("jobs").mkdir()
-    Path("jobs/rows.csv").symlink_to(data)
-    Path("jobs/run.toml").write_text(
-        'data = "rows.csv"\ntarget = "class"\noutput = "tree.json"\nmax-depth = 5\n'
+    Path("jobs[1]").mkdir()
+    Path("jobs[1]/rows.csv").symlink_to(data)
+    Path("jobs[1]/run.toml").write_text(
+        'data = "*.csv"\ntarget = "class"\noutput = "tree.json"\nmax-depth = 5\n'
         'algorithm = "sliq"\nprune = "none"\nignore = ["wide"]\nquiet = true'
     )
-    assert partree("train", "--config", "jobs/run.toml", "--max-depth", 2).stderr == ""
-    model = load("jobs/tree.json")
+    assert partree("train", "--config", "jobs[1]/run.toml", "--max-depth", 2).stderr == ""
+    model = load("jobs[1]/tree.json")
     assert (model.depth, model.options["algorithm"]) == (2, "sliq-r")
     assert "wide" not in model.columns
 
@@ -45,11 +45,13 @@ def test_a_config_starts_from_its_folder_and_yields_to_flags(data):
         (["--target", "class", "-o", "nowhere/model.json"], "cannot write nowhere/model.json"),
         (["--target", "class", "--report", "model.json"], "both be written"),
         (["--config", "typo.toml"], "Did you mean 'max_depth'"),
+        (["--config", "run.toml", "-o", "run.toml"], "also an input"),
     ],
 )
 def test_bad_usage_exits_2_with_one_message_and_keeps_the_old_model(data, flags, cause):
     Path("model.json").write_text("old")
     Path("typo.toml").write_text('target = "class"\nmax_dpth = 3')
+    Path("run.toml").write_text('target = "class"')
     ended = partree("train", data, *flags, status=2)
     assert ended.stderr.count(cause) == 1
     assert "Traceback" not in ended.stderr

@@ -101,6 +101,7 @@ def test_a_cut_survives_full_pruning_if_it_removes_three_errors(minority, nodes)
 def test_a_removed_side_predicts_from_its_parent():
     model = partree.train({"x": np.arange(10.0), "class": np.arange(10) < 3}, "class")
     assert (model.n_nodes, model.n_leaves) == (2, 1)
+    assert str(model).count("removed") == 1
     assert model.predict_proba({"x": [0.0, 9.0]}).tolist() == [[0, 1], [0.7, 0.3]]
 
 
