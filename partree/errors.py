@@ -2,16 +2,28 @@
 
 import difflib
 import importlib.util
+import re
 import warnings
 from collections.abc import Iterable
+
+_PASSWORD = re.compile(r"(?i)(postgres[\w+]*://[^:/@\s]*:)\S+(?=@)|([?&](?:ssl)?password=)[^&#\s]+")
 
 
 class InputError(ValueError):
     """The data, options or set-up cannot be used. The message names the cause."""
 
+    def __init__(self, message: str) -> None:
+        sendable = message.encode(errors="backslashreplace").decode()  # a path may be any bytes
+        super().__init__(without_passwords(sendable))
+
 
 class PartreeWarning(UserWarning):
     """The run goes on, but the result may not be what the user meant."""
+
+
+def without_passwords(text: str) -> str:
+    """Hide the password of any database URI in the text."""
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 def warn(message: str) -> None:

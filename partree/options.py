@@ -6,14 +6,15 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta
 
 from partree.errors import InputError, suggest
 
-Algorithm = Literal["auto", "sliq-r", "sliq-d", "sprint", "sliq"]
-Criterion = Literal["gini", "entropy"]
+Algorithm = Literal["auto", "sliq-r", "sliq-d", "sprint", "id3", "sliq"]
+Criterion = Literal["gini", "entropy", "gain-ratio"]
 Pruning = Literal["none", "mdl", "mdl-full", "mdl-partial"]
 
 MAX_ROWS = 2**31 - 1  # row ids and class counts travel as 4-byte fields
@@ -31,6 +32,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     max_depth: Annotated[int, Meta(ge=0, le=MAX_ROWS)] | None = None
     min_samples_split: Annotated[int, Meta(ge=2, le=MAX_ROWS)] = 2
     min_samples_leaf: Annotated[int, Meta(ge=1, le=MAX_ROWS)] = 1
+    bins: Annotated[int, Meta(ge=2, le=4096)] | None = None
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
@@ -77,6 +79,10 @@ def patterns_from(folder: Path, named: Any) -> list[str]:
     """A config's `data`, as paths or globs that start from its folder, whose name is no glob."""
     patterns = []
     for item in named if isinstance(named, list) else [named]:
+        if "://" in str(item):
+            relative_file = re.compile(r"^sqlite:///(?![/~])")
+            patterns.append(relative_file.sub(f"sqlite:///{quote(str(folder))}/", item))
+            continue
         path = Path(str(item)).expanduser()
         is_literal = (folder / path).exists() or not re.search(r"[*?[]", str(path))
         patterns.append(str((folder if is_literal else Path(glob.escape(str(folder)))) / path))

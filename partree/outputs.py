@@ -18,9 +18,13 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"cannot write {path}: it is a folder")
     if _is_stream(path):
         return
+    refuse_overwriting(path, inputs)
+    _create_draft(path).unlink()
+
+
+def refuse_overwriting(path: Path, inputs: Iterable[Path]) -> None:
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
         raise InputError(f"cannot write {path}: it is also an input")
-    _create_draft(path).unlink()
 
 
 @contextmanager

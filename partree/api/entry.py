@@ -8,23 +8,32 @@ from partree.api.model import Model
 from partree.api.training import Progress, train_on
 from partree.comm.communicator import Communicator
 from partree.comm.world import adopt
+from partree.data.files import as_paths
+from partree.data.locations import with_query
 from partree.errors import InputError
 from partree.options import parse_options
 
 
 def train(
-    table: Any, target: str, *, comm: Any = None, ranks: int | None = None, **options: Any
+    table: Any,
+    target: str,
+    *,
+    comm: Any = None,
+    ranks: int | None = None,
+    query: str | None = None,
+    **options: Any,
 ) -> Model:
     """Train a tree that predicts the column `target` from the others.
 
     Args:
-        table: A path, a glob or a list of paths; a pandas, Polars or Arrow table; or a dict of
-            columns.
+        table: A path, a glob or a list of paths; a database URI; a pandas, Polars or Arrow table;
+            or a dict of columns.
         comm: An mpi4py communicator, which makes the call collective. Each rank passes its own
             rows, or all pass the same paths, and every rank gets the model.
         ranks: Launch this many MPI ranks, and wait for them.
+        query: SQL that gives the rows, for a database URI with no #TABLE.
         options: The flags of `partree train`, with underscores: algorithm, criterion, prune,
-            max_depth, min_samples_split, min_samples_leaf, categorical and ignore.
+            bins, max_depth, min_samples_split, min_samples_leaf, categorical and ignore.
 
     Raises:
         InputError: The data or the options cannot be used. With `comm`, on every rank.
@@ -33,6 +42,8 @@ def train(
         raise InputError("pass comm or ranks, not both")
     if ranks is not None and not (isinstance(ranks, Integral) and ranks >= 1):
         raise InputError(f"ranks must be a whole number from 1 up, not {ranks!r}")
+    if query is not None:
+        table = with_query(as_paths(table) or [], query)
     settings = {"target": str(target), **options}
     if ranks is not None and ranks > 1:
         return train_on_new_ranks(table, parse_options(settings), int(ranks))

@@ -13,6 +13,7 @@ from partree.comm.communicator import Communicator
 from partree.comm.jobs import run_job, serve
 from partree.data.files import as_paths
 from partree.data.frames import Frame
+from partree.data.locations import refuse_passwords
 from partree.data.schema import match_names
 from partree.data.shares import split_names
 from partree.data.survey import declared_kind
@@ -28,6 +29,7 @@ class Job(msgspec.Struct):
 
 
 def train_on_new_ranks(table: Any, options: Options, ranks: int) -> Model:
+    refuse_passwords(as_paths(table) or [])
     with tempfile.TemporaryDirectory(prefix="partree-") as name:
         folder = Path(name)
         job = Job(options, str(folder / "model.json"), as_paths(table) or [])

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from partree.data.categories import typed_classes
 from partree.data.features import read_features
-from partree.data.files import find_files
+from partree.data.files import local_files
 from partree.data.source import Batch
 from partree.data.writing import check_table_path, write_table
 from partree.tree.model_file import read_model
@@ -18,7 +18,7 @@ _OUTPUT_CELLS = 2**22
 
 def write_predictions(model: Path, data: list[str], output: Path | None, proba: bool) -> None:
     tree, schema, _ = read_model(model)
-    check_table_path(output, [model, *find_files(data)])
+    check_table_path(output, [model, *local_files(data)])
     predictor, labels = Predictor(tree, schema), typed_classes(schema.target)
     fields = [("prediction", labels.type)]
     if proba:

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import msgspec
 
 from partree.api.model import Model
-from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading, Traffic
 from partree.growth.loop import Level
 from partree.version import VERSION
@@ -36,35 +35,31 @@ def peak_memory_bytes() -> int:
 
 
 def build_report(
-    model: Model, grown_nodes: int, levels: list[Level], account: RankAccount, comm: Communicator
+    model: Model, grown_nodes: int, levels: list[Level], accounts: list[RankAccount]
 ) -> Json:
-    """Collective. docs/communication.md describes the keys."""
-    accounts = comm.gather_messages(account, RankAccount)
-    report = None
-    if comm.rank == 0:
-        report = {
-            "partree_version": VERSION,
-            "algorithm": model.options["algorithm"],
-            "ranks": comm.size,
-            "rows": sum(each.rows for each in accounts),
-            "columns": len(model.columns),
-            "classes": len(model.classes),
-            "options": model.options,
-            "tree": {
-                "hash": model.hash,
-                "nodes": model.n_nodes,
-                "leaves": model.n_leaves,
-                "depth": model.depth,
-                "nodes_before_pruning": grown_nodes,
-            },
-            "seconds": {
-                span: max(each.seconds[span] for each in accounts) for span in account.seconds
-            },
-            "communication": _communication([each.fitting for each in accounts], levels),
-            "load_communication": _total(t for each in accounts for t in each.loading.traffic),
-            "per_rank": [_rank_entry(each) for each in accounts],
-        }
-    return comm.broadcast_message(report, Json)
+    """docs/communication.md describes the keys."""
+    return {
+        "partree_version": VERSION,
+        "algorithm": model.options["algorithm"],
+        "ranks": len(accounts),
+        "rows": sum(each.rows for each in accounts),
+        "columns": len(model.columns),
+        "classes": len(model.classes),
+        "options": model.options,
+        "tree": {
+            "hash": model.hash,
+            "nodes": model.n_nodes,
+            "leaves": model.n_leaves,
+            "depth": model.depth,
+            "nodes_before_pruning": grown_nodes,
+        },
+        "seconds": {
+            span: max(each.seconds[span] for each in accounts) for span in accounts[0].seconds
+        },
+        "communication": _communication([each.fitting for each in accounts], levels),
+        "load_communication": _total(t for each in accounts for t in each.loading.traffic),
+        "per_rank": [_rank_entry(each) for each in accounts],
+    }
 
 
 def _communication(readings: list[Reading], levels: list[Level]) -> Json:

@@ -1,23 +1,23 @@
 """One training run on a communicator: load, compile, grow, prune and report."""
 
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
+import msgspec
 
-from partree.api.algorithms import ALGORITHMS, CRITERIA, PRUNERS, with_defaults
+from partree.api.algorithms import ALGORITHMS, PRUNERS, with_defaults
 from partree.api.model import Model
 from partree.api.report import RankAccount, build_report, peak_memory_bytes
 from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading
 from partree.data.loading import load_shard
+from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.errors import InputError, warn
-from partree.growth.loop import Level, Limits, grow
+from partree.growth.loop import Level
 from partree.kernels import jit
-from partree.kernels.scoring import make_scoring
 from partree.options import Options
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, broadcast_tree
 
 
 class Progress:
@@ -42,6 +42,11 @@ class Loaded(NamedTuple):
     reading: Reading
 
 
+class Unpruned(NamedTuple):
+    tree: Tree
+    schema: Schema
+
+
 def train_on(comm: Communicator, data: object, options: Options, progress: Progress) -> Model:
     """Collective. Every rank gets the model and its report."""
     return fit(comm, prepare(comm, data, options, progress), progress)[0]
@@ -50,7 +55,7 @@ def train_on(comm: Communicator, data: object, options: Options, progress: Progr
 def prepare(comm: Communicator, data: object, options: Options, progress: Progress) -> Loaded:
     """Collective."""
     options = with_defaults(options)
-    if len(set(comm.allgather_messages(options, Options))) > 1:
+    if not comm.site and len(set(comm.allgather_messages(options, Options))) > 1:
         raise InputError("the ranks were given different options")
     started, meter = time.perf_counter(), comm.new_meter()
     with meter.phase("load"):
@@ -63,39 +68,47 @@ def prepare(comm: Communicator, data: object, options: Options, progress: Progre
     return Loaded(shard, options, seconds, meter.read())
 
 
-def fit(comm: Communicator, loaded: Loaded, progress: Progress) -> tuple[Model, Tree]:
+def fit(comm: Communicator, loaded: Loaded, progress: Progress) -> tuple[Model, Unpruned]:
     """Collective. The model with its report, and the tree before pruning."""
-    shard, options = loaded.shard, loaded.options
     comm.barrier()  # so that no rank's fit includes another's loading or compiling
-    started, meter = time.perf_counter(), comm.new_meter()
-    levels: list[Level] = []
-    grown = _grow(shard, options, comm, levels, progress)
-    with meter.phase("prune"):
-        tree = PRUNERS[options.prune](grown)
-    seconds = loaded.seconds | {"fit": time.perf_counter() - started}
-    if len(tree) == 1 < len(grown) and comm.rank == 0:
-        warn("pruning left a single leaf. To keep the tree as it was grown, pass --prune none")
-
-    comm.new_meter()  # the report's own messages are not part of what it reports
-    model = Model(tree, shard.schema, options)
-    account = RankAccount(
-        len(shard.labels), seconds, peak_memory_bytes(), loaded.reading, meter.read()
-    )
-    model.report = build_report(model, len(grown), levels, account, comm)
-    return model, grown
+    fitted = fit_or_serve(comm, loaded, progress)
+    assert fitted is not None
+    fitted[0].report = comm.broadcast_message(fitted[0].report, dict[str, Any])
+    return fitted
 
 
-def _grow(
-    shard: Shard, options: Options, comm: Communicator, levels: list[Level], progress: Progress
-) -> Tree:
+def fit_or_serve(
+    comm: Communicator, loaded: Loaded, progress: Progress
+) -> tuple[Model, Unpruned] | None:
+    """Collective. Only rank 0 gets the report, and a site gets no tree."""
+    shard, options = loaded.shard, loaded.options
+    algorithm, levels = ALGORITHMS[options.algorithm], []
+
     def on_level(level: Level) -> None:
         levels.append(level)
         progress.level(level)
 
-    with comm.meter.phase("setup"):
-        local_counts = np.bincount(shard.labels, minlength=shard.n_classes).astype(np.int32)
-        root_counts = comm.allreduce(local_counts, "sum")
-        criterion = CRITERIA[options.criterion]
-        scoring = make_scoring(criterion, options.min_samples_leaf, shard.total_rows)
-        strategy = ALGORITHMS[options.algorithm].strategy(shard, scoring, comm)
-    return grow(strategy, root_counts, Limits.of(options), comm.meter, on_level)
+    started, meter = time.perf_counter(), comm.new_meter()
+    grown, schema = algorithm.grow(shard, options, comm, on_level)
+    if algorithm.coordinator_keeps_tree and not comm.site:
+        with meter.phase("share"):
+            grown = broadcast_tree(grown, shard.n_classes, comm)
+    model = None
+    if grown is not None:
+        with meter.phase("prune"):
+            model = Model(PRUNERS[options.prune](grown), schema, options)
+    seconds = loaded.seconds | {"fit": time.perf_counter() - started}
+
+    comm.new_meter()  # the report's own messages are not part of what it reports
+    account = RankAccount(
+        len(shard.labels), seconds, peak_memory_bytes(), loaded.reading, meter.read()
+    )
+    with comm.sending("run report", lambda part: msgspec.msgpack.decode(part.data)):
+        accounts = comm.gather_messages(account, RankAccount)
+    if model is None or grown is None:
+        return None
+    if comm.rank == 0:
+        model.report = build_report(model, len(grown), levels, accounts)
+        if model.n_nodes == 1 < len(grown):
+            warn("pruning left a single leaf. To keep the tree as it was grown, pass --prune none")
+    return model, Unpruned(grown, schema)

@@ -12,10 +12,10 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from partree.cli import doctor, evaluate, experiment, generate, predict, report, show, train
+from partree.cli import doctor, evaluate, experiment, generate, predict, report, show, sites, train
 from partree.cli.console import is_first_process, say
 from partree.comm.environment import others_may_be_waiting
-from partree.errors import InputError, PartreeWarning
+from partree.errors import InputError, PartreeWarning, without_passwords
 from partree.version import VERSION
 
 app = typer.Typer(
@@ -31,13 +31,16 @@ for command in (
     evaluate.evaluate,
     show.show,
     generate.generate,
+    sites.sites,
+    sites.coordinator,
+    sites.site,
     experiment.experiment,
     report.report,
     doctor.doctor,
 ):
     app.command()(command)
 
-_EVERY_RANK_RUNS = {"train"}
+_EVERY_RANK_RUNS = {"train", "sites", "coordinator", "site"}
 # A launcher may kill the whole job when one rank fails, so the rank with the message goes first.
 _SPEAKERS_HEAD_START = 0.5
 
@@ -87,6 +90,7 @@ def _run() -> int | None:
         if usage is None:
             raise
         if is_first_process():
+            usage.message = without_passwords(usage.message)
             usage.show()
         return 2
 

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from partree.cli.console import DataArgument, ModelArgument
+from partree.cli.flags import Query
+from partree.data.locations import with_query
 
 _MOST_CLASSES_SHOWN = 30
 
@@ -12,11 +14,12 @@ def evaluate(
     model: ModelArgument,
     data: DataArgument,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    query: Query = None,
 ) -> None:
     """Measure a model's accuracy on labelled rows."""
     from partree.api.model import load
 
-    result = load(model).evaluate(data)
+    result = load(model).evaluate(with_query(data, query))
     if as_json:
         print(json.dumps(result))
         return

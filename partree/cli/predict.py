@@ -4,6 +4,8 @@ from typing import Annotated
 from typer import Option
 
 from partree.cli.console import DataArgument, ModelArgument
+from partree.cli.flags import Query
+from partree.data.locations import with_query
 
 
 def predict(
@@ -16,8 +18,9 @@ def predict(
         ),
     ] = None,
     proba: Annotated[bool, Option("--proba", help="Add a column p_CLASS for each class.")] = False,
+    query: Query = None,
 ) -> None:
     """Write a prediction for each row, in order."""
     from partree.api.predictions import write_predictions
 
-    write_predictions(model, data, output, proba)
+    write_predictions(model, with_query(data, query), output, proba)

@@ -4,9 +4,9 @@ All are collective. They take and give typed arrays, and sizes count items along
 A result may be the very array that was passed in, so treat both as read-only.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ from partree.errors import InputError
 
 Array = TypeVar("Array", bound=NDArray[Any])
 Message = TypeVar("Message")
+Reply = TypeVar("Reply")
 Sizes = NDArray[np.int64]
 Reduction = Literal["sum", "min", "max"]
 
@@ -25,6 +26,7 @@ class Communicator:
     """The communicator of a lone process, which needs no MPI. `MpiCommunicator` has peers."""
 
     library = "none"  # the MPI's name and version
+    site: str | None = None  # this rank's name, if it is a site whose cells must stay with it
 
     def __init__(self, rank: int = 0, size: int = 1) -> None:
         self.rank = rank
@@ -88,6 +90,34 @@ class Communicator:
     def broadcast_message(self, message: Message | None, kind: type[Message]) -> Message:
         return msgspec.msgpack.decode(self.broadcast(_encode(message)).data, type=kind)
 
+    def agree(
+        self,
+        topic: str,
+        prepare: Callable[[], Message],
+        decide: Callable[[list[Message]], Reply],
+        kinds: tuple[type[Message], type[Reply]],
+    ) -> Reply:
+        """Rank 0 decides from what every rank prepares. An InputError in either reaches all."""
+        prepared = _attempt(prepare)
+        if prepared.complaint:
+            prepared.complaint = self.shareable(prepared.complaint)
+        with self.sending(topic, lambda part: msgspec.msgpack.decode(part.data)):
+            messages = self.gather_messages(prepared, _Attempt[kinds[0]])  # type: ignore[valid-type]
+        decided = None
+        if self.rank == 0:
+            decided = _attempt(lambda: decide([each.value_or_raise() for each in messages]))
+        reply = self.broadcast_message(decided, _Attempt[kinds[1]])  # type: ignore[valid-type]
+        return cast(Reply, reply.value_or_raise())
+
+    def shareable(self, complaint: str) -> str:
+        """What other ranks may hear of an InputError on this one."""
+        return complaint
+
+    @contextmanager
+    def sending(self, topic: str, spell_out: Callable[[NDArray[Any]], Any]) -> Iterator[None]:
+        """Say what the block sends, and how its bytes are read, for a site's audit."""
+        yield
+
     @contextmanager
     def sharing_input_errors(self) -> Iterator[None]:
         """Raise the lowest rank's InputError on all ranks. The block must not communicate."""
@@ -95,9 +125,26 @@ class Communicator:
         try:
             yield
         except InputError as error:
-            complaint = str(error).encode(errors="backslashreplace").decode()
+            complaint = str(error)
         if self.allreduce(np.array([len(complaint)]), "max")[0]:
             raise InputError(next(filter(None, self.allgather_messages(complaint, str))))
+
+
+class _Attempt(msgspec.Struct, Generic[Message], omit_defaults=True):
+    value: Message | None = None
+    complaint: str | None = None
+
+    def value_or_raise(self) -> Message:
+        if self.complaint is not None:
+            raise InputError(self.complaint)
+        return cast(Message, self.value)
+
+
+def _attempt(step: Callable[[], Message]) -> _Attempt[Message]:
+    try:
+        return _Attempt(step())
+    except InputError as error:
+        return _Attempt(complaint=str(error))
 
 
 def even_blocks(total: int, parts: int) -> Sizes:

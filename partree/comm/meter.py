@@ -58,6 +58,10 @@ class Meter:
         traffic.seconds += seconds
         self._sent_to += sent_to
 
+    @property
+    def level(self) -> int | None:
+        return self._current[1] if self._current else None
+
     def read(self) -> Reading:
         seconds = [(*key, spent) for key, spent in self._seconds.items()]
         return Reading(list(self._traffic.values()), seconds, self._sent_to.tolist())

@@ -18,7 +18,7 @@ from mpi4py import MPI
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Array, Communicator, Reduction, Sizes, even_blocks
-from partree.errors import InputError
+from partree.errors import InputError, without_passwords
 
 MAX_MESSAGE_BYTES = 2**31 - 1  # counts and displacements are C ints before MPI 4
 _REDUCTIONS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
@@ -51,9 +51,9 @@ class MpiCommunicator(Communicator):
     def broadcast(self, items: Array, root: int = 0) -> Array:
         self._start_call()
         size = np.array([len(items)], np.int64)
-        _wait([self._comm.Ibcast(size, root)])
-        result = np.ascontiguousarray(items) if self.rank == root else _room(items, size[0])
-        _wait([self._comm.Ibcast(piece, root) for piece in self._pieces(_bytes(result))])
+        wait([self._comm.Ibcast(size, root)])
+        result = np.ascontiguousarray(items) if self.rank == root else room_like(items, size[0])
+        wait([self._comm.Ibcast(piece, root) for piece in self._pieces(as_bytes(result))])
         total = size.nbytes + result.nbytes
         self._book("broadcast", total * (self.rank == root), total * (self._ranks == root))
         return cast(Array, result)
@@ -62,12 +62,12 @@ class MpiCommunicator(Communicator):
         self._start_call()
         sizes = np.empty(self.size, np.int64)
         size = np.array([len(part)], np.int64)
-        _wait([self._comm.Iallgather(size, sizes)])
-        joined = _room(part, sizes.sum())
+        wait([self._comm.Iallgather(size, sizes)])
+        joined = room_like(part, sizes.sum())
         lengths = sizes * _item_bytes(part)
-        outgoing, incoming = _bytes(part), _bytes(joined)
+        outgoing, incoming = as_bytes(part), as_bytes(joined)
         if incoming.size <= self._max_bytes:
-            _wait([self._comm.Iallgatherv(outgoing, (incoming, lengths))])
+            wait([self._comm.Iallgatherv(outgoing, (incoming, lengths))])
         else:
             self._transfer([outgoing] * self.size, _runs(incoming, lengths))
         self._book("allgather", size.nbytes + part.nbytes, size.nbytes + lengths)
@@ -77,10 +77,12 @@ class MpiCommunicator(Communicator):
         self._start_call()
         sizes = np.zeros(self.size, np.int64)
         size = np.array([len(part)], np.int64)
-        _wait([self._comm.Igather(size, sizes, root)])
-        joined = _room(part, sizes.sum())
+        wait([self._comm.Igather(size, sizes, root)])
+        joined = room_like(part, sizes.sum())
         lengths, is_root = sizes * _item_bytes(part), self._ranks == root
-        self._transfer(_runs(_bytes(part), part.nbytes * is_root), _runs(_bytes(joined), lengths))
+        self._transfer(
+            _runs(as_bytes(part), part.nbytes * is_root), _runs(as_bytes(joined), lengths)
+        )
         received = (size.nbytes + lengths) * (self.rank == root)
         self._book("gather", (size.nbytes + part.nbytes) * is_root, received)
         return joined, sizes
@@ -97,7 +99,7 @@ class MpiCommunicator(Communicator):
 
     def barrier(self) -> None:
         self._start_call()
-        _wait([self._comm.Ibarrier()])
+        wait([self._comm.Ibarrier()])
         self._book("barrier", 0, 0)
 
     @contextmanager
@@ -109,20 +111,23 @@ class MpiCommunicator(Communicator):
         except KeyboardInterrupt:
             self._comm.Abort(130)
         except BaseException:
-            sys.stderr.write(f"partree: rank {self.rank} failed:\n{traceback.format_exc()}")
-            sys.stderr.flush()
-            time.sleep(0.2)  # or the launcher may kill the job before it forwards the text
-            self._comm.Abort(1)
+            self._abort(f"{self.site or f'rank {self.rank}'} failed:\n{traceback.format_exc()}")
 
     def close(self) -> None:
         self._comm.Free()
+
+    def _abort(self, message: str) -> None:
+        sys.stderr.write(f"partree: {without_passwords(message).rstrip()}\n")
+        sys.stderr.flush()
+        time.sleep(0.2)  # or the launcher may kill the job before it forwards the text
+        self._comm.Abort(1)
 
     def _reduce(self, start: Any, local: Array, reduction: Reduction) -> Array:
         self._start_call()
         outgoing = np.ascontiguousarray(local).reshape(-1)
         result = np.empty_like(outgoing)
         pieces = zip(self._pieces(outgoing), self._pieces(result), strict=True)
-        _wait([start(mine, combined, _REDUCTIONS[reduction]) for mine, combined in pieces])
+        wait([start(mine, combined, _REDUCTIONS[reduction]) for mine, combined in pieces])
         return cast(Array, result.reshape(local.shape))
 
     def _exchange(
@@ -132,11 +137,11 @@ class MpiCommunicator(Communicator):
         header = 0
         if incoming is None:
             sizes, incoming = np.ascontiguousarray(sizes, np.int64), np.empty(self.size, np.int64)
-            _wait([self._comm.Ialltoall(sizes, incoming)])
+            wait([self._comm.Ialltoall(sizes, incoming)])
             header = sizes.itemsize
-        received = _room(parts, incoming.sum())
+        received = room_like(parts, incoming.sum())
         sent_lengths, lengths = sizes * _item_bytes(parts), incoming * _item_bytes(parts)
-        self._transfer(_runs(_bytes(parts), sent_lengths), _runs(_bytes(received), lengths))
+        self._transfer(_runs(as_bytes(parts), sent_lengths), _runs(as_bytes(received), lengths))
         self._book(operation, header + sent_lengths, header + lengths)
         return received, incoming
 
@@ -148,7 +153,7 @@ class MpiCommunicator(Communicator):
             requests += [self._comm.Irecv(part, source) for part in self._pieces(incoming[source])]
             requests += [self._comm.Isend(part, target) for part in self._pieces(outgoing[target])]
         incoming[self.rank][:] = outgoing[self.rank]
-        _wait(requests)
+        wait(requests)
 
     def _pieces(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
         step = self._max_bytes // flat.itemsize
@@ -164,7 +169,7 @@ class MpiCommunicator(Communicator):
         self.meter.record(operation, sent_to * self._others, received, seconds)
 
 
-def _wait(requests: list[MPI.Request]) -> None:
+def wait(requests: list[MPI.Request]) -> None:
     # MPI's own wait spins, which starves the awaited rank when ranks outnumber cores. It also
     # keeps Python from seeing Ctrl-C.
     while not MPI.Request.Testall(requests):
@@ -175,11 +180,11 @@ def _item_bytes(array: NDArray[Any]) -> int:
     return array.itemsize * math.prod(array.shape[1:])
 
 
-def _room(like: Array, items: int) -> Array:
+def room_like(like: Array, items: int) -> Array:
     return cast(Array, np.empty((items, *like.shape[1:]), like.dtype))
 
 
-def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 

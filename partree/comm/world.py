@@ -1,7 +1,7 @@
 """Join the ranks that a launcher started, or stand alone without touching MPI."""
 
 import warnings
-from typing import Any
+from typing import Any, BinaryIO
 
 from partree.comm.communicator import Communicator
 from partree.comm.environment import NO_MPI, launched_as, launched_by_open_mpi
@@ -28,6 +28,13 @@ def join_world() -> Communicator:
     if mpi.COMM_WORLD.size == 1 and (size is not None or rank > 0):
         raise mismatch
     return adopt(mpi.COMM_WORLD)
+
+
+def join_star(names: list[str], timeout: float, audit: BinaryIO | None) -> Communicator:
+    """Collective, after `join_world`. `names` are the coordinator's and then the sites'."""
+    from partree.comm.star import StarCommunicator
+
+    return StarCommunicator(names, timeout, audit)
 
 
 def _load_library() -> Any:

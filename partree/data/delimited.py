@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from partree.data.header import HEAD_LINES, csv_rows, find_header
-from partree.data.source import Batch, Source, batch_rows
+from partree.data.source import Batch, Source, batch_rows, window
 from partree.errors import InputError
 
 _BLOCK_BYTES = 2**20  # Arrow reads up to 32 blocks ahead, and a row must fit in one
@@ -51,7 +51,7 @@ class DelimitedFile(Source):
         places = [self._places[name] for name in columns]
         held: list[pa.RecordBatch] = []
         rows = size = 0
-        for block in self._window(start, stop):
+        for block in window(self._blocks(), start, stop):
             held.append(block.select(places))
             rows, size = rows + len(block), size + held[-1].get_total_buffer_size()
             if rows >= batch_rows(len(columns)) or size >= _BATCH_BYTES:
@@ -59,16 +59,6 @@ class DelimitedFile(Source):
                 held, rows, size = [], 0, 0
         if held:
             yield _joined(held)
-
-    def _window(self, start: int, stop: int | None) -> Iterator[pa.RecordBatch]:
-        position = 0
-        for block in self._blocks():
-            wanted = block[max(start - position, 0) : None if stop is None else stop - position]
-            if len(wanted):
-                yield wanted
-            position += len(block)
-            if stop is not None and position >= stop:
-                return
 
     def _blocks(self) -> Iterator[pa.RecordBatch]:
         """In a file of one column an empty line is a missing value. In any other it is no row."""

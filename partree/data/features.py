@@ -59,7 +59,7 @@ def read_features(
     for name, (count, example) in unseen.items():
         warn(
             f"column {name!r} has categories that the model never saw, such as {example!r}, in "
-            f"{count:,} row{'s' * (count > 1)}. They follow the branch that most training rows took"
+            f"{count:,} row{'s' * (count > 1)}"
         )
 
 

@@ -7,8 +7,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from partree.data.locations import Database, is_uri, parse_database
 from partree.data.source import Source
-from partree.errors import InputError
+from partree.errors import InputError, require_extra
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".csv.gz", ".tsv.gz")
@@ -23,31 +24,44 @@ def as_paths(data: object) -> list[str] | None:
     return None
 
 
-def find_files(patterns: list[str]) -> list[Path]:
+def find_files(patterns: list[str]) -> list[Path | Database]:
     if not patterns:
         raise InputError("no data was named")
     files = [file for pattern in patterns for file in _expand(pattern)]
     seen = set()
     for file in files:
-        if file.resolve() in seen:
+        identity = file.resolve() if isinstance(file, Path) else file
+        if identity in seen:
             raise InputError(f"{file} is named twice")
-        seen.add(file.resolve())
+        seen.add(identity)
     return files
 
 
-def open_file(path: Path, expected: Collection[str]) -> Source:
+def local_files(patterns: list[str]) -> list[Path]:
+    files = (each if isinstance(each, Path) else each.file for each in find_files(patterns))
+    return [file for file in files if file]
+
+
+def open_file(path: Path | Database, expected: Collection[str]) -> Source:
     """`expected` has column names that the file should hold, which mark a text file's header."""
+    if isinstance(path, Database):
+        require_extra("databases", f"adbc_driver_{'sqlite' if path.file else 'postgresql'}")
+        from partree.data.databases import open_database
+
+        return open_database(path)
     if not path.is_file():
         raise InputError(f"{path} is not a regular file: the data is read more than once")
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"cannot read {path}: save it as CSV or Parquet")
     try:
         with path.open("rb") as file:
-            is_parquet = file.read(4) == b"PAR1" or path.suffix.lower() in _PARQUET_SUFFIXES
+            start = file.read(16)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if start == b"SQLite format 3\0":
+        raise InputError(f"{path} is a database: name its table, as in sqlite:///{path}#TABLE")
     # Imported here, so that a run pays for one reader only.
-    if is_parquet:
+    if start.startswith(b"PAR1") or path.suffix.lower() in _PARQUET_SUFFIXES:
         from partree.data.parquet import ParquetFile
 
         return ParquetFile(path)
@@ -56,7 +70,12 @@ def open_file(path: Path, expected: Collection[str]) -> Source:
     return DelimitedFile(path, expected)
 
 
-def _expand(pattern: str) -> list[Path]:
+def _expand(pattern: str) -> Sequence[Path | Database]:
+    if is_uri(pattern):
+        database = parse_database(pattern)
+        if database.file and not database.file.is_file():
+            raise InputError(f"{database.file}: no such file. sqlite://// leads an absolute path")
+        return [database]
     path = Path(pattern).expanduser()
     if path.is_dir():
         return _list_folder(path)

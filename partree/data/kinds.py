@@ -14,7 +14,7 @@ _STRAY_SHARE = 0.1  # words rarer than this among numbers are taken for mistakes
 
 class Reading(NamedTuple):
     kind: Kind
-    spelling: Spelling = PLAIN  # of its cells in text files
+    spelling: str = PLAIN.name  # of its cells in text files
     doubt: str | None = None  # for a warning
     is_boolean: bool = False  # so True and TRUE in text files are the true of typed ones
 
@@ -44,7 +44,7 @@ def readings_as(
             raise InputError(
                 f"column {name!r} is {kinds[name]} in the model, but {source} has {word!r} in it"
             )
-        readings[name] = Reading(kinds[name], spelling)
+        readings[name] = Reading(kinds[name], spelling.name)
     return readings
 
 
@@ -63,10 +63,16 @@ def _infer(name: str, survey: Survey, settled: set[str]) -> Reading:
     declared = next(iter(survey.declared), None)
     if declared in (None, "categorical") and 0 < survey.booleans == survey.cells:
         return Reading("categorical", is_boolean=not survey.marked_missing)
+    if declared == "categorical" and len(survey.values) > FEW_VALUES and _fitting(survey):
+        raise InputError(
+            f"column {name!r} is text in {survey.declared[declared]}, but holds "
+            f"{_fitting(survey)[0].name.removeprefix('plain ')} in the text files. Cast it, or "
+            "pass --categorical with the column's name"
+        )
     if declared == "categorical" or not (declared or survey.cells or not survey.marked_missing):
         return Reading("categorical")
     if spelling := _choose_spelling(name, survey, settled, declared):
-        return Reading(declared or spelling.kind, spelling)
+        return Reading(declared or spelling.kind, spelling.name)
 
     likeliest = _likeliest(survey, declared)
     fitting = survey.fits[likeliest.name]

@@ -1,171 +1,141 @@
-"""Load a rank's share for training: survey the columns, agree on their kinds, then encode them."""
+"""Load a rank's share for training: survey the columns, agree on their kinds, then encode them.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+The agreeing goes through rank 0, in three rounds. They are also the handshake between a coordinator
+and its sites, so a site's messages hold names and counts, but no number or date from a row.
+"""
+
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data import categories, checks
+from partree.data.chunks import Chunks, read_chunks, survey_share
 from partree.data.kinds import Reading, holds_plain_numbers, infer_readings
-from partree.data.ordered import narrowed, ordered_values, refuse_merges, wide_integers
+from partree.data.ordered import refuse_merges
 from partree.data.schema import Column, LabelType, Schema, Target
 from partree.data.shard import Shard
 from partree.data.shares import Share, check_row_count, open_share
-from partree.data.source import Batch, Piece
 from partree.data.spellings import DECIMAL_COMMA
-from partree.data.survey import Survey, declared_kind
-from partree.data.words import Words, as_words, in_lower_case, is_present, without_missing_marks
+from partree.data.survey import Survey
 from partree.errors import InputError, warn
 from partree.options import Options
 
 
-@dataclass
-class _Chunks:
-    """The share as it was read, by column, before the ranks have agreed on any numbering."""
+class _Verdict(msgspec.Struct):
+    readings: dict[str, Reading]
+    labels_are_numbers: bool
 
-    words: dict[str, list[Words]]
-    values: dict[str, list[NDArray[Any]]]
-    wide_integers: dict[str, list[NDArray[Any]]]
-    label_types: set[LabelType | None] = field(default_factory=set)  # None: from a text file
-    rows: int = 0
-    unlabelled: int = 0
+
+class _Inventory(msgspec.Struct):
+    rows: int
+    unlabelled: int
+    words: dict[str, list[str]]  # sorted, so that they tell nothing of the rows' order
+    label_types: set[LabelType | None]
+    need_float64: set[str]
+    have_wide_integers: set[str]
+
+
+class _Agreement(msgspec.Struct):
+    schema: Schema
+    need_float64: set[str]
+    have_wide_integers: list[str]
 
 
 def load_shard(data: object, options: Options, comm: Communicator) -> Shard:
     """Collective. Rank 0 gives the warnings."""
     share = open_share(data, options, comm)
-    surveys = _agree_on_surveys(share, comm)
+
+    def survey() -> dict[str, Survey]:
+        surveys = survey_share(share)
+        return {k: v.without_cells(comm.site) for k, v in surveys.items()} if comm.site else surveys
+
+    kinds = (dict[str, Survey], _Verdict)
+    verdict = comm.agree("kinds", survey, lambda surveys: _judge(surveys, share), kinds)
+    chunks: Chunks = Chunks({}, {}, {})
+
+    def read() -> _Inventory:
+        nonlocal chunks
+        chunks = read_chunks(share, verdict.readings, verdict.labels_are_numbers)
+        pa.default_memory_pool().release_unused()
+        for name, parts in chunks.wide_integers.items():
+            if comm.site and parts:  # sites cannot compare values with each other
+                refuse_merges(name, parts, Communicator())
+        return _take_inventory(chunks)
+
+    rows_by_rank: list[int] = []
+
+    def merge(inventories: list[_Inventory]) -> _Agreement:
+        rows_by_rank.extend(each.rows for each in inventories)
+        return _merge(inventories, verdict.readings, share)
+
+    agreement = comm.agree("dictionaries", read, merge, (_Inventory, _Agreement))
+    for name in () if comm.site else agreement.have_wide_integers:
+        refuse_merges(name, chunks.wide_integers[name], comm)
+    *columns, labels = _encode(chunks, agreement)
+    if comm.site:  # which is not told how many rows the others have
+        first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
+        return Shard(agreement.schema, columns, labels, first_rows, 0)
+    first_rows = comm.broadcast(starts_of(rows_by_rank))
+    return Shard(agreement.schema, columns, labels, first_rows, comm.rank)
+
+
+def _judge(by_rank: list[dict[str, Survey]], share: Share) -> _Verdict:
+    surveys = by_rank[0]
+    for later in by_rank[1:]:
+        for name, survey in later.items():
+            surveys[name].absorb(survey)
     labels_are_numbers = holds_plain_numbers(surveys.pop(share.target))
     readings = dict.fromkeys(share.attributes, Reading("categorical"))
     readings |= infer_readings(
         {name: survey for name, survey in surveys.items() if name not in share.marked_categorical}
     )
-    with comm.sharing_input_errors():
-        chunks = _read_chunks(share, readings, labels_are_numbers)
-    pa.default_memory_pool().release_unused()
+    return _Verdict(readings, labels_are_numbers)
 
-    tallies, _ = comm.allgather(np.array([[chunks.rows, chunks.unlabelled]]))
-    rows, unlabelled = tallies.sum(axis=0).tolist()
+
+def _take_inventory(chunks: Chunks) -> _Inventory:
+    return _Inventory(
+        chunks.rows,
+        chunks.unlabelled,
+        {name: sorted(categories.words_in_use(parts)) for name, parts in chunks.words.items()},
+        chunks.label_types,
+        {name for name, parts in chunks.values.items() if any(p.itemsize == 8 for p in parts)},
+        {name for name, parts in chunks.wide_integers.items() if parts},
+    )
+
+
+def _merge(inventories: list[_Inventory], readings: dict[str, Reading], share: Share) -> _Agreement:
+    rows = sum(each.rows for each in inventories)
+    unlabelled = sum(each.unlabelled for each in inventories)
     check_row_count(rows)
     if not rows:
         raise InputError(f"the data has no rows{' with a label' if unlabelled else ''}")
-    vocabularies = _agree_on_vocabularies(chunks, comm)
-    target = _agree_on_target(share.target, vocabularies[share.target], chunks, comm)
+    vocabularies = {
+        name: categories.in_sorted_order({w for each in inventories for w in each.words[name]})
+        for name in inventories[0].words
+    }
+    declared = {kind for each in inventories for kind in each.label_types}
     columns = tuple(
         Column(name, reading.kind, vocabularies.get(name, ())) for name, reading in readings.items()
     )
-    decimal_comma = any(reading.spelling is DECIMAL_COMMA for reading in readings.values())
+    decimal_comma = any(reading.spelling == DECIMAL_COMMA.name for reading in readings.values())
+    target = _target(share.target, vocabularies[share.target], declared)
     schema = Schema(columns, target, decimal_comma)
     checks.refuse_past_limits(schema, rows)
-
-    arrays = _join_values(chunks, comm)
-    for name, vocabulary in vocabularies.items():
-        codebook = categories.Codebook(vocabulary)
-        arrays[name] = _join([codebook.encode(part) for part in chunks.words.pop(name)], np.int32)
-    if comm.rank == 0:
-        doubts = [reading.doubt for reading in readings.values() if reading.doubt]
-        for doubt in [*doubts, *checks.doubts(schema, rows, unlabelled, share.marked_categorical)]:
-            warn(doubt)
-    ordered = [arrays[column.name] for column in columns]
-    return Shard(schema, ordered, arrays[target.name], starts_of(tallies[:, 0]), comm.rank)
-
-
-def _agree_on_surveys(share: Share, comm: Communicator) -> dict[str, Survey]:
-    surveys = {name: Survey() for name in [*share.attributes, share.target]}
-    with comm.sharing_input_errors():
-        for piece in share.pieces:
-            _survey(piece, share, surveys)
-    gathered = comm.gather_messages(surveys, dict[str, Survey])
-    for later in gathered[1:]:
-        for name, survey in later.items():
-            surveys[name].absorb(survey)
-    return comm.broadcast_message(surveys, dict[str, Survey])
-
-
-def _survey(piece: Piece, share: Share, surveys: dict[str, Survey]) -> None:
-    source = piece.source
-    if not source.is_text:
-        for name, survey in surveys.items():
-            if kind := declared_kind(piece.type_of(name), name, source.name):
-                survey.declared.setdefault(kind, source.name)
-        return
-    names = [name for name in share.attributes if name not in share.marked_categorical]
-    for arrays, labels, _ in _labelled_batches(piece, names, share.target, False):
-        surveys[share.target].add_words(labels, source.name)
-        for name, array in zip(names, arrays, strict=True):
-            surveys[name].add_cells(array, source.name)
-
-
-def _labelled_batches(
-    piece: Piece, names: list[str], target: str, labels_are_numbers: bool
-) -> Iterator[tuple[Batch, Words, int]]:
-    """The rows that have a label, their labels, and the number of rows that were left out."""
-    for *arrays, label_array in piece.batches([*names, target]):
-        labels = as_words(label_array, piece.source.is_text)
-        if labels_are_numbers:
-            labels = without_missing_marks(labels)
-        if labels.distinct.null_count:
-            keep = is_present(labels.distinct)[labels.indices]
-            arrays = [_without_views(array).filter(keep) for array in arrays]
-            labels = Words(labels.distinct, labels.indices[keep])
-        yield arrays, labels, len(label_array) - len(labels.indices)
-
-
-def _without_views(array: pa.Array) -> pa.Array:
-    """Arrow cannot filter string views, which Polars gives."""
-    return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
-
-
-def _read_chunks(share: Share, readings: dict[str, Reading], labels_are_numbers: bool) -> _Chunks:
-    ordered = [name for name, reading in readings.items() if reading.kind != "categorical"]
-    chunks = _Chunks(
-        words={name: [] for name in sorted({*readings, share.target}.difference(ordered))},
-        values={name: [] for name in ordered},
-        wide_integers={name: [] for name in ordered},
+    doubts = [reading.doubt for reading in readings.values() if reading.doubt]
+    for doubt in [*doubts, *checks.doubts(schema, rows, unlabelled, share.marked_categorical)]:
+        warn(doubt)
+    return _Agreement(
+        schema,
+        {name for each in inventories for name in each.need_float64},
+        sorted({name for each in inventories for name in each.have_wide_integers}),
     )
-    for piece in share.pieces:
-        is_text = piece.source.is_text
-        batches = _labelled_batches(piece, share.attributes, share.target, labels_are_numbers)
-        for arrays, labels, unlabelled in batches:
-            chunks.unlabelled += unlabelled
-            if not labels.indices.size:
-                continue
-            chunks.rows += labels.indices.size
-            chunks.words[share.target].append(labels)
-            declared = None if is_text else categories.label_type(piece.type_of(share.target))
-            chunks.label_types.add(declared)
-            for name, array in zip(share.attributes, arrays, strict=True):
-                if name in chunks.words:
-                    words = as_words(array, is_text)
-                    is_boolean = is_text and readings[name].is_boolean
-                    chunks.words[name].append(in_lower_case(words) if is_boolean else words)
-                    continue
-                values = ordered_values(array, readings[name].spelling)
-                chunks.values[name].append(narrowed(values))
-                if (wide := wide_integers(array, values)).size:
-                    chunks.wide_integers[name].append(wide)
-    return chunks
 
 
-def _agree_on_vocabularies(chunks: _Chunks, comm: Communicator) -> dict[str, tuple[str, ...]]:
-    local = {name: categories.words_in_use(parts) for name, parts in chunks.words.items()}
-    gathered = comm.gather_messages(local, dict[str, set[str]])
-    merged = {
-        name: categories.in_sorted_order(set().union(*(rank[name] for rank in gathered)))
-        for name in local
-    }
-    return comm.broadcast_message(merged, dict[str, tuple[str, ...]])
-
-
-def _agree_on_target(
-    name: str, classes: tuple[str, ...], chunks: _Chunks, comm: Communicator
-) -> Target:
-    by_rank = comm.allgather_messages(chunks.label_types, set[LabelType | None])
-    declared = {kind for kinds in by_rank for kind in kinds}
+def _target(name: str, classes: tuple[str, ...], declared: set[LabelType | None]) -> Target:
     if "boolean" in declared and declared & {"integer", "float"}:
         raise InputError(f"the target {name!r} is boolean in part of the data, and numeric in part")
     if declared <= {None, "integer"}:
@@ -175,18 +145,19 @@ def _agree_on_target(
     return Target(name, classes, "boolean" if declared == {"boolean"} else "text")
 
 
-def _join_values(chunks: _Chunks, comm: Communicator) -> dict[str, NDArray[Any]]:
-    """The ordered columns, each as float32 if that is exact on every rank."""
-    flags = [
-        (any(part.itemsize == 8 for part in parts), bool(chunks.wide_integers[name]))
-        for name, parts in chunks.values.items()
-    ]
-    agreed = comm.allreduce(np.array(flags, np.int32).reshape(-1, 2), "max")
-    arrays = {}
-    for name, (is_wide, may_merge) in zip(list(chunks.values), agreed, strict=True):
-        if may_merge:
-            refuse_merges(name, chunks.wide_integers[name], comm)
-        arrays[name] = _join(chunks.values.pop(name), np.float64 if is_wide else np.float32)
+def _encode(chunks: Chunks, agreement: _Agreement) -> list[NDArray[Any]]:
+    """The columns, then the labels. Chunks are let go one column at a time."""
+    target = agreement.schema.target
+    arrays = []
+    for column in [*agreement.schema.columns, Column(target.name, "categorical", target.classes)]:
+        if column.is_categorical:
+            codebook = categories.Codebook(column.categories)
+            arrays.append(
+                _join(list(map(codebook.encode, chunks.words.pop(column.name))), np.int32)
+            )
+        else:
+            width = np.float64 if column.name in agreement.need_float64 else np.float32
+            arrays.append(_join(chunks.values.pop(column.name), width))
     return arrays
 
 

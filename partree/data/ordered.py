@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.spellings import PLAIN, Spelling, parse_if_all_plain
+from partree.data.spellings import PLAIN, SPELLINGS, Spelling, parse_if_all_plain
 from partree.data.words import as_words, without_missing_marks
 from partree.errors import InputError
 
@@ -27,11 +27,11 @@ def is_spelt(array_type: pa.DataType) -> bool:
     return any(test(array_type) for test in (*tests, pa.types.is_dictionary))
 
 
-def ordered_values(array: pa.Array, spelling: Spelling = PLAIN) -> Values:
+def ordered_values(array: pa.Array, spelling: str = PLAIN.name) -> Values:
     """float32 or float64 values, in the array's own memory where it already holds them."""
     array_type = array.type
     if is_spelt(array_type) or pa.types.is_decimal(array_type):
-        return _parse(array, spelling)
+        return _parse(array, next(each for each in SPELLINGS if each.name == spelling))
     if pa.types.is_temporal(array_type):
         if pa.types.is_date(array_type):
             array = array.cast(pa.timestamp("ms"))

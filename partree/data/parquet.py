@@ -12,6 +12,8 @@ from partree.errors import InputError
 
 
 class ParquetFile(Source):
+    counts_quickly = True
+
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._open() as file:

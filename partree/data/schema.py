@@ -14,11 +14,19 @@ LabelType = Literal["text", "integer", "float", "boolean"]
 
 
 class Column(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A category's code is its place in `categories`. The next code stands for missing."""
+    """A category's code is its place in `categories`. The next code stands for missing.
+
+    An ordered column with `edges` is cut into bins, and bin i holds edges[i - 1] < x <= edges[i].
+    """
 
     name: str
     kind: Kind
     categories: tuple[str, ...] = ()
+    edges: tuple[float, ...] | None = None
+
+    @property
+    def has_codes(self) -> bool:
+        return self.is_categorical or self.edges is not None
 
     @property
     def is_categorical(self) -> bool:
@@ -26,11 +34,11 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def missing_code(self) -> int:
-        return len(self.categories)
+        return len(self.categories) if self.edges is None else len(self.edges) + 1
 
     @property
     def n_codes(self) -> int:
-        return len(self.categories) + 1
+        return self.missing_code + 1
 
 
 class Target(msgspec.Struct, frozen=True):

@@ -4,17 +4,20 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from partree.comm.communicator import Communicator, even_blocks, starts_of
-from partree.data.files import as_paths, find_files, open_file
+from partree.data.files import as_paths, find_files, local_files, open_file
 from partree.data.frames import Frame
+from partree.data.locations import refuse_passwords
 from partree.data.schema import fold, match_names
 from partree.data.source import Piece, Source
-from partree.errors import InputError
+from partree.errors import InputError, without_passwords
 from partree.options import MAX_ROWS, Options
 
 Run = tuple[Source, int, int | None]
+Header = tuple[str, list[str]]  # a source's name and columns
 
 
 @dataclass(frozen=True)
@@ -35,25 +38,40 @@ class FirstRows:
     rows: int
 
 
+class _Roles(msgspec.Struct):
+    attributes: list[str]
+    target: str
+    marked_categorical: set[str]
+
+
 def open_share(data: object, options: Options, comm: Communicator) -> Share:
     """Collective. Paths or a source that all ranks pass are dealt out in blocks of equal size.
 
-    Anything else, such as a frame, is the passing rank's own.
+    Anything else, such as a frame or a site's data, is the passing rank's own. A coordinator has
+    none.
     """
-    paths = as_paths(data)
-    names_same_files = _all_agree(paths, comm) and paths is not None
-    if isinstance(data, Source):
-        runs = _deal([data], [data.count_rows()], comm)
-    elif isinstance(data, FirstRows):
-        runs = _deal_files(data.paths, options, comm, data.rows)
-    elif paths is not None and names_same_files and comm.size > 1:
-        runs = _deal_files(paths, options, comm)
-    else:
-        with comm.sharing_input_errors():
-            runs = [(source, 0, None) for source in _own_sources(data, paths, options, comm)]
+    runs = None if comm.site else _dealt_runs(data, options, comm)
 
-    first = (runs[0][0].name, runs[0][0].columns) if comm.rank == 0 else None
-    first_name, columns = comm.broadcast_message(first, tuple[str, list[str]])
+    def list_columns() -> list[Header]:
+        nonlocal runs
+        if runs is None:
+            runs = [(source, 0, None) for source in _own_sources(data, options, comm)]
+        return [(comm.site or source.name, source.columns) for source, _, _ in runs]
+
+    def assign_roles(by_rank: list[list[Header]]) -> _Roles:
+        return _assign_roles([header for headers in by_rank for header in headers], options)
+
+    roles = comm.agree("columns", list_columns, assign_roles, (list[Header], _Roles))
+    used = [*roles.attributes, roles.target]
+    pieces = []
+    for source, start, stop in runs or ():
+        own_names = match_names(used, source.columns, source.name)
+        pieces.append(Piece(source, dict(zip(used, own_names, strict=True)), start, stop))
+    return Share(pieces, roles.attributes, roles.target, roles.marked_categorical)
+
+
+def _assign_roles(headers: list[Header], options: Options) -> _Roles:
+    first_name, columns = headers[0]
     (target,) = match_names([options.target], columns, first_name)
     ignored = match_names(split_names(options.ignore, columns), columns, first_name)
     marked = match_names(split_names(options.categorical, columns), columns, first_name)
@@ -63,15 +81,27 @@ def open_share(data: object, options: Options, comm: Communicator) -> Share:
     attributes = [name for name in columns if name not in left_out]
     if not attributes:
         raise InputError(f"{first_name} has no column to learn from, beside the target {target!r}")
+    for where, own_columns in headers[1:]:
+        own = match_names([*attributes, target], own_columns, where)
+        known = {*own, *map(fold, ignored)}
+        for name in own_columns:
+            if name not in known and fold(name) not in known:
+                raise InputError(f"{where} has a column {name!r} that {first_name} lacks")
+        if len(set(own)) < len(own):
+            raise InputError(f"{where} has fewer columns than {first_name}")
+    return _Roles(attributes, target, set(marked))
 
-    with comm.sharing_input_errors():
-        pieces = [
-            Piece(
-                source, _own_names(source, [*attributes, target], ignored, first_name), start, stop
-            )
-            for source, start, stop in runs
-        ]
-    return Share(pieces, attributes, target, set(marked))
+
+def _dealt_runs(data: object, options: Options, comm: Communicator) -> list[Run] | None:
+    paths = as_paths(data)
+    names_same_files = _all_agree(without_passwords(str(paths)), comm) and paths is not None
+    if isinstance(data, Source):
+        return [(data, start, stop) for _, start, stop in _windows([data.count_rows()], comm)]
+    if isinstance(data, FirstRows):
+        return _deal_files(data.paths, options, comm, data.rows)
+    if paths is not None and names_same_files and comm.size > 1:
+        return _deal_files(paths, options, comm)
+    return None
 
 
 def check_row_count(rows: int) -> None:
@@ -79,13 +109,14 @@ def check_row_count(rows: int) -> None:
         raise InputError(f"the data has {rows:,} rows, and the limit is {MAX_ROWS:,}")
 
 
-def _own_sources(
-    data: object, paths: list[str] | None, options: Options, comm: Communicator
-) -> list[Source]:
+def _own_sources(data: object, options: Options, comm: Communicator) -> list[Source]:
+    paths = as_paths(data)
+    if comm.site and comm.rank == 0:
+        return []
     if paths is None:
         return [Frame(data, f"the table of rank {comm.rank}" if comm.size > 1 else "the table")]
     sources = [open_file(file, [options.target]) for file in find_files(paths)]
-    check_row_count(sum(source.count_rows() for source in sources if not source.is_text))
+    check_row_count(sum(source.count_rows() for source in sources if source.counts_quickly))
     return sources
 
 
@@ -93,8 +124,10 @@ def _deal_files(
     paths: list[str], options: Options, comm: Communicator, rows: int | None = None
 ) -> list[Run]:
     with comm.sharing_input_errors():
+        refuse_passwords(paths)
         files = find_files(paths)
-    if not _all_agree([(str(file), file.stat().st_size) for file in files], comm):
+    sizes = [file.stat().st_size for file in local_files(paths)]
+    if not _all_agree((list(map(str, files)), sizes), comm):
         raise InputError(f"the ranks see different files at {', '.join(paths)}")
     with comm.sharing_input_errors():
         sources = [open_file(file, [options.target]) for file in files[comm.rank :: comm.size]]
@@ -112,10 +145,6 @@ def _deal_files(
         ]
 
 
-def _deal(sources: list[Source], counts: list[int], comm: Communicator) -> list[Run]:
-    return [(sources[index], start, stop) for index, start, stop in _windows(counts, comm)]
-
-
 def _windows(counts: Sequence[int], comm: Communicator) -> list[tuple[int, int, int]]:
     """(source, start, stop) for this rank's block. Rank 0 also checks each source with no rows."""
     check_row_count(sum(counts))
@@ -128,19 +157,6 @@ def _windows(counts: Sequence[int], comm: Communicator) -> list[tuple[int, int, 
         elif comm.rank == 0 and (index == 0 or counts[index] == 0):
             windows.append((index, 0, 0))
     return windows
-
-
-def _own_names(
-    source: Source, columns: list[str], ignored: list[str], first_name: str
-) -> dict[str, str]:
-    own = match_names(columns, source.columns, source.name)
-    known = {*own, *map(fold, ignored)}
-    for name in source.columns:
-        if name not in known and fold(name) not in known:
-            raise InputError(f"{source.name} has a column {name!r} that {first_name} lacks")
-    if len(set(own)) < len(own):
-        raise InputError(f"{source.name} has fewer columns than {first_name}")
-    return dict(zip(columns, own, strict=True))
 
 
 def split_names(items: Sequence[str], columns: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ _BATCH_CELLS = 2**21
 
 class Source(ABC):
     is_text = False  # cells are text as typed, and partree's own rule gives them their types
+    counts_quickly = False  # without reading its rows
 
     def __init__(self, name: str, columns: Sequence[str]) -> None:
         self.name = name
@@ -49,6 +50,20 @@ class Piece:
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         return self.source.batches([self.names[name] for name in columns], self.start, self.stop)
+
+
+def window(
+    batches: Iterable[pa.RecordBatch], start: int, stop: int | None
+) -> Iterator[pa.RecordBatch]:
+    """Rows start to stop of a stream that cannot seek."""
+    position = 0
+    for batch in batches:
+        wanted = batch[max(start - position, 0) : None if stop is None else stop - position]
+        if len(wanted):
+            yield wanted
+        position += len(batch)
+        if stop is not None and position >= stop:
+            return
 
 
 def batch_rows(columns: int) -> int:

@@ -14,6 +14,7 @@ from partree.data.words import Words, as_words, is_present, without_missing_mark
 from partree.errors import InputError
 
 FEW_VALUES = 32  # a column with no more distinct numbers than this may well hold codes
+_WITHHELD = "(a withheld cell)"
 
 
 class Survey(msgspec.Struct):
@@ -45,6 +46,16 @@ class Survey(msgspec.Struct):
         is_boolean = pc.is_in(pc.ascii_lower(distinct), pa.array(["true", "false"]))
         self.booleans += int(counts[wanted].sum(where=is_boolean.to_numpy(zero_copy_only=False)))
         self._add(distinct, counts[wanted], parse_if_all_plain(distinct), source)
+
+    def without_cells(self, site: str) -> "Survey":
+        """As a site may share it: with its name for its sources', and no example of a cell."""
+        return msgspec.structs.replace(
+            self,
+            declared=dict.fromkeys(self.declared, site),
+            misfits=dict.fromkeys(self.misfits, (_WITHHELD, site)),
+            conflicts=dict.fromkeys(self.conflicts, _WITHHELD),
+            values={f"{_WITHHELD} {n}" for n in range(min(len(self.values), FEW_VALUES + 1))},
+        )
 
     def absorb(self, later: "Survey") -> None:
         self.cells += later.cells

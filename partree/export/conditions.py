@@ -17,9 +17,11 @@ def branch_condition(tree: Tree, schema: Schema, node: int, branch: int) -> str:
     splits = tree.splits
     column = schema.columns[splits.column[node]]
     name = quoted(column.name)
-    if column.is_categorical:
+    if column.has_codes:
         members = slice(*splits.subsets.starts[node : node + 2])
         codes = splits.codes[members][splits.code_branches[members] == branch].tolist()
+        if column.edges is not None:
+            return " or ".join(_bin_condition(name, column, code) for code in codes)
         words = [quoted(column.categories[code]) for code in codes if code != column.missing_code]
         if not words:
             return f"{name} is missing"
@@ -30,6 +32,16 @@ def branch_condition(tree: Tree, schema: Schema, node: int, branch: int) -> str:
         return f"{name} is {'missing' if branch else 'not missing'}"
     test = f"{name} {'>' if branch else '<='} {format_cut(cut, column)}"
     return test + " or missing" * int(splits.missing_branch[node] == branch)
+
+
+def _bin_condition(name: str, column: Column, code: int) -> str:
+    edges = column.edges or ()
+    if code == column.missing_code or not edges:
+        return f"{name} is {'missing' if code else 'not missing'}"
+    if code == len(edges):
+        return f"{name} > {format_cut(edges[-1], column)}"
+    above = f"{format_cut(edges[code - 1], column)} < " if code else ""
+    return f"{above}{name} <= {format_cut(edges[code], column)}"
 
 
 def format_cut(cut: float, column: Column) -> str:

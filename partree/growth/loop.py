@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.meter import Meter
+from partree.data.schema import Schema
 from partree.growth.frontier import Descent, Frontier, Strategy
 from partree.options import Options
 from partree.tree.splits import Splits
@@ -44,12 +45,20 @@ class Level(NamedTuple):
     rows: int
 
 
+OnLevel = Callable[[Level], None]
+
+
+class Grown(NamedTuple):
+    tree: Tree | None  # None on a rank that does not hold it
+    schema: Schema  # the shard's, with any bins
+
+
 def grow(
     strategy: Strategy,
     root_counts: NDArray[np.int32],
     limits: Limits,
     meter: Meter,
-    on_level: Callable[[Level], None],
+    on_level: OnLevel,
 ) -> Tree:
     """Collective. `on_level` is called as each level starts."""
     counts = [root_counts[np.newaxis]]

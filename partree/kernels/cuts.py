@@ -22,6 +22,7 @@ from partree.kernels.scoring import (
     Candidates,
     Scoring,
     rounding_margin,
+    rows_in,
     score_of,
     score_to_beat,
     term,
@@ -92,13 +93,13 @@ def scan_node(
     best: Candidates,
 ) -> None:
     packing, total = lists.packing, totals[node]
-    n_missing = _sum(around.missing[node]) if around.missing.shape[0] else 0
+    n_missing = rows_in(around.missing[node]) if around.missing.shape[0] else 0
     present = section[: _count_present(lists, section)] if n_missing else section
     to_beat = score_to_beat(best, node, column)
 
     if present.size:
         key_before = key_of(present[0], packing)
-        follows_others = around.below.shape[0] > 0 and _sum(around.below[node]) > 0
+        follows_others = around.below.shape[0] > 0 and rows_in(around.below[node]) > 0
         if follows_others and around.previous[node] < lists.values[key_before]:
             key_before = _NO_KEY
         score, position, missing_branch = to_beat, -1, NO_BRANCH
@@ -149,8 +150,8 @@ def record_cut(
 def score_counts(scoring: Scoring, left: Ints, total: Ints) -> float:
     """The score of sending `left` to the left, or -inf if that leaves a side too small."""
     left_sum, right_sum = _side_sums(scoring, left, total)
-    n_left = _sum(left)
-    n_right = _sum(total) - n_left
+    n_left = rows_in(left)
+    n_right = rows_in(total) - n_left
     if min(n_left, n_right) < scoring.min_leaf:
         return -np.inf
     return score_of(scoring, left_sum, right_sum, n_left, n_right)
@@ -170,8 +171,8 @@ def _best_cut(
 
     Gives (to_beat, -1) if there is none. `left` comes in as the counts before the first entry.
     """
-    n_left = _sum(left)
-    n_right = _sum(total) - n_left
+    n_left = rows_in(left)
+    n_right = rows_in(total) - n_left
     position = -1
     two_classes = total.size == 2
     step = _BLOCK if two_classes else entries.size
@@ -250,11 +251,3 @@ def _count_present(lists: NodeLists, section: Entries) -> int:
         while size and key_of(section[size - 1], lists.packing) == lists.values.size - 1:
             size -= 1
     return size
-
-
-@inlined
-def _sum(counts: Ints) -> int:
-    total = 0
-    for i in range(counts.size):
-        total += counts[i]
-    return total

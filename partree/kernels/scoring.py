@@ -72,6 +72,14 @@ def no_candidates(nodes: int, classes: int) -> Candidates:
 
 
 @inlined
+def rows_in(counts: Ints) -> int:
+    total = 0
+    for i in range(counts.size):
+        total += counts[i]
+    return total
+
+
+@inlined
 def term(scoring: Scoring, count: int) -> int:
     """What one class count adds to its side's sum: n squared, or n log n."""
     if scoring.criterion == GINI:

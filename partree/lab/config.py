@@ -13,6 +13,7 @@ from msgspec import Meta
 from partree.api.algorithms import with_defaults
 from partree.data.agrawal import ATTRIBUTES, LABEL, Agrawal, Recipe
 from partree.data.files import find_files
+from partree.data.locations import refuse_passwords
 from partree.data.schema import match_names
 from partree.data.shares import split_names
 from partree.errors import InputError, suggest
@@ -116,6 +117,7 @@ def _case(parameters: Parameters, folder: Path) -> Case:
         if "target" not in parameters:
             raise InputError("name the column to predict with the key target")
         paths = patterns_from(folder.absolute(), parameters["data"])
+        refuse_passwords(paths)
         find_files(paths)
     elif rows is None:
         raise InputError("give rows or rows_per_rank to generate, or data to read")

@@ -146,9 +146,31 @@ def _sliq_d(shape: Shape, mpi: _Collectives) -> Iterator[Cost]:
         yield Cost("apply", depth, *mpi.alltoall(8 * updates))
 
 
+def _id3(shape: Shape, mpi: _Collectives) -> Iterator[Cost]:
+    """A bound: every table dense, and every bisection as long as it can be."""
+    binned = [column.n_codes for column in shape.columns if column.is_binned]
+    if binned:
+        questions = len(binned) * (shape.bins - 1)
+        for size, steps in (mpi.broadcast(8 * questions), mpi.gather(4 * questions * mpi.ranks)):
+            yield Cost("setup", None, _BISECTION_ROUNDS * size, _BISECTION_ROUNDS * steps)
+        yield Cost("setup", None, *mpi.broadcast(9 * questions + 3 * len(binned) + 3))
+    yield Cost("setup", None, *mpi.gather(4 * shape.classes * mpi.ranks))
+    yield Cost("setup", None, *mpi.broadcast(4))
+    cells = shape.classes * sum(column.n_codes for column in shape.columns)
+    for depth, level in enumerate(shape.levels):
+        yield Cost("find", depth, *mpi.gather(4 * (1 + cells) * level.nodes * mpi.ranks))
+        yield Cost("apply", depth, *mpi.broadcast(8 * level.nodes + 4 * level.subset_codes))
+    branches = sum(level.subset_codes for level in shape.levels)
+    tree_bytes = (25 + 4 * shape.classes) * (1 + branches) + 8 * branches
+    yield Cost("share", None, *mpi.broadcast(tree_bytes + 80))
+
+
+_BISECTION_ROUNDS = 2 * 64 + 4
+BOUNDS = {"id3"}  # whose formulas give the most that can be sent
 FORMULAS: dict[str, Callable[[Shape, _Collectives], Iterator[Cost]]] = {
     "auto": _sprint,
     "sliq-r": _sliq_r,
     "sliq-d": _sliq_d,
     "sprint": _sprint,
+    "id3": _id3,
 }

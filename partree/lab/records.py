@@ -8,10 +8,12 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from partree.api.algorithms import ALGORITHMS
 from partree.comm.diagnosis import Host
 from partree.errors import InputError
 from partree.lab.config import Bandwidth, Latency, Parameters, describe, identity
 from partree.lab.shape import Shape
+from partree.options import Algorithm
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
@@ -76,7 +78,7 @@ class _Tree(msgspec.Struct):
 class Run(Record, kw_only=True):
     """A finished run's line: those keys of its run report that the lab reads."""
 
-    algorithm: str
+    algorithm: Algorithm
     ranks: Annotated[int, Meta(ge=1)]
     rows: int
     tree: _Tree
@@ -128,7 +130,10 @@ def hash_conflicts(records: list[Record]) -> list[str]:
     for run in records:
         if isinstance(run, Run):
             same = {k: v for k, v in run.parameters.items() if k not in ("algorithm", "ranks")}
-            hashes[identity(same | {"rows": run.rows})].setdefault(run.tree.hash, run)
+            family = repr(ALGORITHMS[run.algorithm].family)
+            hashes[identity(same | {"rows": run.rows, "family": family})].setdefault(
+                run.tree.hash, run
+            )
     return [
         "the trees differ: "
         + "; ".join(

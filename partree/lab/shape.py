@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
+from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.growth.loop import Limits
+from partree.options import Options
 from partree.tree.tree import Tree
 
 _SAMPLED_ROWS = 2**16
@@ -16,7 +18,8 @@ _LEAST_TIE = 0.02  # a shorter run of equal values moves a column's traffic by u
 
 
 class ColumnShape(msgspec.Struct, frozen=True, omit_defaults=True):
-    n_codes: int = 0  # 0 in a numeric column
+    n_codes: int = 0  # 0 in a numeric column that has no bins
+    is_binned: bool = False
     value_bytes: int = 4
     has_missing: bool = False
     ties: list[tuple[float, float]] = []  # each long run's start and length, as shares of the list
@@ -43,6 +46,7 @@ class Shape(msgspec.Struct, frozen=True):
     classes: int
     columns: list[ColumnShape]
     levels: list[LevelShape]
+    bins: int = 0
 
     @property
     def entries(self) -> float:
@@ -60,25 +64,27 @@ class Shape(msgspec.Struct, frozen=True):
             )
             for level in self.levels
         ]
-        return Shape(round(self.rows * factor), self.classes, self.columns, levels)
+        return msgspec.structs.replace(self, rows=round(self.rows * factor), levels=levels)
 
 
-def find_shape(shard: Shard, grown: Tree, limits: Limits, comm: Communicator) -> Shape:
+def find_shape(
+    shard: Shard, schema: Schema, grown: Tree, options: Options, comm: Communicator
+) -> Shape:
     """Collective. Only rank 0 learns the ties."""
     share = _SAMPLED_ROWS / shard.total_rows
     sampled = np.flatnonzero(np.random.default_rng(comm.rank).random(len(shard.labels)) < share)
     columns = []
-    for column, values in zip(shard.schema.columns, shard.columns, strict=True):
-        if column.is_categorical:
-            columns.append(ColumnShape(column.n_codes))
+    for column, values in zip(schema.columns, shard.columns, strict=True):
+        if column.has_codes:
+            columns.append(ColumnShape(column.n_codes, not column.is_categorical))
         else:
             has_missing = comm.allreduce(np.array([np.isnan(values).sum()]), "max")[0] > 0
             ties = _ties(comm.gather(values[sampled])[0])
-            columns.append(ColumnShape(0, values.itemsize, bool(has_missing), ties))
+            columns.append(ColumnShape(0, False, values.itemsize, bool(has_missing), ties))
+    limits = Limits.of(options)
     levels = [_level(grown, nodes, limits, depth) for depth, nodes in enumerate(grown.levels)]
-    return Shape(
-        shard.total_rows, shard.n_classes, columns, [each for each in levels if each.nodes]
-    )
+    searched = [level for level in levels if level.nodes]
+    return Shape(shard.total_rows, shard.n_classes, columns, searched, options.bins or 0)
 
 
 def _ties(sample: NDArray[Any]) -> list[tuple[float, float]]:

@@ -11,7 +11,6 @@ from partree.comm.jobs import serve
 from partree.data.agrawal import Agrawal, Recipe
 from partree.data.shares import FirstRows
 from partree.errors import InputError
-from partree.growth.loop import Limits
 from partree.lab.shape import find_shape
 from partree.options import Options
 
@@ -39,7 +38,7 @@ def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
         first, report = report, fit(comm, loaded, Progress())[0].report or {}
         for rank, earlier in zip(report["per_rank"], first["per_rank"], strict=True):
             rank["peak_memory_bytes"] = earlier["peak_memory_bytes"]  # as a lone fit has it
-    shape = find_shape(loaded.shard, grown, Limits.of(trial.options), comm)
+    shape = find_shape(loaded.shard, grown.schema, grown.tree, trial.options, comm)
     return report | {"mpi": comm.library, "hosts": hosts, "shape": shape}
 
 

@@ -18,9 +18,13 @@ def tree_hash(tree: Tree, schema: Schema) -> str:
     renumbered = np.full(len(schema.columns) + 1, -1)  # the last place is for NO_COLUMN
     renumbered[tested] = np.arange(len(tested))
     columns = [schema.columns[index] for index in tested]
-    names = [schema.target.classes, [(fold(each.name), each.categories) for each in columns]]
+    names = [
+        schema.target.classes,
+        [(fold(each.name), each.edges or each.categories) for each in columns],
+    ]
 
     digest = hashlib.sha256(msgspec.json.encode([len(tree), names]))
+    digest.update(b"stops" * (tree.stops_at_unseen and len(tree) > 1))
     digest.update(splits.cut[~np.isnan(splits.cut)].astype("<f8").tobytes())
     for array in (
         renumbered[splits.column],

@@ -36,6 +36,7 @@ class _StoredTree(msgspec.Struct):
     code_branches: list[Count]
     counts: list[list[Count]]
     removed: list[Count]
+    stops_at_unseen: bool
 
 
 class _Versioned(msgspec.Struct):
@@ -58,6 +59,7 @@ def write_model(path: Path, tree: Tree, schema: Schema, options: Options) -> Non
         cut=[_stored_cut(cut) for cut in tree.splits.cut.tolist()],
         counts=tree.counts.tolist(),
         removed=np.flatnonzero(tree.removed).tolist(),
+        stops_at_unseen=tree.stops_at_unseen,
     )
     document = _Document(FORMAT_VERSION, tree_hash(tree, schema), options, schema, stored)
     write_bytes(path, msgspec.json.encode(document) + b"\n")
@@ -106,4 +108,5 @@ def _build_tree(stored: _StoredTree) -> Tree:
     cut = np.array([math.nan if cut is None else float(cut) for cut in stored.cut], np.float64)
     removed = np.zeros(len(stored.counts), bool)
     removed[stored.removed] = True
-    return Tree(Splits(cut=cut, **arrays), np.array(stored.counts, np.int32), removed)
+    counts = np.array(stored.counts, np.int32)
+    return Tree(Splits(cut=cut, **arrays), counts, removed, stored.stops_at_unseen)

@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.data.bins import bin_codes
 from partree.data.schema import Schema
 from partree.kernels.routing import Routes, route_rows
+from partree.kernels.scoring import NO_BRANCH
 from partree.tree.tree import Tree
 
 
@@ -14,19 +16,23 @@ class Predictor:
         tested = np.unique(splits.column[~tree.is_leaf])
         self.columns = [schema.columns[index] for index in tested]
         feature = np.where(tree.is_leaf, -1, np.searchsorted(tested, splits.column))
+        stop = np.full(len(tree), NO_BRANCH, np.int32)
         self._routes = Routes(
             feature=feature.astype(np.int32),
             first_child=tree.first_child,
             cut=splits.cut,
             missing_branch=splits.missing_branch,
-            unseen_branch=tree.largest_branch,
+            unseen_branch=stop if tree.stops_at_unseen else tree.largest_branch,
             subsets=splits.subsets,
         )
         self._counts = tree.deciding_counts
         self._majority = self._counts.argmax(axis=1)
 
     def nodes(self, values: NDArray[np.float64]) -> NDArray[np.int64]:
-        """`values` has one row for each of `columns`."""
+        """`values` has one row for each of `columns`, and is overwritten."""
+        for column, row in zip(self.columns, values, strict=True):
+            if column.edges is not None:
+                row[:] = bin_codes(row, column)
         nodes = np.empty(values.shape[1], np.int64)
         route_rows(self._routes, values, nodes)
         return nodes

@@ -1,12 +1,12 @@
 """A tree as flat arrays, with its nodes in breadth-first order and siblings side by side."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import starts_of
+from partree.comm.communicator import Communicator, starts_of
 from partree.tree.splits import Splits
 
 
@@ -15,6 +15,7 @@ class Tree:
     splits: Splits
     counts: NDArray[np.int32]  # (nodes, classes), of the training rows
     removed: NDArray[np.bool_]  # a leaf that pruning took away: it predicts as its parent does
+    stops_at_unseen: bool = False  # a value with no branch stays, or else takes the largest
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -79,4 +80,14 @@ class Tree:
             kept[level] = kept[self.parent[level]] & ~closed[self.parent[level]]
         nodes = np.flatnonzero(kept)
         splits = self.splits.take(np.where(closed[nodes], -1, nodes))
-        return Tree(splits, self.counts[nodes], (self.removed | to_remove)[nodes])
+        return Tree(
+            splits, self.counts[nodes], (self.removed | to_remove)[nodes], self.stops_at_unseen
+        )
+
+
+def broadcast_tree(tree: Tree | None, classes: int, comm: Communicator) -> Tree:
+    """Collective. Rank 0 passes the tree."""
+    own = tree or Tree(Splits.leaves(0), np.empty((0, classes), np.int32), np.empty(0, bool))
+    splits = Splits(*(comm.broadcast(getattr(own.splits, each.name)) for each in fields(Splits)))
+    stops = comm.broadcast(np.array([own.stops_at_unseen]))[0]
+    return Tree(splits, comm.broadcast(own.counts), comm.broadcast(own.removed), bool(stops))

@@ -19,12 +19,14 @@ def find_fault(tree: Tree, schema: Schema) -> str | None:
     names = {schema.target.name, *(column.name for column in schema.columns)}
     if not schema.columns or len(names) <= len(schema.columns):
         return "its columns have no names of their own"
+    if any(c.edges and (c.is_categorical or (np.diff(c.edges) <= 0).any()) for c in schema.columns):
+        return "a column's bins are not in order"
     if tree.first_child[-1] != nodes or (tree.first_child[:-1] <= np.arange(nodes)).any():
         return "its nodes do not form a tree"
     if ((splits.column < 0) != tree.is_leaf).any() or splits.column.max() >= len(schema.columns):
         return "a node tests a column that does not exist"
 
-    n_codes = np.array([c.n_codes * c.is_categorical for c in schema.columns] + [0])[splits.column]
+    n_codes = np.array([c.n_codes * c.has_codes for c in schema.columns] + [0])[splits.column]
     is_numeric = ~tree.is_leaf & (n_codes == 0)
     if (is_numeric == np.isnan(splits.cut)).any() or ((n_codes > 0) != (splits.n_codes > 0)).any():
         return "a test does not suit its column"

@@ -3,7 +3,6 @@ import pytest
 from partree.api.training import Progress, fit, prepare
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
-from partree.growth.loop import Limits
 from partree.lab.costs import predict
 from partree.lab.shape import find_shape
 from partree.options import Options
@@ -22,7 +21,7 @@ def test_the_formulas_predict_each_phase_and_level(world, algorithm, kind):
     comm, options = adopt(world), Options(target="class", algorithm=algorithm, max_depth=7)
     loaded = prepare(comm, data, options, Progress())
     model, grown = fit(comm, loaded, Progress())
-    shape = find_shape(loaded.shard, grown, Limits.of(options), comm)
+    shape = find_shape(loaded.shard, grown.schema, grown.tree, loaded.options, comm)
     if world.rank == 0:
         costs, metered = predict(algorithm, shape, world.size), model.report["communication"]
         slack = {"rel": 0.05, "abs": metered["bytes"] / 200}

@@ -16,7 +16,7 @@ class Curve:
     algorithm: str
     x: list[float]
     y: list[float]
-    kind: Literal["measured", "markers", "formula", "modelled", "ideal"] = "measured"
+    kind: Literal["measured", "markers", "formula", "bound", "modelled", "ideal"] = "measured"
     bounds: list[tuple[float, float]] | None = None
     hollow: list[bool] | None = None  # more ranks than cores
 

@@ -24,7 +24,7 @@ _MOST_ROWS_SHOWN = 200
 def write_report(folder: Path, history: list[Record], presentation: Presentation) -> Path:
     current = list(records.latest(history).values())
     runs = [record for record in current if isinstance(record, Run)]
-    algorithms = list(dict.fromkeys(run.algorithm for run in runs))
+    algorithms: list[str] = list(dict.fromkeys(run.algorithm for run in runs))
     if runs and presentation.baseline not in (None, *(r.parameters["algorithm"] for r in current)):
         raise InputError(f"the baseline {presentation.baseline!r} is not among the results")
     sections = []

@@ -1,10 +1,11 @@
 """The exhibits about bytes, which are the same however many cores the ranks had."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
-from partree.lab.costs import predict, predicted_bytes
+from partree.lab.costs import BOUNDS, predict, predicted_bytes
 from partree.lab.projection import MOST_RANKS
 from partree.lab.records import Run
 from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, MatrixPanel
@@ -24,7 +25,7 @@ def totals(groups: list[Group]) -> Exhibit:
             metered = [point.first.communication.bytes for point in line]
             formula = [predicted_bytes(name, point.first.shape, point.ranks) for point in line]
             curves.append(Curve(name, ranks, [each / MB for each in metered], "markers"))
-            curves.append(Curve(name, ranks, [each / MB for each in formula], "formula"))
+            curves.append(Curve(name, ranks, [each / MB for each in formula], _kind(name)))
             exhibit.table += [
                 row_of(group, point)
                 | {"metered_bytes": sent, "predicted_bytes": round(expected)}
@@ -32,8 +33,8 @@ def totals(groups: list[Group]) -> Exhibit:
                 for point, sent, expected in zip(line, metered, formula, strict=True)
             ]
         exhibit.panels.append(LinePanel(group.name, "Ranks", "Sent by all ranks (MB)", curves))
-    if exhibit.table:
-        worst = max(abs(float(row["error_percent"])) for row in exhibit.table)
+    if exact := [row for row in exhibit.table if row["algorithm"] not in BOUNDS]:
+        worst = max(abs(row["error_percent"]) for row in exact)
         exhibit.findings.append(f"The formulas are within {worst:.2g}% of the meter.")
     return exhibit
 
@@ -93,7 +94,7 @@ def by_level(groups: list[Group]) -> Exhibit:
             metered = [level.bytes for level in point.first.communication.by_level]
             formula, levels = _level_formula(point.first), list(map(float, range(len(metered))))
             curves.append(Curve(name, levels, [each / MB for each in metered], "markers"))
-            curves.append(Curve(name, levels, [each / MB for each in formula], "formula"))
+            curves.append(Curve(name, levels, [each / MB for each in formula], _kind(name)))
             exhibit.table += [
                 row_of(group, point)
                 | {"level": level, "metered_bytes": sent, "predicted_bytes": round(formula[level])}
@@ -146,6 +147,10 @@ def r_against_d(groups: list[Group]) -> Exhibit:
         verdicts = " ".join(_verdict(int(n), *both) for n, both in zip(ranks, sent, strict=True))
         exhibit.findings.append(f"With {group.name}: {verdicts} {_crossover(pairs[-1][0])}")
     return exhibit
+
+
+def _kind(algorithm: str) -> Literal["bound", "formula"]:
+    return "bound" if algorithm in BOUNDS else "formula"
 
 
 def _verdict(ranks: int, replicated: int, distributed: int) -> str:

@@ -1,0 +1,66 @@
+"""One process's part in a job of a coordinator and its sites."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+
+from partree.api.algorithms import with_defaults
+from partree.api.model import Model
+from partree.api.training import Progress, fit_or_serve, prepare
+from partree.comm.supervision import start_up_deadline
+from partree.comm.world import join_star, join_world
+from partree.errors import InputError
+from partree.kernels import jit
+from partree.options import Options
+from partree.version import VERSION
+
+_LEAST_START_UP_SECONDS = 60
+
+
+class Member(msgspec.Struct):
+    """What a process tells all the others as it joins. Only the coordinator has options."""
+
+    name: str
+    timeout: float
+    options: Options | None = None
+    version: str = VERSION
+
+
+def take_part(
+    member: Member, data: list[str], audit: Path | None, progress: Progress
+) -> Model | None:
+    """Collective. Only the coordinator gets the model."""
+    if member.options:
+        member.options = with_defaults(member.options)
+    with ExitStack() as stack:
+        try:
+            audit_file = stack.enter_context(audit.open("wb")) if audit else None
+        except OSError as error:
+            raise InputError(f"{member.name} cannot write {audit}: {error.strerror}") from None
+        jit.load_all(progress.compiling)  # before anyone's patience is tried
+        with start_up_deadline(max(member.timeout, _LEAST_START_UP_SECONDS)):
+            world = join_world()
+            with world.sharing_input_errors():
+                pass  # a process with bad usage reports it here
+            members = world.allgather_messages(member, Member)
+            options = _check_members(members)
+            comm = join_star([each.name for each in members], members[0].timeout, audit_file)
+        with comm.aborting_on_failure():
+            fitted = fit_or_serve(comm, prepare(comm, data, options, progress), progress)
+    return fitted[0] if fitted else None
+
+
+def _check_members(members: list[Member]) -> Options:
+    coordinator, *sites = members
+    if not sites or coordinator.options is None or any(site.options for site in sites):
+        raise InputError(
+            "start one coordinator and then its sites: mpirun -n 1 partree coordinator ... "
+            ": -n 1 partree site A : -n 1 partree site B"
+        )
+    for site in sites:
+        if site.version != coordinator.version:
+            raise InputError(
+                f"{site.name} has partree {site.version}, and the coordinator {coordinator.version}"
+            )
+    return coordinator.options

@@ -1,0 +1,31 @@
+"""What rank 0 of a training command writes."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from partree.cli.settings import Run
+from partree.outputs import check_writable, write_bytes
+
+if TYPE_CHECKING:
+    from partree.api.model import Model
+
+
+def check_outputs(run: Run, inputs: Iterable[Path]) -> None:
+    for name in filter(None, (run.output, run.report)):
+        check_writable(Path(name), inputs)
+
+
+def write_results(model: "Model", run: Run) -> None:
+    report = model.report or {}
+    model.save(run.output)
+    if run.report:
+        write_bytes(Path(run.report), json.dumps(report, indent=1).encode() + b"\n")
+    ranks, sent = report["ranks"], report["communication"]["bytes"]
+    print(
+        f"{run.output}: {model.n_nodes:,} nodes, {model.n_leaves:,} leaves, depth {model.depth}\n"
+        f"{report['algorithm']} on {ranks} rank{'s' * (ranks > 1)}: "
+        f"{report['seconds']['fit']:.3f} s, {sent:,} bytes sent\n"
+        f"hash {model.hash}"
+    )

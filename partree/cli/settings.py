@@ -1,0 +1,65 @@
+"""A training command's settings, from its flags and its config file."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+from msgspec import Meta
+
+from partree.data.locations import with_query
+from partree.errors import InputError, suggest
+from partree.options import Options, convert, parse_options, patterns_from, read_toml
+
+_PATH_KEYS = {"output", "report", "audit"}
+
+
+class Run(msgspec.Struct):
+    """The settings that are about this run and not about the tree."""
+
+    data: list[str] = []
+    query: str | None = None
+    output: str = "model.json"
+    report: str | None = None
+    audit: str | None = None
+    ranks: Annotated[int, Meta(ge=1)] | None = None
+    timeout: Annotated[float, Meta(gt=0, le=1e8)] = 600.0
+    quiet: bool = False
+
+
+def read_settings(context: typer.Context, **fixed: Any) -> tuple[Run, Options]:
+    flags = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in context.params.items()
+        if value is not None and value is not False and value != ()
+    }
+    config = Path(str(flags.pop("config"))) if "config" in flags else None
+    settings = (_read_config(config, context) if config else {}) | flags | fixed
+    run = convert({key: settings.pop(key) for key in Run.__struct_fields__ if key in settings}, Run)
+    if "target" not in settings:
+        raise InputError("name the column to predict with --target")
+    options = parse_options(settings)
+    if "data" in context.params and not run.data:
+        raise InputError(f"name the data: partree {context.info_name} DATA --target COLUMN")
+    run.data = with_query(run.data, run.query)
+    written = [Path(name).resolve() for name in (run.output, run.report) if name]
+    if len(set(written)) < len(written):
+        raise InputError(f"the model and the report would both be written to {run.output}")
+    if config and config.resolve() in written:
+        raise InputError(f"cannot write {config}: it is also an input")
+    if config and (run.ranks or context.info_name == "sites") and not config.is_file():
+        raise InputError(f"{config} is not a regular file, and each rank must read it")
+    return run, options
+
+
+def _read_config(path: Path, context: typer.Context) -> dict[str, Any]:
+    """Paths in a config file start from its folder."""
+    settings, known = read_toml(path), [name for name in context.params if name != "config"]
+    for key, value in settings.items():
+        if key not in known:
+            raise InputError(f"{path} has the unknown key {key!r}. {suggest(key, known)}")
+        if key == "data":
+            settings[key] = patterns_from(path.parent, value)
+        elif key in _PATH_KEYS and isinstance(value, str):
+            settings[key] = str(path.parent / Path(value).expanduser())
+    return settings

@@ -1,0 +1,45 @@
+"""Name a rank that dies. A launcher gives only a process id, and kills the rest at once."""
+
+import math
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_PASSED_ON = (signal.SIGINT, signal.SIGTERM)
+
+
+def supervise(name: str) -> None:
+    """Return in a child process. The parent stays, to tell how it ends. Call this before MPI."""
+    child = os.fork()
+    if child == 0:
+        return
+    stopping: list[int] = []
+
+    def pass_on(number: int, _: object) -> None:
+        stopping.append(number)
+        with suppress(ProcessLookupError):
+            os.kill(child, number)
+
+    for number in _PASSED_ON:
+        signal.signal(number, pass_on)
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status == -signal.SIGALRM:
+        sys.stderr.write(f"partree: error: {name} gave up waiting for all the sites to start\n")
+    elif status < 0 and not stopping:
+        sys.stderr.write(f"partree: error: {name} died of {signal.Signals(-status).name}\n")
+    sys.stderr.flush()
+    if status < 0:  # launchers end a job when a rank dies of a signal, but not always on a status
+        os.kill(os.getpid(), signal.SIGKILL)
+    os._exit(status)
+
+
+@contextmanager
+def start_up_deadline(seconds: float) -> Iterator[None]:
+    """For calls that block inside MPI. The alarm kills this process, and its parent says why."""
+    signal.alarm(math.ceil(seconds))
+    try:
+        yield
+    finally:
+        signal.alarm(0)

@@ -1,0 +1,111 @@
+"""Cut ordered columns into bins of equal frequency, agreed from counts alone.
+
+Rank 0 finds each edge by bisection, asking only how many values are at most some number. The sums
+of the answers, and so the edges, do not depend on how the rows are spread.
+"""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator
+from partree.data.schema import Column, Schema
+from partree.data.shard import Shard
+
+Table = NDArray[np.int64]  # (columns, questions)
+
+_SIGN = np.int64(-(2**63))
+_INFINITY = int(np.float64(np.inf).view(np.int64))
+
+
+def with_edges(shard: Shard, bins: int, comm: Communicator) -> Schema:
+    """Collective."""
+    ordered = [i for i, column in enumerate(shard.schema.columns) if not column.is_categorical]
+    if not ordered:
+        return shard.schema
+    names = [shard.schema.columns[i].name for i in ordered]
+    counter = _Counter(names, [shard.columns[i] for i in ordered], comm)
+    found = None
+    if comm.rank == 0:
+        found = _find_edges(counter, len(ordered), bins)
+        counter.answer(np.empty((len(ordered), 0)))
+    else:
+        while counter.answer(np.empty((len(ordered), 0))) is not None:
+            pass
+    columns = list(shard.schema.columns)
+    for index, edges in zip(ordered, comm.broadcast_message(found, list[list[float]]), strict=True):
+        columns[index] = msgspec.structs.replace(columns[index], edges=tuple(edges))
+    return msgspec.structs.replace(shard.schema, columns=tuple(columns))
+
+
+def bin_codes(values: NDArray[Any], column: Column) -> NDArray[np.int32]:
+    codes = np.searchsorted(np.array(column.edges, np.float64), values).astype(np.int32)
+    codes[np.isnan(values)] = column.missing_code
+    return codes
+
+
+class _Counter:
+    def __init__(self, names: list[str], columns: list[NDArray[Any]], comm: Communicator) -> None:
+        self._names = names
+        self._sorted = [np.sort(values) for values in columns]
+        self._comm = comm
+
+    def answer(self, limits: NDArray[np.float64]) -> Table | None:
+        """Collective. Rank 0 passes the limits and gets the sums. With no limits, all get None."""
+        limits = self._comm.broadcast(limits.ravel()).reshape(len(self._names), -1)
+        if not limits.size:
+            return None
+        counts = np.array(list(map(_count_up_to, self._sorted, limits)), np.int32)
+
+        def spell_out(sent: NDArray[Any]) -> dict[str, Any]:
+            by_column = zip(self._names, limits, sent[0], strict=True)
+            return {
+                n: {"at_most": a.astype(str).tolist(), "rows": c.tolist()} for n, a, c in by_column
+            }
+
+        with self._comm.sending("bin counts", spell_out):
+            return np.asarray(self._comm.gather(counts[np.newaxis])[0].sum(axis=0))
+
+    def count(self, keys: Table) -> Table:
+        counts = self.answer(_as_floats(keys))
+        assert counts is not None
+        return counts
+
+
+def _count_up_to(in_order: NDArray[Any], limits: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Limits are rounded down to the column's width, or NumPy would widen the column each time."""
+    with np.errstate(over="ignore"):
+        narrow = limits.astype(in_order.dtype)
+        narrow = np.where(narrow > limits, np.nextafter(narrow, -np.inf), narrow)
+    return np.searchsorted(in_order, narrow, side="right")
+
+
+def _find_edges(counter: _Counter, columns: int, bins: int) -> list[list[float]]:
+    """Each edge is the value after which the list is cut nearest to a multiple of 1/bins."""
+    present = counter.count(np.full((columns, 1), _INFINITY))
+    wanted = present * np.arange(1, bins)  # times `bins`, to stay in integers
+    keys = _order_statistics(counter, -(-wanted // bins))
+    through, before = counter.count(keys), counter.count(np.maximum(keys - 1, -_INFINITY))
+    before[keys == -_INFINITY] = 0
+    # A run of equal values is never parted, so the cut goes to its nearer end that has rows beyond.
+    nearer_start = wanted - before * bins < through * bins - wanted
+    places = np.where((before > 0) & (nearer_start | (through == present)), before, through)
+    values = np.nan_to_num(_as_floats(_order_statistics(counter, places)))
+    return [np.unique(row[ok]).tolist() for row, ok in zip(values, places < present, strict=True)]
+
+
+def _order_statistics(counter: _Counter, places: Table) -> Table:
+    """The least key with at least `places` values up to it."""
+    low, high = np.full(places.shape, -_INFINITY), np.full(places.shape, _INFINITY)
+    while (low < high).any():
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        enough = (counter.count(middle) >= places) | (low == high)
+        low, high = np.where(enough, low, middle + 1), np.where(enough, middle, high)
+    return low
+
+
+def _as_floats(keys: Table) -> NDArray[np.float64]:
+    """Keys number the float64s in order, with 0 for zero."""
+    return np.where(keys < 0, -keys | _SIGN, keys).view(np.float64)

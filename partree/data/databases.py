@@ -1,0 +1,165 @@
+"""SQLite and PostgreSQL, through ADBC: read-only, and in batches."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import adbc_driver_manager as adbc
+import pyarrow as pa
+
+from partree.data.locations import Database
+from partree.data.source import Batch, Source, batch_rows, window
+from partree.errors import InputError
+
+
+def open_database(location: Database) -> Source:
+    return _Sqlite(location) if location.file else _Postgres(location)
+
+
+class _Relation(Source):
+    """A table or a query. Every rank sends the same statement, and keeps its own run of rows."""
+
+    def __init__(self, location: Database) -> None:
+        self._location = location
+        if location.query is None:
+            self._from = self._quoted_table(location.table or "")
+        else:  # on lines of its own, in case it ends in a comment
+            self._from = f"(\n{location.query.strip().rstrip(';')}\n) AS source"
+        self._schema = self._fetch(f"SELECT * FROM {self._from} LIMIT 0").schema
+        super().__init__(str(location), self._schema.names)
+
+    def count_rows(self) -> int:
+        return int(self._fetch(f"SELECT count(*) FROM {self._from}")[0][0].as_py())
+
+    def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
+        rows = 0
+        for batch in window(self._select(columns), start, stop):
+            rows += len(batch)
+            yield batch.columns
+        if stop is not None and rows != stop - start:
+            raise InputError(f"{self.name} changed while it was read")
+
+    @abstractmethod
+    def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
+
+    @abstractmethod
+    def _connect(self) -> Any: ...
+
+    def _quoted_table(self, table: str) -> str:
+        return _quoted(table)
+
+    def _fetch(self, statement: str, parameters: Any = None) -> pa.Table:
+        with self._cursor() as cursor:
+            return cursor.execute(statement, parameters).fetch_arrow_table()
+
+    def _stream(self, statement: str, options: dict[str, str]) -> Iterator[pa.RecordBatch]:
+        with self._cursor() as cursor:
+            cursor.adbc_statement.set_options(**options)
+            yield from cursor.execute(statement).fetch_record_batch()
+
+    @contextmanager
+    def _cursor(self) -> Iterator[Any]:
+        try:
+            with self._connect() as connection, connection.cursor() as cursor:
+                yield cursor
+        except (adbc.Error, OSError, pa.ArrowException) as error:
+            reason = " ".join(str(error).partition("\nQuery")[0].partition("\nquery")[0].split())
+            raise InputError(f"cannot read {self._location}: {reason[:400]}") from None
+
+
+class _Sqlite(_Relation):
+    """Any cell may have any type, so a column's type is that of the cells that it has."""
+
+    def __init__(self, location: Database) -> None:
+        super().__init__(location)
+        self._held: dict[str, set[str]] = {}
+
+    def type_of(self, column: str) -> pa.DataType:
+        if column not in self._held:
+            self._look_at_cells(column)
+        held = self._held[column]
+        if "text" in held and held & {"integer", "real"}:
+            raise InputError(
+                f"column {column!r} of {self.name} mixes numbers with text. Cast it in --query, "
+                "or leave it out with --ignore"
+            )
+        types = {
+            "blob": pa.binary(),
+            "text": pa.string(),
+            "real": pa.float64(),
+            "integer": pa.int64(),
+        }
+        return next((kind for name, kind in types.items() if name in held), pa.null())
+
+    def _look_at_cells(self, column: str) -> None:
+        """One pass serves this column and the next few hundred."""
+        names = self.columns[self.columns.index(column) :][:500]
+        kinds = (f"coalesce(group_concat(DISTINCT typeof({_cell(name)})), '')" for name in names)
+        found = self._fetch(f"SELECT {', '.join(kinds)} FROM {self._from}")
+        for name, listed in zip(names, found.columns, strict=True):
+            self._held[name] = set(listed[0].as_py().split(","))
+
+    def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        # The driver takes its types from the first batch, so a row of examples goes ahead.
+        examples = {pa.string(): "''", pa.float64(): "0.0"}
+        types = list(map(self.type_of, columns))
+        first = ", ".join(examples.get(kind, "0") for kind in types)
+        statement = (
+            f"SELECT {first} UNION ALL SELECT {', '.join(map(_cell, columns))} FROM {self._from}"
+        )
+        size = {"adbc.sqlite.query.batch_rows": str(batch_rows(len(columns)))}
+        for batch in window(self._stream(statement, size), 1, None):
+            pairs = zip(batch.columns, types, strict=True)
+            arrays = [pa.nulls(len(batch)) if kind == pa.null() else array for array, kind in pairs]
+            yield pa.record_batch(arrays, list(columns))
+
+    def _connect(self) -> Any:
+        from adbc_driver_sqlite import dbapi
+
+        assert self._location.file
+        return dbapi.connect(f"{self._location.file.absolute().as_uri()}?mode=ro")
+
+
+class _Postgres(_Relation):
+    def type_of(self, column: str) -> pa.DataType:
+        return {"::float8": pa.float64(), "::text": pa.string()}.get(
+            self._cast(column), self._schema.field(column).type
+        )
+
+    def _cast(self, column: str) -> str:
+        """For types that the driver gives as text or raw bytes. As text, char(n) loses its pad."""
+        field = self._schema.field(column)
+        native = (field.metadata or {}).get(b"ADBC:postgresql:typname")
+        if native == b"numeric":
+            return "::float8"
+        return "::text" if native or field.type == pa.string() else ""
+
+    def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        selection = ", ".join(_quoted(name) + self._cast(name) for name in columns)
+        return self._stream(f"SELECT {selection} FROM {self._from}", {})
+
+    def _quoted_table(self, table: str) -> str:
+        """A dot parts the schema from the table, unless a table has that very name."""
+        exists = self._fetch("SELECT to_regclass($1) IS NOT NULL", (_quoted(table),))[0][0].as_py()
+        return _quoted(table) if exists else ".".join(map(_quoted, table.split(".", 1)))
+
+    def _connect(self) -> Any:
+        from adbc_driver_postgresql import dbapi
+
+        connection = dbapi.connect(self._location.uri)
+        with connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION READ ONLY")
+            # Either would let the rows come in another order for each rank.
+            cursor.execute("SET LOCAL synchronize_seqscans = off")
+            cursor.execute("SET LOCAL max_parallel_workers_per_gather = 0")
+        return connection
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _cell(column: str) -> str:
+    """SQLite's importer stores an empty cell as empty text, even among numbers."""
+    return f"nullif({_quoted(column)}, '')"

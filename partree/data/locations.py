@@ -1,0 +1,68 @@
+"""Database URIs, taken apart. This module loads no driver."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from partree.errors import InputError, without_passwords
+
+_SCHEME = re.compile(r"([A-Za-z][\w+]+)://")
+_QUERY_MARK = "query="
+
+
+@dataclass(frozen=True)
+class Database:
+    uri: str = field(repr=False)  # without its fragment
+    table: str | None
+    query: str | None
+
+    def __str__(self) -> str:
+        return f"{without_passwords(self.uri)}#{self.table or 'query'}"
+
+    @property
+    def file(self) -> Path | None:
+        """SQLite's. Three slashes lead a relative path, and four an absolute one."""
+        is_sqlite = self.uri.startswith("sqlite:")
+        return (
+            Path(unquote(self.uri.removeprefix("sqlite:///"))).expanduser() if is_sqlite else None
+        )
+
+
+def is_uri(name: str) -> bool:
+    return _SCHEME.match(name) is not None
+
+
+def parse_database(name: str) -> Database:
+    if not name.startswith(("sqlite:///", "postgresql://", "postgres://")):
+        raise InputError(
+            f"cannot read a URI that starts with {name.partition('//')[0]}//. A database is "
+            "sqlite:///FILE#TABLE or postgresql://USER@HOST/DATABASE#TABLE"
+        )
+    uri, _, fragment = name.rpartition("#")
+    in_password = "#" not in without_passwords(name)
+    if not uri or not fragment or in_password:
+        raise InputError(f"{name} names no table: end it with #TABLE, or pass --query")
+    if fragment.startswith(_QUERY_MARK):
+        return Database(uri, None, unquote(fragment.removeprefix(_QUERY_MARK)))
+    return Database(uri, unquote(fragment), None)
+
+
+def with_query(names: list[str], query: str | None) -> list[str]:
+    """Give the query to each database that names no table."""
+    if query is None:
+        return names
+    takers = [name for name in names if is_uri(name) and "#" not in name]
+    if not takers:
+        raise InputError("--query needs a database URI with no #TABLE")
+    return [f"{name}#{_QUERY_MARK}{quote(query)}" if name in takers else name for name in names]
+
+
+def refuse_passwords(names: Iterable[str]) -> None:
+    for name in names:
+        if is_uri(name) and without_passwords(name) != name:
+            raise InputError(
+                "a URI has a password in it, which other ranks would see. Put it in ~/.pgpass, "
+                "in the file that PGPASSFILE names, or in PGPASSWORD"
+            )

@@ -1,0 +1,203 @@
+"""ID3's count tables: counted where the rows are, and added up and scored by the coordinator.
+
+A node's table has a slot for each (column, code), and a cell for each (slot, class). It travels as
+DENSE and all its cells, or as a length and that many (cell, count) pairs, whichever is shorter.
+Pairs are in the order of their cells, which tells nothing of the rows' order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.kernels.arrays import Bits, Counts, Ints, IntTable, Offsets, at
+from partree.kernels.jit import helper, inlined, kernel
+from partree.kernels.scoring import NO_COLUMN, Scoring, rows_in, term
+
+DENSE = -1
+_BLOCK_BITS = 4  # a flag for every 16 slots lets a small node skip most of its table
+
+
+class Table(NamedTuple):
+    """Room for one node's table. It is all zero between nodes."""
+
+    counts: Counts  # (slots, classes)
+    touched: Bits  # by block of slots
+    first_slots: Ints  # (columns + 1,)
+
+
+class Rows(NamedTuple):
+    slots: IntTable  # (rows, columns)
+    labels: Ints
+    order: Ints  # the rows of open nodes, grouped by node
+    starts: Offsets
+
+
+class Choices(NamedTuple):
+    """Each open node's column, and the codes of its branches that go on."""
+
+    column: Ints
+    n_codes: Ints
+    codes: Ints
+
+
+def empty_table(first_slots: Ints, classes: int) -> Table:
+    slots = int(first_slots[-1])
+    touched = np.zeros((slots >> _BLOCK_BITS) + 1, np.uint8)
+    return Table(np.zeros((slots, classes), np.int32), touched, first_slots)
+
+
+@kernel
+def count_and_pack(rows: Rows, table: Table, out: Ints) -> int:
+    """Write every open node's table to `out`, and return the number of words."""
+    counts, touched = table.counts, table.touched
+    slots, classes = counts.shape
+    end = 0
+    for node in range(rows.starts.size - 1):
+        for row in rows.order[rows.starts[node] : rows.starts[node + 1]]:
+            own_label, own = at(rows.labels[at(row)]), rows.slots[at(row)]
+            for column in range(own.size):
+                counts[at(own[column]), own_label] += 1
+                touched[at(own[column] >> _BLOCK_BITS)] = 1
+        filled = 0
+        for block in range(touched.size):
+            for slot in _slots_of(table, block):
+                for label in range(classes):
+                    filled += counts[at(slot), label] != 0
+        is_dense = 2 * filled >= slots * classes
+        out[end] = DENSE if is_dense else filled
+        end += 1
+        for block in range(touched.size):
+            touched[block] |= is_dense
+            for slot in _slots_of(table, block):
+                for label in range(classes):
+                    count = counts[at(slot), label]
+                    counts[at(slot), label] = 0
+                    # Written in any case, and kept if wanted: `out` has two spare words.
+                    out[at(end)], out[at(end + 1)] = (
+                        count if is_dense else slot * classes + label,
+                        count,
+                    )
+                    end += 1 if is_dense else 2 * (count != 0)
+            touched[block] = 0
+    return end
+
+
+@kernel
+def choose_columns(
+    words: Ints,
+    cursors: Offsets,
+    totals: Counts,
+    table: Table,
+    scoring: Scoring,
+    by_ratio: bool,
+    choices: Choices,
+    child_counts: Counts,
+) -> int:
+    """Fill `choices` with every branch, and return their number. `cursors` are the senders'."""
+    n_children = 0
+    for node in range(totals.shape[0]):
+        for sender in range(cursors.size):
+            cursors[sender] = _add_table(words, cursors[sender], table)
+        column = _best_column(table, totals[node], scoring, by_ratio)
+        choices.column[node], choices.n_codes[node] = column, 0
+        first = table.first_slots[column]
+        stop = table.first_slots[column + 1] if column != NO_COLUMN else 0
+        for block in range(table.touched.size):
+            for slot in _slots_of(table, block):
+                counts = table.counts[at(slot)]
+                if first <= slot < stop and rows_in(counts):
+                    for label in range(counts.size):
+                        child_counts[n_children, label] = counts[label]
+                    choices.codes[n_children] = slot - first
+                    choices.n_codes[node] += 1
+                    n_children += 1
+                for label in range(counts.size):
+                    counts[label] = 0
+            table.touched[block] = 0
+    return n_children
+
+
+@kernel
+def follow_choices(
+    rows: Rows, choices: Choices, first_slots: Ints, child_of: Ints, order: Ints, starts: Offsets
+) -> None:
+    """Group the rows by open child, into `order` and the zeros of `starts`.
+
+    `child_of` is room for each slot's child, and holds -1 between nodes.
+    """
+    first = 0
+    for node in range(choices.column.size):
+        column, stop = choices.column[node], first + choices.n_codes[node]
+        if stop == first:
+            continue
+        for child in range(first, stop):
+            child_of[first_slots[column] + choices.codes[child]] = child
+        members = rows.order[rows.starts[node] : rows.starts[node + 1]]
+        for row in members:
+            child = child_of[at(rows.slots[at(row), column])]
+            starts[child + 1] += child >= 0
+        start = starts[first]
+        for child in range(first, stop):  # each child's end now runs up from its start
+            starts[child + 1], start = start, start + starts[child + 1]
+        for row in members:
+            child = child_of[at(rows.slots[at(row), column])]
+            if child >= 0:
+                order[at(starts[child + 1])] = row
+                starts[child + 1] += 1
+        for child in range(first, stop):
+            child_of[first_slots[column] + choices.codes[child]] = -1
+        first = stop
+
+
+@inlined
+def _add_table(words: Ints, start: int, table: Table) -> int:
+    slots, classes = table.counts.shape
+    if words[start] == DENSE:
+        for slot in range(slots):
+            table.touched[slot >> _BLOCK_BITS] = 1
+            for label in range(classes):
+                table.counts[slot, label] += words[start + 1 + slot * classes + label]
+        return int(start + 1 + slots * classes)
+    end = start + 1 + 2 * words[start]
+    for place in range(start + 1, end, 2):
+        slot = int(np.uint32(words[place]) // np.uint32(classes))
+        label = words[place] - slot * classes
+        table.counts[slot, label] += words[place + 1]
+        table.touched[slot >> _BLOCK_BITS] = 1
+    return int(end)
+
+
+@helper
+def _best_column(table: Table, total: Ints, scoring: Scoring, by_ratio: bool) -> int:
+    """Gains are in fixed point, times the node's rows. The earlier column wins a tie."""
+    node_term = term(scoring, rows_in(total))
+    entropy = node_term
+    for label in range(total.size):
+        entropy -= term(scoring, total[label] + 0)
+    best, best_score = NO_COLUMN, -np.inf
+    for column in range(table.first_slots.size - 1):
+        first, stop = table.first_slots[column], table.first_slots[column + 1]
+        cell_terms = branch_terms = branches = 0
+        allowed = True
+        for block in range(first >> _BLOCK_BITS, (stop >> _BLOCK_BITS) + 1):
+            slots = _slots_of(table, block)
+            for slot in range(max(slots.start, first), min(slots.stop, stop)):
+                rows = 0
+                for label in range(total.size):
+                    rows += table.counts[at(slot), label]
+                    cell_terms += term(scoring, table.counts[at(slot), label] + 0)
+                branch_terms += term(scoring, rows)
+                branches += rows > 0
+                allowed &= (rows == 0) | (rows >= scoring.min_leaf)
+        gain = float(entropy + cell_terms - branch_terms)
+        score = gain / (node_term - branch_terms) if by_ratio else gain
+        if allowed and branches > 1 and score > best_score:
+            best, best_score = column, score
+    return best
+
+
+@inlined
+def _slots_of(table: Table, block: int) -> range:
+    """None if the block is untouched."""
+    start = block << _BLOCK_BITS
+    return range(start, min(start + (table.touched[block] << _BLOCK_BITS), table.counts.shape[0]))

@@ -1,0 +1,82 @@
+"""A site: it counts its rows, and follows the coordinator's choices. It never sees the tree."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator, Sizes
+from partree.data.bins import bin_codes
+from partree.data.schema import Schema
+from partree.data.shard import Shard
+from partree.kernels import multiway
+from partree.kernels.multiway import Rows
+from partree.sites import messages
+from partree.sites.messages import Words
+
+_BLOCK_ROWS = 2**12  # of a transpose that stays in cache
+
+
+class Site:
+    """A coordinator has one too, with no rows unless it is rank 0 of an ordinary job."""
+
+    def __init__(self, shard: Shard, schema: Schema, comm: Communicator) -> None:
+        self._schema = schema
+        self._comm = comm
+        self._table = messages.table_for(schema)
+        self._child_of = np.full(len(self._table.counts), -1, np.int32)
+        size = len(shard.labels)
+        slots = _slots_by_row(shard, schema, self._table.first_slots)
+        self._rows = Rows(slots, shard.labels, np.arange(size, dtype=np.int32), np.array([0, size]))
+
+    def send_class_counts(self) -> NDArray[np.int32]:
+        """Collective. The coordinator gets their sum."""
+        classes = self._schema.target.classes
+        counts = np.bincount(self._rows.labels, minlength=len(classes)).astype(np.int32)
+        with self._comm.sending(
+            "class counts", lambda sent: dict(zip(classes, sent[0].tolist(), strict=True))
+        ):
+            return np.asarray(self._comm.gather(counts[np.newaxis])[0].sum(axis=0), np.int32)
+
+    def send_tables(self) -> tuple[Words, Sizes]:
+        """Collective. The coordinator gets every site's."""
+        most_pairs = np.diff(self._rows.starts) * len(self._schema.columns)
+        room = np.empty(
+            (1 + np.minimum(2 * most_pairs, self._table.counts.size)).sum() + 2, np.int32
+        )
+        words = room[: multiway.count_and_pack(self._rows, self._table, room)]
+        with self._comm.sending(
+            "count tables", lambda sent: messages.spell_out_tables(sent, self._schema)
+        ):
+            return self._comm.gather(words)
+
+    def follow(self, words: Words) -> None:
+        choices = messages.unpack_choices(words, len(self._rows.starts) - 1)
+        order = np.empty(self._rows.starts[-1], np.int32)
+        starts = np.zeros(len(choices.codes) + 1, np.int64)
+        first_slots = self._table.first_slots
+        multiway.follow_choices(self._rows, choices, first_slots, self._child_of, order, starts)
+        self._rows = self._rows._replace(order=order, starts=starts)
+
+    def serve(self) -> None:
+        """Collective, on every rank but the coordinator."""
+        comm, level = self._comm, 0
+        with comm.meter.phase("setup"):
+            self.send_class_counts()
+            goes_on = len(comm.broadcast(messages.FINISHED)) > 0
+        while goes_on:
+            with comm.meter.phase("find", level):
+                self.send_tables()
+            with comm.meter.phase("apply", level):
+                choices = comm.broadcast(messages.FINISHED)
+                if goes_on := len(choices) > 0:
+                    self.follow(choices)
+            level += 1
+
+
+def _slots_by_row(shard: Shard, schema: Schema, first_slots: Words) -> NDArray[np.int32]:
+    pairs = zip(schema.columns, shard.columns, strict=True)
+    codes = [own if column.is_categorical else bin_codes(own, column) for column, own in pairs]
+    slots = np.empty((len(shard.labels), len(codes)), np.int32)
+    for start in range(0, len(slots), _BLOCK_ROWS):
+        block = np.array([each[start : start + _BLOCK_ROWS] for each in codes])
+        np.add(block.T, first_slots[:-1], out=slots[start : start + _BLOCK_ROWS])
+    return slots
