@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import partree
-from benchmarks import footprint, one_core, scaling, statlog
+from benchmarks import footprint, id3, one_core, scaling, statlog
 from benchmarks.one_host import confine_mpi
 from benchmarks.workloads import WORKLOADS
 from partree.comm.diagnosis import available_cores
@@ -27,6 +27,7 @@ def main():
         "memory": footprint.memory,
         "start-up": partial(footprint.start_up, repeats),
         "statlog": statlog.run,
+        "id3": partial(id3.run, repeats),
     }
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no part {unknown.pop()}; the parts are {', '.join(parts)}")

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 # In a text file these are missing in any column; the others only among numbers or dates.
 _BLANKS = ["", "?"]
 _MISSING_MARKS = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "\\n"]
+_SMALL_CODES = 1024
 
 
 class Words(NamedTuple):
@@ -30,7 +31,7 @@ def as_words(array: pa.Array, is_text: bool) -> Words:
     if not pa.types.is_dictionary(array.type):
         if pa.types.is_null(array.type) or pa.types.is_string_view(array.type):
             array = array.cast(pa.large_string())
-        array = array.dictionary_encode()
+        array = _with_dictionary(array)
     values, indices = array.dictionary, array.indices
     if pa.types.is_floating(values.type):  # adding zero merges -0.0 with 0.0
         values = pc.if_else(pc.is_nan(values), None, pc.add(values, pa.scalar(0, values.type)))
@@ -42,6 +43,17 @@ def as_words(array: pa.Array, is_text: bool) -> Words:
         return Words(distinct, indices.to_numpy())
     words = Words(_composed(pc.utf8_trim_whitespace(distinct)), indices.to_numpy())
     return words.without(pc.is_in(words.distinct, pa.array(_BLANKS)))
+
+
+def _with_dictionary(array: pa.Array) -> pa.Array:
+    """Small codes can be their own indices, which spares hashing them."""
+    if pa.types.is_integer(array.type) and len(array) > _SMALL_CODES and not array.null_count:
+        codes = array.to_numpy()
+        if codes.min() >= 0 and (top := int(codes.max())) < _SMALL_CODES:
+            return pa.DictionaryArray.from_arrays(
+                codes.astype(np.int32, copy=False), np.arange(top + 1), safe=False
+            )
+    return array.dictionary_encode()
 
 
 def without_missing_marks(words: Words) -> Words:

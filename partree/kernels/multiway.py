@@ -5,16 +5,25 @@ DENSE and all its cells, or as a length and that many (cell, count) pairs, which
 Pairs are in the order of their cells, which tells nothing of the rows' order.
 """
 
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from partree.kernels.arrays import Bits, Counts, Ints, IntTable, Offsets, at
+from partree.kernels.arrays import Bits, Counts, Ints, Offsets, at
 from partree.kernels.jit import helper, inlined, kernel
 from partree.kernels.scoring import NO_COLUMN, Scoring, rows_in, term
 
 DENSE = -1
 _BLOCK_BITS = 4  # a flag for every 16 slots lets a small node skip most of its table
+_AHEAD = 12  # rows to prefetch: a node's rows lie far apart
+
+# (rows, columns). Two bytes serve most tables, and halve the memory that a level reads.
+Slots = Annotated[NDArray[Any], types.uint16[:, ::1], types.int32[:, ::1]]
 
 
 class Table(NamedTuple):
@@ -26,7 +35,6 @@ class Table(NamedTuple):
 
 
 class Rows(NamedTuple):
-    slots: IntTable  # (rows, columns)
     labels: Ints
     order: Ints  # the rows of open nodes, grouped by node
     starts: Offsets
@@ -47,17 +55,13 @@ def empty_table(first_slots: Ints, classes: int) -> Table:
 
 
 @kernel
-def count_and_pack(rows: Rows, table: Table, out: Ints) -> int:
+def count_and_pack(row_slots: Slots, rows: Rows, table: Table, out: Ints) -> int:
     """Write every open node's table to `out`, and return the number of words."""
     counts, touched = table.counts, table.touched
     slots, classes = counts.shape
     end = 0
     for node in range(rows.starts.size - 1):
-        for row in rows.order[rows.starts[node] : rows.starts[node + 1]]:
-            own_label, own = at(rows.labels[at(row)]), rows.slots[at(row)]
-            for column in range(own.size):
-                counts[at(own[column]), own_label] += 1
-                touched[at(own[column] >> _BLOCK_BITS)] = 1
+        _count(row_slots, rows, node, table)
         filled = 0
         for block in range(touched.size):
             for slot in _slots_of(table, block):
@@ -119,7 +123,13 @@ def choose_columns(
 
 @kernel
 def follow_choices(
-    rows: Rows, choices: Choices, first_slots: Ints, child_of: Ints, order: Ints, starts: Offsets
+    row_slots: Slots,
+    rows: Rows,
+    choices: Choices,
+    first_slots: Ints,
+    child_of: Ints,
+    order: Ints,
+    starts: Offsets,
 ) -> None:
     """Group the rows by open child, into `order` and the zeros of `starts`.
 
@@ -134,19 +144,50 @@ def follow_choices(
             child_of[first_slots[column] + choices.codes[child]] = child
         members = rows.order[rows.starts[node] : rows.starts[node + 1]]
         for row in members:
-            child = child_of[at(rows.slots[at(row), column])]
+            child = child_of[at(row_slots[at(row), column])]
             starts[child + 1] += child >= 0
         start = starts[first]
         for child in range(first, stop):  # each child's end now runs up from its start
             starts[child + 1], start = start, start + starts[child + 1]
         for row in members:
-            child = child_of[at(rows.slots[at(row), column])]
+            child = child_of[at(row_slots[at(row), column])]
             if child >= 0:
                 order[at(starts[child + 1])] = row
                 starts[child + 1] += 1
         for child in range(first, stop):
             child_of[first_slots[column] + choices.codes[child]] = -1
         first = stop
+
+
+@inlined
+def _count(row_slots: Slots, rows: Rows, node: int, table: Table) -> None:
+    first, stop, columns = rows.starts[node], rows.starts[node + 1], row_slots.shape[1]
+    is_small = (stop - first) * columns < table.counts.size
+    if not is_small:
+        for block in range(table.touched.size):
+            table.touched[block] = 1
+    for place in range(first, stop):
+        coming = row_slots[at(rows.order[at(min(place + _AHEAD, rows.starts[-1] - 1))])]
+        _prefetch(coming)
+        _prefetch(coming[columns - 1 :])
+        row = at(rows.order[at(place)])
+        label, own = at(rows.labels[row]), row_slots[row]
+        for column in range(columns):
+            table.counts[at(own[at(column)]), label] += 1
+        if is_small:
+            for column in range(columns):
+                table.touched[at(own[at(column)] >> _BLOCK_BITS)] = 1
+
+
+def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+    to_read_and_keep = map(cgutils.int32_t, (0, 3, 1))
+    builder.call(function, [builder.bitcast(start, cgutils.voidptr_t), *to_read_and_keep])
+
+
+_prefetch = intrinsic(lambda _, array: (types.void(array), _emit_prefetch))
 
 
 @inlined
@@ -174,7 +215,9 @@ def _best_column(table: Table, total: Ints, scoring: Scoring, by_ratio: bool) ->
     entropy = node_term
     for label in range(total.size):
         entropy -= term(scoring, total[label] + 0)
-    best, best_score = NO_COLUMN, -np.inf
+    # More than rounding can move a gain by. Scores that it could have parted are tied.
+    rounding = 16.0 * rows_in(total) + node_term * 2.0**-48
+    best, to_beat = NO_COLUMN, -np.inf
     for column in range(table.first_slots.size - 1):
         first, stop = table.first_slots[column], table.first_slots[column + 1]
         cell_terms = branch_terms = branches = 0
@@ -190,9 +233,9 @@ def _best_column(table: Table, total: Ints, scoring: Scoring, by_ratio: bool) ->
                 branches += rows > 0
                 allowed &= (rows == 0) | (rows >= scoring.min_leaf)
         gain = float(entropy + cell_terms - branch_terms)
-        score = gain / (node_term - branch_terms) if by_ratio else gain
-        if allowed and branches > 1 and score > best_score:
-            best, best_score = column, score
+        divisor = float(node_term - branch_terms) if by_ratio else 1.0
+        if allowed and branches > 1 and (gain - rounding) / divisor > to_beat:
+            best, to_beat = column, (gain + rounding) / divisor
     return best
 
 

@@ -8,7 +8,7 @@ from partree.data.bins import bin_codes
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.kernels import multiway
-from partree.kernels.multiway import Rows
+from partree.kernels.multiway import Rows, Slots
 from partree.sites import messages
 from partree.sites.messages import Words
 
@@ -24,8 +24,8 @@ class Site:
         self._table = messages.table_for(schema)
         self._child_of = np.full(len(self._table.counts), -1, np.int32)
         size = len(shard.labels)
-        slots = _slots_by_row(shard, schema, self._table.first_slots)
-        self._rows = Rows(slots, shard.labels, np.arange(size, dtype=np.int32), np.array([0, size]))
+        self._slots = _slots_by_row(shard, schema, self._table.first_slots)
+        self._rows = Rows(shard.labels, np.arange(size, dtype=np.int32), np.array([0, size]))
 
     def send_class_counts(self) -> NDArray[np.int32]:
         """Collective. The coordinator gets their sum."""
@@ -42,7 +42,7 @@ class Site:
         room = np.empty(
             (1 + np.minimum(2 * most_pairs, self._table.counts.size)).sum() + 2, np.int32
         )
-        words = room[: multiway.count_and_pack(self._rows, self._table, room)]
+        words = room[: multiway.count_and_pack(self._slots, self._rows, self._table, room)]
         with self._comm.sending(
             "count tables", lambda sent: messages.spell_out_tables(sent, self._schema)
         ):
@@ -53,7 +53,9 @@ class Site:
         order = np.empty(self._rows.starts[-1], np.int32)
         starts = np.zeros(len(choices.codes) + 1, np.int64)
         first_slots = self._table.first_slots
-        multiway.follow_choices(self._rows, choices, first_slots, self._child_of, order, starts)
+        multiway.follow_choices(
+            self._slots, self._rows, choices, first_slots, self._child_of, order, starts
+        )
         self._rows = self._rows._replace(order=order, starts=starts)
 
     def serve(self) -> None:
@@ -72,11 +74,13 @@ class Site:
             level += 1
 
 
-def _slots_by_row(shard: Shard, schema: Schema, first_slots: Words) -> NDArray[np.int32]:
+def _slots_by_row(shard: Shard, schema: Schema, first_slots: Words) -> Slots:
     pairs = zip(schema.columns, shard.columns, strict=True)
     codes = [own if column.is_categorical else bin_codes(own, column) for column, own in pairs]
-    slots = np.empty((len(shard.labels), len(codes)), np.int32)
+    width = np.uint16 if first_slots[-1] <= 2**16 else np.int32
+    slots = np.empty((len(shard.labels), len(codes)), width)
     for start in range(0, len(slots), _BLOCK_ROWS):
         block = np.array([each[start : start + _BLOCK_ROWS] for each in codes])
-        np.add(block.T, first_slots[:-1], out=slots[start : start + _BLOCK_ROWS])
+        block += first_slots[:-1, np.newaxis]
+        slots[start : start + _BLOCK_ROWS] = block.T
     return slots
