@@ -6,7 +6,15 @@ import re
 import warnings
 from collections.abc import Iterable
 
-_PASSWORD = re.compile(r"(?i)(postgres[\w+]*://[^:/@\s]*:)\S+(?=@)|([?&](?:ssl)?password=)[^&#\s]+")
+_PASSWORD = re.compile(
+    r"""(?P<lead>(?P<user>\w://[^:/?#[\s]*:)|[?&](?:ssl)?password=)
+    (?P<password>(?(user)
+        (?!\d+/[^@?#]*[?#])  # a port, in a URI whose table or parameters have an @
+        .+?(?:@[^?#\s]*)?(?=@)
+        |[^&#\n]+
+    ))""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class InputError(ValueError):
@@ -23,7 +31,12 @@ class PartreeWarning(UserWarning):
 
 def without_passwords(text: str) -> str:
     """Hide the password of any database URI in the text."""
-    return _PASSWORD.sub(r"\1\2***", text)
+    return _PASSWORD.sub(r"\g<lead>***", text)
+
+
+def find_passwords(text: str) -> list[tuple[str, str]]:
+    """Each password in a URI, after the text that leads up to it."""
+    return [(match["lead"], match["password"]) for match in _PASSWORD.finditer(text)]
 
 
 def warn(message: str) -> None:

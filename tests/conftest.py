@@ -32,6 +32,14 @@ def public_data():
 
 
 @pytest.fixture(scope="session")
+def postgres():
+    """The URI of a database that the tests may write to."""
+    if not os.environ.get("PARTREE_POSTGRES"):
+        pytest.skip("PARTREE_POSTGRES names no PostgreSQL server: run .ci/with-postgres make test")
+    return os.environ["PARTREE_POSTGRES"]
+
+
+@pytest.fixture(scope="session")
 def second_mpi():
     """The bin folder of a venv that has partree with another MPI."""
     if not os.environ.get("PARTREE_SECOND_MPI"):

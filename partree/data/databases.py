@@ -122,21 +122,38 @@ class _Sqlite(_Relation):
 
 
 class _Postgres(_Relation):
-    def type_of(self, column: str) -> pa.DataType:
-        return {"::float8": pa.float64(), "::text": pa.string()}.get(
-            self._cast(column), self._schema.field(column).type
-        )
+    def __init__(self, location: Database) -> None:
+        super().__init__(location)
+        self._casts: dict[str, tuple[str, pa.DataType]] = {}
 
-    def _cast(self, column: str) -> str:
-        """For types that the driver gives as text or raw bytes. As text, char(n) loses its pad."""
-        field = self._schema.field(column)
-        native = (field.metadata or {}).get(b"ADBC:postgresql:typname")
-        if native == b"numeric":
-            return "::float8"
-        return "::text" if native or field.type == pa.string() else ""
+    def type_of(self, column: str) -> pa.DataType:
+        return self._cast(column)[1]
+
+    def _cast(self, column: str) -> tuple[str, pa.DataType]:
+        """How to select a column, and the type that it then has."""
+        if column not in self._casts:
+            self._look_at_types(column)
+        return self._casts[column]
+
+    def _look_at_types(self, column: str) -> None:
+        """The driver gives money as cents, and many types as text or raw bytes."""
+        names = self.columns[self.columns.index(column) :][:500]
+        # coalesce turns a domain into its base type. The join makes a row without reading any.
+        types = ", ".join(f"pg_typeof(coalesce(t.{_quoted(name)}, NULL))::text" for name in names)
+        no_rows = f"(SELECT * FROM {self._from} LIMIT 0) AS t"
+        found = self._fetch(f"SELECT {types} FROM (SELECT) AS one LEFT JOIN {no_rows} ON true")
+        for name, native in zip(names, found.columns, strict=True):
+            cell, kind = _quoted(name), self._schema.field(name).type
+            if native[0].as_py() in ("numeric", "money"):
+                cell, kind = f"{cell}::numeric::float8", pa.float64()
+            elif native[0].as_py() == "interval":
+                cell, kind = f"extract(epoch FROM {cell})::float8", pa.float64()
+            elif kind == pa.string() or isinstance(kind, pa.BaseExtensionType):
+                cell, kind = f"{cell}::text", pa.string()  # as text, char(n) loses its pad
+            self._casts[name] = (cell, kind)
 
     def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        selection = ", ".join(_quoted(name) + self._cast(name) for name in columns)
+        selection = ", ".join(f"{self._cast(name)[0]} AS {_quoted(name)}" for name in columns)
         return self._stream(f"SELECT {selection} FROM {self._from}", {})
 
     def _quoted_table(self, table: str) -> str:

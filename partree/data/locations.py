@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from partree.errors import InputError, without_passwords
+from partree.errors import InputError, find_passwords, without_passwords
 
 _SCHEME = re.compile(r"([A-Za-z][\w+]+)://")
 _QUERY_MARK = "query="
+_NEEDS_ENCODING = re.compile(r"[@/\s]|%(?![0-9A-Fa-f]{2})|%00")
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,16 @@ def parse_database(name: str) -> Database:
             f"cannot read a URI that starts with {name.partition('//')[0]}//. A database is "
             "sqlite:///FILE#TABLE or postgresql://USER@HOST/DATABASE#TABLE"
         )
+    for lead, password in find_passwords(name):
+        if "@" in lead or _NEEDS_ENCODING.search(password):  # libpq would quote it in its error
+            raise InputError(
+                "in a URI's user name and password, write @ as %40, / as %2F, % as %25 and a space "
+                "as %20"
+            )
     uri, _, fragment = name.rpartition("#")
     in_password = "#" not in without_passwords(name)
     if not uri or not fragment or in_password:
-        raise InputError(f"{name} names no table: end it with #TABLE, or pass --query")
+        raise InputError(f"a URI names no table. Pass --query, or add #TABLE to {name}")
     if fragment.startswith(_QUERY_MARK):
         return Database(uri, None, unquote(fragment.removeprefix(_QUERY_MARK)))
     return Database(uri, unquote(fragment), None)
@@ -53,7 +60,7 @@ def with_query(names: list[str], query: str | None) -> list[str]:
     """Give the query to each database that names no table."""
     if query is None:
         return names
-    takers = [name for name in names if is_uri(name) and "#" not in name]
+    takers = [name for name in names if is_uri(name) and "#" not in without_passwords(name)]
     if not takers:
         raise InputError("--query needs a database URI with no #TABLE")
     return [f"{name}#{_QUERY_MARK}{quote(query)}" if name in takers else name for name in names]
@@ -61,7 +68,7 @@ def with_query(names: list[str], query: str | None) -> list[str]:
 
 def refuse_passwords(names: Iterable[str]) -> None:
     for name in names:
-        if is_uri(name) and without_passwords(name) != name:
+        if is_uri(name) and find_passwords(name):
             raise InputError(
                 "a URI has a password in it, which other ranks would see. Put it in ~/.pgpass, "
                 "in the file that PGPASSFILE names, or in PGPASSWORD"
