@@ -8,9 +8,9 @@ BIN := $(VENV)/bin
 comma := ,
 MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
 
-SWEEPS := $(filter-out demo,$(basename $(notdir $(wildcard configs/*.toml))))
+SWEEPS := $(filter-out demo three-sites,$(basename $(notdir $(wildcard configs/*.toml))))
 
-.PHONY: demo test test-all lint bench wire clean $(SWEEPS)
+.PHONY: demo three-sites test test-all lint bench wire clean $(SWEEPS)
 
 demo: $(VENV)/.has-all
 	mkdir -p out
@@ -19,6 +19,11 @@ demo: $(VENV)/.has-all
 	$(BIN)/partree train --config configs/demo.toml
 	$(BIN)/partree evaluate out/demo-model.json out/demo-test.parquet
 	$(BIN)/partree show out/demo-model.json
+
+three-sites: $(VENV)/.has-all
+	$(BIN)/python launch/three_sites_data.py out/three-sites
+	$(BIN)/partree sites --config configs/three-sites.toml
+	$(BIN)/partree evaluate out/three-sites/model.json out/three-sites/test.csv
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest
