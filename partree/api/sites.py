@@ -8,7 +8,7 @@ import msgspec
 from partree.api.algorithms import with_defaults
 from partree.api.model import Model
 from partree.api.training import Progress, fit_or_serve, prepare
-from partree.comm.supervision import start_up_deadline
+from partree.comm.supervision import start_up_deadline, withhold
 from partree.comm.world import join_star, join_world
 from partree.errors import InputError
 from partree.kernels import jit
@@ -37,7 +37,8 @@ def take_part(
         try:
             audit_file = stack.enter_context(audit.open("wb")) if audit else None
         except OSError as error:
-            raise InputError(f"{member.name} cannot write {audit}: {error.strerror}") from None
+            complaint = f"cannot write {audit}: {error.strerror}"
+            raise InputError(withhold(member.name, complaint)) from None
         jit.load_all(progress.compiling)  # before anyone's patience is tried
         with start_up_deadline(max(member.timeout, _LEAST_START_UP_SECONDS)):
             world = join_world()

@@ -12,7 +12,7 @@ from partree.cli.flags import flag
 from partree.cli.results import check_outputs, write_results
 from partree.cli.settings import Run, read_settings
 from partree.comm.environment import launched_as
-from partree.comm.supervision import supervise
+from partree.comm.supervision import supervise, withhold
 from partree.data.locations import refuse_passwords, with_query
 from partree.errors import InputError
 from partree.options import Options
@@ -125,10 +125,10 @@ def _serve(
         own_files = local_files(data)
         if audit:
             with suppress(OSError):  # the check below says why
-                audit.parent.mkdir(exist_ok=True)
+                audit.parent.mkdir(parents=True, exist_ok=True)
             check_writable(audit, own_files)
         for written in filter(None, outputs):
             refuse_overwriting(Path(written), own_files)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise InputError(withhold(name, str(error))) from None
     take_part(Member(name, timeout), data, audit, ConsoleProgress(None, quiet=True))

@@ -109,6 +109,8 @@ class MpiCommunicator(Communicator):
         except InputError:
             raise  # every rank has it: see sharing_input_errors
         except KeyboardInterrupt:
+            if self.site:
+                self._abort(f"{self.site} was stopped by a signal", 130)
             self._comm.Abort(130)
         except BaseException:
             self._abort(f"{self.site or f'rank {self.rank}'} failed:\n{traceback.format_exc()}")
@@ -116,11 +118,11 @@ class MpiCommunicator(Communicator):
     def close(self) -> None:
         self._comm.Free()
 
-    def _abort(self, message: str) -> None:
+    def _abort(self, message: str, status: int = 1) -> None:
         sys.stderr.write(f"partree: {without_passwords(message).rstrip()}\n")
         sys.stderr.flush()
         time.sleep(0.2)  # or the launcher may kill the job before it forwards the text
-        self._comm.Abort(1)
+        self._comm.Abort(status)
 
     def _reduce(self, start: Any, local: Array, reduction: Reduction) -> Array:
         self._start_call()

@@ -5,7 +5,6 @@ that is written there is complete.
 """
 
 import os
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Array, Sizes
 from partree.comm.mpi import MpiCommunicator, as_bytes, room_like
+from partree.comm.supervision import withhold
 
 Pending = dict[int, list[MPI.Request]]  # by the rank at the other end
 
@@ -60,11 +60,7 @@ class StarCommunicator(MpiCommunicator):
     allreduce = exscan = allgather = alltoall = send_batches = barrier = _unavailable
 
     def shareable(self, complaint: str) -> str:
-        if self.rank == 0:
-            return complaint
-        sys.stderr.write(f"partree: error at {self.site}: {complaint}\n")
-        sys.stderr.flush()
-        return f"{self.site} cannot use its data. It keeps the reason, which may quote a cell"
+        return withhold(self._names[self.rank], complaint) if self.rank else complaint
 
     @contextmanager
     def sending(self, topic: str, spell_out: Callable[[NDArray[Any]], Any]) -> Iterator[None]:

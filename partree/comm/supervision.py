@@ -4,6 +4,7 @@ import math
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -12,8 +13,11 @@ _PASSED_ON = (signal.SIGINT, signal.SIGTERM)
 
 def supervise(name: str) -> None:
     """Return in a child process. The parent stays, to tell how it ends. Call this before MPI."""
+    watched, held = os.pipe()
     child = os.fork()
     if child == 0:
+        os.close(held)
+        threading.Thread(target=_stop_with_parent, args=(watched,), daemon=True).start()
         return
     stopping: list[int] = []
 
@@ -33,6 +37,19 @@ def supervise(name: str) -> None:
     if status < 0:  # launchers end a job when a rank dies of a signal, but not always on a status
         os.kill(os.getpid(), signal.SIGKILL)
     os._exit(status)
+
+
+def _stop_with_parent(watched: int) -> None:
+    """A user may kill either of the two processes, which look alike."""
+    os.read(watched, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def withhold(name: str, complaint: str) -> str:
+    """Print a site's complaint at the site, and return what the others may hear of it."""
+    sys.stderr.write(f"partree: error at {name}: {complaint}\n")
+    sys.stderr.flush()
+    return f"{name} cannot go on. It keeps the reason, which may quote a cell or a source's name"
 
 
 @contextmanager

@@ -15,13 +15,17 @@ MAX_TABLE_CELLS = 2**28  # categories x classes, in one column's count table
 _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[^\w\s]? ?-?[\d.,]+ ?(%|[^\d\s]{0,3})\)?")
 
 
-def refuse_past_limits(schema: Schema, rows: int) -> None:
-    name, classes = schema.target.name, schema.target.classes
+def refuse_measured_target(name: str, classes: Sequence[str]) -> None:
     if len(classes) > FEW_VALUES and are_measurements(classes):
         raise InputError(
             f"the target {name!r} has {len(classes):,} different numbers, so it is a measurement "
             "and not a set of classes. Cut it into ranges first"
         )
+
+
+def refuse_past_limits(schema: Schema, rows: int) -> None:
+    name, classes = schema.target.name, schema.target.classes
+    refuse_measured_target(name, classes)
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"the target {name!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}"

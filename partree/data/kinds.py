@@ -19,10 +19,13 @@ class Reading(NamedTuple):
     is_boolean: bool = False  # so True and TRUE in text files are the true of typed ones
 
 
-def infer_readings(surveys: Mapping[str, Survey]) -> dict[str, Reading]:
-    """For training, where the data decides the kinds."""
+def infer_readings(surveys: Mapping[str, Survey], at_sites: bool = False) -> dict[str, Reading]:
+    """For training, where the data decides the kinds.
+
+    Sites send their categories, so theirs is a stricter rule on numbers among words.
+    """
     settled = _settled_spellings(surveys)
-    return {name: _infer(name, survey, settled) for name, survey in surveys.items()}
+    return {name: _infer(name, survey, settled, at_sites) for name, survey in surveys.items()}
 
 
 def readings_as(
@@ -56,7 +59,7 @@ def holds_plain_numbers(survey: Survey) -> bool:
     return 0 < survey.cells == survey.fits.get(PLAIN.name)
 
 
-def _infer(name: str, survey: Survey, settled: set[str]) -> Reading:
+def _infer(name: str, survey: Survey, settled: set[str], at_sites: bool) -> Reading:
     if len(survey.declared) > 1:
         (kind, source), (other_kind, other), *_ = survey.declared.items()
         raise InputError(f"column {name!r} is {kind} in {source}, but {other_kind} in {other}")
@@ -80,7 +83,7 @@ def _infer(name: str, survey: Survey, settled: set[str]) -> Reading:
         return Reading("categorical")
     word, source = survey.misfits[likeliest.name]
     others = survey.cells - fitting
-    measures = fitting > others and len(survey.values) > FEW_VALUES
+    measures = (at_sites or fitting > others) and len(survey.values) > FEW_VALUES
     if declared or measures or others < _STRAY_SHARE * survey.cells:
         raise InputError(
             f"column {name!r} holds {likeliest.name.removeprefix('plain ')}, but {source} has "

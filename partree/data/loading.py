@@ -54,7 +54,7 @@ def load_shard(data: object, options: Options, comm: Communicator) -> Shard:
         return {k: v.without_cells(comm.site) for k, v in surveys.items()} if comm.site else surveys
 
     kinds = (dict[str, Survey], _Verdict)
-    verdict = comm.agree("kinds", survey, lambda surveys: _judge(surveys, share), kinds)
+    verdict = comm.agree("kinds", survey, lambda surveys: _judge(surveys, share, comm), kinds)
     chunks: Chunks = Chunks({}, {}, {})
 
     def read() -> _Inventory:
@@ -64,7 +64,10 @@ def load_shard(data: object, options: Options, comm: Communicator) -> Shard:
         for name, parts in chunks.wide_integers.items():
             if comm.site and parts:  # sites cannot compare values with each other
                 refuse_merges(name, parts, Communicator())
-        return _take_inventory(chunks)
+        inventory = _take_inventory(chunks)
+        if comm.site:  # before the numbers are sent as the names of classes
+            checks.refuse_measured_target(share.target, inventory.words[share.target])
+        return inventory
 
     rows_by_rank: list[int] = []
 
@@ -83,7 +86,7 @@ def load_shard(data: object, options: Options, comm: Communicator) -> Shard:
     return Shard(agreement.schema, columns, labels, first_rows, comm.rank)
 
 
-def _judge(by_rank: list[dict[str, Survey]], share: Share) -> _Verdict:
+def _judge(by_rank: list[dict[str, Survey]], share: Share, comm: Communicator) -> _Verdict:
     surveys = by_rank[0]
     for later in by_rank[1:]:
         for name, survey in later.items():
@@ -91,7 +94,8 @@ def _judge(by_rank: list[dict[str, Survey]], share: Share) -> _Verdict:
     labels_are_numbers = holds_plain_numbers(surveys.pop(share.target))
     readings = dict.fromkeys(share.attributes, Reading("categorical"))
     readings |= infer_readings(
-        {name: survey for name, survey in surveys.items() if name not in share.marked_categorical}
+        {name: survey for name, survey in surveys.items() if name not in share.marked_categorical},
+        at_sites=comm.site is not None,
     )
     return _Verdict(readings, labels_are_numbers)
 
