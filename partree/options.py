@@ -13,8 +13,9 @@ from msgspec import Meta
 
 from partree.errors import InputError, suggest
 
-Algorithm = Literal["auto", "sliq-r", "sliq-d", "sprint", "id3", "sliq"]
+Algorithm = Literal["auto", "sliq-r", "sliq-d", "sprint", "scalparc", "id3", "sliq"]
 Criterion = Literal["gini", "entropy", "gain-ratio"]
+Layout = Literal["rows", "columns"]
 Pruning = Literal["none", "mdl", "mdl-full", "mdl-partial"]
 
 MAX_ROWS = 2**31 - 1  # row ids and class counts travel as 4-byte fields
@@ -29,6 +30,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     algorithm: Algorithm = "auto"
     criterion: Criterion | None = None  # None: the algorithm's default
     prune: Pruning | None = None
+    layout: Layout | None = None
     max_depth: Annotated[int, Meta(ge=0, le=MAX_ROWS)] | None = None
     min_samples_split: Annotated[int, Meta(ge=2, le=MAX_ROWS)] = 2
     min_samples_leaf: Annotated[int, Meta(ge=1, le=MAX_ROWS)] = 1

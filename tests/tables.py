@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-ALGORITHMS = ("auto", "sliq-r", "sliq-d", "sprint")
+ALGORITHMS = ("auto", "sliq-r", "sliq-d", "sprint", "scalparc")
 NAN, INF = math.nan, math.inf
 _EXTREMES = [-INF, -1.7e308, -1.0, -0.0, 0.0, 5e-324, 1.0, 1 + 2**-52, 1.6e308, 1.7e308, INF]
 

@@ -5,17 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
 from partree.errors import InputError
 from partree.growth.frontier import Strategy
-from partree.growth.loop import Grown, Limits, OnLevel, grow
-from partree.kernels.scoring import ENTROPY, GINI, Scoring, make_scoring
-from partree.options import Criterion, Options, Pruning
+from partree.growth.loop import Grown, Limits, OnLevel, grow, start_binary
+from partree.kernels.scoring import Scoring
+from partree.options import Criterion, Layout, Options, Pruning
 from partree.pruning import mdl
+from partree.strategies.auto import grow_auto
 from partree.strategies.id3 import grow_id3
+from partree.strategies.scalparc import ScalParC
 from partree.strategies.sliq_d import SliqD
 from partree.strategies.sliq_r import SliqR
 from partree.strategies.sprint import Sprint
@@ -44,24 +45,22 @@ _BINARY = Family(("gini", "entropy"), ("mdl", "mdl-full", "mdl-partial", "none")
 _ID3 = Family(("entropy", "gain-ratio"), ("none",), bins=10)
 
 
-def _binary(strategy: Callable[[Shard, Scoring, Communicator], Strategy]) -> Algorithm:
+def _by_levels(strategy: Callable[[Shard, Scoring, Communicator, Layout], Strategy]) -> Algorithm:
     def grow_binary(shard: Shard, options: Options, comm: Communicator, on_level: OnLevel) -> Grown:
+        counts, scoring = start_binary(shard, options, comm)
         with comm.meter.phase("setup"):
-            counts = np.bincount(shard.labels, minlength=shard.n_classes).astype(np.int32)
-            counts = comm.allreduce(counts, "sum")
-            criterion = GINI if options.criterion == "gini" else ENTROPY
-            scoring = make_scoring(criterion, options.min_samples_leaf, shard.total_rows)
-            ready = strategy(shard, scoring, comm)
+            ready = strategy(shard, scoring, comm, options.layout or "rows")
         return Grown(grow(ready, counts, Limits.of(options), comm.meter, on_level), shard.schema)
 
     return Algorithm(grow_binary, _BINARY)
 
 
 ALGORITHMS = {
-    "auto": _binary(Sprint),
-    "sliq-r": _binary(SliqR),
-    "sliq-d": _binary(SliqD),
-    "sprint": _binary(Sprint),
+    "auto": Algorithm(grow_auto, _BINARY),
+    "sliq-r": _by_levels(SliqR),
+    "sliq-d": _by_levels(SliqD),
+    "sprint": _by_levels(Sprint),
+    "scalparc": _by_levels(ScalParC),
     "id3": Algorithm(grow_id3, _ID3, coordinator_keeps_tree=True),
 }
 PRUNERS: dict[str | None, Callable[[Tree], Tree]] = {
@@ -81,6 +80,8 @@ def with_defaults(options: Options) -> Options:
         chosen[key] = getattr(options, key) or allowed[0]
         if chosen[key] not in allowed:
             raise InputError(f"{name} has no {key} {chosen[key]!r}: use {' or '.join(allowed)}")
+    if options.layout == "columns" and family is _ID3:
+        raise InputError(f"{name} keeps each row whole, so it has no columns layout")
     if options.bins and not family.bins:
         raise InputError(f"{name} finds exact cuts, so it takes no bins")
     return msgspec.structs.replace(

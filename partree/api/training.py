@@ -14,7 +14,7 @@ from partree.data.loading import load_shard
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.errors import InputError, warn
-from partree.growth.loop import Level
+from partree.growth.loop import Level, Limits, levels_of
 from partree.kernels import jit
 from partree.options import Options
 from partree.tree.tree import Tree, broadcast_tree
@@ -82,14 +82,9 @@ def fit_or_serve(
 ) -> tuple[Model, Unpruned] | None:
     """Collective. Only rank 0 gets the report, and a site gets no tree."""
     shard, options = loaded.shard, loaded.options
-    algorithm, levels = ALGORITHMS[options.algorithm], []
-
-    def on_level(level: Level) -> None:
-        levels.append(level)
-        progress.level(level)
-
+    algorithm = ALGORITHMS[options.algorithm]
     started, meter = time.perf_counter(), comm.new_meter()
-    grown, schema = algorithm.grow(shard, options, comm, on_level)
+    grown, schema, choices = algorithm.grow(shard, options, comm, progress.level)
     if algorithm.coordinator_keeps_tree and not comm.site:
         with meter.phase("share"):
             grown = broadcast_tree(grown, shard.n_classes, comm)
@@ -108,7 +103,10 @@ def fit_or_serve(
     if model is None or grown is None:
         return None
     if comm.rank == 0:
+        levels = levels_of(grown, Limits.of(options))
         model.report = build_report(model, len(grown), levels, accounts)
+        if choices:
+            model.report["choices"] = choices
         if model.n_nodes == 1 < len(grown):
             warn("pruning left a single leaf. To keep the tree as it was grown, pass --prune none")
     return model, Unpruned(grown, schema)

@@ -43,10 +43,13 @@ class ConsoleProgress(Progress, ExitStack):
         if self._quiet or not is_first_process():
             return
         text = f"level {level.level}: {level.open_nodes:,} open nodes, {level.rows:,} rows"
+        if level.level is None:
+            text = f"finishing subtrees: {level.rows:,} rows left"
+        is_early = level.level is not None and level.level < _LEVELS_ALWAYS_LOGGED
         if sys.stderr.isatty():
-            by_depth = level.level / self._max_depth if self._max_depth else 0
+            by_depth = (level.level or 0) / self._max_depth if self._max_depth else 0
             self._show_bar(text, max(by_depth, 1 - level.rows / self._rows))
-        elif level.level < _LEVELS_ALWAYS_LOGGED or time.monotonic() > self._logged_at + 1:
+        elif is_early or time.monotonic() > self._logged_at + 1:
             self._logged_at = time.monotonic()
             say(text)
 

@@ -10,7 +10,7 @@ from partree.cli.settings import Run, read_settings
 from partree.comm.environment import launched_as
 from partree.data.locations import refuse_passwords
 from partree.errors import InputError
-from partree.options import Algorithm, Options, Pruning
+from partree.options import Algorithm, Layout, Options, Pruning
 
 
 def train(
@@ -27,6 +27,9 @@ def train(
     ] = None,
     prune: Annotated[
         Pruning | None, flag("mdl is SLIQ's hybrid.  [default: mdl; none for id3]")
+    ] = None,
+    layout: Annotated[
+        Layout | None, flag("How lists are dealt out.  [default: rows; auto chooses]")
     ] = None,
     criterion: flags.Criterion = None,
     bins: flags.Bins = None,

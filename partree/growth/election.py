@@ -10,8 +10,8 @@ from partree.tree.splits import Splits
 
 _NO_CLAIM = np.iinfo(np.int64).max
 
-# Rows of (node, code, branch) for the subsets of one column that were once a node's best here.
-SubsetMembers = tuple[int, NDArray[np.int32]]
+# Rows of (node, code, branch) for subsets that were once a node's best here, and each row's column.
+SubsetMembers = tuple[NDArray[np.int32], NDArray[np.int32]]
 
 
 def elect(
@@ -37,35 +37,15 @@ def elect(
     records = np.empty(len(nodes), record)
     records[np.argsort(winners, kind="stable")] = comm.allgather(own_records)[0]
 
-    splits = Splits.leaves(len(frontier))
-    splits.column[nodes] = columns
-    splits.n_branches[nodes] = 2
-    splits.cut[nodes] = records["cut"]
-    splits.missing_branch[nodes] = records["missing_branch"]
+    tests = Splits.leaves(len(frontier))
+    tests.column[nodes] = columns
+    tests.cut[nodes] = records["cut"]
+    tests.missing_branch[nodes] = records["missing_branch"]
+    subsets = np.empty((0, 3), np.int32)
     if np.isnan(records["cut"]).any():
-        winning_column = np.where(won_here, best.column, NO_COLUMN)
-        splits = _with_subsets(splits, members, winning_column, comm)
+        own = [rows[won_here[rows[:, 0]] & (best.column[rows[:, 0]] == of)] for of, rows in members]
+        subsets, _ = comm.allgather(np.concatenate([subsets, *own]))
+    splits = Splits.binary(tests.column, tests.cut, tests.missing_branch, subsets)
     left = records["left_counts"]
     child_counts = np.stack([left, frontier.counts[nodes] - left], axis=1)
     return Decisions(splits, child_counts.reshape(-1, classes))
-
-
-def _with_subsets(
-    splits: Splits,
-    members: list[SubsetMembers],
-    winning_column: NDArray[np.int32],
-    comm: Communicator,
-) -> Splits:
-    own = [rows[winning_column[rows[:, 0]] == column] for column, rows in members]
-    gathered, _ = comm.allgather(np.concatenate([np.empty((0, 3), np.int32), *own]))
-    nodes, codes, branches = gathered[np.argsort(gathered[:, 0], kind="stable")].T.copy()
-    n_codes = np.bincount(nodes, minlength=len(splits)).astype(np.int32)
-    return Splits(
-        splits.column,
-        splits.n_branches,
-        splits.cut,
-        splits.missing_branch,
-        n_codes,
-        codes,
-        branches,
-    )

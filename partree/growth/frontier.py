@@ -40,18 +40,28 @@ class Descent:
     splits: Splits
     child_rows: NDArray[np.int64]  # (children,)
     child_slots: NDArray[np.int32]  # (children,): the slot in the next frontier, or -1 if closed
+    left_for_later: NDArray[np.bool_]  # (children,): closed here, though they may split
     frontier: Frontier  # the next one
 
     @cached_property
-    def slot_pairs(self) -> NDArray[np.int32]:
-        """For binary splits: (open nodes, 2), with -1 twice for a node that did not split."""
+    def winning_columns(self) -> set[int]:
+        return set(np.unique(self.splits.column[self.splits.n_branches > 0]).tolist())
+
+    # The rest is for binary splits.
+
+    def pairs(self, by_child: NDArray[np.int32]) -> NDArray[np.int32]:
+        """(open nodes, 2), with -1 twice for a node that did not split."""
         pairs = np.full((len(self.splits), 2), -1, np.int32)
-        pairs[self.splits.n_branches > 0] = self.child_slots.reshape(-1, 2)
+        pairs[self.splits.n_branches > 0] = by_child.reshape(-1, 2)
         return pairs
 
     @cached_property
-    def winning_columns(self) -> list[int]:
-        return list(np.unique(self.splits.column[self.splits.n_branches > 0]).tolist())
+    def slot_pairs(self) -> NDArray[np.int32]:
+        return self.pairs(self.child_slots)
+
+    @cached_property
+    def smaller_child(self) -> NDArray[np.int32]:
+        return np.asarray(self.pairs(self.child_rows.astype(np.int32)).argmin(axis=1), np.int32)
 
 
 class Strategy(Protocol):

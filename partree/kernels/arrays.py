@@ -16,6 +16,7 @@ def _array(dtype: Any, dimensions: int = 1, *, readonly: bool = False) -> Any:
 
 # Attribute list entries, packed as entries.py describes.
 Entries = Annotated[NDArray[np.int64], _array(types.int64)]
+EntryTable = Annotated[NDArray[np.int64], _array(types.int64, 2)]
 # Positions in, and sizes of, other arrays.
 Offsets = Annotated[NDArray[np.int64], _array(types.int64)]
 # Row ids, labels, codes, node numbers and counts: the 4-byte fields that are sent.
@@ -28,6 +29,7 @@ Floats = Annotated[NDArray[np.float64], _array(types.float64)]
 FloatTable = Annotated[NDArray[np.float64], _array(types.float64, 2)]
 Flags = Annotated[NDArray[np.bool_], _array(types.boolean)]
 Bits = Annotated[NDArray[np.uint8], _array(types.uint8)]
+ByteTable = Annotated[NDArray[np.uint8], _array(types.uint8, 2)]
 # A numeric column as it was loaded, perhaps in the caller's own memory. A kernel that takes one
 # compiles twice.
 ColumnValues = Annotated[

@@ -21,6 +21,7 @@ from partree.kernels.scoring import (
     RIGHT,
     Candidates,
     Scoring,
+    greatest_rise,
     rounding_margin,
     rows_in,
     score_of,
@@ -28,7 +29,7 @@ from partree.kernels.scoring import (
     term,
 )
 
-_BLOCK = 32  # entries that the two-class filter passes over at a time
+_BLOCK = 32  # entries that the filters pass over at a time, at least
 _NO_KEY = -1
 
 
@@ -45,7 +46,7 @@ class Surroundings(NamedTuple):
 def count_missing(lists: NodeLists, missing: Counts) -> None:
     for node in range(missing.shape[0]):
         section = section_of(lists, node)
-        add_labels(section[_count_present(lists, section) :], lists.packing, missing[node])
+        add_labels(section[count_present(lists, section) :], lists.packing, missing[node])
 
 
 @kernel
@@ -55,7 +56,7 @@ def summarise_sections(
     """The class counts and the greatest of each node's present values on this rank."""
     for node in range(counts.shape[0]):
         section = section_of(lists, node)
-        present = section[: _count_present(lists, section)]
+        present = section[: count_present(lists, section)]
         if not are_counted:
             add_labels(present, lists.packing, counts[node])
         if present.size:
@@ -94,7 +95,7 @@ def scan_node(
 ) -> None:
     packing, total = lists.packing, totals[node]
     n_missing = rows_in(around.missing[node]) if around.missing.shape[0] else 0
-    present = section[: _count_present(lists, section)] if n_missing else section
+    present = section[: count_present(lists, section)] if n_missing else section
     to_beat = score_to_beat(best, node, column)
 
     if present.size:
@@ -173,23 +174,32 @@ def _best_cut(
     """
     n_left = rows_in(left)
     n_right = rows_in(total) - n_left
-    position = -1
+    position, stop = -1, 0
     two_classes = total.size == 2
-    step = _BLOCK if two_classes else entries.size
-    for start in range(0, entries.size, step):
-        block = entries[start : start + step]
+    step = _BLOCK + 2 * (total.size - 2)  # long enough to pay for a pass over the classes
+    rows_a_point = 1 / greatest_rise(scoring, n_left + n_right)
+    while stop < entries.size:
+        start = stop
+        left_sum, right_sum = _side_sums(scoring, left, total)
+        score = score_of(scoring, left_sum, right_sum, n_left, n_right)
+        hopeless = (to_beat - rounding_margin(scoring, to_beat) - score) * rows_a_point
+        stop = start + (int(hopeless) if hopeless > step else step)
+        block = entries[start:stop]
+        last_key = key_of(block[-1], packing)
+        passed_over = hopeless > step or last_key == key_before
         if two_classes:
             ones = count_second_class(block, packing)
             zeros = block.size - ones
-            last_key = key_of(block[-1], packing)
-            if last_key == key_before or _falls_short(scoring, left, total, zeros, ones, to_beat):
-                left[0] += zeros
-                left[1] += ones
-                n_left += block.size
-                n_right -= block.size
-                key_before = last_key
-                continue
-        left_sum, right_sum = _side_sums(scoring, left, total)
+            passed_over = passed_over or _falls_short(scoring, left, total, zeros, ones, to_beat)
+            left[0] += zeros * passed_over
+            left[1] += ones * passed_over
+        elif passed_over:
+            add_labels(block, packing, left)
+        if passed_over:
+            n_left += block.size
+            n_right -= block.size
+            key_before = last_key
+            continue
         for i in range(block.size):
             key = key_of(block[i], packing)
             # Scoring first, even inside a run, leaves one branch, and that one is rarely taken.
@@ -245,7 +255,7 @@ def _start_counts(around: Surroundings, node: int, missing_branch: int, left: In
 
 
 @inlined
-def _count_present(lists: NodeLists, section: Entries) -> int:
+def count_present(lists: NodeLists, section: Entries) -> int:
     size = section.size
     if size and np.isnan(lists.values[-1]):
         while size and key_of(section[size - 1], lists.packing) == lists.values.size - 1:

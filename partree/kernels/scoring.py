@@ -104,6 +104,12 @@ def rounding_margin(scoring: Scoring, score: float) -> float:
 
 
 @inlined
+def greatest_rise(scoring: Scoring, rows: int) -> float:
+    """The most that a score can gain when one row crosses, in a node of `rows`."""
+    return 2.0 if scoring.criterion == GINI else float(np.log2(rows) + 2) * scoring.scale
+
+
+@inlined
 def score_to_beat(best: Candidates, node: int, column: int) -> float:
     """What a split on `column` must exceed. The earlier column wins a tie."""
     if column < best.column[node]:

@@ -16,6 +16,7 @@ from partree.kernels import class_list as kernels
 from partree.kernels.scoring import Scoring
 from partree.lists.attribute_list import AttributeList, build_lists
 from partree.lists.search import Offer, SplitSearch
+from partree.options import Layout
 
 Ints = NDArray[np.int32]
 
@@ -41,8 +42,8 @@ class ClassList:
 class SliqLists:
     """The two passes of a SLIQ level over this rank's sections."""
 
-    def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator) -> None:
-        self._lists = build_lists(shard, comm, with_labels=False)
+    def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout) -> None:
+        self._lists = build_lists(shard, comm, layout, with_labels=False)
         self._scoring = scoring
         self._comm = comm
         self._class_bits = (shard.n_classes - 1).bit_length()
@@ -80,9 +81,9 @@ class SliqLists:
 
     def updates(self, descent: Descent) -> Ints:
         """(row id, new leaf) for each entry here of a list that won its leaf."""
-        parts = []
-        for column in descent.winning_columns:
-            attribute, records = self._lists[column], self._records[column]
+        parts = [np.empty((0, 2), np.int32)]
+        for attribute in (each for each in self._lists if each.column in descent.winning_columns):
+            records = self._records[attribute.column]
             room = self._grouped.view(np.int32).reshape(-1, 2)
             tests = attribute.tests(descent.splits)
             count = kernels.list_updates(

@@ -42,6 +42,11 @@ class LocalSorter:
         count = sorting.number_values(sorted_values, packing, entries, distinct)
         return entries, distinct[:count].copy()
 
+    def sort_codes(self, codes: NDArray[np.int32], tags: Words) -> Words:
+        """The result may be the working memory, which the next sort overwrites."""
+        shift = self._packing.key_shift
+        return self._radix(codes.astype(np.int64) << shift | tags, shift)
+
     def _argsort(self, values: NDArray[np.float64]) -> Section:
         """Sort each value's leading bits with its place below them, then mend what that misses."""
         place_bits, words = len(values).bit_length(), np.empty(len(values), np.int64)

@@ -14,7 +14,8 @@ from partree.comm.communicator import Communicator, starts_of
 from partree.growth.election import SubsetMembers, elect
 from partree.growth.frontier import Decisions, Frontier
 from partree.kernels import count_tables, cuts
-from partree.kernels.arrays import Counts, FloatTable
+from partree.kernels.arrays import Counts, FloatTable, IntTable
+from partree.kernels.counted import Counted, search_counted
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subsets import subset_room
@@ -35,13 +36,15 @@ class SplitSearch:
     def __init__(self, frontier: Frontier, scoring: Scoring, comm: Communicator) -> None:
         self._frontier = frontier
         self._scoring = scoring
-        self._comm = comm
+        self._world = self._comm = comm
         self._classes = frontier.counts.shape[1]
         self._best = no_candidates(len(frontier), self._classes)
         self._members: list[SubsetMembers] = []
 
     def scan(self, offers: Sequence[Offer]) -> None:
         """Numeric lists that are offered together share their messages, so ranks wait less."""
+        if any(offer.attribute.is_whole for offer in offers):
+            self._comm = Communicator()  # such a list has no sections on other ranks
         numeric = [offer for offer in offers if not offer.attribute.is_categorical]
         step = max(BATCH_CELLS // self._frontier.counts.size, 1)
         for start in range(0, len(numeric), step):
@@ -50,8 +53,19 @@ class SplitSearch:
             if attribute.is_categorical:
                 self._scan_categories(attribute.column, lists)
 
+    def scan_counted(self, counted: Counted, tables: Counts, first_node: int) -> None:
+        """For a run of nodes, whose tables have been added up over the ranks. Not collective."""
+        most = int(np.diff(counted.first_slots).max())
+        members = np.empty((len(tables) // len(counted.values) * most, 3), np.int32)
+        rule = (self._frontier.counts, self._scoring, subset_room(most, self._classes))
+        count = search_counted(counted, tables, first_node, *rule, self._best, members)
+        self._keep(members[:count])
+
     def elect(self) -> Decisions:
-        return elect(self._best, self._members, self._frontier, self._comm)
+        return elect(self._best, self._members, self._frontier, self._world)
+
+    def _keep(self, members: IntTable) -> None:
+        self._members.append((self._best.column[members[:, 0]], members.copy()))
 
     def _scan_cuts(self, offers: Sequence[Offer]) -> None:
         totals, left = self._frontier.counts, np.empty(self._classes, np.int32)
@@ -106,4 +120,4 @@ class SplitSearch:
         count = count_tables.search_tables(
             inbox, column, self._frontier.counts, self._scoring, room, self._best, members
         )
-        self._members.append((column, members[:count].copy()))
+        self._keep(members[:count])

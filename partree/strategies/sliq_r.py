@@ -14,12 +14,13 @@ from partree.data.shard import Shard
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.kernels.scoring import Scoring
 from partree.lists.class_list import ClassList, SliqLists
+from partree.options import Layout
 
 
 class SliqR:
-    def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator) -> None:
+    def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout) -> None:
         self._comm = comm
-        self._attribute_lists = SliqLists(shard, scoring, comm)
+        self._attribute_lists = SliqLists(shard, scoring, comm, layout)
         all_labels, _ = comm.allgather(shard.labels)
         self._class_list = ClassList(all_labels, 0, shard.n_classes)
 

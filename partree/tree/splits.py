@@ -44,6 +44,20 @@ class Splits:
         )
 
     @classmethod
+    def binary(
+        cls,
+        column: NDArray[np.int32],
+        cut: NDArray[np.float64],
+        missing_branch: NDArray[np.int32],
+        members: NDArray[np.int32],
+    ) -> "Splits":
+        """`members` has rows of (node, code, branch), with each node's codes in order."""
+        nodes, codes, branches = members[np.argsort(members[:, 0], kind="stable")].T.copy()
+        n_codes = np.bincount(nodes, minlength=len(column)).astype(np.int32)
+        n_branches = 2 * (column != NO_COLUMN).astype(np.int32)
+        return cls(column, n_branches, cut, missing_branch, n_codes, codes, branches)
+
+    @classmethod
     def join(cls, parts: Sequence["Splits"]) -> "Splits":
         return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
-from partree.tree.splits import Splits
+from partree.tree.splits import Splits, expand_runs
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,20 @@ class Tree:
         return Tree(
             splits, self.counts[nodes], (self.removed | to_remove)[nodes], self.stops_at_unseen
         )
+
+
+def from_links(
+    splits: Splits,
+    counts: NDArray[np.int32],
+    first_child: NDArray[np.int64],
+    stand_in: NDArray[np.int64],
+) -> Tree:
+    """The tree below node 0, of nodes in any order. stand_in[i] takes the place of node i."""
+    levels = [stand_in[:1]]
+    while len(level := levels[-1]):
+        levels.append(stand_in[expand_runs(first_child[level], splits.n_branches[level])])
+    nodes = np.concatenate(levels)
+    return Tree(splits.take(nodes), counts[nodes], np.zeros(len(nodes), bool))
 
 
 def broadcast_tree(tree: Tree | None, classes: int, comm: Communicator) -> Tree:

@@ -1,0 +1,225 @@
+"""Columns of few values, which need no list: a node's count table is all that a search reads.
+
+Only the smaller child's table is counted. The larger one's is what is left of the parent's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from partree.kernels.arrays import (
+    Bits,
+    ByteTable,
+    ColumnValues,
+    Counts,
+    Entries,
+    Flags,
+    Floats,
+    Ints,
+    IntTable,
+    at,
+)
+from partree.kernels.count_tables import try_subsets
+from partree.kernels.cuts import cut_between, record_cut, score_counts
+from partree.kernels.entries import Packing, label_of, row_of
+from partree.kernels.jit import helper, inlined, kernel
+from partree.kernels.scoring import (
+    LEFT,
+    NO_BRANCH,
+    RIGHT,
+    Candidates,
+    Scoring,
+    rows_in,
+    score_to_beat,
+)
+from partree.kernels.subsets import SubsetRoom
+
+HASH_SLOTS = 2**12
+
+
+class Counted(NamedTuple):
+    """A count table has a slot for each value of each of these columns."""
+
+    columns: Ints
+    is_categorical: Flags
+    first_slots: Ints  # (columns + 1,)
+    values: Floats  # by slot, ascending in each numeric column, with NaN last
+    codes: ByteTable  # (local rows, columns): the slot, from the column's first
+
+
+class OwnRows(NamedTuple):
+    """A group is the rows of one node. The larger child keeps its parent's number."""
+
+    first_row: int
+    labels: Ints
+    groups: Ints
+
+
+@kernel
+def code_values(values: ColumnValues, code_at: Ints, distinct: Floats, codes: Bits) -> int:
+    """Number the values as they first appear. Returns how many, or -1 if `distinct` overflows.
+
+    `code_at` is a hash table, which comes in full of -1.
+    """
+    count = 0
+    for i in range(values.size):
+        value = np.float64(values[i]) + 0.0
+        bits = -1 if np.isnan(value) else np.float64(value).view(np.int64)
+        place = (bits ^ bits >> 32) * 0x1E3779B97F4A7C15 >> 40 & HASH_SLOTS - 1
+        code = code_at[at(place)]
+        while code >= 0 and distinct[at(code)] != value:
+            if bits == -1 and np.isnan(distinct[code]):
+                break
+            place = place + 1 & HASH_SLOTS - 1
+            code = code_at[at(place)]
+        if code < 0:
+            if count == distinct.size:
+                return -1
+            code_at[place], distinct[count], code = count, value, count
+            count += 1
+        codes[i] = code
+    return count
+
+
+@kernel
+def store_codes(codes: Bits, renumbered: Bits, place: int, table: ByteTable) -> None:
+    for i in range(codes.size):
+        table[i, place] = renumbered[codes[i]]
+
+
+@helper
+def add_rows(counted: Counted, entries: Entries, packing: Packing, table: Counts) -> None:
+    for entry in entries:
+        _add_row(counted, row_of(entry, packing), label_of(entry, packing), table)
+
+
+@kernel
+def count_rows(counted: Counted, labels: Ints, table: Counts) -> None:
+    for row in range(labels.size):
+        _add_row(counted, row, labels[row], table)
+
+
+@inlined
+def _add_row(counted: Counted, row: int, label: int, table: Counts) -> None:
+    codes = counted.codes[at(row)]
+    for place in range(codes.size):
+        table[at(counted.first_slots[place] + codes[place]), at(label)] += 1
+
+
+@kernel
+def search_counted(
+    counted: Counted,
+    tables: Counts,
+    first_node: int,
+    totals: Counts,
+    scoring: Scoring,
+    room: SubsetRoom,
+    best: Candidates,
+    members: IntTable,
+) -> int:
+    """Improve `best` for a run of nodes, whose tables follow each other. Counts `members`."""
+    n_members, slots = 0, counted.values.size
+    for place in range(tables.shape[0] // slots):
+        table, node = tables[place * slots : (place + 1) * slots], first_node + place
+        n_members += search_table(
+            counted, table, node, totals[node], scoring, room, best, members[n_members:]
+        )
+    return n_members
+
+
+@helper
+def search_table(
+    counted: Counted,
+    table: Counts,
+    node: int,
+    total: Ints,
+    scoring: Scoring,
+    room: SubsetRoom,
+    best: Candidates,
+    members: IntTable,
+) -> int:
+    """Returns the rows of `members` that the best split has, if it is a subset found here."""
+    n_members = 0
+    for place in range(counted.columns.size):
+        column = counted.columns[place]
+        first, stop = counted.first_slots[place], counted.first_slots[place + 1]
+        counts, n_codes = table[first:stop], 0
+        for code in range(stop - first):
+            room.codes[n_codes] = code
+            n_codes += rows_in(counts[code]) > 0
+        if n_codes < 2:
+            continue
+        if counted.is_categorical[place]:
+            own = SubsetRoom(counts, *room[1:])
+            found = try_subsets(own, n_codes, node, column, total, scoring, best, members)
+        else:
+            values, found = counted.values[first:stop], 0
+            _try_cuts(
+                counts, values, room.codes[:n_codes], node, column, total, scoring, room.left, best
+            )
+        if best.column[node] == column:
+            n_members = found
+    return n_members
+
+
+@inlined
+def _try_cuts(
+    counts: Counts,
+    values: Floats,
+    codes: Ints,
+    node: int,
+    column: int,
+    total: Ints,
+    scoring: Scoring,
+    left: Ints,
+    best: Candidates,
+) -> None:
+    has_missing = np.isnan(values[codes[-1]])
+    present = codes.size - has_missing
+    top_score, top_size, top_branch = score_to_beat(best, node, column), 0, NO_BRANCH
+    for branch in range(RIGHT, LEFT - 1 if has_missing else LEFT, -1):
+        for label in range(total.size):
+            left[label] = counts[codes[-1], label] if branch == LEFT else 0
+        for size in range(1, present + (has_missing and branch == RIGHT)):
+            for label in range(total.size):
+                left[label] += counts[codes[size - 1], label]
+            score = score_counts(scoring, left, total)
+            if score > top_score or (score == top_score and size < top_size):
+                top_score, top_size, top_branch = score, size, branch
+                for label in range(total.size):
+                    best.left_counts[node, label] = left[label]
+    if top_size:
+        low, high = values[codes[top_size - 1]], values[codes[top_size]]
+        cut = np.inf if top_size == present else cut_between(low, high)
+        record_cut(best, node, column, top_score, cut, top_branch if has_missing else NO_BRANCH)
+
+
+@kernel
+def counted_rows_taking(
+    counted: Counted, rows: OwnRows, test_of: Ints, places: Ints, taking: ByteTable, out: Ints
+) -> int:
+    """List the rows that pass their group's test: a column's place, and a flag for each code."""
+    n_rows = 0
+    for i in range(rows.groups.size):
+        test = at(test_of[at(rows.groups[i])])
+        out[at(n_rows)] = rows.first_row + i
+        n_rows += taking[test, counted.codes[i, at(places[test])]]
+    return n_rows
+
+
+@kernel
+def move_marked(
+    counted: Counted, rows: OwnRows, probe: Bits, new_group: Ints, table_of: Ints, tables: Counts
+) -> None:
+    """Move each marked row to its group's `new_group`, and count it in that one's table."""
+    slots, first_row = counted.values.size, rows.first_row
+    for byte in range(first_row >> 3, (first_row + rows.groups.size + 7) >> 3):
+        bits = np.int64(probe[byte])
+        while bits:
+            i = 8 * byte + trailing_zeros(bits) - first_row
+            bits &= bits - 1
+            if 0 <= i < rows.groups.size:
+                group = at(rows.groups[at(i)])
+                rows.groups[at(i)] = new_group[group]
+                _add_row(counted, i, rows.labels[at(i)], tables[table_of[group] * slots :])

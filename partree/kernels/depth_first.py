@@ -1,0 +1,320 @@
+"""Grow whole subtrees from one rank's rows, depth first, so that small nodes stay in cache.
+
+All lists hold the same rows, so a node is the same range of each. The larger child stays in place,
+the smaller goes after it, and is grown first. That keeps the stack under 32 deep.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.kernels.arrays import (
+    Bits,
+    Counts,
+    Entries,
+    EntryTable,
+    Flags,
+    Floats,
+    Ints,
+    IntTable,
+    Offsets,
+    at,
+)
+from partree.kernels.count_tables import try_subsets
+from partree.kernels.counted import Counted, add_rows, search_table
+from partree.kernels.cuts import Surroundings, count_present, scan_node
+from partree.kernels.entries import NodeLists, Packing, add_labels, key_of, label_of, row_of
+from partree.kernels.jit import helper, inlined, kernel, view
+from partree.kernels.probe import partition
+from partree.kernels.scoring import LEFT, NO_COLUMN, RIGHT, Candidates, Scoring, rows_in
+from partree.kernels.subsets import SubsetRoom
+
+STACK_DEPTH = 33
+# The places of `Stack.tally`.
+PENDING, NEXT_ROOT, NODES, MEMBERS, ROWS_DONE = range(5)
+
+
+class Lists(NamedTuple):
+    """A categorical list is sorted by code. If any columns are counted, a row list comes last."""
+
+    entries: EntryTable  # (lists, rows)
+    columns: Ints
+    is_categorical: Flags
+    values: Floats  # by key, for one list after another
+    value_starts: Offsets
+    packing: Packing
+
+
+class Roots(NamedTuple):
+    starts: Offsets
+    levels_left: Ints
+    least_rows: int  # in a node that splits
+
+
+class Nodes(NamedTuple):
+    """The result, with the roots first. Siblings are side by side."""
+
+    column: Ints
+    cut: Floats
+    missing_branch: Ints
+    first_child: Ints
+    counts: Counts
+    members: IntTable  # rows of (node, code, branch)
+
+
+class Stack(NamedTuple):
+    """All that a later call needs to go on."""
+
+    items: IntTable  # (node, start, stop, levels left, the list to try first)
+    tables: Counts  # one count table for each item
+    tally: Offsets
+
+
+class Room(NamedTuple):
+    probe: Bits  # all zero between nodes
+    spare: Entries
+    missing: Counts  # for one node
+    subsets: SubsetRoom
+    best: Candidates  # likewise
+
+
+@kernel
+def group_by_root(
+    entries: Entries, packing: Packing, roots: Ints, cursors: Offsets, out: Entries
+) -> None:
+    for entry in entries:
+        root = at(roots[at(row_of(entry, packing))])
+        out[at(cursors[root])] = entry
+        cursors[root] += 1
+
+
+@kernel
+def grow_subtrees(
+    lists: Lists,
+    counted: Counted,
+    roots: Roots,
+    scoring: Scoring,
+    room: Room,
+    stack: Stack,
+    nodes: Nodes,
+    budget: int,
+) -> bool:
+    """Returns False when `nodes` may run out of room, or after searching `budget` rows."""
+    tally, slots = stack.tally, counted.values.size
+    while tally[PENDING] or tally[NEXT_ROOT] < roots.levels_left.size:
+        members_left = nodes.members.shape[0] - tally[MEMBERS]
+        if (
+            budget < 0
+            or tally[NODES] + 2 > nodes.column.size
+            or members_left < room.subsets.codes.size
+        ):
+            return False
+        if not tally[PENDING]:
+            root = tally[NEXT_ROOT]
+            start, stop = roots.starts[root], roots.starts[root + 1]
+            _put(stack, 0, root, start, stop, roots.levels_left[root], 0)
+            _count(lists, counted, start, stop, stack.tables[:slots])
+            tally[NEXT_ROOT] += 1
+            tally[PENDING] = 1
+        top = tally[PENDING] - 1
+        item = stack.items[top]
+        node, start, stop, levels_left = item[0], item[1], item[2], item[3] - 1
+        table, next_table = stack.tables[top * slots :], stack.tables[(top + 1) * slots :]
+        members, total = nodes.members[tally[MEMBERS] :], nodes.counts[node : node + 1]
+        n_members = _search(
+            lists, counted, start, stop, item[4], table, total, scoring, room, members
+        )
+        budget -= stop - start
+        tally[PENDING] = top
+        if room.best.column[0] == NO_COLUMN:
+            tally[ROWS_DONE] += stop - start
+            continue
+
+        left = _record(nodes, node, room.best, n_members, tally)
+        smaller = int(rows_in(nodes.counts[left + 1]) < rows_in(nodes.counts[left]))
+        small, large = left + smaller, left + 1 - smaller
+        middle = start + rows_in(nodes.counts[large])
+        small_is_open = levels_left > 0 and _may_split(nodes.counts[small], roots.least_rows)
+        large_is_open = levels_left > 0 and _may_split(nodes.counts[large], roots.least_rows)
+        tally[ROWS_DONE] += (stop - middle) * (not small_is_open) + (middle - start) * (
+            not large_is_open
+        )
+        if not (small_is_open or large_is_open):
+            continue
+        winner = _split(lists, counted, start, middle, stop, smaller, members[:n_members], room)
+        _count(lists, counted, middle, stop, next_table if large_is_open else table)
+        if large_is_open:
+            for slot in range(slots):
+                for label in range(table.shape[1]):
+                    table[slot, label] -= next_table[slot, label]
+            _put(stack, top, large, start, middle, levels_left, winner)
+        if small_is_open:
+            _put(stack, top + large_is_open, small, middle, stop, levels_left, winner)
+        tally[PENDING] = top + large_is_open + small_is_open
+    return True
+
+
+@helper
+def _search(
+    lists: Lists,
+    counted: Counted,
+    start: int,
+    stop: int,
+    first_list: int,
+    table: Counts,
+    totals: Counts,
+    scoring: Scoring,
+    room: Room,
+    members: IntTable,
+) -> int:
+    """Leave the node's split in `room.best`, and return the rows of `members` that it has.
+
+    The parent's winner goes first: the better the score to beat, the more the scans skip.
+    """
+    best, subsets = room.best, room.subsets
+    best.score[0], best.column[0] = -np.inf, NO_COLUMN
+    n_members = search_table(counted, table, 0, totals[0], scoring, subsets, best, members)
+    for turn in range(lists.columns.size):
+        place = first_list + turn
+        place -= lists.columns.size * (place >= lists.columns.size)
+        own, column, found = _list_at(lists, place), lists.columns[place], 0
+        section = own.entries[start:stop]
+        if key_of(section[0], lists.packing) == key_of(section[-1], lists.packing):
+            continue
+        if lists.is_categorical[place]:
+            n_codes = _fill_count_table(section, lists.packing, subsets)
+            found = try_subsets(subsets, n_codes, 0, column, totals[0], scoring, best, members)
+            for entry in section:
+                subsets.count_table[
+                    key_of(entry, lists.packing), label_of(entry, lists.packing)
+                ] = 0
+        else:
+            absent = section[count_present(own, section) :]
+            missing = room.missing[: min(absent.size, 1)]
+            if absent.size:
+                for label in range(missing.shape[1]):
+                    missing[0, label] = 0
+                add_labels(absent, lists.packing, missing[0])
+            around = Surroundings(missing[:0], own.values[:0], missing, True)
+            scan_node(own, section, 0, column, totals, around, scoring, subsets.left, best)
+        if best.column[0] == column:
+            n_members = found
+    return n_members
+
+
+@helper
+def _split(
+    lists: Lists,
+    counted: Counted,
+    start: int,
+    middle: int,
+    stop: int,
+    smaller: int,
+    members: IntTable,
+    room: Room,
+) -> int:
+    """Move the smaller child to [middle, stop) of every list. Returns the winning list, or 0."""
+    best, packing, branch_of = room.best, lists.packing, room.subsets.branch
+    for member in members:
+        branch_of[member[1]] = member[2]
+    winner = 0
+    for place in range(counted.columns.size):
+        if counted.columns[place] == best.column[0]:
+            values = counted.values[counted.first_slots[place] : counted.first_slots[place + 1]]
+            for code in range(0 if members.size else values.size):
+                is_missing = np.isnan(values[code])
+                branch_of[code] = (
+                    best.missing_branch[0] if is_missing else values[code] > best.cut[0]
+                )
+            for entry in lists.entries[-1, start:stop]:
+                row = row_of(entry, packing)
+                _mark(room.probe, row, branch_of[counted.codes[at(row), place]] == smaller)
+    for place in range(lists.columns.size):
+        if lists.columns[place] == best.column[0]:
+            winner, section = place, lists.entries[place, start:stop]
+            if members.size:
+                for entry in section:
+                    takes_it = branch_of[at(key_of(entry, packing))] == smaller
+                    _mark(room.probe, row_of(entry, packing), takes_it)
+                continue
+            present = count_present(_list_at(lists, place), section)
+            absent = section[present:] if best.missing_branch[0] == smaller else section[:0]
+            taken = stop - middle - absent.size
+            for part in (
+                section[:taken] if smaller == LEFT else section[present - taken : present],
+                absent,
+            ):
+                for entry in part:
+                    _mark(room.probe, row_of(entry, packing), True)
+
+    for place in range(lists.entries.shape[0]):
+        section, moved = lists.entries[place, start:stop], lists.entries[place, middle:stop]
+        partition(section, packing, room.probe, False, section, room.spare)
+        for i in range(moved.size):
+            moved[i] = room.spare[i]
+    for entry in lists.entries[-1, middle:stop]:
+        room.probe[at(row_of(entry, packing) >> 3)] = 0
+    return winner
+
+
+@inlined
+def _record(nodes: Nodes, node: int, best: Candidates, n_members: int, tally: Offsets) -> int:
+    """Returns the left child."""
+    left = int(tally[NODES])
+    nodes.column[node], nodes.cut[node] = best.column[0], best.cut[0]
+    nodes.missing_branch[node], nodes.first_child[node] = best.missing_branch[0], left
+    for label in range(nodes.counts.shape[1]):
+        nodes.counts[left + LEFT, label] = best.left_counts[0, label]
+        nodes.counts[left + RIGHT, label] = nodes.counts[node, label] - best.left_counts[0, label]
+    for member in range(tally[MEMBERS], tally[MEMBERS] + n_members):
+        nodes.members[member, 0] = node
+    tally[NODES] += 2
+    tally[MEMBERS] += n_members
+    return left
+
+
+@inlined
+def _may_split(counts: Ints, least_rows: int) -> bool:
+    classes = 0
+    for label in range(counts.size):
+        classes += counts[label] > 0
+    return classes > 1 and rows_in(counts) >= least_rows
+
+
+@inlined
+def _count(lists: Lists, counted: Counted, start: int, stop: int, table: Counts) -> None:
+    for slot in range(counted.values.size):
+        for label in range(table.shape[1]):
+            table[slot, label] = 0
+    if counted.columns.size:
+        add_rows(counted, lists.entries[-1, start:stop], lists.packing, table)
+
+
+@inlined
+def _fill_count_table(section: Entries, packing: Packing, room: SubsetRoom) -> int:
+    n_codes, previous = 0, -1
+    for entry in section:
+        code = key_of(entry, packing)
+        n_codes += code != previous
+        room.codes[n_codes - 1] = previous = code
+        room.count_table[at(code), at(label_of(entry, packing))] += 1
+    return n_codes
+
+
+@inlined
+def _mark(probe: Bits, row: int, bit: bool) -> None:
+    probe[at(row >> 3)] |= bit << (row & 7)
+
+
+@inlined
+def _put(
+    stack: Stack, place: int, node: int, start: int, stop: int, levels: int, first: int
+) -> None:
+    item = stack.items[place]
+    item[0], item[1], item[2], item[3], item[4] = node, start, stop, levels, first
+
+
+@view
+def _list_at(lists: Lists, place: int) -> NodeLists:
+    values = lists.values[lists.value_starts[place] : lists.value_starts[place + 1]]
+    return NodeLists(lists.entries[place], lists.value_starts, values, lists.packing)

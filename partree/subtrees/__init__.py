@@ -1,0 +1,1 @@
+"""Subtrees that single ranks finish, depth first and with no messages."""
