@@ -1,11 +1,12 @@
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 from typer import Option
 
 from partree.cli.console import say
-from partree.cli.report import report
+from partree.cli.report import rebuild
 from partree.errors import require_extra
 
 
@@ -36,7 +37,8 @@ def experiment(
         say(f"{len(runs):,} runs to do, of at most {sweep.settings.timeout:g} s each")
         return
     driver.run_sweep(sweep, output, retry_failed, say)
-    report(output)
+    settings = msgspec.structs.asdict(sweep.settings)
+    rebuild(output, {key: settings[key] for key in records.Presentation.__struct_fields__})
     cases = {identity(case.parameters) for case in sweep.cases}
     latest = records.latest(records.read_records(output))
     if failed := sum(case in cases and bool(each.error) for (case, _), each in latest.items()):

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import typer
@@ -24,14 +24,18 @@ def report(
 ) -> None:
     """Build a sweep's page, figures and tables from its results."""
     require_extra("lab", "matplotlib", "jinja2")
+    rebuild(folder, {"baseline": baseline, "latency": latency, "bandwidth": bandwidth})
+
+
+def rebuild(folder: Path, overrides: dict[str, Any]) -> None:
+    """Where an override is None, the last record speaks."""
     from partree.lab.records import Presentation, hash_conflicts, read_records
     from partree.lab.report.page import write_report
 
     history = read_records(folder)
     if not history:
         raise InputError(f"{folder} has no results yet")
-    flags = {"baseline": baseline, "latency": latency, "bandwidth": bandwidth}
-    given = {name: value for name, value in flags.items() if value is not None}
+    given = {name: value for name, value in overrides.items() if value is not None}
     presentation = convert(msgspec.structs.asdict(history[-1].sweep) | given, Presentation)
     print(write_report(folder, history, presentation))
     if conflicts := hash_conflicts(history):

@@ -27,13 +27,20 @@ _GRACE_SECONDS = 10
 def find_launcher() -> list[str]:
     """The launcher's command, up to its -n."""
     if chosen := os.environ.get("PARTREE_LAUNCHER"):
-        return shlex.split(chosen)
+        return split_command(chosen)
     # mpi4py loads this environment's own MPI first, so its launcher comes before the PATH's.
     folders = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
     found = shutil.which("mpiexec", path=folders) or shutil.which("mpirun", path=folders)
     if found is None:
         raise InputError(NO_MPI)
     return [found]
+
+
+def split_command(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"cannot read the launcher {command!r}: {error}") from None
 
 
 def rank_environment() -> dict[str, str]:

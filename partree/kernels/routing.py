@@ -58,22 +58,38 @@ def entry_branch(tests: ListTests, node: int, key: int) -> int:
 
 
 @kernel
-def route_rows(routes: Routes, values: FloatTable, nodes: Offsets) -> None:
-    """The node at which each row ends. `values` is (features, rows), with codes as floats."""
-    for row in range(nodes.size):
-        node = 0
-        while routes.feature[at(node)] >= 0:
-            value = values[at(routes.feature[at(node)]), row]
-            cut = routes.cut[at(node)]
-            if np.isnan(cut):
-                branch = category_branch(routes.subsets, node, int(value))
-            elif np.isnan(value):
-                branch = routes.missing_branch[node]
-            else:
+def route_rows(routes: Routes, values: FloatTable, travelling: Ints, nodes: Offsets) -> None:
+    """The node at which each row ends. `values` is (features, rows), with codes as floats.
+
+    As many rows as `travelling` holds take a step in turn. Their loads overlap, and a cut needs no
+    jump, which could not be predicted.
+    """
+    for start in range(0, nodes.size, travelling.size):
+        size = min(travelling.size, nodes.size - start)
+        for i in range(size):
+            travelling[i], nodes[start + i] = start + i, 0
+        size *= routes.feature[0] >= 0
+        while size:
+            kept = 0
+            for i in range(size):
+                row = travelling[i]
+                node = nodes[at(row)]
+                value, cut = values[at(routes.feature[at(node)]), at(row)], routes.cut[at(node)]
                 branch = int(value > cut)
-            if branch == NO_BRANCH:
-                branch = routes.unseen_branch[node]
-                if branch == NO_BRANCH:
-                    break
-            node = routes.first_child[at(node)] + branch
-        nodes[row] = node
+                if np.isnan(value) | np.isnan(cut):
+                    branch = _other_branch(routes, node, value)
+                    if branch == NO_BRANCH:
+                        continue
+                node = routes.first_child[at(node)] + branch
+                nodes[at(row)], travelling[at(kept)] = node, row
+                kept += routes.feature[at(node)] >= 0
+            size = kept
+
+
+@inlined
+def _other_branch(routes: Routes, node: int, value: float) -> int:
+    if np.isnan(routes.cut[node]):
+        branch = category_branch(routes.subsets, node, int(value))
+    else:
+        branch = routes.missing_branch[node]
+    return int(routes.unseen_branch[node]) if branch == NO_BRANCH else branch

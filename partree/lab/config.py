@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -11,8 +10,9 @@ import msgspec
 from msgspec import Meta
 
 from partree.api.algorithms import with_defaults
+from partree.comm.launcher import split_command
 from partree.data.agrawal import ATTRIBUTES, LABEL, Agrawal, Recipe
-from partree.data.files import find_files
+from partree.data.files import local_files
 from partree.data.locations import refuse_passwords
 from partree.data.schema import match_names
 from partree.data.shares import split_names
@@ -65,12 +65,17 @@ class Sweep(NamedTuple):
     @property
     def launcher(self) -> list[str] | None:
         given = self.settings.launcher
-        return shlex.split(given) if isinstance(given, str) else given
+        return split_command(given) if isinstance(given, str) else given
 
 
 _RECIPE_KEYS = ("function", "seed", "label_noise", "perturbation")
 _NEVER_SWEPT = ("data", "categorical", "ignore")  # their lists are single values
 _CASE_KEYS = ("data", *_Size.__struct_fields__, *_RECIPE_KEYS, *Options.__struct_fields__)
+_DEFAULTS = {
+    field.name: field.default
+    for kind in (_Size, Recipe, Options)
+    for field in msgspec.structs.fields(kind)
+}
 _MAX_CASES = 10_000
 
 
@@ -118,7 +123,8 @@ def _case(parameters: Parameters, folder: Path) -> Case:
             raise InputError("name the column to predict with the key target")
         paths = patterns_from(folder.absolute(), parameters["data"])
         refuse_passwords(paths)
-        find_files(paths)
+        # A file that has changed makes new cases, whose runs are never compared with the old.
+        parameters = parameters | {"data_bytes": sum(f.stat().st_size for f in local_files(paths))}
     elif rows is None:
         raise InputError("give rows or rows_per_rank to generate, or data to read")
     else:
@@ -134,7 +140,13 @@ def _case(parameters: Parameters, folder: Path) -> Case:
 
 
 def identity(parameters: Parameters) -> str:
-    return json.dumps(parameters, sort_keys=True)
+    """The same whether or not a default is spelt out."""
+    defaults = _DEFAULTS
+    if "algorithm" in parameters:
+        own = with_defaults(Options(target=LABEL, algorithm=parameters["algorithm"]))
+        defaults = defaults | {key: getattr(own, key) for key in ("criterion", "prune", "bins")}
+    telling = {k: v for k, v in parameters.items() if k not in defaults or v != defaults[k]}
+    return json.dumps(telling, sort_keys=True)
 
 
 def describe(parameters: Parameters) -> str:

@@ -3,7 +3,7 @@
 import statistics
 from typing import NamedTuple
 
-from partree.lab import costs
+from partree.lab.costs.formulas import predict
 from partree.lab.records import Run
 
 MOST_RANKS = 1024
@@ -36,7 +36,7 @@ def project(runs: list[Run], latency: float, bandwidth: float) -> list[Modelled]
     models = []
     for ranks in (2**power for power in range(MOST_RANKS.bit_length())):
         shape = run.shape.scaled(ranks / run.ranks if "rows_per_rank" in run.parameters else 1)
-        predicted = costs.predict(run.algorithm, shape, ranks)
+        predicted = predict(run.algorithm, shape, ranks)
         sent, steps = sum(c.bytes for c in predicted), sum(c.steps for c in predicted)
         compute = per_entry * shape.entries / ranks
         models.append(Modelled(ranks, sent, compute, steps * latency, sent / ranks / bandwidth))

@@ -17,6 +17,7 @@ from partree.options import Algorithm
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
+_KEEP_THE_TREE = ("algorithm", "ranks", "layout")
 
 
 class _Versioned(msgspec.Struct):
@@ -129,9 +130,10 @@ def hash_conflicts(records: list[Record]) -> list[str]:
     hashes: dict[str, dict[str, Run]] = defaultdict(dict)
     for run in records:
         if isinstance(run, Run):
-            same = {k: v for k, v in run.parameters.items() if k not in ("algorithm", "ranks")}
+            same = {k: v for k, v in run.parameters.items() if k not in _KEEP_THE_TREE}
             family = repr(ALGORITHMS[run.algorithm].family)
-            hashes[identity(same | {"rows": run.rows, "family": family})].setdefault(
+            rows = run.rows if "rows_per_rank" in run.parameters else None
+            hashes[identity(same | {"total_rows": rows, "family": family})].setdefault(
                 run.tree.hash, run
             )
     return [

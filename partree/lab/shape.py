@@ -10,8 +10,12 @@ from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.growth.loop import Limits
-from partree.options import Options
+from partree.lists.counted_columns import encode_counted
+from partree.options import Layout, Options
+from partree.subtrees.handoff import Handoff
 from partree.tree.tree import Tree
+
+Mask = NDArray[np.bool_]
 
 _SAMPLED_ROWS = 2**16
 _LEAST_TIE = 0.02  # a shorter run of equal values moves a column's traffic by under 0.1%
@@ -23,6 +27,7 @@ class ColumnShape(msgspec.Struct, frozen=True, omit_defaults=True):
     value_bytes: int = 4
     has_missing: bool = False
     ties: list[tuple[float, float]] = []  # each long run's start and length, as shares of the list
+    counted_values: int = 0  # if `auto` counts the column in place of listing it
 
 
 class LevelShape(msgspec.Struct, frozen=True):
@@ -31,6 +36,7 @@ class LevelShape(msgspec.Struct, frozen=True):
     split_rows: list[tuple[int, float]]  # (column, the rows of the nodes that it split)
     smaller_rows: float  # of each split's smaller child
     subset_codes: int
+    going_on_rows: list[tuple[int, float]] = []  # as split_rows, where a child may split again
 
     @property
     def nodes(self) -> int:
@@ -41,17 +47,29 @@ class LevelShape(msgspec.Struct, frozen=True):
         return sum(rows for _, rows in self.node_sizes)
 
 
+class SubtreeShape(msgspec.Struct, frozen=True):
+    """The part of the tree that `auto` leaves to single ranks."""
+
+    rows: float
+    searched_rows: float  # summed over its nodes
+    nodes: int
+    subset_codes: int
+
+
 class Shape(msgspec.Struct, frozen=True):
     rows: int
     classes: int
     columns: list[ColumnShape]
-    levels: list[LevelShape]
+    levels: list[LevelShape]  # of the nodes that all ranks share
     bins: int = 0
+    layout: Layout | None = None
+    subtrees: SubtreeShape | None = None
 
     @property
     def entries(self) -> float:
         """An entry is one row in one attribute list at one level. The sort counts as a level."""
-        return len(self.columns) * (self.rows + sum(level.rows for level in self.levels))
+        later = self.subtrees.searched_rows if self.subtrees else 0
+        return len(self.columns) * (self.rows + sum(level.rows for level in self.levels) + later)
 
     def scaled(self, factor: float) -> "Shape":
         """The same tree, with more rows in each node."""
@@ -61,10 +79,17 @@ class Shape(msgspec.Struct, frozen=True):
                 node_sizes=[(nodes, rows * factor) for nodes, rows in level.node_sizes],
                 split_rows=[(column, rows * factor) for column, rows in level.split_rows],
                 smaller_rows=level.smaller_rows * factor,
+                going_on_rows=[(column, rows * factor) for column, rows in level.going_on_rows],
             )
             for level in self.levels
         ]
-        return msgspec.structs.replace(self, rows=round(self.rows * factor), levels=levels)
+        subtrees = self.subtrees and msgspec.structs.replace(
+            self.subtrees,
+            rows=self.subtrees.rows * factor,
+            searched_rows=self.subtrees.searched_rows * factor,
+        )
+        rows = round(self.rows * factor)
+        return msgspec.structs.replace(self, rows=rows, levels=levels, subtrees=subtrees)
 
 
 def find_shape(
@@ -81,10 +106,34 @@ def find_shape(
             has_missing = comm.allreduce(np.array([np.isnan(values).sum()]), "max")[0] > 0
             ties = _ties(comm.gather(values[sampled])[0])
             columns.append(ColumnShape(0, False, values.itemsize, bool(has_missing), ties))
-    limits = Limits.of(options)
-    levels = [_level(grown, nodes, limits, depth) for depth, nodes in enumerate(grown.levels)]
-    searched = [level for level in levels if level.nodes]
-    return Shape(shard.total_rows, shard.n_classes, columns, searched, options.bins or 0)
+    limits, levels = Limits.of(options), list(enumerate(grown.levels))
+    is_open = np.concatenate([limits.may_split(grown.counts[nodes], d) for d, nodes in levels])
+    is_later, subtrees = np.zeros(len(grown), bool), None
+    if options.algorithm == "auto":
+        counted = encode_counted(schema, shard.columns, comm)
+        for index, count in zip(
+            counted.columns, np.diff(counted.first_slots).tolist(), strict=True
+        ):
+            columns[index] = msgspec.structs.replace(columns[index], counted_values=count)
+        # A one-rank run's shape serves to model more ranks.
+        handoff = Handoff.for_job(limits, shard.total_rows, max(comm.size, 2))
+        for depth, nodes in levels:
+            is_later[nodes] = is_later[grown.parent[nodes]] | handoff.takes(
+                grown.counts[nodes], depth
+            )
+        subtrees = _subtrees(grown, is_later, is_open)
+    shared = [_level(grown, np.r_[nodes], is_open, is_later) for _, nodes in levels]
+    shared = [level for level in shared if level.nodes]
+    bins = options.bins or 0
+    return Shape(shard.total_rows, shard.n_classes, columns, shared, bins, options.layout, subtrees)
+
+
+def _subtrees(tree: Tree, is_later: Mask, is_open: Mask) -> SubtreeShape | None:
+    if not is_later.any():
+        return None
+    rows, searched = tree.rows[is_later & tree.is_leaf].sum(), tree.rows[is_later & is_open].sum()
+    codes = tree.splits.n_codes[is_later].sum()
+    return SubtreeShape(int(rows), int(searched), int(is_later.sum()), int(codes))
 
 
 def _ties(sample: NDArray[Any]) -> list[tuple[float, float]]:
@@ -93,17 +142,19 @@ def _ties(sample: NDArray[Any]) -> list[tuple[float, float]]:
     return list(map(tuple, runs.round(4).tolist()))
 
 
-def _level(tree: Tree, nodes: slice, limits: Limits, depth: int) -> LevelShape:
-    rows = tree.rows[nodes]
-    sizes = rows[limits.may_split(tree.counts[nodes], depth)]
-    groups = np.log2(sizes).astype(int)
-    inner = np.arange(nodes.start, nodes.stop)[~tree.is_leaf[nodes]]
-    by_column = np.bincount(tree.splits.column[inner], tree.rows[inner])
-    left_rows = tree.rows[tree.first_child[inner]]
+def _level(tree: Tree, nodes: NDArray[np.int64], is_open: Mask, is_later: Mask) -> LevelShape:
+    def by_column(parents: NDArray[np.int64]) -> list[tuple[int, float]]:
+        totals = np.bincount(tree.splits.column[parents], tree.rows[parents])
+        return [(column, int(total)) for column, total in enumerate(totals) if total]
+
+    nodes = nodes[is_open[nodes] & ~is_later[nodes]]
+    sizes, inner = tree.rows[nodes], nodes[~tree.is_leaf[nodes]]
+    groups, left = np.log2(sizes).astype(int), tree.first_child[inner]
     return LevelShape(
         [(int((groups == g).sum()), int(sizes[groups == g].sum())) for g in np.unique(groups)],
         len(inner),
-        [(column, int(total)) for column, total in enumerate(by_column) if total],
-        int(np.minimum(left_rows, tree.rows[inner] - left_rows).sum()),
+        by_column(inner),
+        int(np.minimum(tree.rows[left], tree.rows[inner] - tree.rows[left]).sum()),
         int(tree.splits.n_codes[inner].sum()),
+        by_column(inner[is_open[left] | is_open[left + 1]]),
     )

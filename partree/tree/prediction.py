@@ -9,6 +9,8 @@ from partree.kernels.routing import Routes, route_rows
 from partree.kernels.scoring import NO_BRANCH
 from partree.tree.tree import Tree
 
+_ROWS_IN_STEP = 256
+
 
 class Predictor:
     def __init__(self, tree: Tree, schema: Schema) -> None:
@@ -34,7 +36,7 @@ class Predictor:
             if column.edges is not None:
                 row[:] = bin_codes(row, column)
         nodes = np.empty(values.shape[1], np.int64)
-        route_rows(self._routes, values, nodes)
+        route_rows(self._routes, values, np.empty(_ROWS_IN_STEP, np.int32), nodes)
         return nodes
 
     def classes(self, nodes: NDArray[np.int64]) -> NDArray[np.int64]:

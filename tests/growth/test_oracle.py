@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import partree
 from tests import oracle
-from tests.tables import ALGORITHMS, large_mixed, random_case, take
+from tests.tables import ALGORITHMS, large_mixed, many_categories, random_case, take
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 SEEDS = st.integers(0, 2**32)
@@ -31,6 +33,25 @@ def test_nodes_of_many_blocks_match_the_oracle(criterion, classes):
     for algorithm in ALGORITHMS:
         options = {"algorithm": algorithm, "criterion": criterion, "max_depth": 3}
         assert oracle.nodes_of(partree.train(table, "class", prune="none", **options)) == expected
+
+
+@settings(max_examples=100)
+@given(SEEDS)
+def test_auto_grows_the_oracles_tree_when_it_may_count_nothing(seed):
+    table, options = random_case(seed)
+    with mock.patch("partree.lists.counted_columns._MOST_CELLS", 0):
+        model = partree.train(table, "class", prune="none", **options)
+    assert oracle.nodes_of(model) == oracle.grow(table, **options)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+@pytest.mark.parametrize("classes", [2, 3, 26])
+def test_auto_grows_sprints_tree_in_many_calls(criterion, classes):
+    table = large_mixed(30_000, classes) | {"code": many_categories(2000, 30_000)["code"]}
+    options = {"prune": "none", "criterion": criterion}
+    with mock.patch("partree.subtrees.builder._CELLS_A_CALL", 50_000):
+        model = partree.train(table, "class", **options)
+    assert model.hash == partree.train(table, "class", algorithm="sprint", **options).hash
 
 
 @settings(max_examples=60)

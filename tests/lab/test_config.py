@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from partree import InputError
-from partree.lab.config import read_sweep
+from partree.lab.config import identity, read_sweep
 from partree.lab.driver import pending_runs
 
 SHIPPED = sorted(Path(__file__).parents[2].glob("configs/*.toml"))
@@ -34,6 +34,18 @@ def test_repeats_are_interleaved_and_weak_rows_grow(tmp_path):
     assert runs[0][0].recipe.extra_columns == 3
 
 
+def test_a_case_is_the_same_with_its_defaults_spelt_out_but_not_with_other_data(tmp_path):
+    def identity_of(text):
+        return identity(sweep_of(text, tmp_path).cases[0].parameters)
+
+    assert identity_of("rows = 9") == identity_of('rows = 9\nseed = [0]\ncriterion = "gini"')
+    seen = set()
+    for content in ("x,y\n1,2\n", "x,y\n1,2\n3,4\n"):
+        (tmp_path / "t.csv").write_text(content)
+        seen.add(identity_of('data = "t.csv"\ntarget = "y"'))
+    assert len(seen) == 2
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -46,6 +58,7 @@ def test_repeats_are_interleaved_and_weak_rows_grow(tmp_path):
         ("rows = 9\nrows_per_rank = 9", "not both"),
         ("rows_per_rank = 2e9\nranks = 2", "rows"),
         ("ranks = 2", "give rows"),
+        ("rows = 9\nlauncher = 'mpiexec \"x'", "launcher"),
         ('rows = 9\nbaseline = "sliq-d"', "baseline"),
         ('rows = 9\ncategorical = ["cars"]', "Did you mean 'car'"),
         ('data = "none.csv"\ntarget = "y"', "none.csv: no such file"),
@@ -55,4 +68,4 @@ def test_repeats_are_interleaved_and_weak_rows_grow(tmp_path):
 )
 def test_mistakes_are_refused_by_name(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
-        sweep_of(text, tmp_path)
+        assert sweep_of(text, tmp_path).launcher

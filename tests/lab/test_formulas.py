@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
-from partree.lab.costs import crossing_share
+from partree.lab.costs.lists import crossing_share
 from partree.lab.report.study import median_interval
 from partree.lab.shape import ColumnShape
 

@@ -9,6 +9,8 @@ import pytest
 
 from partree import InputError
 from partree.lab.records import read_records
+from partree.lab.report.study import as_points, groups_along
+from partree.lab.report.timing import scaling
 from tests.commands import partree
 
 STORED = Path(__file__).with_name("results-v1.jsonl")
@@ -87,6 +89,15 @@ def test_the_projection_uses_the_given_link(built):
     assert compute[0] == pytest.approx(1024 * compute[1])
     per_rank = float(last["modelled_bytes"]) / 1024
     assert float(last["modelled_transfer_seconds"]) == pytest.approx(per_rank / 1e9)
+
+
+def test_a_line_without_its_first_run_has_no_speed_up(tmp_path):
+    write_results(tmp_path, lambda run: None)
+    stored = read_records(tmp_path)
+    runs = [run for run in stored if (run.algorithm, run.ranks) != ("sliq-d", 1)]
+    speed_up, versus, *_ = scaling(groups_along(as_points(runs), "ranks"), "sprint")
+    assert {row["algorithm"] for row in speed_up.table} == {"sliq-r"}
+    assert "sprint has no run" in versus.findings[0]
 
 
 def test_different_trees_in_one_series_are_an_error(tmp_path):

@@ -55,9 +55,10 @@ def test_runs_on_files_that_fail_stay_as_records_until_retried(tmp_path):
     assert second["status"] == "failed"
     assert "the data has 50" in (out / "report.html").read_text()
 
-    (tmp_path / "t.csv").write_text("x,y\n" + "".join(rows))
-    partree("experiment", config, "-o", out, "--retry-failed")
-    assert [run["status"] for run in lines_of(out)] == ["ok", "failed", "ok"]
+    config.write_text(config.read_text() + '\ntitle = "Second try"')
+    partree("experiment", config, "-o", out, "--retry-failed", status=1)
+    assert [run["status"] for run in lines_of(out)] == ["ok", "failed", "failed"]
+    assert "Second try" in (out / "report.html").read_text()
 
 
 def test_a_run_past_its_time_limit_is_stopped(tmp_path):

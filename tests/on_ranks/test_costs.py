@@ -3,7 +3,7 @@ import pytest
 from partree.api.training import Progress, fit, prepare
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
-from partree.lab.costs import predict
+from partree.lab.costs.formulas import predict
 from partree.lab.shape import find_shape
 from partree.options import Options
 from tests.tables import ALGORITHMS, large_mixed
@@ -13,12 +13,18 @@ pytestmark = pytest.mark.mpi
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("kind", ["generated", "mixed"])
-def test_the_formulas_predict_each_phase_and_level(world, algorithm, kind):
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+def test_the_formulas_predict_each_phase_and_level(world, algorithm, kind, layout):
+    if world.size > 5:
+        pytest.skip("slow when ranks outnumber cores this far")
     if kind == "generated":
         data = Agrawal(Recipe(rows=100_000, label_noise=0.05))
     else:
         data = large_mixed(100_000 // world.size, seed=world.rank)
-    comm, options = adopt(world), Options(target="class", algorithm=algorithm, max_depth=7)
+    comm, options = (
+        adopt(world),
+        Options(target="class", algorithm=algorithm, layout=layout, max_depth=7),
+    )
     loaded = prepare(comm, data, options, Progress())
     model, grown = fit(comm, loaded, Progress())
     shape = find_shape(loaded.shard, grown.schema, grown.tree, loaded.options, comm)

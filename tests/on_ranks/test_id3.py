@@ -5,7 +5,7 @@ import partree
 from partree.api.training import Progress, fit, prepare
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
-from partree.lab.costs import predict
+from partree.lab.costs.formulas import predict
 from partree.lab.shape import find_shape
 from partree.options import Options
 from tests.sites import textbook

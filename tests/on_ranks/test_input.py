@@ -78,7 +78,7 @@ def test_ranks_with_different_options_are_refused(world):
 def test_the_parallel_sort_is_sorted_and_balanced(world, column):
     table, comm = large_mixed(40_000, seed=world.rank), adopt(world)
     shard = load_shard({"x": table[column], "class": table["class"]}, Options(target="class"), comm)
-    (section,) = build_lists(shard, comm, with_labels=True)
+    (section,) = build_lists(shard, comm, "rows", with_labels=True)
     values = section.values[section.entries >> section.packing.key_shift]
     expected = np.sort(np.concatenate(world.allgather(table[column])))
     np.testing.assert_array_equal(np.concatenate(world.allgather(values)), expected)

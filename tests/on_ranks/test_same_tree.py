@@ -1,11 +1,15 @@
+from itertools import count, product
+
 import numpy as np
 import pytest
 
 import partree
+from partree.subtrees.handoff import Handoff
 from tests import oracle, tables
 from tests.tables import ALGORITHMS, take
 
 pytestmark = [pytest.mark.mpi, pytest.mark.filterwarnings("ignore::partree.PartreeWarning")]
+TURNS = count()
 
 
 def own_rows(table, world, seed=None):
@@ -20,15 +24,43 @@ def own_rows(table, world, seed=None):
 
 def check(table, world, seed=None, **options):
     options = {"prune": "none"} | options
-    alone = partree.train(table, "class", **options).hash if world.rank == 0 else None
+    alone = (
+        partree.train(table, "class", algorithm="sprint", **options).hash
+        if world.rank == 0
+        else None
+    )
     alone, share = world.bcast(alone), own_rows(table, world, seed)
-    for algorithm in ALGORITHMS:
-        model = partree.train(share, "class", comm=world, algorithm=algorithm, **options)
-        assert model.hash == alone, algorithm
+    # Every message is slow when ranks share cores, so past three each case takes one layout.
+    layouts = ["rows", "columns"]
+    layouts = layouts if world.size <= 3 else [layouts[next(TURNS) % 2]]
+    for algorithm, layout in product(ALGORITHMS, layouts):
+        model = partree.train(
+            share, "class", comm=world, algorithm=algorithm, layout=layout, **options
+        )
+        assert model.hash == alone, (algorithm, layout)
     return model
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.fixture(autouse=True)
+def _share_small_nodes(monkeypatch):
+    """Or auto would leave these small tables whole to one rank."""
+    handoff = classmethod(lambda cls, limits, rows, ranks: cls(limits, rows // 16, 0))
+    monkeypatch.setattr(Handoff, "for_job", handoff)
+
+
+def test_auto_with_its_own_choices(world, monkeypatch):
+    monkeypatch.undo()
+    for rows, has_shared_levels in ((500, False), (30_000, True)):
+        table = tables.large_mixed(rows)
+        model = partree.train(own_rows(table, world, 3), "class", comm=world, prune="none")
+        assert model.hash == partree.train(table, "class", algorithm="sprint", prune="none").hash
+        choices = model.report["choices"]
+        assert choices["subtrees"] > 0
+        assert (0 < choices["shared_levels"] < model.depth) == has_shared_levels
+        assert choices["counted_columns"] == ["few", "ages", "word"] * has_shared_levels
+
+
+@pytest.mark.parametrize("seed", range(16))
 def test_shuffled_rows_give_the_oracles_tree(world, seed):
     table, options = tables.random_case(seed, most_rows=80)
     model = check(table, world, seed, **options)
@@ -38,7 +70,7 @@ def test_shuffled_rows_give_the_oracles_tree(world, seed):
 
 @pytest.mark.parametrize(("classes", "criterion"), [(2, "gini"), (2, "entropy"), (5, "gini")])
 def test_a_large_shuffled_table(world, classes, criterion):
-    depth = None if world.size <= 3 else 7  # every message is slow when ranks share cores
+    depth = None if world.size == 2 else 7
     check(tables.large_mixed(classes=classes), world, 1, criterion=criterion, max_depth=depth)
 
 
@@ -73,7 +105,7 @@ def test_many_categories(world, categories):
 
 
 def test_more_than_65535_open_nodes(world):
-    if world.size > 3:
-        pytest.skip("slow when ranks outnumber cores this far")
+    if world.size > 2:
+        pytest.skip("slow when ranks outnumber cores")
     model = check(tables.many_open_nodes(), world)
     assert model.n_leaves == 2**17

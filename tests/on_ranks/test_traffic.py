@@ -50,14 +50,22 @@ def test_sprint_sends_the_smaller_childs_row_ids_to_every_rank(world):
     assert root_bytes(model, "apply") == 4 * smaller * (world.size - 1) + headers(world)
 
 
+def test_scalparc_tells_owners_the_winning_list_and_asks_about_the_others(world):
+    model = train(world, "scalparc", ["narrow", "wide"])
+    remote = ROWS * (world.size - 1) / world.size
+    assert root_bytes(model, "apply") == pytest.approx(8 * remote, rel=0.02)
+    assert root_bytes(model, "lookup") == pytest.approx(8 * remote, rel=0.02)
+
+
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_every_view_of_the_report_has_the_same_total(world, algorithm):
     report = train(world, algorithm, ["narrow", "gappy", "word"], depth=5).report
     traffic, ranks = report["communication"], report["per_rank"]
+    outside_levels = [v for k, v in traffic["by_phase"].items() if k in ("setup", "subtrees")]
     totals = {
         sum(part["bytes"] for part in traffic["by_phase"].values()),
         sum(part["bytes"] for part in traffic["by_operation"].values()),
-        sum(part["bytes"] for part in [*traffic["by_level"], traffic["by_phase"]["setup"]]),
+        sum(part["bytes"] for part in [*traffic["by_level"], *outside_levels]),
         sum(rank["bytes_sent"] for rank in ranks),
         sum(rank["bytes_received"] for rank in ranks),
         sum(sum(rank["bytes_sent_to"]) for rank in ranks),

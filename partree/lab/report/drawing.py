@@ -24,12 +24,19 @@ _SETTINGS: Any = {
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "os^DvPXh<>"
 _DASHES: Any = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
-_USUAL_ORDER = ("sprint", "sliq-r", "sliq-d")  # so that these look the same in every report
+_USUAL_ORDER = (
+    "sprint",
+    "sliq-r",
+    "sliq-d",
+    "auto",
+    "scalparc",
+)  # so that these look the same in every report
 _PHASES = {
     "setup": ("#f0e442", ""),
     "find": ("#0072b2", ""),
     "lookup": ("#ffffff", "////"),
     "apply": ("#e69f00", "...."),
+    "subtrees": ("#009e73", "\\\\\\\\"),
     "prune": ("#000000", ""),
 }
 _OTHER_PHASE = ("#bbbbbb", "xxxx")

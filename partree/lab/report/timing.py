@@ -3,12 +3,13 @@
 import statistics
 from collections.abc import Callable, Iterator
 
+from partree.lab.costs.formulas import BOUNDS
 from partree.lab.projection import MOST_RANKS, project, seconds_per_entry
 from partree.lab.records import Run
 from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, Row
 from partree.lab.report.study import Group, Interval, Lines, Point, groups_along
 
-PHASES = ("setup", "find", "lookup", "apply", "prune")
+PHASES = ("setup", "find", "lookup", "apply", "subtrees", "prune")
 _WITHIN_CORES = "Runs with more ranks than cores are left out."
 Values = dict[str, list[tuple[float, Interval]]]  # by algorithm
 
@@ -44,7 +45,9 @@ def time(groups: list[Group]) -> Exhibit:
 def scaling(groups: list[Group], baseline: str | None) -> Iterator[Exhibit]:
     own = "against the same algorithm on its fewest ranks, where that run counts as ideal."
     speed_up = Exhibit("speed-up", "Speed-up", f"With the rows fixed, {own} {_WITHIN_CORES}")
-    efficiency = Exhibit("efficiency", "Efficiency", f"Speed-up for each rank. {_WITHIN_CORES}")
+    efficiency = Exhibit(
+        "efficiency", "Efficiency", f"Speed-up for each rank, {own} {_WITHIN_CORES}"
+    )
     caption = f"With the rows fixed, against one run that the axis names. {_WITHIN_CORES}"
     versus = Exhibit("baseline", "Speed-up against a baseline", caption)
     caption = "With the rows per rank fixed: the time on fewest ranks over the time on more."
@@ -54,16 +57,22 @@ def scaling(groups: list[Group], baseline: str | None) -> Iterator[Exhibit]:
         ranks = sorted({float(point.ranks) for line in lines.values() for point in line})
         if len(ranks) < 2:
             continue
+        # A line that lacks the first run would count a later one as ideal, and look too good.
+        anchored = {n: line for n, line in lines.items() if line[0].ranks == ranks[0]}
         flat = Curve("", ranks, [1] * len(ranks), "ideal")
         if group.is_weak:
-            _add(scale_up, group, "Scale-up", _ratios(lines, lambda *_: 1), flat)
+            _add(scale_up, group, "Scale-up", _ratios(anchored, lambda *_: 1), flat)
             continue
-        speed_ups = _ratios(lines, lambda first, _: first.ranks)
+        speed_ups = _ratios(anchored, lambda first, _: first.ranks)
         _add(speed_up, group, "Speed-up", speed_ups, Curve("", ranks, ranks, "ideal"))
-        efficiencies = _ratios(lines, lambda first, point: first.ranks / point.ranks)
+        efficiencies = _ratios(anchored, lambda first, point: first.ranks / point.ranks)
         _add(efficiency, group, "Efficiency", efficiencies, flat)
         fastest = min((line[0] for line in lines.values()), key=lambda p: (p.ranks, p.seconds))
         base = lines[baseline][0] if baseline in lines else fastest
+        if baseline is not None and baseline not in lines:
+            versus.findings.append(
+                f"With {group.name}, {baseline} has no run to serve as baseline."
+            )
         label = f"Speed-up over {base.first.algorithm} on {base.ranks} rank{'s' * (base.ranks > 1)}"
         ideal = Curve("", ranks, [each / base.ranks for each in ranks], "ideal")
         _add(versus, group, label, _ratios(lines, lambda *_: 1, base), ideal)
@@ -138,6 +147,8 @@ def projection(groups: list[Group], latency: float, bandwidth: float) -> Exhibit
     for group in groups:
         curves = []
         for name, line in group.within_cores().items():
+            if name in BOUNDS:  # which are no estimate
+                continue
             models = project(line[0].runs, latency, bandwidth)
             x, y = [float(each.ranks) for each in models], [each.seconds for each in models]
             measured = [float(point.ranks) for point in line], [p.seconds.median for p in line]

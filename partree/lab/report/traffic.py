@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from partree.lab.costs import BOUNDS, predict, predicted_bytes
+from partree.lab.costs.formulas import BOUNDS, predict, predicted_bytes
 from partree.lab.projection import MOST_RANKS
 from partree.lab.records import Run
 from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, MatrixPanel
@@ -29,13 +29,15 @@ def totals(groups: list[Group]) -> Exhibit:
             exhibit.table += [
                 row_of(group, point)
                 | {"metered_bytes": sent, "predicted_bytes": round(expected)}
-                | {"error_percent": 100 * (expected / sent - 1)}
+                | {"error_percent": 100 * (expected / sent - 1), "predicted_by": _kind(name)}
                 for point, sent, expected in zip(line, metered, formula, strict=True)
             ]
         exhibit.panels.append(LinePanel(group.name, "Ranks", "Sent by all ranks (MB)", curves))
     if exact := [row for row in exhibit.table if row["algorithm"] not in BOUNDS]:
         worst = max(abs(row["error_percent"]) for row in exact)
         exhibit.findings.append(f"The formulas are within {worst:.2g}% of the meter.")
+    for name in sorted(BOUNDS.intersection(row["algorithm"] for row in exhibit.table)):
+        exhibit.findings.append(f"The formula of {name} is an upper bound, not an estimate.")
     return exhibit
 
 
@@ -85,7 +87,10 @@ def by_phase(groups: list[Group]) -> Exhibit:
 
 
 def by_level(groups: list[Group]) -> Exhibit:
-    caption = "On the most ranks that were run, without the sort. The last level applies nothing."
+    caption = (
+        "On the most ranks that were run, without the sort or the subtrees of auto. "
+        "The last level applies nothing."
+    )
     exhibit = Exhibit("bytes-by-level", "Bytes by level", caption)
     for group in groups:
         curves = []
@@ -176,7 +181,7 @@ def _parallel(groups: list[Group]) -> Iterator[tuple[Group, Lines]]:
 
 
 def _level_formula(run: Run) -> list[float]:
-    by_level = [0.0] * len(run.shape.levels)
+    by_level = [0.0] * len(run.communication.by_level)
     for cost in predict(run.algorithm, run.shape, run.ranks):
         if cost.level is not None:
             by_level[cost.level] += cost.bytes

@@ -1,0 +1,118 @@
+"""One formula for each algorithm."""
+
+from collections.abc import Callable, Iterator
+
+from partree.lab.costs.collectives import Collectives, Cost
+from partree.lab.costs.lists import Lists
+from partree.lab.shape import Shape
+from partree.strategies.auto import choose_layout, sends_bits
+
+
+def predict(algorithm: str, shape: Shape, ranks: int) -> list[Cost]:
+    return list(FORMULAS[algorithm](shape, Collectives(ranks))) if ranks > 1 else []
+
+
+def predicted_bytes(algorithm: str, shape: Shape, ranks: int) -> float:
+    return sum(cost.bytes for cost in predict(algorithm, shape, ranks))
+
+
+def _all_lists(shape: Shape, mpi: Collectives) -> Lists:
+    return Lists(shape, mpi, shape.layout or "rows", range(len(shape.columns)))
+
+
+def _sprint(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
+    lists = _all_lists(shape, mpi)
+    yield from lists.dealing(with_labels=True)
+    yield from lists.finding(shares_scans=True)
+    for depth, level in enumerate(shape.levels[:-1]):
+        yield Cost("apply", depth, *mpi.allgather(4 * level.smaller_rows))
+
+
+def _sliq_r(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
+    lists = _all_lists(shape, mpi)
+    yield from lists.dealing(with_labels=False)
+    yield Cost("setup", None, *mpi.allgather(4 * shape.rows))
+    yield from lists.finding(shares_scans=False)
+    for depth, level in enumerate(shape.levels[:-1]):
+        yield Cost("apply", depth, *mpi.allgather(8 * sum(rows for _, rows in level.split_rows)))
+
+
+def _sliq_d(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
+    lists = _all_lists(shape, mpi)
+    yield from lists.dealing(with_labels=False)
+    yield from lists.finding(shares_scans=False)
+    for depth in range(len(shape.levels)):
+        listed = shape.levels[max(depth - 1, 0)].rows  # an entry goes once it is found closed
+        asked = listed * sum(lists.crossing.values())
+        yield Cost("lookup", depth, *lists.in_rounds(8 * asked, lists.rounds, trips=2))
+    for depth, level in enumerate(shape.levels[:-1]):
+        updates = sum(rows * lists.crossing[column] for column, rows in level.split_rows)
+        yield Cost("apply", depth, *mpi.alltoall(8 * updates))
+
+
+def _scalparc(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
+    lists = _all_lists(shape, mpi)
+    yield from lists.dealing(with_labels=True)
+    yield from lists.finding(shares_scans=True)
+    for depth, level in enumerate(shape.levels[:-1]):
+        told = sum(rows * lists.crossing[column] for column, rows in level.going_on_rows)
+        asked = sum(rows for _, rows in level.going_on_rows) * sum(lists.crossing.values()) - told
+        winners = sum(not shape.columns[column].n_codes for column, _ in level.split_rows)
+        rounds = lists.rounds if lists.are_whole else winners
+        yield Cost("apply", depth, *lists.in_rounds(8 * told, rounds, trips=1))
+        yield Cost("lookup", depth, *lists.in_rounds(8 * asked, lists.rounds, trips=2))
+
+
+def _auto(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
+    listed = [index for index, column in enumerate(shape.columns) if not column.counted_values]
+    lists = Lists(shape, mpi, shape.layout or choose_layout(len(listed), mpi.ranks), listed)
+    if shape.levels:
+        values = sum(8 * each.counted_values for each in shape.columns if not each.n_codes)
+        yield Cost("setup", None, *mpi.allgather(values * mpi.ranks))
+        yield from lists.dealing(with_labels=True)
+        yield from lists.finding(shares_scans=True)
+    cells = shape.classes * sum(column.counted_values for column in shape.columns)
+    for depth, level in enumerate(shape.levels):
+        yield Cost("find", depth, *mpi.alltoall_of_known_sizes(4 * cells * level.nodes * mpi.peers))
+        if sends_bits(level.smaller_rows, shape.rows) and level.going_on_rows:
+            yield Cost("apply", depth, *mpi.allreduce(shape.rows / 8))
+        elif level.going_on_rows:
+            yield Cost("apply", depth, *mpi.allgather(4 * level.smaller_rows))
+    if subtrees := shape.subtrees:
+        row_bytes = 8 + sum(column.value_bytes for column in shape.columns)
+        moved = row_bytes * subtrees.rows * mpi.remote
+        yield Cost("subtrees", None, *mpi.alltoall(moved, len(shape.columns) + 2))
+        by_node = [size * subtrees.nodes for size in (4, 8, 4, 4, 4 * shape.classes)]
+        for joined in (8 * mpi.ranks, 8 * mpi.ranks, *by_node, 12 * subtrees.subset_codes):
+            yield Cost("subtrees", None, *mpi.allgather(joined))
+
+
+def _id3(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
+    """A bound: every table dense, and every bisection as long as it can be."""
+    binned = [column.n_codes for column in shape.columns if column.is_binned]
+    if binned:
+        questions = len(binned) * (shape.bins - 1)
+        for size, steps in (mpi.broadcast(8 * questions), mpi.gather(4 * questions * mpi.ranks)):
+            yield Cost("setup", None, _BISECTION_ROUNDS * size, _BISECTION_ROUNDS * steps)
+        yield Cost("setup", None, *mpi.broadcast(9 * questions + 3 * len(binned) + 3))
+    yield Cost("setup", None, *mpi.gather(4 * shape.classes * mpi.ranks))
+    yield Cost("setup", None, *mpi.broadcast(4))
+    cells = shape.classes * sum(column.n_codes for column in shape.columns)
+    for depth, level in enumerate(shape.levels):
+        yield Cost("find", depth, *mpi.gather(4 * (1 + cells) * level.nodes * mpi.ranks))
+        yield Cost("apply", depth, *mpi.broadcast(8 * level.nodes + 4 * level.subset_codes))
+    branches = sum(level.subset_codes for level in shape.levels)
+    tree_bytes = (25 + 4 * shape.classes) * (1 + branches) + 8 * branches
+    yield Cost("share", None, *mpi.broadcast(tree_bytes + 80))
+
+
+_BISECTION_ROUNDS = 2 * 64 + 4
+BOUNDS = {"id3"}  # whose formulas give the most that can be sent
+FORMULAS: dict[str, Callable[[Shape, Collectives], Iterator[Cost]]] = {
+    "auto": _auto,
+    "sliq-r": _sliq_r,
+    "sliq-d": _sliq_d,
+    "sprint": _sprint,
+    "scalparc": _scalparc,
+    "id3": _id3,
+}
