@@ -24,6 +24,9 @@ def main():
     parts = {name: partial(one_core.run, name, repeats) for name in WORKLOADS}
     parts |= {
         "scaling": partial(scaling.run, repeats),
+        "two-cores": partial(scaling.against_two_threads, repeats),
+        "small": partial(one_core.small_tables, repeats),
+        "prediction": partial(one_core.prediction, repeats),
         "memory": footprint.memory,
         "start-up": partial(footprint.start_up, repeats),
         "statlog": statlog.run,

@@ -24,7 +24,7 @@ def memory():
         data, model, report = (Path(name) / file for file in ("a.parquet", "m.json", "r.json"))
         _run(*PARTREE, "generate", "-o", data, "--rows", ROWS, "--label-noise", 0.05)
         rows = []
-        for algorithm in ("sprint", "sliq-r", "sliq-d"):
+        for algorithm in ("auto", "sprint", "scalparc", "sliq-r", "sliq-d"):
             peaks = []
             for ranks in (1, 4):
                 flags = (
@@ -47,6 +47,11 @@ def start_up(repeats):
         if shared_data():
             data, target = shared_data() / "textbook" / "play-tennis.csv", "Play"
         train = (*PARTREE, "train", data, "--target", target, "-o", Path(name) / "m.json")
+        cold = {
+            ranks: _run("env", f"NUMBA_CACHE_DIR={name}/cache{ranks}", *train, "-n", ranks)
+            - _run("env", f"NUMBA_CACHE_DIR={name}/cache{ranks}", *train, "-n", ranks)
+            for ranks in (1, 2)
+        }
         _run(*train)
         commands = {
             "partree --help": (*PARTREE, "--help"),
@@ -69,3 +74,4 @@ def start_up(repeats):
     print_table(
         "Start-up, with a warm cache", ["Command", "Seconds", "Beside", "Seconds", "Ratio"], rows
     )
+    print(f"\nA cold cache adds {cold[1]:.0f} s on one rank, and {cold[2]:.0f} s on two.")

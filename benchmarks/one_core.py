@@ -1,10 +1,13 @@
 """Every workload, with every program on one core."""
 
+import partree
 from benchmarks.programs import LightGBM, Partree, ScikitLearn, XGBoost
 from benchmarks.timing import medians, print_table, timed
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, agrawal
 
-OURS = {name: Partree(name) for name in ("sprint", "sliq-r", "sliq-d")}
+OURS = {name: Partree(name) for name in ("auto", "sprint")}
+ALSO_ON_A = {name: Partree(name) for name in ("scalparc", "sliq-r", "sliq-d")}
+ALSO_ON_A["auto, entropy"] = Partree("auto", "entropy")
 PEERS = {
     "scikit-learn": ScikitLearn(),
     "XGBoost exact": XGBoost("exact"),
@@ -18,7 +21,46 @@ def run(name, repeats):
     if workload is None:
         print(f"\nWorkload {name} was skipped: set PARTREE_DATA to the folder with census-income.")
     else:
-        compare(f"Workload {name}, one core", workload, OURS | PEERS, repeats)
+        programs = OURS | (ALSO_ON_A if name == "A" else {}) | PEERS
+        if name == "wide":
+            programs = {"auto": OURS["auto"], "scikit-learn": PEERS["scikit-learn"]}
+        compare(f"Workload {name}, one core", workload, programs, repeats)
+
+
+def small_tables(repeats):
+    rows = []
+    for size in (100, 1000, 3000, 10_000, 30_000):
+        table, names = agrawal(0, size), ("auto", "scikit-learn", "LightGBM")
+        fits = {name: (OURS | PEERS)[name].prepare(table, 12) for name in names}
+        measures = {name: lambda fit=fit: timed(fit)[0] for name, fit in fits.items()}
+        rows.append(
+            [f"{size:,}", *(f"{1000 * s:.1f}" for s in medians(measures, 3 * repeats).values())]
+        )
+    print_table("Milliseconds on few rows of A, in a running process", ["Rows", *names], rows)
+
+
+def prediction(repeats):
+    from sklearn.tree import DecisionTreeClassifier
+
+    train, rows = agrawal(0, 200_000), []
+    new = agrawal(200_000, 1_200_000)
+    matrix = new.matrix()
+    for depth in (12, None):
+        ours = partree.train(
+            {**train.columns, "y": train.labels}, "y", max_depth=depth, prune="none"
+        )
+        theirs = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(
+            train.matrix(), train.labels
+        )
+        measures = {
+            "ours": lambda model=ours: timed(lambda: model.predict(new.columns))[0],
+            "theirs": lambda model=theirs: timed(lambda: model.predict(matrix))[0],
+        }
+        own, peer = medians(measures, 3 * repeats).values()
+        sizes = f"{ours.n_nodes:,} / {theirs.tree_.node_count:,}"
+        rows.append([depth or "no limit", sizes, f"{own:.3f}", f"{peer:.3f}", f"{peer / own:.1f}"])
+    header = ["Depth", "Nodes, ours / theirs", "partree", "scikit-learn", "Ratio"]
+    print_table("Seconds to predict 1M rows of A, with a tree from 200,000", header, rows)
 
 
 def compare(title, workload, programs, repeats):

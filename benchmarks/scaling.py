@@ -4,13 +4,13 @@ import statistics
 import subprocess
 import sys
 
-from benchmarks.programs import Partree
+from benchmarks.programs import LightGBM, Partree, XGBoost
 from benchmarks.timing import medians, print_table, timed
 from benchmarks.workloads import WORKLOADS, agrawal
 from partree.comm.communicator import even_blocks
 from partree.comm.launcher import run_ranks
 
-ALGORITHMS = ("sprint",)
+ALGORITHMS = ("auto", "sprint")
 
 
 def seconds_on_ranks(ranks, algorithm, workload):
@@ -31,6 +31,17 @@ def run(repeats):
         rows.append([algorithm, *(f"{each:.3f}" for each in seconds.values()), *ratios])
     header = ["Algorithm", "4M, 1 rank", "4M, 2 ranks", "1M", "10M", "2-rank speed-up", "10M / 1M"]
     print_table("Workload A: seconds by ranks and rows", header, rows)
+
+
+def against_two_threads(repeats):
+    rows, peers = [], {"LightGBM": LightGBM(threads=2), "XGBoost hist": XGBoost("hist", threads=2)}
+    for name in ("A", "B"):
+        table = WORKLOADS[name]().train
+        fits = {label: peer.prepare(table, 12) for label, peer in peers.items()}
+        measures = {label: lambda fit=fit: timed(fit)[0] for label, fit in fits.items()}
+        seconds = medians({"auto": _measure("auto", 2, name)} | measures, repeats)
+        rows.append([name, *(f"{each:.3f}" for each in seconds.values())])
+    print_table("Seconds on 2 ranks or 2 threads", ["Workload", "auto", *peers], rows)
 
 
 def _measure(algorithm, ranks, rows):

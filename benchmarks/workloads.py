@@ -53,10 +53,10 @@ def workload_a(rows=1_000_000, depth=12):
     return Workload(agrawal(0, rows), agrawal(rows, rows + TEST_ROWS), depth)
 
 
-def classification(rows, dtype, **shape):
+def classification(rows, dtype, test_rows=TEST_ROWS, **shape):
     from sklearn.datasets import make_classification
 
-    matrix, labels = make_classification(rows + TEST_ROWS, random_state=0, **shape)
+    matrix, labels = make_classification(rows + test_rows, random_state=0, **shape)
     table = Table({f"x{i}": column for i, column in enumerate(matrix.T.astype(dtype))}, labels)
     return Workload(table.rows(0, rows), table.rows(rows, None))
 
@@ -89,10 +89,15 @@ def workload_d():
     return classification(500_000, np.float64, **shape)
 
 
+def workload_wide():
+    return classification(20_000, np.float32, 5000, n_features=2000, n_informative=20, flip_y=0.05)
+
+
 WORKLOADS = {
     "A": workload_a,
     "A-full": lambda: workload_a(depth=None),
     "B": workload_b,
     "C": workload_c,
     "D": workload_d,
+    "wide": workload_wide,
 }

@@ -11,6 +11,7 @@ from partree.data.shard import Shard
 from partree.errors import InputError
 from partree.growth.frontier import Strategy
 from partree.growth.loop import Grown, Limits, OnLevel, grow, start_binary
+from partree.kernels import jit
 from partree.kernels.scoring import Scoring
 from partree.options import Criterion, Layout, Options, Pruning
 from partree.pruning import mdl
@@ -38,9 +39,12 @@ class Family:
 class Algorithm:
     grow: Grower
     family: Family
+    kernels: tuple[str, ...]  # the modules that it runs, with the slowest to compile first
     coordinator_keeps_tree: bool = False
+    kernels_alone: tuple[str, ...] | None = None  # if one rank needs fewer
 
 
+_LIST_KERNELS = ("count_tables", "cuts", "probe", "sorting", "dealing")
 _BINARY = Family(("gini", "entropy"), ("mdl", "mdl-full", "mdl-partial", "none"))
 _ID3 = Family(("entropy", "gain-ratio"), ("none",), bins=10)
 
@@ -52,16 +56,21 @@ def _by_levels(strategy: Callable[[Shard, Scoring, Communicator, Layout], Strate
             ready = strategy(shard, scoring, comm, options.layout or "rows")
         return Grown(grow(ready, counts, Limits.of(options), comm.meter, on_level), shard.schema)
 
-    return Algorithm(grow_binary, _BINARY)
+    return Algorithm(grow_binary, _BINARY, (*_LIST_KERNELS, "class_list"))
 
 
 ALGORITHMS = {
-    "auto": Algorithm(grow_auto, _BINARY),
+    "auto": Algorithm(
+        grow_auto,
+        _BINARY,
+        ("depth_first", *_LIST_KERNELS, "counted", "coding"),
+        kernels_alone=("depth_first", "sorting", "coding"),
+    ),
     "sliq-r": _by_levels(SliqR),
     "sliq-d": _by_levels(SliqD),
     "sprint": _by_levels(Sprint),
     "scalparc": _by_levels(ScalParC),
-    "id3": Algorithm(grow_id3, _ID3, coordinator_keeps_tree=True),
+    "id3": Algorithm(grow_id3, _ID3, ("multiway",), coordinator_keeps_tree=True),
 }
 PRUNERS: dict[str | None, Callable[[Tree], Tree]] = {
     "none": lambda tree: tree,
@@ -69,6 +78,11 @@ PRUNERS: dict[str | None, Callable[[Tree], Tree]] = {
     "mdl-full": mdl.prune_full,
     "mdl-partial": mdl.prune_partial,
 }
+
+
+def load_kernels(name: str, ranks: int, on_compile: Callable[[], None]) -> None:
+    algorithm = ALGORITHMS[name]
+    jit.load((ranks == 1 and algorithm.kernels_alone) or algorithm.kernels, on_compile)
 
 
 def with_defaults(options: Options) -> Options:

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from partree.api.algorithms import with_defaults
+from partree.api.algorithms import load_kernels, with_defaults
 from partree.api.model import Model
 from partree.api.training import Progress, fit_or_serve, prepare
 from partree.comm.supervision import start_up_deadline, withhold
 from partree.comm.world import join_star, join_world
 from partree.errors import InputError
-from partree.kernels import jit
 from partree.options import Options
 from partree.version import VERSION
 
@@ -39,7 +38,7 @@ def take_part(
         except OSError as error:
             complaint = f"cannot write {audit}: {error.strerror}"
             raise InputError(withhold(member.name, complaint)) from None
-        jit.load_all(progress.compiling)  # before anyone's patience is tried
+        load_kernels("id3", 1, progress.compiling)  # before anyone's patience is tried
         with start_up_deadline(max(member.timeout, _LEAST_START_UP_SECONDS)):
             world = join_world()
             with world.sharing_input_errors():

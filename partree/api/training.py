@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from partree.api.algorithms import ALGORITHMS, PRUNERS, with_defaults
+from partree.api.algorithms import ALGORITHMS, PRUNERS, load_kernels, with_defaults
 from partree.api.model import Model
 from partree.api.report import RankAccount, build_report, peak_memory_bytes
 from partree.comm.communicator import Communicator
@@ -15,7 +15,6 @@ from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.errors import InputError, warn
 from partree.growth.loop import Level, Limits, levels_of
-from partree.kernels import jit
 from partree.options import Options
 from partree.tree.tree import Tree, broadcast_tree
 
@@ -24,7 +23,7 @@ class Progress:
     """Is told how a run is going, and by default says nothing."""
 
     def compiling(self) -> None:
-        """Called on whichever rank does the compiling."""
+        """Called on each rank that finds kernels missing from the cache."""
 
     def loaded(self, shard: Shard) -> None:
         pass
@@ -62,7 +61,7 @@ def prepare(comm: Communicator, data: object, options: Options, progress: Progre
         shard = load_shard(data, options, comm)
     loaded = time.perf_counter()
     progress.loaded(shard)
-    jit.load_all(progress.compiling)
+    load_kernels(options.algorithm, comm.size, progress.compiling)
     seconds = {"load": loaded - started, "compile": time.perf_counter() - loaded}
     comm.new_meter()
     return Loaded(shard, options, seconds, meter.read())

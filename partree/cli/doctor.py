@@ -19,8 +19,7 @@ def doctor() -> None:
     if jit.cache_folder() is None:
         _line("kernels", "compiled on every run: set NUMBA_CACHE_DIR to a writable folder")
     else:
-        state = "compiled" if jit.cache_is_warm() else "to be compiled on the first run"
-        _line("kernels", f"{state}, in {jit.cache_folder()}")
+        _line("kernels", f"compiled on first use, into {jit.cache_folder()}")
     try:
         launcher = find_launcher()
     except InputError as error:

@@ -27,8 +27,8 @@ class ConsoleProgress(Progress, ExitStack):
 
         once = "once for this install"
         always = "on every run, until NUMBA_CACHE_DIR names a folder that can be written"
-        if not self._quiet and (cache_folder() or is_first_process()):
-            print(f"compiling the kernels, {once if cache_folder() else always}", file=sys.stderr)
+        if not self._quiet:
+            say(f"compiling this algorithm's kernels, {once if cache_folder() else always}")
 
     def loaded(self, shard: Shard) -> None:
         self._rows = shard.total_rows

@@ -7,10 +7,11 @@ import importlib
 import os
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import IO, Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import llvmlite.binding
 import numba
@@ -23,18 +24,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _PACKAGE = Path(__file__).parent
-_loaders: list[Callable[[], object]] = []
+_loaders: dict[str, list[Callable[[], object]]] = defaultdict(list)  # by module
 
 
 def helper(function: Function) -> Function:
     """A function that only kernels call. It is compiled into them."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_FLAGS))
+    return _for_kernels(function, forceinline=False)
 
 
 def inlined(function: Function) -> Function:
     """A helper for inner loops, where a call would cost more than its body."""
-    compiled = numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_FLAGS)
-    return cast(Function, compiled)
+    return _for_kernels(function, forceinline=True)
 
 
 def view(function: Function) -> Function:
@@ -46,7 +46,7 @@ def kernel(function: Function) -> Function:
     """A function that Python calls. It accepts only the types that it is annotated with."""
 
     @functools.cache
-    def load() -> Any:
+    def compiled() -> Any:
         dispatcher = numba.njit(function, **_FLAGS)
         _enable_cache(dispatcher)
         for signature in _signatures(function):
@@ -56,33 +56,39 @@ def kernel(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return load()(*arguments)
+        return compiled()(*arguments)
 
-    _loaders.append(load)
+    _loaders[function.__module__.rpartition(".")[2]].append(compiled)
     return cast(Function, call)
 
 
-def load_all(on_compile: Callable[[], None] = lambda: None) -> None:
-    """Load every kernel. On a cold cache one process compiles, and the others wait for it."""
-    for module in pkgutil.iter_modules([str(_PACKAGE)]):
-        importlib.import_module(f"{__package__}.{module.name}")
-    folder = cache_folder()
-    if folder is None:
+def load(modules: Sequence[str], on_compile: Callable[[], None] = lambda: None) -> None:
+    """Load these modules' kernels, after calling `on_compile` if any are not in the cache.
+
+    One process compiles each. The others go on to the next, so the ranks of a job share the work.
+    """
+    for name in modules:
+        importlib.import_module(f"{__package__}.{name}")
+    if uncompiled(modules):
         on_compile()
-    elif not cache_is_warm():
-        with (folder / "lock").open("w") as lock:
-            with suppress(OSError):  # some cluster file systems have no locks: all compile
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            if not cache_is_warm():
-                on_compile()
-                _run_loaders()
-                (folder / "complete").touch()
-    _run_loaders()
+    if folder := cache_folder():
+        for waiting in (fcntl.LOCK_NB, 0):
+            for name in uncompiled(modules):
+                with (folder / f"{name}.lock").open("w") as lock, suppress(BlockingIOError):
+                    _acquire(lock, waiting)
+                    _run_loaders(name)
+                    (folder / f"{name}.done").touch()
+    for name in modules:
+        _run_loaders(name)
 
 
-def cache_is_warm() -> bool:
+def load_all(on_compile: Callable[[], None] = lambda: None) -> None:
+    load([module.name for module in pkgutil.iter_modules([str(_PACKAGE)])], on_compile)
+
+
+def uncompiled(modules: Sequence[str]) -> list[str]:
     folder = cache_folder()
-    return folder is not None and (folder / "complete").exists()
+    return [name for name in modules if folder is None or not (folder / f"{name}.done").exists()]
 
 
 @functools.cache
@@ -105,9 +111,32 @@ def cache_folder() -> Path | None:
     return None
 
 
-def _run_loaders() -> None:
-    for load in _loaders:
-        load()
+def _acquire(lock: IO[str], waiting: int) -> None:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | waiting)
+    except BlockingIOError:
+        raise
+    except OSError:
+        pass  # some cluster file systems have no locks, so all compile
+
+
+def _run_loaders(module: str) -> None:
+    for load_kernel in _loaders[module]:
+        load_kernel()
+
+
+def _for_kernels(function: Function, forceinline: bool) -> Function:
+    """Compiled once: numba would do it again for each width of integer, and for each constant."""
+    dispatcher = numba.njit(function, no_cpython_wrapper=True, forceinline=forceinline, **_FLAGS)
+    find_template = dispatcher.get_call_template
+
+    def with_plain_scalars(arguments: Any, keywords: Any) -> Any:
+        plain = map(types.unliteral, arguments)
+        wide = [types.int64 if isinstance(each, types.Integer) else each for each in plain]
+        return find_template(wide, keywords)
+
+    dispatcher.get_call_template = with_plain_scalars
+    return cast(Function, dispatcher)
 
 
 def _enable_cache(dispatcher: Any) -> None:

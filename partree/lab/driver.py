@@ -15,12 +15,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from partree.api.algorithms import load_kernels
 from partree.comm.diagnosis import LIBRARIES, try_two_ranks
 from partree.comm.environment import launched_as
 from partree.comm.jobs import run_job
 from partree.comm.launcher import find_launcher
 from partree.errors import InputError, warn
-from partree.kernels import jit
 from partree.lab import records, trial
 from partree.lab.config import Case, Sweep, identity
 from partree.lab.records import FORMAT_VERSION, RESULTS, Presentation, Record
@@ -59,7 +59,8 @@ def run_sweep(sweep: Sweep, folder: Path, retry_failed: bool, say: Say) -> None:
         total = len(sweep.cases) * sweep.settings.repeats
         if not runs:
             return
-        jit.load_all(lambda: say("compiling the kernels"))
+        for algorithm in dict.fromkeys(case.options.algorithm for case, _ in runs):
+            load_kernels(algorithm, 2, lambda: say("compiling kernels"))  # outside any time limit
         presentation = _presentation(sweep, launcher)
         walls: dict[str, float] = {}
         for place, (case, repeat) in enumerate(runs, 1):

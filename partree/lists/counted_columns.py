@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
-from partree.kernels.counted import HASH_SLOTS, Counted, code_values, store_codes
+from partree.kernels.coding import HASH_SLOTS, code_values, store_codes
+from partree.kernels.counted import Counted
 
 _MOST_CELLS = 1024  # of one column's table, which even the smallest node must read through
 

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -50,3 +51,27 @@ def test_training_leaves_the_callers_arrays_as_they_were():
     table, untouched = large_mixed(500), large_mixed(500)
     partree.train(table, "class")
     assert all(table[name].tobytes() == untouched[name].tobytes() for name in table)
+
+
+def test_a_fit_loads_no_kernel_that_was_not_loaded_ahead_of_its_clock():
+    program = """
+import partree
+from partree.api import training
+from partree.kernels import jit
+from tests.tables import ALGORITHMS, large_mixed
+
+def count():
+    return sum(each.cache_info().currsize for group in jit._loaders.values() for each in group)
+
+fit = training.fit
+def checked(*arguments):
+    before = count()
+    fitted = fit(*arguments)
+    print(count() - before, end="")
+    return fitted
+
+training.fit = checked
+for algorithm in ("id3", *ALGORITHMS):
+    partree.train(large_mixed(2000), "class", algorithm=algorithm)
+"""
+    assert run([sys.executable, "-c", program], cwd=Path(__file__).parents[2]).stdout == "000000"

@@ -61,7 +61,7 @@ def test_it_trains_where_no_cache_can_be_written(data, tmp_path):
         "NUMBA_CACHE_DIR": "",
         "XDG_CACHE_HOME": os.devnull,
     }
-    ended = partree("train", data, "--target", "class", mpiexec=2, env=locked)
+    ended = partree("train", data, "--target", "class", "--algorithm", "id3", mpiexec=2, env=locked)
     assert ended.stderr.count("on every run") == 1
     assert package.load("model.json").n_nodes > 1
 
