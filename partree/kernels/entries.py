@@ -23,6 +23,10 @@ def packing_for(rows: int, classes: int) -> Packing:
     return Packing(row_bits, row_bits + (classes - 1).bit_length())
 
 
+def most_keys(packing: Packing) -> int:
+    return 1 << (63 - packing.key_shift)
+
+
 class NodeLists(NamedTuple):
     """This rank's section of one attribute list, grouped by open node and sorted within each."""
 

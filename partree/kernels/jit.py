@@ -24,6 +24,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _PACKAGE = Path(__file__).parent
+# Read as the kernels are imported, in case they are edited or upgraded while a run loads its data.
+_SOURCES = [
+    (path, path.stat().st_mtime_ns, path.stat().st_size) for path in sorted(_PACKAGE.glob("*.py"))
+]
 _loaders: dict[str, list[Callable[[], object]]] = defaultdict(list)  # by module
 
 
@@ -98,8 +102,7 @@ def cache_folder() -> Path | None:
     numba checks only a function's own file, and would miss a change to a helper in another. So
     the folder is named after the state of all the kernels' files.
     """
-    sources = [(path, path.stat().st_mtime_ns) for path in sorted(_PACKAGE.glob("*.py"))]
-    state = (sources, sys.version, numba.__version__, llvmlite.binding.get_host_cpu_name())
+    state = (_SOURCES, sys.version, numba.__version__, llvmlite.binding.get_host_cpu_name())
     name = "kernels-" + hashlib.sha256(repr(state).encode()).hexdigest()[:16]
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     for parent in (numba.config.CACHE_DIR, _PACKAGE / "__pycache__", user_cache / "partree"):

@@ -116,7 +116,7 @@ def find_shape(
         ):
             columns[index] = msgspec.structs.replace(columns[index], counted_values=count)
         # A one-rank run's shape serves to model more ranks.
-        handoff = Handoff.for_job(limits, shard.total_rows, max(comm.size, 2))
+        handoff = Handoff.for_job(limits, shard, counted, max(comm.size, 2))
         for depth, nodes in levels:
             is_later[nodes] = is_later[grown.parent[nodes]] | handoff.takes(
                 grown.counts[nodes], depth

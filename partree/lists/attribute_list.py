@@ -11,7 +11,7 @@ from partree.comm.communicator import Communicator
 from partree.data.schema import Column
 from partree.data.shard import Shard
 from partree.errors import InputError
-from partree.kernels.entries import NodeLists, Packing, packing_for
+from partree.kernels.entries import NodeLists, Packing, most_keys, packing_for
 from partree.kernels.routing import ListTests
 from partree.lists.local_sort import LocalSorter, Section
 from partree.lists.sample_sort import Dealer
@@ -65,7 +65,7 @@ def tags_of(labels: NDArray[np.int32], first_row: int, packing: Packing) -> NDAr
 
 
 def check_key_room(column: Column, keys: int, packing: Packing) -> None:
-    if keys > 2 ** (63 - packing.key_shift):
+    if keys > most_keys(packing):
         raise InputError(
             f"column {column.name!r} has {keys:,} different values on one rank, too many for this "
             "number of rows and classes. Use more ranks, and --layout rows"

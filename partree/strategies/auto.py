@@ -20,6 +20,7 @@ from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.growth.loop import Grown, Level, Limits, OnLevel, grow, start_binary
 from partree.kernels import probe
 from partree.kernels.counted import Counted
+from partree.kernels.entries import most_keys, packing_for
 from partree.kernels.scoring import Scoring
 from partree.lists.attribute_list import build_lists
 from partree.lists.count_tables import CountTables
@@ -35,8 +36,9 @@ from partree.tree.tree import Tree
 _MOST_IDLE = 0.1  # the share of the ranks' time that whole lists may waste
 
 
-def choose_layout(lists: int, ranks: int) -> Layout:
-    return "columns" if -lists % ranks <= _MOST_IDLE * lists else "rows"
+def choose_layout(lists: int, ranks: int, rows: int, classes: int) -> Layout:
+    whole_lists_fit = rows <= most_keys(packing_for(rows, classes))
+    return "columns" if whole_lists_fit and -lists % ranks <= _MOST_IDLE * lists else "rows"
 
 
 def sends_bits(marked_rows: float, total_rows: int) -> bool:
@@ -46,18 +48,24 @@ def sends_bits(marked_rows: float, total_rows: int) -> bool:
 
 class SharedLevels:
     def __init__(
-        self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout | None
+        self,
+        shard: Shard,
+        counted: Counted,
+        scoring: Scoring,
+        comm: Communicator,
+        layout: Layout | None,
     ) -> None:
         self._comm = comm
         self._scoring = scoring
         self._total_rows = shard.total_rows
-        self.counted = encode_counted(shard.schema, shard.columns, comm)
-        listed = listed_columns(shard.schema, self.counted)
-        self.layout = layout or choose_layout(len(listed), comm.size)
+        listed = listed_columns(shard.schema, counted)
+        self.layout = layout or choose_layout(
+            len(listed), comm.size, shard.total_rows, shard.n_classes
+        )
         self._attribute_lists = SplitLists(
             build_lists(shard, comm, self.layout, True, listed), comm
         )
-        self.count_tables = CountTables(shard, self.counted, comm)
+        self.count_tables = CountTables(shard, counted, comm)
 
     def find_splits(self, frontier: Frontier) -> Decisions:
         search = SplitSearch(frontier, self._scoring, self._comm)
@@ -81,19 +89,20 @@ class SharedLevels:
 def grow_auto(shard: Shard, options: Options, comm: Communicator, on_level: OnLevel) -> Grown:
     """Collective."""
     limits, (root_counts, scoring) = Limits.of(options), start_binary(shard, options, comm)
-    handoff = Handoff.for_job(limits, shard.total_rows, comm.size)
-    if comm.size == 1:
-        handoff = handoff._replace(small_rows=shard.total_rows, least_levels=1)
     top = Tree(Splits.leaves(1), root_counts[np.newaxis], np.zeros(1, bool))
-    subtree_of_row, counted, layout = np.zeros(len(shard.labels), np.int32), None, None
-    if (limits.may_split(top.counts, 0) & ~handoff.takes(top.counts, 0))[0]:
+    subtree_of_row, layout, counted = np.zeros(len(shard.labels), np.int32), None, None
+    handoff = Handoff(limits, shard.total_rows, 0, least_levels=1)
+    if comm.size > 1:
         with comm.meter.phase("setup"):
-            shared = SharedLevels(shard, scoring, comm, options.layout)
+            counted = encode_counted(shard.schema, shard.columns, comm)
+        handoff = Handoff.for_job(limits, shard, counted, comm.size)
+    if counted and (limits.may_split(top.counts, 0) & ~handoff.takes(top.counts, 0))[0]:
+        with comm.meter.phase("setup"):
+            shared = SharedLevels(shard, counted, scoring, comm, options.layout)
         top = grow(shared, root_counts, limits, comm.meter, on_level, handoff.takes)
         subtree_of_row, layout = shared.count_tables.subtree_of_row(), shared.layout
-        counted = _names(shared.counted, shard)
         del shared  # its lists make room for the subtrees'
-    elif comm.rank == 0:
+    else:
         on_level(Level(0, 1, shard.total_rows))
 
     leaves, depths = handoff.leaves_of(top)
@@ -104,24 +113,21 @@ def grow_auto(shard: Shard, options: Options, comm: Communicator, on_level: OnLe
             if comm.size > 1:
                 batch = deal_subtrees(shard, subtree_of_row, batch.counts, depths, comm)
             with comm.sharing_input_errors():
-                nodes, own_counted = build_subtrees(
+                nodes, counted_here = build_subtrees(
                     batch,
                     shard.schema,
                     scoring,
                     limits,
                     lambda rows: on_level(Level(None, 0, rows)),
                 )
-            counted = _names(own_counted, shard) if comm.size == 1 else counted
+            counted = counted or counted_here
             tree = graft(top, leaves, nodes, len(batch.counts), comm)
+    names = [shard.schema.columns[index].name for index in counted.columns] if counted else []
     choices: dict[str, Any] = {
-        "counted_columns": counted or [],
+        "counted_columns": names,
         "layout": layout,
         "shared_levels": top.depth,
         "subtrees": len(leaves),
         "subtree_rows": int(top.rows[leaves].sum()),
     }
     return Grown(tree, shard.schema, choices)
-
-
-def _names(counted: Counted, shard: Shard) -> list[str]:
-    return [shard.schema.columns[index].name for index in counted.columns]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.shard import Shard
 from partree.growth.loop import Limits
+from partree.kernels.counted import Counted
 from partree.kernels.depth_first import Nodes
 from partree.subtrees.builder import Batch
 from partree.tree.splits import Splits, expand_runs
@@ -27,8 +28,11 @@ class Handoff(NamedTuple):
     least_levels: int = 2
 
     @classmethod
-    def for_job(cls, limits: Limits, rows: int, ranks: int) -> "Handoff":
-        return cls(limits, max(1024, 64 * ranks), min(2**16, rows // (8 * ranks)))
+    def for_job(cls, limits: Limits, shard: Shard, counted: Counted, ranks: int) -> "Handoff":
+        """Every rank keeps a shared node's count table, so those must not outweigh its rows."""
+        table_rows = len(counted.values) * shard.n_classes // len(shard.columns)
+        small_rows = max(1024, ranks * max(64, table_rows))
+        return cls(limits, small_rows, min(2**16, shard.total_rows // (8 * ranks)))
 
     def takes(self, counts: Ints, depth: int) -> NDArray[np.bool_]:
         max_depth = self.limits.max_depth

@@ -44,7 +44,7 @@ def check(table, world, seed=None, **options):
 @pytest.fixture(autouse=True)
 def _share_small_nodes(monkeypatch):
     """Or auto would leave these small tables whole to one rank."""
-    handoff = classmethod(lambda cls, limits, rows, ranks: cls(limits, rows // 16, 0))
+    handoff = classmethod(lambda cls, limits, shard, *_: cls(limits, shard.total_rows // 16, 0))
     monkeypatch.setattr(Handoff, "for_job", handoff)
 
 
@@ -57,7 +57,7 @@ def test_auto_with_its_own_choices(world, monkeypatch):
         choices = model.report["choices"]
         assert choices["subtrees"] > 0
         assert (0 < choices["shared_levels"] < model.depth) == has_shared_levels
-        assert choices["counted_columns"] == ["few", "ages", "word"] * has_shared_levels
+        assert {"few", "ages", "word"} <= set(choices["counted_columns"]) < set(table) - {"wide"}
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -65,10 +65,11 @@ def _scalparc(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
 
 def _auto(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
     listed = [index for index, column in enumerate(shape.columns) if not column.counted_values]
-    lists = Lists(shape, mpi, shape.layout or choose_layout(len(listed), mpi.ranks), listed)
+    layout = shape.layout or choose_layout(len(listed), mpi.ranks, shape.rows, shape.classes)
+    lists = Lists(shape, mpi, layout, listed)
+    values = sum(8 * each.counted_values for each in shape.columns if not each.n_codes)
+    yield Cost("setup", None, *mpi.allgather(values * mpi.ranks))
     if shape.levels:
-        values = sum(8 * each.counted_values for each in shape.columns if not each.n_codes)
-        yield Cost("setup", None, *mpi.allgather(values * mpi.ranks))
         yield from lists.dealing(with_labels=True)
         yield from lists.finding(shares_scans=True)
     cells = shape.classes * sum(column.counted_values for column in shape.columns)
