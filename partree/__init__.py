@@ -10,13 +10,14 @@ from partree.errors import InputError, PartreeWarning
 from partree.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
-    from partree.api.entry import train
+    from partree.api.entry import train, update
     from partree.api.model import Model, load
 
-__all__ = ["InputError", "Model", "PartreeWarning", "__version__", "load", "train"]
+__all__ = ["InputError", "Model", "PartreeWarning", "__version__", "load", "train", "update"]
 
 _LOADED_ON_USE = {
     "train": "partree.api.entry",
+    "update": "partree.api.entry",
     "load": "partree.api.model",
     "Model": "partree.api.model",
 }

@@ -16,6 +16,8 @@ _PASSWORD = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
+STOPPED = "stopped by a signal, before the model was written"
+
 
 class InputError(ValueError):
     """The data, options or set-up cannot be used. The message names the cause."""

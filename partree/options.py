@@ -1,6 +1,7 @@
 """The options of a training run, under the one name each has in flags, Python, TOML and JSON."""
 
 import glob
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -12,8 +13,11 @@ import msgspec
 from msgspec import Meta
 
 from partree.errors import InputError, suggest
+from partree.sizes import parse_size
 
-Algorithm = Literal["auto", "sliq-r", "sliq-d", "sprint", "scalparc", "id3", "sliq"]
+Algorithm = Literal[
+    "auto", "sliq-r", "sliq-d", "sprint", "scalparc", "rainforest", "boat", "id3", "sliq"
+]
 Criterion = Literal["gini", "entropy", "gain-ratio"]
 Layout = Literal["rows", "columns"]
 Pruning = Literal["none", "mdl", "mdl-full", "mdl-partial"]
@@ -35,6 +39,18 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     min_samples_split: Annotated[int, Meta(ge=2, le=MAX_ROWS)] = 2
     min_samples_leaf: Annotated[int, Meta(ge=1, le=MAX_ROWS)] = 1
     bins: Annotated[int, Meta(ge=2, le=4096)] | None = None
+    keep_state: bool = False
+    memory: int | None = None  # bytes for each rank. None: what the job has
+    scratch: str | None = None
+    checkpoint: str | None = None
+
+    def for_model(self) -> "Options":
+        """Without what belongs to one run on one machine."""
+        return msgspec.structs.replace(self, memory=None, scratch=None, checkpoint=None)
+
+
+# With the rows and their columns, these decide a binary tree.
+TREE_OPTIONS = ("criterion", "prune", "max_depth", "min_samples_split", "min_samples_leaf")
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
@@ -43,6 +59,10 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     for name, value in settings.items():
         if hasattr(value, "tolist"):  # NumPy scalars and arrays, pandas indexes
             settings[name] = value = value.tolist()
+        if isinstance(value, os.PathLike):
+            settings[name] = os.fspath(value)
+        if name == "memory":
+            settings[name] = parse_size(value)
         if name in ("categorical", "ignore"):  # a frame's columns may be named by numbers
             settings[name] = list(
                 map(str, value if isinstance(value, list | tuple | set) else [value])

@@ -1,9 +1,11 @@
 """Output files that appear whole or not at all."""
 
+import errno
 import os
 import re
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,6 +45,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path.resolve())
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(f"cannot write {path}: {error.strerror}") from None
     finally:
         draft.unlink(missing_ok=True)
 
@@ -52,6 +58,21 @@ def write_bytes(path: Path, content: bytes) -> None:
         file.write(content)
 
 
+def state_path(model: Path) -> Path:
+    """Where the state of a model that can be updated is kept."""
+    return model.with_name(f"{model.name}.state")
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that a killed process left of this file."""
+    for draft in path.resolve().parent.glob(f"{_draft_prefix(path)}*.draft"):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".partree-{zlib.crc32(os.fsencode(path.resolve().name)):08x}-"
+
+
 def _is_stream(path: Path) -> bool:
     """Pipes and devices are added to, never replaced. So is the file behind /dev/stdout."""
     is_descriptor = re.fullmatch(r"/dev/(std(out|err)|fd/\d+)", str(path))
@@ -59,7 +80,7 @@ def _is_stream(path: Path) -> bool:
 
 
 def _create_draft(path: Path) -> Path:
-    draft = path.resolve().with_name(f".partree-{uuid.uuid4().hex}.draft")
+    draft = path.resolve().with_name(f"{_draft_prefix(path)}{uuid.uuid4().hex}.draft")
     try:
         draft.touch(exist_ok=False)
     except OSError as error:

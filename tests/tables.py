@@ -3,8 +3,12 @@
 import math
 
 import numpy as np
+import pyarrow as pa
 
-ALGORITHMS = ("auto", "sliq-r", "sliq-d", "sprint", "scalparc")
+from partree.data.agrawal import Agrawal, Recipe
+
+ALGORITHMS = ("auto", "sliq-r", "sliq-d", "sprint", "scalparc")  # those with lists
+BINARY = (*ALGORITHMS, "rainforest", "boat")
 NAN, INF = math.nan, math.inf
 _EXTREMES = [-INF, -1.7e308, -1.0, -0.0, 0.0, 5e-324, 1.0, 1 + 2**-52, 1.6e308, 1.7e308, INF]
 
@@ -65,6 +69,12 @@ def large_mixed(rows=20_000, classes=3, seed=0):
     table["word"] = np.array([f"w{code:02}" for code in range(13)])[codes]
     table["class"] = np.array([f"c{i:02}" for i in range(classes)])[signal.astype(int) % classes]
     return table
+
+
+def agrawal(rows, function=2, seed=0):
+    source = Agrawal(Recipe(rows=rows, function=function, seed=seed))
+    batches = source.batches(source.columns, 0, rows)
+    return pa.concat_tables(pa.table(arrays, source.columns) for arrays in batches)
 
 
 def _one_class_each(*values):

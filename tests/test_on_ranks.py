@@ -12,6 +12,7 @@ from tests.commands import run, under_mpiexec
 ROOT = Path(__file__).parents[1]
 PYTEST = ("-m", "pytest", "--only-mpi", "-q", "-s", "-p", "no:cacheprovider")
 RANKS = [2, 3, 5, 8]
+LARGE_DATA = "tests/on_ranks/test_large_data.py"
 
 
 def passed_on_each_rank(output):
@@ -24,6 +25,11 @@ def test_on_this_mpi(ranks):
     command = under_mpiexec(ranks, sys.executable, *PYTEST, "tests/on_ranks")
     ended = run(command, cwd=ROOT, deadline=600)
     assert len(passed_on_each_rank(ended.stdout)) == ranks
+
+
+def test_large_data_on_one_rank():
+    ended = run(under_mpiexec(1, sys.executable, *PYTEST, LARGE_DATA), cwd=ROOT, deadline=600)
+    assert passed_on_each_rank(ended.stdout)
 
 
 @pytest.mark.parametrize("ranks", RANKS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -10,20 +11,22 @@ from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
 from partree.errors import InputError
 from partree.growth.frontier import Strategy
-from partree.growth.loop import Grown, Limits, OnLevel, grow, start_binary
+from partree.growth.loop import grow
+from partree.growth.routing import rows_of_leaves
+from partree.growth.task import Grower, Grown, Task
 from partree.kernels import jit
 from partree.kernels.scoring import Scoring
 from partree.options import Criterion, Layout, Options, Pruning
 from partree.pruning import mdl
 from partree.strategies.auto import grow_auto
+from partree.strategies.boat import grow_boat
 from partree.strategies.id3 import grow_id3
+from partree.strategies.rainforest import grow_rainforest
 from partree.strategies.scalparc import ScalParC
 from partree.strategies.sliq_d import SliqD
 from partree.strategies.sliq_r import SliqR
 from partree.strategies.sprint import Sprint
 from partree.tree.tree import Tree
-
-Grower = Callable[[Shard, Options, Communicator, OnLevel], Grown]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Family:
     criteria: tuple[Criterion, ...]
     prunings: tuple[Pruning, ...]
     bins: int | None = None
+    stays_in_memory: bool = False  # so it has no budget, and no checkpoints
 
 
 @dataclass(frozen=True)
@@ -40,36 +44,47 @@ class Algorithm:
     grow: Grower
     family: Family
     kernels: tuple[str, ...]  # the modules that it runs, with the slowest to compile first
+    has_layouts: bool = False
     coordinator_keeps_tree: bool = False
-    kernels_alone: tuple[str, ...] | None = None  # if one rank needs fewer
+    kernels_alone: tuple[str, ...] | None = None  # if one rank with all in memory needs fewer
 
 
 _LIST_KERNELS = ("count_tables", "cuts", "probe", "sorting", "dealing")
+_ALL_KERNELS = ("depth_first", *_LIST_KERNELS, "counted", "coding")
 _BINARY = Family(("gini", "entropy"), ("mdl", "mdl-full", "mdl-partial", "none"))
-_ID3 = Family(("entropy", "gain-ratio"), ("none",), bins=10)
+_ID3 = Family(("entropy", "gain-ratio"), ("none",), bins=10, stays_in_memory=True)
 
 
 def _by_levels(strategy: Callable[[Shard, Scoring, Communicator, Layout], Strategy]) -> Algorithm:
-    def grow_binary(shard: Shard, options: Options, comm: Communicator, on_level: OnLevel) -> Grown:
-        counts, scoring = start_binary(shard, options, comm)
-        with comm.meter.phase("setup"):
-            ready = strategy(shard, scoring, comm, options.layout or "rows")
-        return Grown(grow(ready, counts, Limits.of(options), comm.meter, on_level), shard.schema)
+    def grow_binary(task: Task) -> Grown:
+        tree, comm = task.start(), task.comm
+        if len(leaves := task.limits.unfinished(tree)):
+            with comm.meter.phase("setup"):
+                shard = rows_of_leaves(task.shard, tree, leaves, comm)
+                ready = strategy(shard, task.scoring, comm, task.options.layout or "rows")
+                del shard
+            tree, _ = grow(ready, task, tree, leaves)
+        return Grown(tree, task.shard.schema)
 
-    return Algorithm(grow_binary, _BINARY, (*_LIST_KERNELS, "class_list"))
+    return Algorithm(grow_binary, _BINARY, (*_LIST_KERNELS, "class_list"), has_layouts=True)
 
 
 ALGORITHMS = {
     "auto": Algorithm(
         grow_auto,
         _BINARY,
-        ("depth_first", *_LIST_KERNELS, "counted", "coding"),
+        _ALL_KERNELS,
+        has_layouts=True,
         kernels_alone=("depth_first", "sorting", "coding"),
     ),
     "sliq-r": _by_levels(SliqR),
     "sliq-d": _by_levels(SliqD),
     "sprint": _by_levels(Sprint),
     "scalparc": _by_levels(ScalParC),
+    "rainforest": Algorithm(grow_rainforest, _BINARY, (*_ALL_KERNELS, "routing")),
+    "boat": Algorithm(
+        partial(grow_boat, rebuild=grow_rainforest), _BINARY, (*_ALL_KERNELS, "routing", "boat")
+    ),
     "id3": Algorithm(grow_id3, _ID3, ("multiway",), coordinator_keeps_tree=True),
 }
 PRUNERS: dict[str | None, Callable[[Tree], Tree]] = {
@@ -80,9 +95,13 @@ PRUNERS: dict[str | None, Callable[[Tree], Tree]] = {
 }
 
 
-def load_kernels(name: str, ranks: int, on_compile: Callable[[], None]) -> None:
-    algorithm = ALGORITHMS[name]
-    jit.load((ranks == 1 and algorithm.kernels_alone) or algorithm.kernels, on_compile)
+def load_kernels(
+    options: Options, ranks: int, on_disk: bool, on_compile: Callable[[], None]
+) -> None:
+    algorithm = ALGORITHMS[options.algorithm]
+    is_plain = not (on_disk or options.checkpoint or options.keep_state)
+    modules = (ranks == 1 and is_plain and algorithm.kernels_alone) or algorithm.kernels
+    jit.load(modules + ("routing", "fingerprint") * (not is_plain), on_compile)
 
 
 def with_defaults(options: Options) -> Options:
@@ -94,8 +113,13 @@ def with_defaults(options: Options) -> Options:
         chosen[key] = getattr(options, key) or allowed[0]
         if chosen[key] not in allowed:
             raise InputError(f"{name} has no {key} {chosen[key]!r}: use {' or '.join(allowed)}")
-    if options.layout == "columns" and family is _ID3:
+    if options.layout == "columns" and not ALGORITHMS[name].has_layouts:
         raise InputError(f"{name} keeps each row whole, so it has no columns layout")
+    for key in ("memory", "scratch", "checkpoint") if family.stays_in_memory else ():
+        if getattr(options, key) is not None:
+            raise InputError(f"{name} works in memory and in one go, so it takes no --{key}")
+    if options.keep_state and name != "boat":
+        raise InputError("only boat keeps a state for updates: pass --algorithm boat")
     if options.bins and not family.bins:
         raise InputError(f"{name} finds exact cuts, so it takes no bins")
     return msgspec.structs.replace(

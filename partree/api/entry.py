@@ -1,11 +1,16 @@
-"""`partree.train`: on this process, on the caller's ranks, or on ranks that it launches."""
+"""`partree.train` and `update`: on this process, on the caller's ranks, or on new ranks."""
 
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from partree.api.job import train_on_new_ranks
 from partree.api.model import Model
 from partree.api.training import Progress, train_on
+from partree.api.updating import update_on
 from partree.comm.communicator import Communicator
 from partree.comm.world import adopt
 from partree.data.files import as_paths
@@ -32,8 +37,8 @@ def train(
             rows, or all pass the same paths, and every rank gets the model.
         ranks: Launch this many MPI ranks, and wait for them.
         query: SQL that gives the rows, for a database URI with no #TABLE.
-        options: The flags of `partree train`, with underscores: algorithm, criterion, prune,
-            bins, max_depth, min_samples_split, min_samples_leaf, categorical and ignore.
+        options: The flags of `partree train`, with underscores, such as algorithm, prune,
+            max_depth, categorical, memory and checkpoint.
 
     Raises:
         InputError: The data or the options cannot be used. With `comm`, on every rank.
@@ -48,11 +53,31 @@ def train(
     if ranks is not None and ranks > 1:
         return train_on_new_ranks(table, parse_options(settings), int(ranks))
 
+    with _communicator(comm) as communicator:
+        with communicator.sharing_input_errors():
+            parsed = parse_options(settings)
+        return train_on(communicator, table, parsed, Progress())
+
+
+def update(
+    path: str | os.PathLike[str],
+    files: Any,
+    *,
+    comm: Any = None,
+    memory: str | int | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+) -> Model:
+    """The model that training on a saved model's files and on these would give.
+
+    The saved model must be from `algorithm="boat", keep_state=True`. It is left as it is.
+    """
+    with _communicator(comm) as communicator:
+        settings = {"memory": memory, "scratch": scratch}
+        return update_on(communicator, Path(path), files, settings, Progress())
+
+
+@contextmanager
+def _communicator(comm: Any) -> Iterator[Communicator]:
     communicator = Communicator() if comm is None else adopt(comm)
-    try:
-        with communicator.aborting_on_failure():
-            with communicator.sharing_input_errors():
-                parsed = parse_options(settings)
-            return train_on(communicator, table, parsed, Progress())
-    finally:
-        communicator.close()
+    with closing(communicator), communicator.aborting_on_failure():
+        yield communicator

@@ -19,6 +19,7 @@ from partree.data.shares import split_names
 from partree.data.survey import declared_kind
 from partree.errors import warn
 from partree.options import Options
+from partree.outputs import state_path
 
 
 class Job(msgspec.Struct):
@@ -38,6 +39,8 @@ def train_on_new_ranks(table: Any, options: Options, ranks: int) -> Model:
             _write_frame(Frame(table), options, job.frame_file)
         outcome = run_job(__name__, job, folder, ranks)
         model = load(job.model_file)
+        if options.keep_state:
+            model._state = state_path(Path(job.model_file)).read_bytes()
     for message in outcome.warnings:
         warn(message)
     model.report = outcome.result

@@ -15,8 +15,9 @@ from partree.data.features import read_features
 from partree.data.schema import Schema
 from partree.export.text import text_lines
 from partree.options import Options
+from partree.outputs import replacing, state_path, write_bytes
 from partree.tree.digest import tree_hash
-from partree.tree.model_file import read_model, write_model
+from partree.tree.model_file import encode_model, read_model
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
 
@@ -31,7 +32,8 @@ class Model:
     def __init__(self, tree: Tree, schema: Schema, options: Options) -> None:
         self._tree = tree
         self._schema = schema
-        self._options = options
+        self._options = options.for_model()
+        self._state: bytes | None = None
         #: The run report, as `--report` writes it. None in a model that was loaded from a file.
         self.report: dict[str, Any] | None = None
 
@@ -79,7 +81,12 @@ class Model:
         return evaluate(self._predictor, self._schema, table)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_model(Path(path), self._tree, self._schema, self._options)
+        """A model that was trained with `keep_state` also writes PATH.state."""
+        with replacing(Path(path)) as file:
+            file.write(encode_model(self._tree, self._schema, self._options))
+            file.flush()  # so that a full disk shows before the state is replaced
+            if self._state:
+                write_bytes(state_path(Path(path)), self._state)
 
     def __str__(self) -> str:
         return "\n".join(text_lines(self._tree, self._schema))

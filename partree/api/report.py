@@ -11,7 +11,10 @@ import msgspec
 
 from partree.api.model import Model
 from partree.comm.meter import Reading, Traffic
-from partree.growth.loop import Level
+from partree.growth.loop import levels_of
+from partree.growth.task import Level, Task
+from partree.storage.store import Transfers
+from partree.tree.tree import Tree
 from partree.version import VERSION
 
 Json = dict[str, Any]
@@ -24,6 +27,8 @@ class RankAccount(msgspec.Struct):
     peak_memory_bytes: int
     loading: Reading
     fitting: Reading
+    loading_transfers: Transfers
+    fitting_transfers: Transfers
 
 
 def peak_memory_bytes() -> int:
@@ -34,15 +39,15 @@ def peak_memory_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def build_report(
-    model: Model, grown_nodes: int, levels: list[Level], accounts: list[RankAccount]
-) -> Json:
+def build_report(model: Model, grown: Tree, task: Task, accounts: list[RankAccount]) -> Json:
     """docs/communication.md describes the keys."""
+    levels, rows, store = levels_of(grown, task.limits), int(grown.rows[0]), task.shard.store
+    fitting = _summed(each.fitting_transfers for each in accounts)
     return {
         "partree_version": VERSION,
         "algorithm": model.options["algorithm"],
         "ranks": len(accounts),
-        "rows": sum(each.rows for each in accounts),
+        "rows": rows,
         "columns": len(model.columns),
         "classes": len(model.classes),
         "options": model.options,
@@ -51,15 +56,27 @@ def build_report(
             "nodes": model.n_nodes,
             "leaves": model.n_leaves,
             "depth": model.depth,
-            "nodes_before_pruning": grown_nodes,
+            "nodes_before_pruning": len(grown),
         },
         "seconds": {
             span: max(each.seconds[span] for each in accounts) for span in accounts[0].seconds
         },
         "communication": _communication([each.fitting for each in accounts], levels),
         "load_communication": _total(t for each in accounts for t in each.loading.traffic),
+        "io": {
+            "on_disk": store.on_disk,
+            "memory": store.budget if store.is_limited else None,
+            **fitting,
+            "passes": fitting["bytes_read"] / (rows * task.shard.row_bytes),
+        },
+        "load_io": _summed(each.loading_transfers for each in accounts),
+        "resumed_nodes": 0 if task.partial_tree is None else len(task.partial_tree),
         "per_rank": [_rank_entry(each) for each in accounts],
     }
+
+
+def _summed(transfers: Iterable[Transfers]) -> Json:
+    return dict(zip(Transfers._fields, map(sum, zip(*transfers, strict=True)), strict=True))
 
 
 def _communication(readings: list[Reading], levels: list[Level]) -> Json:
@@ -89,6 +106,7 @@ def _rank_entry(account: RankAccount) -> Json:
     return {
         "rows": account.rows,
         **_flows(reading.traffic),
+        **account.fitting_transfers._asdict(),
         "peak_memory_bytes": account.peak_memory_bytes,
         "seconds": account.seconds,
         "bytes_sent_to": reading.sent_to,

@@ -38,7 +38,8 @@ def take_part(
         except OSError as error:
             complaint = f"cannot write {audit}: {error.strerror}"
             raise InputError(withhold(member.name, complaint)) from None
-        load_kernels("id3", 1, progress.compiling)  # before anyone's patience is tried
+        # Before anyone's patience is tried.
+        load_kernels(Options(target="", algorithm="id3"), 1, False, progress.compiling)
         with start_up_deadline(max(member.timeout, _LEAST_START_UP_SECONDS)):
             world = join_world()
             with world.sharing_input_errors():

@@ -1,21 +1,28 @@
 """One training run on a communicator: load, compile, grow, prune and report."""
 
 import time
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
 
 from partree.api.algorithms import ALGORITHMS, PRUNERS, load_kernels, with_defaults
+from partree.api.checkpoints import Checkpoint
 from partree.api.model import Model
 from partree.api.report import RankAccount, build_report, peak_memory_bytes
+from partree.boat.state import FORMAT_VERSION as STATE_VERSION
+from partree.boat.state import DataFile, Header, State, describe_files
 from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading
+from partree.data.fingerprint import fingerprint
 from partree.data.loading import load_shard
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.errors import InputError, warn
-from partree.growth.loop import Level, Limits, levels_of
+from partree.growth.task import Grower, Level, Task
 from partree.options import Options
+from partree.storage.budget import agree_on_budget
+from partree.storage.store import Store, Transfers
 from partree.tree.tree import Tree, broadcast_tree
 
 
@@ -26,6 +33,9 @@ class Progress:
         """Called on each rank that finds kernels missing from the cache."""
 
     def loaded(self, shard: Shard) -> None:
+        pass
+
+    def resuming(self, tree: Tree) -> None:
         pass
 
     def level(self, level: Level) -> None:
@@ -39,6 +49,11 @@ class Loaded(NamedTuple):
     options: Options  # with the algorithm's defaults
     seconds: dict[str, float]
     reading: Reading
+    transfers: Transfers
+    checkpoint: Checkpoint | None
+    partial_tree: Tree | None
+    files: list[DataFile]  # if a state is to be kept
+    fingerprint: int  # likewise
 
 
 class Unpruned(NamedTuple):
@@ -54,58 +69,87 @@ def train_on(comm: Communicator, data: object, options: Options, progress: Progr
 def prepare(comm: Communicator, data: object, options: Options, progress: Progress) -> Loaded:
     """Collective."""
     options = with_defaults(options)
-    if not comm.site and len(set(comm.allgather_messages(options, Options))) > 1:
+    shared = msgspec.structs.replace(options, scratch=None)  # which may differ from host to host
+    if not comm.site and len(set(comm.allgather_messages(shared, Options))) > 1:
         raise InputError("the ranks were given different options")
     started, meter = time.perf_counter(), comm.new_meter()
     with meter.phase("load"):
-        shard = load_shard(data, options, comm)
+        checkpoint = Checkpoint(options, comm) if options.checkpoint else None
+        files = describe_files(data, comm) if options.keep_state else []
+        shard = load_shard(data, options, comm, _open_store(options, comm))
     loaded = time.perf_counter()
     progress.loaded(shard)
-    load_kernels(options.algorithm, comm.size, progress.compiling)
-    seconds = {"load": loaded - started, "compile": time.perf_counter() - loaded}
+    load_kernels(options, comm.size, shard.store.on_disk, progress.compiling)
+    compiling = time.perf_counter() - loaded
+    with meter.phase("load"):
+        digest = fingerprint(shard, comm) if files else 0
+        partial_tree = checkpoint.resume(shard) if checkpoint else None
+    if partial_tree is not None:
+        progress.resuming(partial_tree)
+    seconds = {"load": time.perf_counter() - started - compiling, "compile": compiling}
     comm.new_meter()
-    return Loaded(shard, options, seconds, meter.read())
+    transfers = shard.store.transfers()
+    return Loaded(
+        shard, options, seconds, meter.read(), transfers, checkpoint, partial_tree, files, digest
+    )
 
 
-def fit(comm: Communicator, loaded: Loaded, progress: Progress) -> tuple[Model, Unpruned]:
+def _open_store(options: Options, comm: Communicator) -> Store:
+    if ALGORITHMS[options.algorithm].family.stays_in_memory:
+        return Store()
+    budget = agree_on_budget(options.memory, comm)
+    with comm.sharing_input_errors():
+        return Store(budget, options.scratch)
+
+
+def fit(
+    comm: Communicator, loaded: Loaded, progress: Progress, grow: Grower | None = None
+) -> tuple[Model, Unpruned]:
     """Collective. The model with its report, and the tree before pruning."""
     comm.barrier()  # so that no rank's fit includes another's loading or compiling
-    fitted = fit_or_serve(comm, loaded, progress)
+    fitted = fit_or_serve(comm, loaded, progress, grow)
     assert fitted is not None
     fitted[0].report = comm.broadcast_message(fitted[0].report, dict[str, Any])
     return fitted
 
 
 def fit_or_serve(
-    comm: Communicator, loaded: Loaded, progress: Progress
+    comm: Communicator, loaded: Loaded, progress: Progress, grow: Grower | None = None
 ) -> tuple[Model, Unpruned] | None:
-    """Collective. Only rank 0 gets the report, and a site gets no tree."""
-    shard, options = loaded.shard, loaded.options
+    """Collective. Only rank 0 gets the report and any state, and a site gets no tree."""
+    shard, options, checkpoint = loaded.shard, loaded.options, loaded.checkpoint
     algorithm = ALGORITHMS[options.algorithm]
-    started, meter = time.perf_counter(), comm.new_meter()
-    grown, schema, choices = algorithm.grow(shard, options, comm, progress.level)
+    task = Task(shard, options, comm, progress.level, partial_tree=loaded.partial_tree)
+    started, meter, before = time.perf_counter(), comm.new_meter(), shard.store.transfers()
+    task = replace(task, on_growth=checkpoint.offer) if checkpoint else task
+    grown, schema, choices, state = (grow or algorithm.grow)(task)
     if algorithm.coordinator_keeps_tree and not comm.site:
         with meter.phase("share"):
             grown = broadcast_tree(grown, shard.n_classes, comm)
     model = None
     if grown is not None:
+        if checkpoint:
+            checkpoint.save(grown)
         with meter.phase("prune"):
             model = Model(PRUNERS[options.prune](grown), schema, options)
     seconds = loaded.seconds | {"fit": time.perf_counter() - started}
 
     comm.new_meter()  # the report's own messages are not part of what it reports
+    transfers = loaded.transfers, shard.store.transfers(since=before)
     account = RankAccount(
-        len(shard.labels), seconds, peak_memory_bytes(), loaded.reading, meter.read()
+        shard.own_rows, seconds, peak_memory_bytes(), loaded.reading, meter.read(), *transfers
     )
     with comm.sending("run report", lambda part: msgspec.msgpack.decode(part.data)):
         accounts = comm.gather_messages(account, RankAccount)
     if model is None or grown is None:
         return None
     if comm.rank == 0:
-        levels = levels_of(grown, Limits.of(options))
-        model.report = build_report(model, len(grown), levels, accounts)
+        model.report = build_report(model, grown, task, accounts)
         if choices:
             model.report["choices"] = choices
+        if state:
+            header = Header(STATE_VERSION, model.hash, loaded.files, loaded.fingerprint)
+            model._state = State(header, state).encode()
         if model.n_nodes == 1 < len(grown):
             warn("pruning left a single leaf. To keep the tree as it was grown, pass --prune none")
     return model, Unpruned(grown, schema)

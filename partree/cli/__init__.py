@@ -12,7 +12,18 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from partree.cli import doctor, evaluate, experiment, generate, predict, report, show, sites, train
+from partree.cli import (
+    doctor,
+    evaluate,
+    experiment,
+    generate,
+    predict,
+    report,
+    show,
+    sites,
+    train,
+    update,
+)
 from partree.cli.console import is_first_process, say
 from partree.comm.environment import others_may_be_waiting
 from partree.errors import InputError, PartreeWarning, without_passwords
@@ -27,6 +38,7 @@ app = typer.Typer(
 )
 for command in (
     train.train,
+    update.update,
     predict.predict,
     evaluate.evaluate,
     show.show,
@@ -40,7 +52,7 @@ for command in (
 ):
     app.command()(command)
 
-_EVERY_RANK_RUNS = {"train", "sites", "coordinator", "site"}
+_EVERY_RANK_RUNS = {"train", "update", "sites", "coordinator", "site"}
 # A launcher may kill the whole job when one rank fails, so the rank with the message goes first.
 _SPEAKERS_HEAD_START = 0.5
 

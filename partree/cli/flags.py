@@ -28,6 +28,13 @@ MinSamplesSplit = Annotated[
 MinSamplesLeaf = Annotated[int | None, flag("Least rows in a leaf.  [default: 1]", metavar="N")]
 Categorical = Annotated[list[str] | None, flag("Columns whose numbers are codes.", metavar="A,B")]
 Ignore = Annotated[list[str] | None, flag("Columns to leave out.", metavar="A,B")]
+Ranks = Annotated[int | None, flag("Launch this many MPI ranks.", "-n", "--ranks", metavar="N")]
+Memory = Annotated[
+    str | None, flag("For each rank, as in 500M.  [default: what the job has]", metavar="SIZE")
+]
+Scratch = Annotated[
+    str | None, flag("For what does not fit in memory.  [default: $TMPDIR]", metavar="DIR")
+]
 Query = Annotated[str | None, flag("For a database URI, in place of its #TABLE.", metavar="SQL")]
 Timeout = Annotated[
     float | None, flag("How long a site may be silent.  [default: 600]", metavar="SECONDS")

@@ -8,7 +8,9 @@ from typing import Any
 from partree.api.training import Progress
 from partree.cli.console import is_first_process, say
 from partree.data.shard import Shard
-from partree.growth.loop import Level
+from partree.growth.task import Level
+from partree.sizes import format_size
+from partree.tree.tree import Tree
 
 _LEVELS_ALWAYS_LOGGED = 32  # deeper ones are logged once a second, as there may be thousands
 
@@ -32,12 +34,19 @@ class ConsoleProgress(Progress, ExitStack):
 
     def loaded(self, shard: Shard) -> None:
         self._rows = shard.total_rows
+        if self._quiet:
+            return
         categorical = sum(column.is_categorical for column in shard.schema.columns)
+        say(
+            f"read {self._rows:,} rows: {len(shard.schema.columns) - categorical:,} ordered and "
+            f"{categorical:,} categorical columns, {shard.n_classes:,} classes"
+        )
+        if shard.store.on_disk:
+            say(f"working on disk, with {format_size(shard.store.budget)} of memory for each rank")
+
+    def resuming(self, tree: Tree) -> None:
         if not self._quiet:
-            say(
-                f"read {self._rows:,} rows: {len(shard.columns) - categorical:,} ordered and "
-                f"{categorical:,} categorical columns, {shard.n_classes:,} classes"
-            )
+            say(f"resuming from a checkpoint of {len(tree):,} nodes, depth {tree.depth}")
 
     def level(self, level: Level) -> None:
         if self._quiet or not is_first_process():

@@ -1,20 +1,21 @@
 """What rank 0 of a training command writes."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from partree.cli.settings import Run
-from partree.outputs import check_writable, write_bytes
+from partree.outputs import check_writable, state_path, write_bytes
 
 if TYPE_CHECKING:
     from partree.api.model import Model
 
 
-def check_outputs(run: Run, inputs: Iterable[Path]) -> None:
+def check_outputs(run: Run, inputs: list[Path], with_state: bool = False) -> None:
     for name in filter(None, (run.output, run.report)):
         check_writable(Path(name), inputs)
+    if with_state:
+        check_writable(state_path(Path(run.output)), inputs)
 
 
 def write_results(model: "Model", run: Run) -> None:

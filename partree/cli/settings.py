@@ -11,7 +11,7 @@ from partree.data.locations import with_query
 from partree.errors import InputError, suggest
 from partree.options import Options, convert, parse_options, patterns_from, read_toml
 
-_PATH_KEYS = {"output", "report", "audit"}
+_PATH_KEYS = {"output", "report", "audit", "scratch", "checkpoint"}
 
 
 class Run(msgspec.Struct):
@@ -42,14 +42,20 @@ def read_settings(context: typer.Context, **fixed: Any) -> tuple[Run, Options]:
     if "data" in context.params and not run.data:
         raise InputError(f"name the data: partree {context.info_name} DATA --target COLUMN")
     run.data = with_query(run.data, run.query)
-    written = [Path(name).resolve() for name in (run.output, run.report) if name]
-    if len(set(written)) < len(written):
-        raise InputError(f"the model and the report would both be written to {run.output}")
+    written = check_run(run)
     if config and config.resolve() in written:
         raise InputError(f"cannot write {config}: it is also an input")
     if config and (run.ranks or context.info_name == "sites") and not config.is_file():
         raise InputError(f"{config} is not a regular file, and each rank must read it")
     return run, options
+
+
+def check_run(run: Run) -> list[Path]:
+    """Returns the files that it writes."""
+    written = [Path(name).resolve() for name in (run.output, run.report) if name]
+    if len(set(written)) < len(written):
+        raise InputError(f"the model and the report would both be written to {run.output}")
+    return written
 
 
 def _read_config(path: Path, context: typer.Context) -> dict[str, Any]:

@@ -1,16 +1,18 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from partree.cli import flags
-from partree.cli.console import DATA_HELP, relaunch
+from partree.cli.console import DATA_HELP
 from partree.cli.flags import flag
-from partree.cli.results import check_outputs, write_results
-from partree.cli.settings import Run, read_settings
-from partree.comm.environment import launched_as
-from partree.data.locations import refuse_passwords
-from partree.errors import InputError
-from partree.options import Algorithm, Layout, Options, Pruning
+from partree.cli.running import run_on_ranks
+from partree.cli.settings import read_settings
+from partree.options import Algorithm, Layout, Pruning
+
+if TYPE_CHECKING:
+    from partree.api.model import Model
+    from partree.api.training import Progress
+    from partree.comm.communicator import Communicator
 
 
 def train(
@@ -19,9 +21,7 @@ def train(
     target: flags.Target = None,
     output: flags.Output = None,
     report: flags.Report = None,
-    ranks: Annotated[
-        int | None, flag("Launch this many MPI ranks.", "-n", "--ranks", metavar="N")
-    ] = None,
+    ranks: flags.Ranks = None,
     algorithm: Annotated[
         Algorithm | None, flag("How the tree is computed.  [default: auto]")
     ] = None,
@@ -38,6 +38,14 @@ def train(
     min_samples_leaf: flags.MinSamplesLeaf = None,
     categorical: flags.Categorical = None,
     ignore: flags.Ignore = None,
+    memory: flags.Memory = None,
+    scratch: flags.Scratch = None,
+    checkpoint: Annotated[
+        str | None, flag("Save the tree here as it grows, and resume from it.", metavar="DIR")
+    ] = None,
+    keep_state: Annotated[
+        bool, flag("For boat: write MODEL.state, which update needs.", "--keep-state")
+    ] = False,
     query: flags.Query = None,
     config: flags.Config = None,
     quiet: flags.Quiet = False,
@@ -49,30 +57,10 @@ def train(
         mpirun -n 4 partree train data.csv --target class -o model.json
     """
     run, options = read_settings(context)
-    if launched_as() is None and run.ranks and run.ranks > 1:
-        refuse_passwords(run.data)
-        relaunch(run.ranks)
-    _train_here(run, options, context.params["ranks"])
 
-
-def _train_here(run: Run, options: Options, wanted_ranks: int | None) -> None:
-    from partree.comm.world import join_world
-
-    comm = join_world()
-    with comm.aborting_on_failure():
+    def work(comm: "Communicator", progress: "Progress") -> "Model":
         from partree.api.training import train_on
-        from partree.cli.progress import ConsoleProgress
-        from partree.data.files import local_files
 
-        with comm.sharing_input_errors():
-            if wanted_ranks not in (None, comm.size):
-                raise InputError(
-                    f"-n {wanted_ranks} was given under a launcher that started {comm.size}. Leave "
-                    "out -n, and give the number to the launcher: srun -n, or mpirun -n"
-                )
-            if comm.rank == 0:
-                check_outputs(run, local_files(run.data))
-        with ConsoleProgress(options.max_depth, run.quiet) as progress:
-            model = train_on(comm, run.data, options, progress)
-    if comm.rank == 0:
-        write_results(model, run)
+        return train_on(comm, run.data, options, progress)
+
+    run_on_ranks(run, context.params["ranks"], work, options.max_depth, options.keep_state)

@@ -18,9 +18,10 @@ from mpi4py import MPI
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Array, Communicator, Reduction, Sizes, even_blocks
-from partree.errors import InputError, without_passwords
+from partree.errors import STOPPED, InputError, without_passwords
 
 MAX_MESSAGE_BYTES = 2**31 - 1  # counts and displacements are C ints before MPI 4
+_SPEAKERS_HEAD_START = 2
 _REDUCTIONS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
 
 
@@ -111,7 +112,11 @@ class MpiCommunicator(Communicator):
         except KeyboardInterrupt:
             if self.site:
                 self._abort(f"{self.site} was stopped by a signal", 130)
-            self._comm.Abort(130)
+            if self.rank:  # rank 0 has most likely had the signal too, and says so for all
+                time.sleep(_SPEAKERS_HEAD_START)
+            self._abort(STOPPED, 130)
+        except OSError as error:
+            self._abort(f"error on {self.site or f'rank {self.rank}'}: {error}")
         except BaseException:
             self._abort(f"{self.site or f'rank {self.rank}'} failed:\n{traceback.format_exc()}")
 

@@ -26,7 +26,7 @@ def with_edges(shard: Shard, bins: int, comm: Communicator) -> Schema:
     if not ordered:
         return shard.schema
     names = [shard.schema.columns[i].name for i in ordered]
-    counter = _Counter(names, [shard.columns[i] for i in ordered], comm)
+    counter = _Counter(names, [shard.read(i) for i in ordered], comm)
     found = None
     if comm.rank == 0:
         found = _find_edges(counter, len(ordered), bins)

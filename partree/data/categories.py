@@ -18,10 +18,9 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _ARROW_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 
 
-def words_in_use(chunks: Iterable[Words]) -> set[str]:
+def words_in_use(words: Words) -> set[str]:
     """A frame's dictionary may list categories that no row has. They are left out."""
-    used = (chunk.distinct.filter(chunk.counts() > 0).drop_null() for chunk in chunks)
-    return {word for words in used for word in words.to_pylist()}
+    return set(words.distinct.filter(words.counts() > 0).drop_null().to_pylist())
 
 
 def in_sorted_order(words: Iterable[str]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -15,15 +15,24 @@ from partree.data.shares import Share
 from partree.data.source import Batch, Piece
 from partree.data.survey import Survey, declared_kind
 from partree.data.words import Words, as_words, in_lower_case, is_present, without_missing_marks
+from partree.storage.store import Block, Store
+
+_LEAST_GROWTH = 3  # training in memory takes more than this many times the table
+
+
+class Chunk(NamedTuple):
+    """A batch as it was read, before the ranks have agreed on any numbering."""
+
+    block: Block  # for each attribute and then the target: values, or places in a dictionary
+    dictionaries: dict[int, pa.Array]  # by place in the block
 
 
 @dataclass
 class Chunks:
-    """The share as it was read, by column, before the ranks have agreed on any numbering."""
-
-    words: dict[str, list[Words]]
-    values: dict[str, list[NDArray[Any]]]
-    wide_integers: dict[str, list[NDArray[Any]]]
+    batches: list[Chunk] = field(default_factory=list)
+    words: dict[str, set[str]] = field(default_factory=dict)
+    need_float64: set[str] = field(default_factory=set)
+    wide_integers: dict[str, list[NDArray[Any]]] = field(default_factory=dict)
     label_types: set[LabelType | None] = field(default_factory=set)  # None: from a text file
     rows: int = 0
     unlabelled: int = 0
@@ -70,13 +79,15 @@ def _without_views(array: pa.Array) -> pa.Array:
     return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
 
 
-def read_chunks(share: Share, readings: dict[str, Reading], labels_are_numbers: bool) -> Chunks:
+def read_chunks(
+    share: Share, readings: dict[str, Reading], labels_are_numbers: bool, store: Store
+) -> Chunks:
     ordered = [name for name, reading in readings.items() if reading.kind != "categorical"]
     chunks = Chunks(
-        words={name: [] for name in sorted({*readings, share.target}.difference(ordered))},
-        values={name: [] for name in ordered},
+        words={name: set() for name in sorted({*readings, share.target}.difference(ordered))},
         wide_integers={name: [] for name in ordered},
     )
+    held_bytes = 0
     for piece in share.pieces:
         is_text = piece.source.is_text
         batches = _labelled_batches(piece, share.attributes, share.target, labels_are_numbers)
@@ -85,17 +96,36 @@ def read_chunks(share: Share, readings: dict[str, Reading], labels_are_numbers: 
             if not labels.indices.size:
                 continue
             chunks.rows += labels.indices.size
-            chunks.words[share.target].append(labels)
             declared = None if is_text else categories.label_type(piece.type_of(share.target))
             chunks.label_types.add(declared)
-            for name, array in zip(share.attributes, arrays, strict=True):
-                if name in chunks.words:
-                    words = as_words(array, is_text)
-                    is_boolean = is_text and readings[name].is_boolean
-                    chunks.words[name].append(in_lower_case(words) if is_boolean else words)
-                    continue
-                values = ordered_values(array, readings[name].spelling)
-                chunks.values[name].append(narrowed(values))
-                if (wide := wide_integers(array, values)).size:
-                    chunks.wide_integers[name].append(wide)
+            cells = [
+                _read_cells(name, array, readings[name], is_text, chunks)
+                for name, array in zip(share.attributes, arrays, strict=True)
+            ]
+            cells.append(labels)
+            coded = {i: each for i, each in enumerate(cells) if isinstance(each, Words)}
+            for place, words in coded.items():
+                name = share.target if words is labels else share.attributes[place]
+                chunks.words[name] |= categories.words_in_use(words)
+            kept = [each.indices if isinstance(each, Words) else each for each in cells]
+            held_bytes += sum(array.nbytes for array in kept)
+            if held_bytes > store.budget / _LEAST_GROWTH:
+                store.spill()
+            dictionaries = {place: words.distinct for place, words in coded.items()}
+            chunks.batches.append(Chunk(store.keep(*kept), dictionaries))
     return chunks
+
+
+def _read_cells(
+    name: str, array: pa.Array, reading: Reading, is_text: bool, chunks: Chunks
+) -> Words | NDArray[Any]:
+    if reading.kind == "categorical":
+        words = as_words(array, is_text)
+        return in_lower_case(words) if is_text and reading.is_boolean else words
+    values = ordered_values(array, reading.spelling)
+    if (wide := wide_integers(array, values)).size:
+        chunks.wide_integers[name].append(wide)
+    values = narrowed(values)
+    if values.itemsize == 8:
+        chunks.need_float64.add(name)
+    return values

@@ -4,8 +4,6 @@ The agreeing goes through rank 0, in three rounds. They are also the handshake b
 and its sites, so a site's messages hold names and counts, but no number or date from a row.
 """
 
-from typing import Any
-
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -14,6 +12,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator, starts_of
 from partree.data import categories, checks
 from partree.data.chunks import Chunks, read_chunks, survey_share
+from partree.data.encoding import Encoder
 from partree.data.kinds import Reading, holds_plain_numbers, infer_readings
 from partree.data.ordered import refuse_merges
 from partree.data.schema import Column, LabelType, Schema, Target
@@ -23,6 +22,10 @@ from partree.data.spellings import DECIMAL_COMMA
 from partree.data.survey import Survey
 from partree.errors import InputError, warn
 from partree.options import Options
+from partree.storage.budget import working_bytes
+from partree.storage.store import Store
+
+_REPLICATED_BYTES = {"sliq-r": 16, "sprint": 3}  # on each rank, for every row of the table
 
 
 class _Verdict(msgspec.Struct):
@@ -45,8 +48,8 @@ class _Agreement(msgspec.Struct):
     have_wide_integers: list[str]
 
 
-def load_shard(data: object, options: Options, comm: Communicator) -> Shard:
-    """Collective. Rank 0 gives the warnings."""
+def load_shard(data: object, options: Options, comm: Communicator, store: Store) -> Shard:
+    """Collective. Rank 0 gives the warnings. `store` goes to disk if training would not fit it."""
     share = open_share(data, options, comm)
 
     def survey() -> dict[str, Survey]:
@@ -55,11 +58,11 @@ def load_shard(data: object, options: Options, comm: Communicator) -> Shard:
 
     kinds = (dict[str, Survey], _Verdict)
     verdict = comm.agree("kinds", survey, lambda surveys: _judge(surveys, share, comm), kinds)
-    chunks: Chunks = Chunks({}, {}, {})
+    chunks = Chunks()
 
     def read() -> _Inventory:
         nonlocal chunks
-        chunks = read_chunks(share, verdict.readings, verdict.labels_are_numbers)
+        chunks = read_chunks(share, verdict.readings, verdict.labels_are_numbers, store)
         pa.default_memory_pool().release_unused()
         for name, parts in chunks.wide_integers.items():
             if comm.site and parts:  # sites cannot compare values with each other
@@ -78,12 +81,28 @@ def load_shard(data: object, options: Options, comm: Communicator) -> Shard:
     agreement = comm.agree("dictionaries", read, merge, (_Inventory, _Agreement))
     for name in () if comm.site else agreement.have_wide_integers:
         refuse_merges(name, chunks.wide_integers[name], comm)
-    *columns, labels = _encode(chunks, agreement)
+    encoder = Encoder(agreement.schema, agreement.need_float64)
     if comm.site:  # which is not told how many rows the others have
         first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
-        return Shard(agreement.schema, columns, labels, first_rows, 0)
+        return Shard(agreement.schema, store, encoder.blocks(chunks.batches, store), first_rows, 0)
     first_rows = comm.broadcast(starts_of(rows_by_rank))
-    return Shard(agreement.schema, columns, labels, first_rows, comm.rank)
+    needed = _memory_needed(encoder, first_rows, options)
+    if comm.allreduce(np.array([store.on_disk or needed > store.budget], np.int32), "max")[0]:
+        with comm.sharing_input_errors():
+            store.spill()
+    blocks = encoder.blocks(chunks.batches, store)
+    return Shard(agreement.schema, store, blocks, first_rows, comm.rank)
+
+
+def _memory_needed(encoder: Encoder, first_rows: NDArray[np.int64], options: Options) -> int:
+    """At most, on the fullest rank, to train in memory."""
+    own_rows, total_rows = int(np.diff(first_rows).max()), int(first_rows[-1])
+    columns, ranks = len(encoder.schema.columns), len(first_rows) - 1
+    listed_rows, lists = own_rows, columns
+    if options.layout == "columns":
+        listed_rows, lists = total_rows, -(-columns // ranks)
+    replicated = _REPLICATED_BYTES.get(options.algorithm, 0) * total_rows * (ranks > 1)
+    return own_rows * encoder.row_bytes + listed_rows * working_bytes(lists) + replicated
 
 
 def _judge(by_rank: list[dict[str, Survey]], share: Share, comm: Communicator) -> _Verdict:
@@ -104,9 +123,9 @@ def _take_inventory(chunks: Chunks) -> _Inventory:
     return _Inventory(
         chunks.rows,
         chunks.unlabelled,
-        {name: sorted(categories.words_in_use(parts)) for name, parts in chunks.words.items()},
+        {name: sorted(words) for name, words in chunks.words.items()},
         chunks.label_types,
-        {name for name, parts in chunks.values.items() if any(p.itemsize == 8 for p in parts)},
+        chunks.need_float64,
         {name for name, parts in chunks.wide_integers.items() if parts},
     )
 
@@ -147,25 +166,3 @@ def _target(name: str, classes: tuple[str, ...], declared: set[LabelType | None]
     if declared <= {"integer", "float"}:
         return Target(name, classes, "float")
     return Target(name, classes, "boolean" if declared == {"boolean"} else "text")
-
-
-def _encode(chunks: Chunks, agreement: _Agreement) -> list[NDArray[Any]]:
-    """The columns, then the labels. Chunks are let go one column at a time."""
-    target = agreement.schema.target
-    arrays = []
-    for column in [*agreement.schema.columns, Column(target.name, "categorical", target.classes)]:
-        if column.is_categorical:
-            codebook = categories.Codebook(column.categories)
-            arrays.append(
-                _join(list(map(codebook.encode, chunks.words.pop(column.name))), np.int32)
-            )
-        else:
-            width = np.float64 if column.name in agreement.need_float64 else np.float32
-            arrays.append(_join(chunks.values.pop(column.name), width))
-    return arrays
-
-
-def _join(parts: list[NDArray[Any]], dtype: type[np.generic]) -> NDArray[Any]:
-    if len(parts) == 1:
-        return np.ascontiguousarray(parts[0], dtype)
-    return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)

@@ -1,23 +1,64 @@
 """A rank's rows, ready to train on."""
 
-from dataclasses import dataclass
-from typing import Any
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
+from partree.options import MAX_ROWS
+from partree.storage.buckets import join
+from partree.storage.store import Block, Store
+
+Ints = NDArray[np.int32]
+
+LABELS, SLOTS = -2, -1  # their places in a block, after the columns
+NO_SLOTS = np.empty(0, np.int32)
+
+
+class Rows(NamedTuple):
+    """Some rows, in memory."""
+
+    columns: list[NDArray[Any]]  # int32 codes, or floats of one width on all ranks
+    labels: Ints
+    slots: Ints = NO_SLOTS  # each row's open node, or none if all are in one
+
+    def where(self, mask: NDArray[np.bool_]) -> "Rows":
+        if mask.all():
+            return self
+        chosen = np.flatnonzero(mask)
+        *columns, labels, slots = (a.take(chosen) if len(a) else a for a in self.arrays)
+        return Rows(columns, labels, slots)
+
+    @property
+    def arrays(self) -> list[NDArray[Any]]:
+        return [*self.columns, self.labels, self.slots]
+
+    @classmethod
+    def of(cls, arrays: list[NDArray[Any]]) -> "Rows":
+        return cls(arrays[:LABELS], arrays[LABELS], arrays[SLOTS])
+
+    def as_table(self) -> NDArray[np.float64]:
+        """(rows, columns)."""
+        return np.stack(self.columns, axis=1, dtype=np.float64)
 
 
 @dataclass(frozen=True)
 class Shard:
-    """The block of the table that this rank holds. Row ids run through the blocks in rank order."""
+    """The part of the table that this rank holds. Row ids run through the parts in rank order."""
 
     schema: Schema
-    columns: list[NDArray[Any]]  # local: int32 codes, or floats of one width on all ranks
-    labels: NDArray[np.int32]  # local
-    first_rows: NDArray[np.int64]  # (ranks + 1,): where each rank's block starts
+    store: Store
+    blocks: list[Block]  # of `Rows.arrays`. There is at least one, and in memory no more
+    first_rows: NDArray[np.int64]  # (ranks + 1,): where each rank's part starts
     rank: int
+    nodes: int = 1  # the open nodes that the rows start in
 
     @property
     def first_row(self) -> int:
@@ -28,5 +69,53 @@ class Shard:
         return int(self.first_rows[-1])
 
     @property
+    def own_rows(self) -> int:
+        return self._starts[-1]
+
+    @property
     def n_classes(self) -> int:
         return len(self.schema.target.classes)
+
+    @cached_property
+    def no_rows(self) -> Rows:
+        return Rows.of(self.blocks[0].read_all(0, 0))
+
+    @property
+    def row_bytes(self) -> int:
+        return sum(array.itemsize for array in self.no_rows.arrays[:SLOTS])
+
+    def whole(self) -> Rows:
+        """For a shard that is in memory."""
+        (rows,) = self.scan()
+        return rows
+
+    def scan(self, most_rows: int = MAX_ROWS) -> Iterator[Rows]:
+        for block in self.blocks:
+            for start in range(0, max(block.lengths[LABELS], 1), most_rows):
+                yield Rows.of(block.read_all(start, start + most_rows))
+
+    def read(self, place: int, start: int = 0, stop: int | None = None) -> NDArray[Any]:
+        """One column, LABELS or SLOTS, for a run of this rank's rows."""
+        starts, stop = self._starts, self.own_rows if stop is None else stop
+        first = min(bisect_right(starts, start), len(self.blocks)) - 1
+        last = max(min(bisect_right(starts, stop - 1), len(self.blocks)) - 1, first)
+        return join(
+            [
+                self.blocks[i].read(place, max(start - starts[i], 0), max(stop - starts[i], 0))
+                for i in range(first, last + 1)
+            ]
+        )
+
+    def with_rows(self, parts: Iterable[Rows], nodes: int, comm: Communicator) -> "Shard":
+        """Collective. A shard of other rows with the same columns, from at least one part."""
+        blocks = [self.store.keep(*rows.arrays) for rows in parts]
+        if not self.store.on_disk and len(blocks) > 1:
+            by_array = zip(*(block.read_all() for block in blocks), strict=True)
+            blocks = [self.store.keep(*map(np.concatenate, by_array))]
+        own_rows = sum(block.lengths[LABELS] for block in blocks)
+        first_rows = starts_of(comm.allgather(np.array([own_rows]))[0])
+        return replace(self, blocks=blocks, first_rows=first_rows, nodes=nodes)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((block.lengths[LABELS] for block in self.blocks), initial=0))

@@ -1,5 +1,6 @@
 """What the level loop and a strategy pass between them. All of it is the same on every rank."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -8,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.tree.splits import Splits
+from partree.tree.tree import Tree
 
 
 @dataclass(frozen=True)
 class Frontier:
     """The open nodes of one level. A node's place here is its slot."""
 
-    depth: int
     counts: NDArray[np.int32]  # (open nodes, classes)
+    locate: Callable[[], tuple[Tree, NDArray[np.int64]]]  # the tree so far, and these nodes in it
 
     def __len__(self) -> int:
         return len(self.counts)

@@ -1,6 +1,6 @@
 """Grow a tree breadth first. This loop owns levels, stopping, node numbers, timing and progress.
 
-frontier = the root
+frontier = the root, or some leaves of a partial tree
 while it has open nodes:
     decisions = strategy.find_splits(frontier)
     frontier  = the children that may split again
@@ -8,115 +8,92 @@ while it has open nodes:
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import Communicator
-from partree.comm.meter import Meter
-from partree.data.schema import Schema
-from partree.data.shard import Shard
+from partree.comm.communicator import starts_of
 from partree.growth.frontier import Descent, Frontier, Strategy
-from partree.kernels.scoring import ENTROPY, GINI, Scoring, make_scoring
-from partree.options import Options
+from partree.growth.task import Level, Limits, Task
+from partree.tree.grafting import Forest, Places, graft
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
-
-@dataclass(frozen=True)
-class Limits:
-    max_depth: int | None
-    min_samples_split: int
-    min_samples_leaf: int
-
-    @classmethod
-    def of(cls, options: Options) -> "Limits":
-        return cls(options.max_depth, options.min_samples_split, options.min_samples_leaf)
-
-    @property
-    def least_rows(self) -> int:
-        return max(self.min_samples_split, 2 * self.min_samples_leaf)
-
-    def may_split(self, counts: NDArray[np.int32], depth: int) -> NDArray[np.bool_]:
-        rows = counts.sum(axis=1)
-        big_enough = rows >= self.least_rows
-        shallow = self.max_depth is None or depth < self.max_depth
-        return np.asarray(big_enough & (counts.max(axis=1, initial=0) < rows) & shallow)
-
-
-class Level(NamedTuple):
-    level: int | None  # None while subtrees are finished: `rows` are those left on this rank
-    open_nodes: int
-    rows: int
-
-
-OnLevel = Callable[[Level], None]
-
-
-class Grown(NamedTuple):
-    tree: Tree | None  # None on a rank that does not hold it
-    schema: Schema  # the shard's, with any bins
-    choices: dict[str, Any] | None = None  # that the algorithm made, for the report
-
-
-def start_binary(
-    shard: Shard, options: Options, comm: Communicator
-) -> tuple[NDArray[np.int32], Scoring]:
-    """Collective. The root's class counts, and how splits are scored."""
-    with comm.meter.phase("setup"):
-        counts = np.bincount(shard.labels, minlength=shard.n_classes).astype(np.int32)
-        criterion = GINI if options.criterion == "gini" else ENTROPY
-        scoring = make_scoring(criterion, options.min_samples_leaf, shard.total_rows)
-        return comm.allreduce(counts, "sum"), scoring
+Ints = NDArray[np.int32]
 
 
 def levels_of(tree: Tree, limits: Limits) -> list[Level]:
     """The nodes of a grown tree that were searched, however it was grown."""
-    sizes = [
-        tree.rows[nodes][limits.may_split(tree.counts[nodes], depth)]
-        for depth, nodes in enumerate(tree.levels)
-    ]
+    is_open = limits.may_split(tree.counts, tree.depths)
+    sizes = [tree.rows[nodes][is_open[nodes]] for nodes in tree.levels]
     return [Level(depth, len(s), int(s.sum())) for depth, s in enumerate(sizes) if len(s)]
 
 
 def grow(
     strategy: Strategy,
-    root_counts: NDArray[np.int32],
-    limits: Limits,
-    meter: Meter,
-    on_level: OnLevel,
-    leaves_for_later: Callable[[NDArray[np.int32], int], NDArray[np.bool_]] | None = None,
-) -> Tree:
-    """Collective. `on_level` is called as each level starts.
+    task: Task,
+    top: Tree,
+    leaves: Places,
+    leaves_for_later: Callable[[Ints, Ints], NDArray[np.bool_]] | None = None,
+) -> tuple[Tree, Places]:
+    """Collective. Grow these leaves of `top`, which may lie at different depths.
 
-    `leaves_for_later` picks, by class counts and depth, children that this loop must not open.
+    `leaves_for_later` picks, by class counts and depths, children that this loop must not open.
+    They are returned with the tree, in the order in which they were made.
     """
-    counts = [root_counts[np.newaxis]]
-    splits = []
-    frontier, slots = _open_nodes(counts[0], 0, limits.may_split(counts[0], 0))
+    meter, made = task.comm.meter, _Nodes(top, leaves)
+    depths, slots = top.depths[leaves], np.arange(len(leaves), dtype=np.int32)
+    is_open, are_later = np.ones(len(leaves), bool), [np.zeros(len(leaves), bool)]
+    level = int(depths.min()) if len(leaves) else 0
+    frontier = Frontier(made.counts[0], partial(made.locate, is_open))
     while len(frontier):
-        on_level(Level(frontier.depth, len(frontier), int(frontier.rows.sum())))
-        with meter.phase("find", frontier.depth):
+        task.on_level(Level(level, len(frontier), int(frontier.rows.sum())))
+        with meter.phase("find", level):
             decisions = strategy.find_splits(frontier)
-        with meter.phase("apply", frontier.depth):
-            splits.append(decisions.splits.take(slots.astype(np.int64)))
-            counts.append(decisions.child_counts)
-            depth, rows = frontier.depth + 1, counts[-1].sum(axis=1)
-            goes_on = limits.may_split(counts[-1], depth)
-            later = goes_on & (leaves_for_later(counts[-1], depth) if leaves_for_later else False)
-            frontier, slots = _open_nodes(counts[-1], depth, goes_on & ~later)
+        with meter.phase("apply", level):
+            counts = decisions.child_counts
+            made.add(decisions.splits.take(slots.astype(np.int64)), counts)
+            task.on_growth(made.tree)
+            depths = np.repeat(depths[is_open] + 1, decisions.splits.n_branches)
+            goes_on = task.limits.may_split(counts, depths)
+            later = goes_on & (leaves_for_later(counts, depths) if leaves_for_later else False)
+            is_open = goes_on & ~later
+            slots = np.where(is_open, np.cumsum(is_open) - 1, -1).astype(np.int32)
+            frontier = Frontier(counts[is_open], partial(made.locate, is_open))
             if goes_on.any():
+                rows = counts.sum(axis=1)
                 strategy.apply_splits(Descent(decisions.splits, rows, slots, later, frontier))
-    all_counts = np.concatenate(counts)
-    all_splits = Splits.join([*splits, Splits.leaves(len(slots))])
-    return Tree(all_splits, all_counts, np.zeros(len(all_counts), bool))
+        are_later.append(later)
+        level += 1
+    return made.locate(np.concatenate(are_later))
 
 
-def _open_nodes(
-    counts: NDArray[np.int32], depth: int, is_open: NDArray[np.bool_]
-) -> tuple[Frontier, NDArray[np.int32]]:
-    """The frontier among a level's nodes, and each node's slot in it, or -1."""
-    slots = np.where(is_open, np.cumsum(is_open) - 1, -1).astype(np.int32)
-    return Frontier(depth, counts[is_open]), slots
+class _Nodes:
+    """The nodes that the loop has made, level by level. Those of the last have no splits yet."""
+
+    def __init__(self, top: Tree, leaves: Places) -> None:
+        self._top = top
+        self._leaves = leaves
+        self._splits: list[Splits] = []
+        self.counts = [top.counts[leaves]]
+
+    def add(self, splits: Splits, child_counts: Ints) -> None:
+        self._splits.append(splits)
+        self.counts.append(child_counts)
+
+    def tree(self) -> Tree:
+        return self.locate(np.empty(0, bool))[0]
+
+    def locate(self, chosen: NDArray[np.bool_]) -> tuple[Tree, Places]:
+        """The tree so far, and the places in it of the chosen among the newest nodes."""
+        splits = Splits.join([*self._splits, Splits.leaves(len(self.counts[-1]))])
+        counts, roots = np.concatenate(self.counts), np.arange(len(self._leaves))
+        if len(self._top) == len(roots) == 1:
+            tree, places = Tree(splits, counts, np.zeros(len(counts), bool)), np.arange(len(counts))
+        else:
+            first_child = len(roots) + starts_of(splits.n_branches)[:-1]
+            tree, places = graft(
+                self._top, [Forest(splits, counts, first_child, roots, self._leaves)]
+            )
+        return tree, places[len(places) - len(chosen) :][chosen]

@@ -74,9 +74,6 @@ def list_updates(
 
 @kernel
 def apply_updates(class_list: Ints, first_row: int, class_bits: int, updates: IntTable) -> None:
-    """Move rows to their new leaves. A row with no update was in a leaf that did not split."""
-    for row in range(class_list.size):
-        class_list[row] |= CLOSED << class_bits
     for i in range(updates.shape[0]):
         place = at(updates[i, 0] - first_row)
         label = class_list[place] & ((1 << class_bits) - 1)

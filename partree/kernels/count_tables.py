@@ -27,7 +27,7 @@ class Inbox(NamedTuple):
 
 @kernel
 def pack_tables(lists: NodeLists, is_dense: Flags, classes: int, ends: Offsets, out: Ints) -> None:
-    """Fill `out`, which comes in as zeros. Node i's part ends at `ends[i]`."""
+    """Add a stretch to `out`, which starts as zeros. Node i's part ends at `ends[i]`."""
     packing = lists.packing
     for node in range(is_dense.size):
         section = section_of(lists, node)
@@ -36,8 +36,8 @@ def pack_tables(lists: NodeLists, is_dense: Flags, classes: int, ends: Offsets, 
             for entry in section:
                 part[at(key_of(entry, packing) * classes + label_of(entry, packing))] += 1
         else:
-            part[0] = section.size
-            cells = part[1:]
+            cells = part[1 + part[0] :]
+            part[0] += section.size
             for i in range(section.size):
                 cells[i] = key_of(section[i], packing) * classes + label_of(section[i], packing)
 

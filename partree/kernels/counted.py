@@ -60,9 +60,11 @@ def add_rows(counted: Counted, entries: Entries, packing: Packing, table: Counts
 
 
 @kernel
-def count_rows(counted: Counted, labels: Ints, table: Counts) -> None:
+def count_rows(counted: Counted, labels: Ints, nodes: Ints, tables: Counts) -> None:
+    """The nodes' tables follow each other. With no `nodes`, all rows are in the first."""
     for row in range(labels.size):
-        _add_row(counted, row, labels[row], table)
+        first = nodes[row] * counted.values.size if nodes.size else 0
+        _add_row(counted, row, labels[row], tables[first:])
 
 
 @inlined

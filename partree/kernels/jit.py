@@ -46,6 +46,11 @@ def view(function: Function) -> Function:
     return cast(Function, numba.njit(function, inline="always"))
 
 
+def in_python(function: Function) -> Function:
+    """A helper, for Python to call on a few scalars."""
+    return cast(Function, cast(Any, function).py_func)
+
+
 def kernel(function: Function) -> Function:
     """A function that Python calls. It accepts only the types that it is annotated with."""
 

@@ -59,8 +59,8 @@ def run_sweep(sweep: Sweep, folder: Path, retry_failed: bool, say: Say) -> None:
         total = len(sweep.cases) * sweep.settings.repeats
         if not runs:
             return
-        for algorithm in dict.fromkeys(case.options.algorithm for case, _ in runs):
-            load_kernels(algorithm, 2, lambda: say("compiling kernels"))  # outside any time limit
+        for options in dict.fromkeys(case.options for case, _ in runs):  # outside any time limit
+            load_kernels(options, 2, bool(options.memory), lambda: say("compiling kernels"))
         presentation = _presentation(sweep, launcher)
         walls: dict[str, float] = {}
         for place, (case, repeat) in enumerate(runs, 1):

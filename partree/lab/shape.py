@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
 from partree.data.shard import Shard
-from partree.growth.loop import Limits
-from partree.lists.counted_columns import encode_counted
+from partree.growth.task import Limits
+from partree.lists.counted_columns import find_counted
 from partree.options import Layout, Options
 from partree.subtrees.handoff import Handoff
 from partree.tree.tree import Tree
@@ -97,32 +97,31 @@ def find_shape(
 ) -> Shape:
     """Collective. Only rank 0 learns the ties."""
     share = _SAMPLED_ROWS / shard.total_rows
-    sampled = np.flatnonzero(np.random.default_rng(comm.rank).random(len(shard.labels)) < share)
+    sampled = np.flatnonzero(np.random.default_rng(comm.rank).random(shard.own_rows) < share)
     columns = []
-    for column, values in zip(schema.columns, shard.columns, strict=True):
+    for column, values in zip(schema.columns, shard.whole().columns, strict=True):
         if column.has_codes:
             columns.append(ColumnShape(column.n_codes, not column.is_categorical))
         else:
             has_missing = comm.allreduce(np.array([np.isnan(values).sum()]), "max")[0] > 0
             ties = _ties(comm.gather(values[sampled])[0])
             columns.append(ColumnShape(0, False, values.itemsize, bool(has_missing), ties))
-    limits, levels = Limits.of(options), list(enumerate(grown.levels))
-    is_open = np.concatenate([limits.may_split(grown.counts[nodes], d) for d, nodes in levels])
+    limits = Limits.of(options)
+    is_open = limits.may_split(grown.counts, grown.depths)
     is_later, subtrees = np.zeros(len(grown), bool), None
     if options.algorithm == "auto":
-        counted = encode_counted(schema, shard.columns, comm)
+        counted = find_counted(shard, comm)
         for index, count in zip(
             counted.columns, np.diff(counted.first_slots).tolist(), strict=True
         ):
             columns[index] = msgspec.structs.replace(columns[index], counted_values=count)
         # A one-rank run's shape serves to model more ranks.
         handoff = Handoff.for_job(limits, shard, counted, max(comm.size, 2))
-        for depth, nodes in levels:
-            is_later[nodes] = is_later[grown.parent[nodes]] | handoff.takes(
-                grown.counts[nodes], depth
-            )
+        is_later = handoff.takes(grown.counts, grown.depths)
+        for nodes in grown.levels:
+            is_later[nodes] |= is_later[grown.parent[nodes]]
         subtrees = _subtrees(grown, is_later, is_open)
-    shared = [_level(grown, np.r_[nodes], is_open, is_later) for _, nodes in levels]
+    shared = [_level(grown, np.r_[nodes], is_open, is_later) for nodes in grown.levels]
     shared = [level for level in shared if level.nodes]
     bins = options.bins or 0
     return Shape(shard.total_rows, shard.n_classes, columns, shared, bins, options.layout, subtrees)

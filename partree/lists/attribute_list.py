@@ -1,24 +1,31 @@
-"""A rank's section of one attribute's list, and the building of all of them."""
+"""A rank's section of one attribute's list.
 
-from collections.abc import Iterator, Sequence
+A section is kept as stretches: one in memory, and many on disk. A stretch has keys of its own, and
+is scanned and split as if it were the section of one more rank.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import Communicator
 from partree.data.schema import Column
-from partree.data.shard import Shard
 from partree.errors import InputError
-from partree.kernels.entries import NodeLists, Packing, most_keys, packing_for
+from partree.kernels.entries import NodeLists, Packing, most_keys
 from partree.kernels.routing import ListTests
-from partree.lists.local_sort import LocalSorter, Section
-from partree.lists.sample_sort import Dealer
-from partree.options import Layout
+from partree.storage.store import Block, Store
 from partree.tree.splits import Splits
 
-_NO_LIST = -2
+NO_LIST = -2
+ENTRIES, STARTS = 0, 1
+
+
+class Stretch(NamedTuple):
+    entries: Block  # of ENTRIES and STARTS, as `NodeLists` has them
+    values: Block  # by key. A categorical list's keys are its codes
+    has_missing: bool
 
 
 @dataclass
@@ -28,23 +35,37 @@ class AttributeList:
     In the columns layout a list is whole, on one rank.
     """
 
-    column: int  # _NO_LIST in an empty one, which only lets its rank take part in a round
+    column: int  # NO_LIST in an empty one, which only lets its rank take part in a round
     is_categorical: bool
     is_whole: bool
-    entries: NDArray[np.int64]  # local
-    values: NDArray[np.float64]  # local, by key. A categorical list's keys are its codes
+    stretches: list[Stretch]  # as many on every rank
     packing: Packing
+    store: Store
     has_missing: bool = False  # on any rank; numeric lists only
 
     @property
     def is_with_its_rows(self) -> bool:
         return self.is_categorical and not self.is_whole
 
-    def by_node(self, entries: NDArray[np.int64], starts: NDArray[np.int64]) -> NodeLists:
-        return NodeLists(entries, starts, self.values, self.packing)
+    @property
+    def longest_stretch(self) -> int:
+        return max(stretch.entries.lengths[ENTRIES] for stretch in self.stretches)
 
-    def tests(self, splits: Splits) -> ListTests:
-        return list_tests(self.column, self.values, splits)
+    def read(self, place: int, with_values: bool = True) -> NodeLists:
+        entries, values, _ = self.stretches[place]
+        wide = values.read(0, 0, None if with_values else 0).astype(np.float64, copy=False)
+        return NodeLists(entries.read(ENTRIES), entries.read(STARTS), wide, self.packing)
+
+    def scan(self) -> Iterator[NodeLists]:
+        return map(self.read, range(len(self.stretches)))
+
+    def replace(self, place: int, entries: NDArray[np.int64], starts: NDArray[np.int64]) -> None:
+        block = self.store.keep(entries[: starts[-1]], starts)
+        self.stretches[place] = self.stretches[place]._replace(entries=block)
+
+
+def rows_in(lists: NodeLists) -> NDArray[np.int32]:
+    return np.asarray(lists.entries & ((1 << lists.packing.row_bits) - 1), np.int32)
 
 
 def list_tests(column: int, values: NDArray[np.float64], splits: Splits) -> ListTests:
@@ -58,9 +79,16 @@ def list_tests(column: int, values: NDArray[np.float64], splits: Splits) -> List
 
 def tags_of(labels: NDArray[np.int32], first_row: int, packing: Packing) -> NDArray[np.int64]:
     """Entries with no keys, for a run of rows."""
+    rows = np.arange(first_row, first_row + len(labels), dtype=np.int32)
+    return tags_with(labels, rows, packing)
+
+
+def tags_with(
+    labels: NDArray[np.int32], rows: NDArray[np.int32], packing: Packing
+) -> NDArray[np.int64]:
     tags = labels.astype(np.int64)
     tags <<= packing.row_bits
-    tags |= np.arange(first_row, first_row + len(labels), dtype=np.int32)
+    tags |= rows
     return tags
 
 
@@ -70,78 +98,3 @@ def check_key_room(column: Column, keys: int, packing: Packing) -> None:
             f"column {column.name!r} has {keys:,} different values on one rank, too many for this "
             "number of rows and classes. Use more ranks, and --layout rows"
         )
-
-
-def build_lists(
-    shard: Shard,
-    comm: Communicator,
-    layout: Layout,
-    with_labels: bool,
-    columns: Sequence[int] | None = None,
-) -> list[AttributeList]:
-    """Collective. Every rank gets as many lists. SPRINT's carry their labels, and SLIQ's do not."""
-    columns = range(len(shard.columns)) if columns is None else columns
-    labels = shard.labels if with_labels else None
-    is_whole = layout == "columns" or comm.size == 1
-    lists = list((_whole_lists if is_whole else _sections)(shard, comm, columns, labels))
-    facts = np.zeros((len(shard.columns), 2), np.int64)
-    for each in (each for each in lists if each.column != _NO_LIST):
-        facts[each.column] = len(each.values), np.isnan(each.values[-1:]).any()
-    keys, have_missing = comm.allreduce(facts, "max").T.tolist()
-    for column, count in zip(shard.schema.columns, keys, strict=True):
-        check_key_room(column, count, packing_for(shard.total_rows, shard.n_classes))
-    for each in lists:
-        each.has_missing = each.column != _NO_LIST and bool(have_missing[each.column])
-    return lists
-
-
-def _sections(
-    shard: Shard, comm: Communicator, columns: Sequence[int], labels: NDArray[np.int32] | None
-) -> Iterator[AttributeList]:
-    packing = packing_for(shard.total_rows, shard.n_classes)
-    tags = tags_of(
-        np.zeros_like(shard.labels) if labels is None else labels, shard.first_row, packing
-    )
-    sorter, dealer = LocalSorter(packing), Dealer(shard, comm)
-    for index in columns:
-        column, local = shard.schema.columns[index], shard.columns[index]
-        if column.is_categorical:
-            section = _unsorted(column, local, tags, packing)
-        else:
-            dealer.plan(local)
-            section = sorter.sort(local, tags, dealer.deal)
-        yield AttributeList(index, column.is_categorical, False, *section, packing)
-
-
-def _whole_lists(
-    shard: Shard, comm: Communicator, columns: Sequence[int], labels: NDArray[np.int32] | None
-) -> Iterator[AttributeList]:
-    """Columns are dealt like cards. Each round's are gathered first, and then sorted at once."""
-    packing = packing_for(shard.total_rows, shard.n_classes)
-    sorter, tags = LocalSorter(packing), np.empty(0, np.int64)
-    owners = range(min(len(columns), comm.size))
-    gathered = [] if labels is None else [comm.gather(labels, owner)[0] for owner in owners]
-    if comm.rank in owners:
-        whole = gathered[comm.rank] if gathered else np.zeros(shard.total_rows, np.int32)
-        tags = tags_of(whole, 0, packing)
-    for start in range(0, len(columns), comm.size):
-        dealt = columns[start : start + comm.size]
-        gathered = [
-            comm.gather(shard.columns[index], owner)[0] for owner, index in enumerate(dealt)
-        ]
-        if comm.rank >= len(dealt):
-            yield AttributeList(_NO_LIST, False, True, tags[:0], np.empty(0), packing)
-            continue
-        column, values = shard.schema.columns[dealt[comm.rank]], gathered[comm.rank]
-        if column.is_categorical:
-            section = _unsorted(column, values, tags, packing)
-        else:
-            section = sorter.sort(values, tags)
-        yield AttributeList(dealt[comm.rank], column.is_categorical, True, *section, packing)
-
-
-def _unsorted(
-    column: Column, codes: NDArray[Any], tags: NDArray[np.int64], packing: Packing
-) -> Section:
-    entries = codes.astype(np.int64) << packing.key_shift | tags
-    return entries, np.arange(column.n_codes, dtype=np.float64)

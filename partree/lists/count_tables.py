@@ -1,14 +1,17 @@
 """The count tables of the open nodes, over this rank's own rows."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import Communicator, even_blocks
-from partree.data.shard import Shard
+from partree.data.shard import LABELS, Shard
 from partree.growth.frontier import Descent
 from partree.kernels import counted as kernels
 from partree.kernels.counted import Counted, OwnRows
+from partree.lists.counted_columns import with_codes
 from partree.lists.search import SplitSearch
+from partree.storage.store import Block
 
 Ints = NDArray[np.int32]
 
@@ -16,32 +19,35 @@ Ints = NDArray[np.int32]
 class CountTables:
     """Only the rows of smaller children are ever moved or counted."""
 
-    def __init__(self, shard: Shard, counted: Counted, comm: Communicator) -> None:
+    def __init__(self, shard: Shard, counted: Counted) -> None:
+        """`counted` has the codes of a shard that is in memory."""
         self._counted = counted
-        self._comm = comm
-        self._rows = OwnRows(shard.first_row, shard.labels, np.zeros_like(shard.labels))
-        self._room = np.empty(len(shard.labels) + 1, np.int32)
-        self._open_groups = np.zeros(1, np.int32)  # by slot
-        self._subtree_of_group = np.full(1, -1, np.int32)
-        self._tables = np.zeros((1, len(counted.values), shard.n_classes), np.int32)
-        kernels.count_rows(counted, shard.labels, self._tables[0])
+        self._store = shard.store
+        self._first_row = shard.first_row
+        self._room = np.empty(max(each.lengths[LABELS] for each in shard.blocks) + 1, np.int32)
+        self._open_groups = np.arange(shard.nodes, dtype=np.int32)  # by slot
+        self._subtree_of_group = np.full(shard.nodes, -1, np.int32)
+        self._tables = np.zeros((shard.nodes, len(counted.values), shard.n_classes), np.int32)
+        self._coded: list[Block] = []  # for each of the shard's blocks: codes and labels
+        self._groups: list[Block] = []
+        for columns, labels, slots in shard.scan():
+            own = with_codes(counted, shard.schema, columns) if shard.store.on_disk else counted
+            kernels.count_rows(own, labels, slots, self._tables.reshape(-1, shard.n_classes))
+            self._coded.append(shard.store.keep(own.codes, labels))
+            self._groups.append(
+                shard.store.keep(slots.copy() if len(slots) else np.zeros_like(labels))
+            )
 
     def offer(self, search: SplitSearch) -> None:
-        """Collective. Each rank adds up and searches the tables of one run of nodes."""
-        comm, (nodes, slots, classes) = self._comm, self._tables.shape
-        if slots:
-            first_nodes = even_blocks(nodes, comm.size)
-            sizes = np.diff(first_nodes)
-            tables, _ = comm.alltoall(self._tables, sizes, np.full(comm.size, sizes[comm.rank]))
-            sums = tables.reshape(comm.size, -1, classes).sum(axis=0, dtype=np.int32)
-            search.scan_counted(self._counted, sums, int(first_nodes[comm.rank]))
+        """Collective."""
+        search.scan_counted(self._counted, self._tables)
 
-    def rows_of_smaller_children(self, descent: Descent) -> Ints:
+    def rows_of_smaller_children(self, descent: Descent) -> Iterator[Ints]:
         """This rank's, in the nodes that a counted column won."""
         counted, splits, groups = self._counted, descent.splits, len(self._subtree_of_group)
         won = np.flatnonzero(np.isin(splits.column, counted.columns))
         if not won.size:
-            return self._room[:0]
+            return
         places = np.searchsorted(counted.columns, splits.column[won])
         width = np.diff(counted.first_slots).max()
         values = counted.values.take(
@@ -60,9 +66,9 @@ class CountTables:
         taking = np.zeros((len(won) + 1, width), np.uint8)
         taking[1:] = branches[won] == descent.smaller_child[won, None]
         tested = np.concatenate([[0], places]).astype(np.int32)
-        return self._room[
-            : kernels.counted_rows_taking(counted, self._rows, choice, tested, taking, self._room)
-        ]
+        for own, rows in self._scan():
+            count = kernels.counted_rows_taking(own, rows, choice, tested, taking, self._room)
+            yield self._room[:count].copy()
 
     def split(self, marks: NDArray[np.uint8], descent: Descent) -> None:
         """`marks` has a bit for each row, which is set in the smaller children."""
@@ -72,7 +78,9 @@ class CountTables:
         new_group[groups], table_of[groups] = old + np.arange(len(parents)), np.arange(len(parents))
         smaller = np.zeros((len(parents), *self._tables.shape[1:]), np.int32)
         flat = smaller.reshape(-1, smaller.shape[2])
-        kernels.move_marked(self._counted, self._rows, marks, new_group, table_of, flat)
+        for place, (own, rows) in enumerate(self._scan()):
+            kernels.move_marked(own, rows, marks, new_group, table_of, flat)
+            self._groups[place] = self._store.keep(rows.groups)
 
         # Children stand in pairs: find each one among all the smaller and then all the larger.
         is_larger = descent.smaller_child[parents, None] != np.arange(2)
@@ -87,6 +95,15 @@ class CountTables:
         )
         self._subtree_of_group[child_groups[later]] = first + np.arange(later.sum())
 
-    def subtree_of_row(self) -> Ints:
-        """The children that were left for later are numbered in order. Other rows get -1."""
-        return self._subtree_of_group.take(self._rows.groups)
+    def subtrees_of_rows(self) -> Iterator[Ints]:
+        """By block. Children that were left for later are numbered in order. Other rows get -1."""
+        subtree_of_group = self._subtree_of_group
+        return (subtree_of_group.take(block.read(0)) for block in self._groups)
+
+    def _scan(self) -> Iterator[tuple[Counted, OwnRows]]:
+        first_row = self._first_row
+        for place, block in enumerate(self._coded):
+            codes, labels = block.read_all()
+            groups = self._groups[place].read(0)
+            yield self._counted._replace(codes=codes), OwnRows(first_row, labels, groups)
+            first_row += len(labels)

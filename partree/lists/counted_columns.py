@@ -8,8 +8,12 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
+from partree.data.shard import Shard
 from partree.kernels.coding import HASH_SLOTS, code_values, store_codes
 from partree.kernels.counted import Counted
+
+Columns = Sequence[NDArray[Any]]
+Coded = tuple[NDArray[np.uint8], NDArray[np.float64]]  # codes, and the values by code
 
 _MOST_CELLS = 1024  # of one column's table, which even the smallest node must read through
 
@@ -18,19 +22,51 @@ def most_counted_values(classes: int) -> int:
     return min(_MOST_CELLS // classes, 256)
 
 
-def encode_counted(schema: Schema, columns: Sequence[NDArray[Any]], comm: Communicator) -> Counted:
-    """Collective."""
-    most = most_counted_values(len(schema.target.classes))
-    found = {}
-    for index, (column, local) in enumerate(zip(schema.columns, columns, strict=True)):
-        if not column.is_categorical:
-            codes, distinct = np.empty(len(local), np.uint8), np.empty(most)
-            count = code_values(local, np.full(HASH_SLOTS, -1, np.int32), distinct, codes)
-            if count >= 0:
-                found[index] = (codes, distinct[:count])
-    own = {index: distinct.tobytes() for index, (_, distinct) in found.items()}
-    by_rank = comm.allgather_messages(own, dict[int, bytes])
+def encode_counted(schema: Schema, columns: Columns, comm: Communicator) -> Counted:
+    """Collective. For rows that are in memory."""
+    coded = _code_columns(schema, columns, _numeric(schema))
+    counted = _agree(schema, {index: distinct for index, (_, distinct) in coded.items()}, comm)
+    return _with_codes(counted, columns, coded)
 
+
+def find_counted(shard: Shard, comm: Communicator) -> Counted:
+    """Collective. Without any rows' codes, which `with_codes` adds."""
+    most, found = most_counted_values(shard.n_classes), {}
+    for index in _numeric(shard.schema):
+        distinct = np.empty(0)
+        for block in shard.blocks:
+            coded = _code(block.read(index), most)
+            if coded is None or len(distinct := np.union1d(distinct, coded[1])) > most:
+                break
+        else:
+            found[index] = distinct
+    return _agree(shard.schema, found, comm)
+
+
+def with_codes(counted: Counted, schema: Schema, columns: Columns) -> Counted:
+    numeric = counted.columns[~counted.is_categorical].tolist()
+    return _with_codes(counted, columns, _code_columns(schema, columns, numeric))
+
+
+def _numeric(schema: Schema) -> list[int]:
+    return [index for index, column in enumerate(schema.columns) if not column.is_categorical]
+
+
+def _code_columns(schema: Schema, columns: Columns, indices: list[int]) -> dict[int, Coded]:
+    most = most_counted_values(len(schema.target.classes))
+    return {index: coded for index in indices if (coded := _code(columns[index], most))}
+
+
+def _code(values: NDArray[Any], most: int) -> Coded | None:
+    codes, distinct = np.empty(len(values), np.uint8), np.empty(most)
+    count = code_values(values, np.full(HASH_SLOTS, -1, np.int32), distinct, codes)
+    return (codes, distinct[:count]) if count >= 0 else None
+
+
+def _agree(schema: Schema, found: dict[int, NDArray[np.float64]], comm: Communicator) -> Counted:
+    most = most_counted_values(len(schema.target.classes))
+    own = {index: distinct.tobytes() for index, distinct in found.items()}
+    by_rank = comm.allgather_messages(own, dict[int, bytes])
     values = {}
     for index, column in enumerate(schema.columns):
         if column.is_categorical:
@@ -38,18 +74,22 @@ def encode_counted(schema: Schema, columns: Sequence[NDArray[Any]], comm: Commun
         elif all(index in each for each in by_rank):
             values[index] = np.unique(np.frombuffer(b"".join(each[index] for each in by_rank)))
     values = {index: each for index, each in values.items() if len(each) <= most}
-
-    table = np.empty((len(columns[0]), len(values)), np.uint8)
-    for place, (index, in_order) in enumerate(values.items()):
-        codes, distinct = found.pop(index, None) or (columns[index].astype(np.uint8), in_order)
-        store_codes(codes, np.searchsorted(in_order, distinct).astype(np.uint8), place, table)
     return Counted(
         np.array(list(values), np.int32),
         np.array([schema.columns[index].is_categorical for index in values], bool),
         starts_of(list(map(len, values.values()))).astype(np.int32),
         np.concatenate([np.empty(0), *values.values()]),
-        table,
+        np.empty((0, len(values)), np.uint8),
     )
+
+
+def _with_codes(counted: Counted, columns: Columns, coded: dict[int, Coded]) -> Counted:
+    table = np.empty((len(columns[0]), len(counted.columns)), np.uint8)
+    for place, index in enumerate(counted.columns.tolist()):
+        in_order = counted.values[slice(*counted.first_slots[place : place + 2])]
+        codes, distinct = coded.pop(index, None) or (columns[index].astype(np.uint8), in_order)
+        store_codes(codes, np.searchsorted(in_order, distinct).astype(np.uint8), place, table)
+    return counted._replace(codes=table)
 
 
 def listed_columns(schema: Schema, counted: Counted) -> list[int]:

@@ -21,25 +21,46 @@ def sample_size(rows: int, ranks: int) -> int:
     return min(rows, max(min(rows // 64, 2**13), 128 * ranks))
 
 
+def sampled_rows(shard: Shard, samples: int) -> NDArray[np.int64]:
+    """This rank's part of a sample with one row from each of many equal runs of the table.
+
+    Their places are random, so that no period in the data matches them.
+    """
+    edges = np.arange(samples + 1) * shard.total_rows // samples
+    places = np.random.default_rng(0).integers(edges[:-1], edges[1:]) - shard.first_row
+    return np.asarray(places[(places >= 0) & (places < shard.own_rows)])
+
+
+def choose_splitters(
+    values: NDArray[Any], rows: NDArray[np.int64], parts: int, comm: Communicator
+) -> dealing.Splitters:
+    """Collective. From the sampled rows' values and ids."""
+    sample = np.empty(len(rows), _SAMPLE)
+    sample["value"], sample["row"] = values, rows
+    sample, _ = comm.gather(sample)
+    if comm.rank == 0:
+        order = np.argsort(sample["value"], kind="stable")
+        sample = sample[order[even_blocks(len(sample), parts)[1:-1]]]
+    chosen = comm.broadcast(sample)
+    return dealing.Splitters(chosen["value"].copy(), chosen["row"].copy())
+
+
 class Dealer:
     """Deals one column at a time, in the same working memory. Its methods are collective."""
 
     def __init__(self, shard: Shard, comm: Communicator) -> None:
         self._comm = comm
         self._first_row = shard.first_row
-        self._owners = np.empty(len(shard.labels), np.int32)
-        self._dealt = np.empty(len(shard.labels), np.int64)
-        # One row from each of many equal runs, at a place that no period in the data will match.
-        self._n_samples = sample_size(shard.total_rows, comm.size)
-        edges = np.arange(self._n_samples + 1) * shard.total_rows // self._n_samples
-        places = np.random.default_rng(0).integers(edges[:-1], edges[1:]) - shard.first_row
-        self._sampled = places[(places >= 0) & (places < len(shard.labels))]
+        self._owners = np.empty(shard.own_rows, np.int32)
+        self._dealt = np.empty(shard.own_rows, np.int64)
+        self._sampled = sampled_rows(shard, sample_size(shard.total_rows, comm.size))
 
     def plan(self, values: NDArray[Any]) -> None:
         """Find the rank whose section holds each of these values."""
-        self._sizes = np.zeros(self._comm.size, np.int64)
+        comm, sampled = self._comm, self._sampled
+        self._sizes = np.zeros(comm.size, np.int64)
         self._incoming: NDArray[np.int64] | None = None
-        splitters = self._choose_splitters(values)
+        splitters = choose_splitters(values[sampled], sampled + self._first_row, comm.size, comm)
         dealing.find_sections(values, self._first_row, splitters, self._owners, self._sizes)
 
     def deal(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -47,13 +68,3 @@ class Dealer:
         dealing.deal_words(words, self._owners, starts_of(self._sizes), self._dealt)
         own, self._incoming = self._comm.alltoall(self._dealt, self._sizes, self._incoming)
         return own
-
-    def _choose_splitters(self, values: NDArray[Any]) -> dealing.Splitters:
-        comm, sample = self._comm, np.empty(len(self._sampled), _SAMPLE)
-        sample["value"], sample["row"] = values[self._sampled], self._sampled + self._first_row
-        sample, _ = comm.gather(sample)
-        if comm.rank == 0:
-            order = np.argsort(sample["value"], kind="stable")
-            sample = sample[order[even_blocks(self._n_samples, comm.size)[1:-1]]]
-        chosen = comm.broadcast(sample)
-        return dealing.Splitters(chosen["value"].copy(), chosen["row"].copy())

@@ -2,15 +2,15 @@
 
 A run of equal values may span ranks, and a node may have no entry on several ranks in a row. Both
 are dealt with here: each rank learns, for each node, the class counts and the greatest value of
-all earlier sections.
+all earlier sections. On disk it carries the same two from each stretch to the next.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from partree.comm.communicator import Communicator, starts_of
+from partree.comm.communicator import Communicator, even_blocks, starts_of
 from partree.growth.election import SubsetMembers, elect
 from partree.growth.frontier import Decisions, Frontier
 from partree.kernels import count_tables, cuts
@@ -22,12 +22,16 @@ from partree.kernels.subsets import subset_room
 from partree.lists.attribute_list import AttributeList
 
 BATCH_CELLS = 2**22  # lists x open nodes x classes, in one message
+_WORD_BYTES = 20  # for a word of a count table: sent, received, and as a member of a subset
 
 
 class Offer(NamedTuple):
     attribute: AttributeList
-    lists: NodeLists
+    read: Callable[[int], NodeLists]  # one of its stretches, grouped by open node
     counts: Counts | None = None  # of this rank's present values by node, if already known
+
+    def scan(self) -> Iterator[NodeLists]:
+        return map(self.read, range(len(self.attribute.stretches)))
 
 
 class SplitSearch:
@@ -49,16 +53,26 @@ class SplitSearch:
         step = max(BATCH_CELLS // self._frontier.counts.size, 1)
         for start in range(0, len(numeric), step):
             self._scan_cuts(numeric[start : start + step])
-        for attribute, lists, _ in offers:
-            if attribute.is_categorical:
-                self._scan_categories(attribute.column, lists)
+        for offer in offers:
+            if offer.attribute.is_categorical:
+                self._scan_categories(offer)
 
-    def scan_counted(self, counted: Counted, tables: Counts, first_node: int) -> None:
-        """For a run of nodes, whose tables have been added up over the ranks. Not collective."""
-        most = int(np.diff(counted.first_slots).max())
-        members = np.empty((len(tables) // len(counted.values) * most, 3), np.int32)
-        rule = (self._frontier.counts, self._scoring, subset_room(most, self._classes))
-        count = search_counted(counted, tables, first_node, *rule, self._best, members)
+    def scan_counted(self, counted: Counted, tables: Counts, first_node: int = 0) -> None:
+        """This rank's (nodes, slots, classes), for a run of nodes. Each rank adds up some nodes."""
+        comm, (nodes, slots, classes) = self._world, tables.shape
+        if not slots:
+            return
+        first_nodes = even_blocks(nodes, comm.size)
+        sizes = np.diff(first_nodes)
+        tables, _ = comm.alltoall(tables, sizes, np.full(comm.size, sizes[comm.rank]))
+        sums = tables.reshape(comm.size, -1, classes).sum(axis=0, dtype=np.int32)
+        most, first_node = (
+            int(np.diff(counted.first_slots).max()),
+            first_node + first_nodes[comm.rank],
+        )
+        members = np.empty((sizes[comm.rank] * most, 3), np.int32)
+        rule = (self._frontier.counts, self._scoring, subset_room(most, classes))
+        count = search_counted(counted, sums, int(first_node), *rule, self._best, members)
         self._keep(members[:count])
 
     def elect(self) -> Decisions:
@@ -71,11 +85,18 @@ class SplitSearch:
         totals, left = self._frontier.counts, np.empty(self._classes, np.int32)
         is_last = self._comm.rank == self._comm.size - 1
         below, previous = self._earlier_sections(offers)
-        missing = iter(self._missing([lists for each, lists, _ in offers if each.has_missing]))
-        for place, (attribute, lists, _) in enumerate(offers):
-            own_missing = next(missing) if attribute.has_missing else totals[:0]
-            around = cuts.Surroundings(below[place], previous[place], own_missing, is_last)
-            cuts.scan_cuts(lists, attribute.column, totals, around, self._scoring, left, self._best)
+        missing = iter(self._missing([each for each in offers if each.attribute.has_missing]))
+        for offer, own_below, own_previous in zip(offers, below, previous, strict=True):
+            column, last = offer.attribute.column, len(offer.attribute.stretches) - 1
+            own_missing = next(missing) if offer.attribute.has_missing else totals[:0]
+            if last and not len(own_below):
+                own_below, own_previous = np.zeros_like(totals), np.full(len(totals), -np.inf)
+            for place, lists in enumerate(offer.scan()):
+                ends_list = is_last and place == last
+                around = cuts.Surroundings(own_below, own_previous, own_missing, ends_list)
+                cuts.scan_cuts(lists, column, totals, around, self._scoring, left, self._best)
+                if place < last:
+                    cuts.summarise_sections(lists, False, own_below, own_previous)
 
     def _earlier_sections(self, offers: Sequence[Offer]) -> tuple[Counts, FloatTable]:
         """(lists, open nodes, classes) and (lists, open nodes), with no nodes on the first rank."""
@@ -84,40 +105,52 @@ class SplitSearch:
         counts = np.zeros((len(offers), nodes, self._classes), np.int32)
         last_values = np.full((len(offers), nodes), -np.inf)
         if comm.rank < comm.size - 1:
-            for place, (_, lists, known) in enumerate(offers):
-                if known is not None:
-                    counts[place] = known
-                cuts.summarise_sections(lists, known is not None, counts[place], last_values[place])
+            for place, offer in enumerate(offers):
+                if is_known := offer.counts is not None:
+                    counts[place] = offer.counts
+                for lists in offer.scan():
+                    cuts.summarise_sections(lists, is_known, counts[place], last_values[place])
         below, previous = comm.exscan(counts, "sum"), comm.exscan(last_values, "max")
         return (below, previous) if comm.rank else (counts[:, :0], last_values[:, :0])
 
-    def _missing(self, all_lists: Sequence[NodeLists]) -> Counts:
+    def _missing(self, offers: Sequence[Offer]) -> Counts:
         """(lists, open nodes, classes), over all ranks."""
-        missing = np.zeros((len(all_lists), *self._frontier.counts.shape), np.int32)
-        for lists, counts in zip(all_lists, missing, strict=True):
-            cuts.count_missing(lists, counts)
-        return self._comm.allreduce(missing, "sum") if all_lists else missing
+        missing = np.zeros((len(offers), *self._frontier.counts.shape), np.int32)
+        for offer, counts in zip(offers, missing, strict=True):
+            for place, stretch in enumerate(offer.attribute.stretches):
+                if stretch.has_missing:
+                    cuts.count_missing(offer.read(place), counts)
+        return self._comm.allreduce(missing, "sum") if offers else missing
 
-    def _scan_categories(self, column: int, lists: NodeLists) -> None:
-        """Each node has a coordinator, which sums its count tables and searches its subsets."""
-        comm, rows, categories = self._comm, self._frontier.rows, len(lists.values)
-        cells = categories * self._classes
-        is_dense = rows >= cells * comm.size
-        edges = starts_of(np.where(is_dense, cells, np.diff(lists.starts) + 1))
-        words = np.zeros(edges[-1], np.int32)
-        count_tables.pack_tables(lists, is_dense, self._classes, edges[1:], words)
+    def _scan_categories(self, offer: Offer) -> None:
+        """On disk, each run of nodes whose tables fit in memory takes a pass over the list."""
+        attribute, rows = offer.attribute, self._frontier.rows
+        categories = attribute.stretches[0].values.lengths[0]
+        dense_rows = categories * self._classes * self._comm.size
+        sparse = offer.scan() if rows.min() < dense_rows else ()
+        own_rows = sum(np.diff(lists.starts) for lists in sparse)
+        words = np.where(rows >= dense_rows, categories * self._classes, own_rows + 1)
+        work = np.minimum(rows, dense_rows)
+        passes = np.cumsum(work) // attribute.store.room_for(_WORD_BYTES)
+        edges = [0, *(np.flatnonzero(np.diff(passes)) + 1).tolist(), len(rows)]
+        for run in map(slice, edges, edges[1:]):
+            is_dense, ends = rows[run] >= dense_rows, starts_of(words[run])
+            packed = np.zeros(ends[-1], np.int32)
+            for lists in offer.scan():
+                own = lists._replace(starts=lists.starts[run.start :])
+                count_tables.pack_tables(own, is_dense, self._classes, ends[1:], packed)
+            # Each node has a coordinator. They take runs of nodes with about as much to read.
+            shares = np.arange(self._comm.size + 1) * work[run].sum() // self._comm.size
+            first_nodes = np.searchsorted(np.cumsum(work[run]), shares, "right")
+            packed, sizes = self._comm.alltoall(packed, np.diff(ends[first_nodes]))
+            first, stop = first_nodes[self._comm.rank : self._comm.rank + 2].tolist()
+            senders = starts_of(sizes)[:-1]
+            inbox = count_tables.Inbox(packed, senders, run.start + first, is_dense[first:stop])
+            self._search_inbox(inbox, attribute.column, categories)
 
-        # Coordinators take runs of nodes with about the same amount to read.
-        work = np.cumsum(np.minimum(rows, cells * comm.size))
-        first_nodes = np.searchsorted(
-            work, np.arange(comm.size + 1) * work[-1] // comm.size, "right"
-        )
-        words, sizes = comm.alltoall(words, np.diff(edges[first_nodes]))
-        first, stop = first_nodes[comm.rank : comm.rank + 2].tolist()
-        inbox = count_tables.Inbox(words, starts_of(sizes)[:-1], first, is_dense[first:stop])
-        members = np.empty((np.minimum(rows[first:stop], categories).sum(), 3), np.int32)
-        room = subset_room(categories, self._classes)
-        count = count_tables.search_tables(
-            inbox, column, self._frontier.counts, self._scoring, room, self._best, members
-        )
+    def _search_inbox(self, inbox: count_tables.Inbox, column: int, categories: int) -> None:
+        rows = self._frontier.rows[inbox.first_node :][: len(inbox.is_dense)]
+        members = np.empty((np.minimum(rows, categories).sum(), 3), np.int32)
+        rule = (self._frontier.counts, self._scoring, subset_room(categories, self._classes))
+        count = count_tables.search_tables(inbox, column, *rule, self._best, members)
         self._keep(members[:count])

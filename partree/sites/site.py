@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator, Sizes
 from partree.data.bins import bin_codes
 from partree.data.schema import Schema
-from partree.data.shard import Shard
+from partree.data.shard import LABELS, Shard
 from partree.kernels import multiway
 from partree.kernels.multiway import Rows, Slots
 from partree.sites import messages
@@ -23,9 +23,9 @@ class Site:
         self._comm = comm
         self._table = messages.table_for(schema)
         self._child_of = np.full(len(self._table.counts), -1, np.int32)
-        size = len(shard.labels)
+        size = shard.own_rows
         self._slots = _slots_by_row(shard, schema, self._table.first_slots)
-        self._rows = Rows(shard.labels, np.arange(size, dtype=np.int32), np.array([0, size]))
+        self._rows = Rows(shard.read(LABELS), np.arange(size, dtype=np.int32), np.array([0, size]))
 
     def send_class_counts(self) -> NDArray[np.int32]:
         """Collective. The coordinator gets their sum."""
@@ -75,10 +75,10 @@ class Site:
 
 
 def _slots_by_row(shard: Shard, schema: Schema, first_slots: Words) -> Slots:
-    pairs = zip(schema.columns, shard.columns, strict=True)
+    pairs = zip(schema.columns, shard.whole().columns, strict=True)
     codes = [own if column.is_categorical else bin_codes(own, column) for column, own in pairs]
     width = np.uint16 if first_slots[-1] <= 2**16 else np.int32
-    slots = np.empty((len(shard.labels), len(codes)), width)
+    slots = np.empty((shard.own_rows, len(codes)), width)
     for start in range(0, len(slots), _BLOCK_ROWS):
         block = np.array([each[start : start + _BLOCK_ROWS] for each in codes])
         block += first_slots[:-1, np.newaxis]

@@ -12,19 +12,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from partree.comm.communicator import Communicator
 from partree.data.bins import with_edges
-from partree.data.shard import Shard
-from partree.growth.loop import Grown, Limits, OnLevel, grow
-from partree.kernels.scoring import ENTROPY, make_scoring
-from partree.options import Options
+from partree.growth.loop import grow, levels_of
+from partree.growth.task import Grown, Task
 from partree.sites.coordinator import Coordinator
 from partree.sites.messages import FINISHED
 from partree.sites.site import Site
+from partree.tree.tree import lone_leaf
 
 
-def grow_id3(shard: Shard, options: Options, comm: Communicator, on_level: OnLevel) -> Grown:
+def grow_id3(task: Task) -> Grown:
     """Collective. Only rank 0 gets the tree."""
+    shard, options, comm, limits = task.shard, task.options, task.comm, task.limits
     assert options.bins
     with comm.meter.phase("setup"):
         schema = with_edges(shard, options.bins, comm)
@@ -32,18 +31,14 @@ def grow_id3(shard: Shard, options: Options, comm: Communicator, on_level: OnLev
     if comm.rank:
         site.serve()
         return Grown(None, schema)
-    limits = Limits.of(options)
     with comm.meter.phase("setup"):
-        root_counts = site.send_class_counts()
-        root_is_open = limits.may_split(root_counts[np.newaxis], 0)
-        comm.broadcast(np.flatnonzero(root_is_open).astype(np.int32))
-        scoring = make_scoring(ENTROPY, options.min_samples_leaf, shard.total_rows)
-        coordinator = Coordinator(site, schema, scoring, options.criterion == "gain-ratio", comm)
-    tree = grow(coordinator, root_counts, limits, comm.meter, on_level)
-    if root_is_open[0]:
-        last_level = tree.depth - (
-            not limits.may_split(tree.counts[tree.levels[-1]], tree.depth).any()
-        )
-        with comm.meter.phase("apply", last_level):
+        root = lone_leaf(site.send_class_counts())
+        leaves = limits.unfinished(root)
+        comm.broadcast(leaves.astype(np.int32))
+        by_ratio = options.criterion == "gain-ratio"
+        coordinator = Coordinator(site, schema, task.scoring, by_ratio, comm)
+    tree, _ = grow(coordinator, task, root, leaves)
+    if len(leaves):
+        with comm.meter.phase("apply", levels_of(tree, limits)[-1].level):
             comm.broadcast(FINISHED)
     return Grown(replace(tree, stops_at_unseen=True), schema)

@@ -15,24 +15,29 @@ from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.kernels import probe
+from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring
-from partree.lists.attribute_list import build_lists
+from partree.lists.attribute_list import AttributeList, list_tests, rows_in
 from partree.lists.owners import RowOwners
-from partree.lists.search import Offer, SplitSearch
+from partree.lists.search import SplitSearch
 from partree.lists.split_lists import SplitLists
 from partree.options import Layout
 
+Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
 
 
 class ScalParC:
     def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout) -> None:
+        instead = "Use more ranks, or --algorithm auto, sprint, rainforest or boat"
+        own_rows = int(np.diff(shard.first_rows).max())
+        shard.store.require(own_rows, "a rank's part of ScalParC's node table", instead)
         self._comm = comm
         self._scoring = scoring
-        self._attribute_lists = SplitLists(build_lists(shard, comm, layout, True), comm)
+        self._attribute_lists = SplitLists(shard, comm, layout)
         self._owners = RowOwners(shard.first_rows, comm)
         self._first_row = shard.first_row
-        self._node_table = np.zeros(len(shard.labels), np.int32)
+        self._node_table = np.zeros(shard.own_rows, np.uint8)
 
     def find_splits(self, frontier: Frontier) -> Decisions:
         search = SplitSearch(frontier, self._scoring, self._comm)
@@ -40,42 +45,47 @@ class ScalParC:
         return search.elect()
 
     def apply_splits(self, descent: Descent) -> None:
-        offers = self._attribute_lists.offers
-        for offer in offers:
-            if offer.attribute.is_whole or offer.attribute.column in descent.winning_columns:
-                self._update(offer, descent)
-        for place, offer in enumerate(offers):
-            with self._comm.meter.phase("lookup"):
-                branches, unknown = _known_branches(offer, descent)
-                rows = _rows_at(offer, unknown)
-                if offer.attribute.is_with_its_rows:
-                    branches[unknown] = self._look_up(rows)
-                else:
-                    branches[unknown] = self._owners.ask(rows, self._look_up)
-            self._attribute_lists.split_by_branches(place, branches, descent)
+        for attribute in self._attribute_lists.lists:
+            if attribute.is_whole or attribute.column in descent.winning_columns:
+                for lists in attribute.scan():
+                    self._update(attribute, lists, descent)
+        for index, attribute in enumerate(self._attribute_lists.lists):
+            stretches = ((own, self._enquire(attribute, own, descent)) for own in attribute.scan())
+            self._attribute_lists.split_by_branches(index, stretches, descent)
 
-    def _update(self, offer: Offer, descent: Descent) -> None:
-        needed = descent.splits.column == offer.attribute.column
+    def _update(self, attribute: AttributeList, lists: NodeLists, descent: Descent) -> None:
+        needed = descent.splits.column == attribute.column
         needed &= descent.slot_pairs.max(axis=1) >= 0
-        places = np.flatnonzero(np.repeat(needed, np.diff(offer.lists.starts)))
-        branches = _known_branches(offer, descent)[0][places]
-        pairs = np.column_stack([_rows_at(offer, places), branches])
-        if not offer.attribute.is_with_its_rows:
+        places = np.flatnonzero(np.repeat(needed, np.diff(lists.starts)))
+        branches = _known_branches(attribute, lists, descent)[0][places]
+        pairs = np.column_stack([_rows_at(lists, places), branches])
+        if not attribute.is_with_its_rows:
             pairs = self._owners.tell(pairs)
         self._node_table[pairs[:, 0] - self._first_row] = pairs[:, 1]
 
+    def _enquire(self, attribute: AttributeList, lists: NodeLists, descent: Descent) -> Bytes:
+        with self._comm.meter.phase("lookup"):
+            branches, unknown = _known_branches(attribute, lists, descent)
+            rows = _rows_at(lists, unknown)
+            if attribute.is_with_its_rows:
+                branches[unknown] = self._look_up(rows)
+            else:
+                branches[unknown] = self._owners.ask(rows, self._look_up)
+        return branches
+
     def _look_up(self, rows: Ints) -> Ints:
-        return self._node_table.take(rows - self._first_row)
+        return self._node_table.take(rows - self._first_row).astype(np.int32)
 
 
-def _known_branches(offer: Offer, descent: Descent) -> tuple[NDArray[np.uint8], Ints]:
+def _known_branches(
+    attribute: AttributeList, lists: NodeLists, descent: Descent
+) -> tuple[Bytes, Ints]:
     """Each entry's branch where this list won its node, and the places of those still unknown."""
-    size, tests = offer.lists.starts[-1], offer.attribute.tests(descent.splits)
+    size, tests = len(lists.entries), list_tests(attribute.column, lists.values, descent.splits)
     branches, places = np.empty(size, np.uint8), np.empty(size, np.int32)
-    count = probe.list_enquiries(offer.lists, tests, descent.slot_pairs, places, branches)
+    count = probe.list_enquiries(lists, tests, descent.slot_pairs, places, branches)
     return branches, places[:count]
 
 
-def _rows_at(offer: Offer, places: NDArray[np.integer]) -> Ints:
-    row_mask = (1 << offer.lists.packing.row_bits) - 1
-    return np.asarray(offer.lists.entries.take(places) & row_mask, np.int32)
+def _rows_at(lists: NodeLists, places: NDArray[np.integer]) -> Ints:
+    return rows_in(lists._replace(entries=lists.entries.take(places)))

@@ -16,22 +16,25 @@ from partree.data.shard import Shard
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.kernels.scoring import Scoring
 from partree.lists.attribute_list import AttributeList
-from partree.lists.class_list import ClassList, SliqLists
+from partree.lists.class_list import ClassList, SliqLists, first_records
 from partree.lists.owners import RowOwners
 from partree.options import Layout
 
 
 class SliqD:
     def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout) -> None:
+        instead = "Use more ranks, or --algorithm auto, sprint, rainforest or boat"
+        own_rows = int(np.diff(shard.first_rows).max())
+        shard.store.require(4 * own_rows, "a rank's part of SLIQ's class list", instead)
         self._attribute_lists = SliqLists(shard, scoring, comm, layout)
-        self._class_list = ClassList(shard.labels, shard.first_row, shard.n_classes)
+        self._class_list = ClassList(first_records(shard), shard.first_row, shard.n_classes)
         self._owners = RowOwners(shard.first_rows, comm)
 
     def find_splits(self, frontier: Frontier) -> Decisions:
         return self._attribute_lists.find_splits(frontier, self._look_up)
 
     def apply_splits(self, descent: Descent) -> None:
-        self._class_list.update(self._owners.tell(self._attribute_lists.updates(descent)))
+        self._class_list.update(map(self._owners.tell, self._attribute_lists.updates(descent)))
 
     def _look_up(self, attribute_list: AttributeList, rows: NDArray[np.int32]) -> NDArray[np.int32]:
         if attribute_list.is_with_its_rows:

@@ -9,20 +9,24 @@ On one rank this is serial SLIQ. The paper drops the entries of closed leaves wh
 here it is done at every level, during the look-ups.
 """
 
+import numpy as np
+
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.kernels.scoring import Scoring
-from partree.lists.class_list import ClassList, SliqLists
+from partree.lists.class_list import ClassList, SliqLists, first_records
 from partree.options import Layout
 
 
 class SliqR:
     def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout) -> None:
+        instead = "Use --algorithm auto, sprint, rainforest or boat, or sliq-d on more ranks"
+        own_rows = int(np.diff(shard.first_rows).max()) * (comm.size > 1)
+        shard.store.require(4 * (shard.total_rows + own_rows), "SLIQ's class list", instead)
         self._comm = comm
         self._attribute_lists = SliqLists(shard, scoring, comm, layout)
-        all_labels, _ = comm.allgather(shard.labels)
-        self._class_list = ClassList(all_labels, 0, shard.n_classes)
+        self._class_list = ClassList(comm.allgather(first_records(shard))[0], 0, shard.n_classes)
 
     def find_splits(self, frontier: Frontier) -> Decisions:
         return self._attribute_lists.find_splits(
@@ -30,5 +34,5 @@ class SliqR:
         )
 
     def apply_splits(self, descent: Descent) -> None:
-        all_updates, _ = self._comm.allgather(self._attribute_lists.updates(descent))
-        self._class_list.update(all_updates)
+        batches = self._attribute_lists.updates(descent)
+        self._class_list.update(self._comm.allgather(updates)[0] for updates in batches)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
-from partree.growth.loop import Limits
+from partree.growth.task import Limits
 from partree.kernels import depth_first as kernels
 from partree.kernels.counted import Counted
 from partree.kernels.depth_first import MEMBERS, NODES, ROWS_DONE, Lists, Nodes, Room, Roots, Stack
@@ -39,9 +39,9 @@ def build_subtrees(
     schema: Schema,
     scoring: Scoring,
     limits: Limits,
-    on_rows_left: Callable[[int], None],
+    on_progress: Callable[[int, Nodes], None] = lambda *_: None,
 ) -> tuple[Nodes, Counted]:
-    """The nodes, and the columns that were counted."""
+    """The nodes, and the columns that were counted. Progress is the rows left, and the nodes."""
     (n_roots, classes), rows = batch.counts.shape, len(batch.labels)
     starts = starts_of(batch.counts.sum(axis=1))
     counted = encode_counted(schema, batch.columns, Communicator())
@@ -68,10 +68,14 @@ def build_subtrees(
             nodes, int(stack.tally[NODES]) + 1024, int(stack.tally[MEMBERS]) + 2 * codes
         )
         is_done = kernels.grow_subtrees(lists, counted, roots, scoring, room, stack, nodes, budget)
-        on_rows_left(rows - int(stack.tally[ROWS_DONE]))
+        on_progress(rows - int(stack.tally[ROWS_DONE]), _made(nodes, stack))
+    return _made(nodes, stack), counted
+
+
+def _made(nodes: Nodes, stack: Stack) -> Nodes:
     sizes = [stack.tally[NODES]] * 5 + [stack.tally[MEMBERS]]
     arrays: list[Any] = list(nodes)
-    return Nodes._make(array[:size] for array, size in zip(arrays, sizes, strict=True)), counted
+    return Nodes._make(array[:size] for array, size in zip(arrays, sizes, strict=True))
 
 
 def _sorted_lists(

@@ -13,7 +13,6 @@ from partree.data.categories import typed_classes
 from partree.data.schema import Schema
 from partree.errors import InputError
 from partree.options import MAX_ROWS, Options
-from partree.outputs import write_bytes
 from partree.tree.digest import tree_hash
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
@@ -53,7 +52,7 @@ class _Document(_Versioned):
 _INTEGER_FIELDS = ("column", "n_branches", "missing_branch", "n_codes", "codes", "code_branches")
 
 
-def write_model(path: Path, tree: Tree, schema: Schema, options: Options) -> None:
+def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
     stored = _StoredTree(
         **{name: getattr(tree.splits, name).tolist() for name in _INTEGER_FIELDS},
         cut=[_stored_cut(cut) for cut in tree.splits.cut.tolist()],
@@ -62,12 +61,19 @@ def write_model(path: Path, tree: Tree, schema: Schema, options: Options) -> Non
         stops_at_unseen=tree.stops_at_unseen,
     )
     document = _Document(FORMAT_VERSION, tree_hash(tree, schema), options, schema, stored)
-    write_bytes(path, msgspec.json.encode(document) + b"\n")
+    return msgspec.json.encode(document) + b"\n"
 
 
 def read_model(path: Path) -> tuple[Tree, Schema, Options]:
     try:
-        content = path.read_text(encoding="utf-8-sig")
+        return decode_model(path.read_bytes(), path)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def decode_model(encoded: bytes, path: Path) -> tuple[Tree, Schema, Options]:
+    try:
+        content = encoded.decode("utf-8-sig")
         version = msgspec.json.decode(content, type=_Versioned).format_version
         if version != FORMAT_VERSION:
             raise InputError(
@@ -79,8 +85,6 @@ def read_model(path: Path) -> tuple[Tree, Schema, Options]:
         typed_classes(document.schema.target)
     except InputError:
         raise
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (
         ValueError,
         IndexError,

@@ -15,7 +15,7 @@ _ROWS_IN_STEP = 256
 class Predictor:
     def __init__(self, tree: Tree, schema: Schema) -> None:
         splits = tree.splits
-        tested = np.unique(splits.column[~tree.is_leaf])
+        self.tested = tested = np.unique(splits.column[~tree.is_leaf])
         self.columns = [schema.columns[index] for index in tested]
         feature = np.where(tree.is_leaf, -1, np.searchsorted(tested, splits.column))
         stop = np.full(len(tree), NO_BRANCH, np.int32)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
-from partree.tree.splits import Splits, expand_runs
+from partree.tree.splits import Splits
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,11 @@ class Tree:
         while levels[-1].stop < len(self):
             levels.append(slice(levels[-1].stop, int(self.first_child[levels[-1].stop])))
         return levels
+
+    @cached_property
+    def depths(self) -> NDArray[np.int32]:
+        sizes = [level.stop - level.start for level in self.levels]
+        return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
     @cached_property
     def deciding_counts(self) -> NDArray[np.int32]:
@@ -85,18 +90,8 @@ class Tree:
         )
 
 
-def from_links(
-    splits: Splits,
-    counts: NDArray[np.int32],
-    first_child: NDArray[np.int64],
-    stand_in: NDArray[np.int64],
-) -> Tree:
-    """The tree below node 0, of nodes in any order. stand_in[i] takes the place of node i."""
-    levels = [stand_in[:1]]
-    while len(level := levels[-1]):
-        levels.append(stand_in[expand_runs(first_child[level], splits.n_branches[level])])
-    nodes = np.concatenate(levels)
-    return Tree(splits.take(nodes), counts[nodes], np.zeros(len(nodes), bool))
+def lone_leaf(counts: NDArray[np.int32]) -> Tree:
+    return Tree(Splits.leaves(1), counts[np.newaxis], np.zeros(1, bool))
 
 
 def broadcast_tree(tree: Tree | None, classes: int, comm: Communicator) -> Tree:

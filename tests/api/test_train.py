@@ -58,7 +58,7 @@ def test_a_fit_loads_no_kernel_that_was_not_loaded_ahead_of_its_clock():
 import partree
 from partree.api import training
 from partree.kernels import jit
-from tests.tables import ALGORITHMS, large_mixed
+from tests.tables import BINARY, large_mixed
 
 def count():
     return sum(each.cache_info().currsize for group in jit._loaders.values() for each in group)
@@ -71,7 +71,7 @@ def checked(*arguments):
     return fitted
 
 training.fit = checked
-for algorithm in ("id3", *ALGORITHMS):
+for algorithm in ("id3", *BINARY):
     partree.train(large_mixed(2000), "class", algorithm=algorithm)
 """
-    assert run([sys.executable, "-c", program], cwd=Path(__file__).parents[2]).stdout == "000000"
+    assert run([sys.executable, "-c", program], cwd=Path(__file__).parents[2]).stdout == "0" * 8

@@ -10,23 +10,24 @@ import partree
 from partree.comm.communicator import Communicator
 from partree.data.loading import load_shard
 from partree.options import parse_options
+from partree.storage.store import Store
 
 
 def load(data, target="y", **options):
-    return load_shard(data, parse_options({"target": target, **options}), Communicator())
+    return load_shard(data, parse_options({"target": target, **options}), Communicator(), Store())
 
 
 def read(data, target="y", **options):
     """The rows as they were understood: a list for each column, with None for missing."""
     shard = load(data, target, **options)
     table = {}
-    for column, array in zip(shard.schema.columns, shard.columns, strict=True):
+    for column, array in zip(shard.schema.columns, shard.whole().columns, strict=True):
         if column.is_categorical:
             table[column.name] = [(*column.categories, None)[code] for code in array]
         else:
             table[column.name] = [None if math.isnan(value) else value for value in array.tolist()]
     classes = shard.schema.target.classes
-    return table | {shard.schema.target.name: [classes[code] for code in shard.labels]}
+    return table | {shard.schema.target.name: [classes[code] for code in shard.whole().labels]}
 
 
 def kinds(data, target="y", **options):

@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from partree.growth.loop import Limits
+from partree.growth.task import Limits
+from partree.storage.store import Store
 from partree.strategies.auto import choose_layout
 from partree.subtrees.handoff import Handoff
 
@@ -18,7 +19,8 @@ def test_lists_are_whole_only_if_they_balance_and_fit(lists, ranks, classes, lay
 
 @pytest.mark.parametrize("ranks", [2, 16, 256])
 def test_the_shared_nodes_tables_never_outweigh_a_ranks_cells(ranks):
-    shard = SimpleNamespace(total_rows=50_000_000, n_classes=4, columns=range(100))
+    schema = SimpleNamespace(columns=range(100))
+    shard = SimpleNamespace(total_rows=50_000_000, n_classes=4, schema=schema, store=Store())
     counted = SimpleNamespace(values=np.zeros(100 * 256))
     handoff = Handoff.for_job(Limits(16, 2, 1), shard, counted, ranks)
     most_nodes = shard.total_rows // handoff.small_rows

@@ -3,12 +3,12 @@ import pytest
 
 import partree
 from tests import oracle
-from tests.tables import ALGORITHMS, ALTERNATING, SEPARABLE, many_categories
+from tests.tables import ALTERNATING, BINARY, SEPARABLE, many_categories
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 
 
-@pytest.fixture(params=ALGORITHMS)
+@pytest.fixture(params=BINARY)
 def train(request):
     def unpruned(table, **options):
         return partree.train(table, "class", algorithm=request.param, **{"prune": "none"} | options)

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import partree
 from tests import oracle
-from tests.tables import ALGORITHMS, large_mixed, many_categories, random_case, take
+from tests.tables import BINARY, large_mixed, many_categories, random_case, take
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 SEEDS = st.integers(0, 2**32)
@@ -19,7 +19,7 @@ SEEDS = st.integers(0, 2**32)
 def test_every_algorithm_grows_the_oracles_tree(seed):
     table, options = random_case(seed)
     expected = oracle.grow(table, **options)
-    for algorithm in ALGORITHMS:
+    for algorithm in BINARY:
         model = partree.train(table, "class", algorithm=algorithm, prune="none", **options)
         assert oracle.nodes_of(model) == expected, algorithm
 
@@ -30,7 +30,7 @@ def test_nodes_of_many_blocks_match_the_oracle(criterion, classes):
     table = large_mixed(700, classes)
     as_lists = {name: values.tolist() for name, values in table.items()}
     expected = oracle.grow(as_lists, criterion, max_depth=3)
-    for algorithm in ALGORITHMS:
+    for algorithm in BINARY:
         options = {"algorithm": algorithm, "criterion": criterion, "max_depth": 3}
         assert oracle.nodes_of(partree.train(table, "class", prune="none", **options)) == expected
 

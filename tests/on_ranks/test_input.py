@@ -8,8 +8,9 @@ import partree
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
 from partree.data.loading import load_shard
-from partree.lists.attribute_list import build_lists
+from partree.lists.building import build_lists
 from partree.options import Options
+from partree.storage.store import Store
 from tests.tables import large_mixed
 
 pytestmark = pytest.mark.mpi
@@ -77,8 +78,9 @@ def test_ranks_with_different_options_are_refused(world):
 @pytest.mark.parametrize("column", ["few", "wide", "gappy"])
 def test_the_parallel_sort_is_sorted_and_balanced(world, column):
     table, comm = large_mixed(40_000, seed=world.rank), adopt(world)
-    shard = load_shard({"x": table[column], "class": table["class"]}, Options(target="class"), comm)
-    (section,) = build_lists(shard, comm, "rows", with_labels=True)
+    own = {"x": table[column], "class": table["class"]}
+    shard = load_shard(own, Options(target="class"), comm, Store())
+    section = build_lists(shard, comm, "rows", "row and label")[0].read(0)
     values = section.values[section.entries >> section.packing.key_shift]
     expected = np.sort(np.concatenate(world.allgather(table[column])))
     np.testing.assert_array_equal(np.concatenate(world.allgather(values)), expected)

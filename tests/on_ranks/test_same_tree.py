@@ -33,7 +33,7 @@ def check(table, world, seed=None, **options):
     # Every message is slow when ranks share cores, so past three each case takes one layout.
     layouts = ["rows", "columns"]
     layouts = layouts if world.size <= 3 else [layouts[next(TURNS) % 2]]
-    for algorithm, layout in product(ALGORITHMS, layouts):
+    for algorithm, layout in [("rainforest", None), ("boat", None), *product(ALGORITHMS, layouts)]:
         model = partree.train(
             share, "class", comm=world, algorithm=algorithm, layout=layout, **options
         )

@@ -4,7 +4,8 @@ import pytest
 from partree.comm.communicator import Communicator
 from partree.data.bins import bin_codes, with_edges
 from partree.data.schema import Column, Schema, Target
-from partree.data.shard import Shard
+from partree.data.shard import Rows, Shard
+from partree.storage.store import Store
 from tests.sites import textbook
 from tests.tables import INF, NAN
 
@@ -28,7 +29,8 @@ def hard_columns(seed, dtype):
 def binned(columns, bins, comm):
     described = tuple(Column(f"x{i}", "numeric") for i in range(len(columns)))
     schema, rows = Schema(described, Target("class", ("a",), "text")), len(columns[0])
-    shard = Shard(schema, columns, np.zeros(rows, np.int32), np.array([0, rows]), 0)
+    store, held = Store(), Rows(columns, np.zeros(rows, np.int32))
+    shard = Shard(schema, store, [store.keep(*held.arrays)], np.array([0, rows]), 0)
     return with_edges(shard, bins, comm).columns
 
 

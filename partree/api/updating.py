@@ -1,0 +1,104 @@
+"""Add rows to a model that BOAT trained, with the state that it kept."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from partree.api.model import Model
+from partree.api.training import Loaded, Progress, fit, prepare, train_on
+from partree.boat.state import (
+    DataFile,
+    State,
+    describe_files,
+    gather_scan,
+    read_state,
+    restore_scan,
+)
+from partree.comm.communicator import Communicator
+from partree.data.encoding import recoded
+from partree.data.fingerprint import MODULUS, fingerprint
+from partree.data.loading import load_shard
+from partree.errors import InputError, PartreeWarning, warn
+from partree.growth.task import Grown, Task
+from partree.options import parse_options
+from partree.strategies.boat import verify
+from partree.strategies.rainforest import grow_rainforest
+from partree.tree.digest import tree_hash
+from partree.tree.model_file import read_model
+from partree.tree.tree import lone_leaf
+
+
+def update_on(
+    comm: Communicator, path: Path, data: object, settings: dict[str, Any], progress: Progress
+) -> Model:
+    """Collective. `settings` are the options of this run alone: memory and scratch."""
+    with comm.sharing_input_errors():
+        tree, schema, options = read_model(path)
+        state = read_state(path)
+        if state.header.model_hash != tree_hash(tree, schema):
+            raise InputError(f"the state beside {path} is that of another model")
+        options = parse_options(msgspec.to_builtins(options) | settings)
+    new_files = describe_files(data, comm)
+    old_files = {each.sha256: each.path for each in state.header.files}
+    for each in new_files:
+        if each.sha256 in old_files:
+            raise InputError(
+                f"the model has the rows of {each.path}, from {old_files[each.sha256]}"
+            )
+        if each.path in old_files.values():
+            raise InputError(f"{each.path} has changed since it was trained on. Train afresh")
+    files = state.header.files + new_files
+
+    try:
+        new = prepare(comm, data, msgspec.structs.replace(options, keep_state=False), progress)
+        shard = recoded(new.shard, schema, comm)
+    except InputError:  # the old rows may settle what the new ones leave in doubt
+        shard = None
+    if shard is None:
+        if comm.rank == 0:
+            warn("the new rows bring new categories, classes or spellings, so all rows are read")
+        _check_unchanged(state.header.files, comm)
+        return train_on(comm, [each.path for each in files], options, progress)
+
+    digest = (state.header.fingerprint + fingerprint(shard, comm)) % MODULUS
+    loaded = new._replace(shard=shard, options=options, files=files, fingerprint=digest)
+    root = lone_leaf(tree.counts[0] + Task(shard, options, comm).start().counts[0])
+    return fit(
+        comm, loaded, progress, lambda task: _grow(replace(task, partial_tree=root), state, loaded)
+    )[0]
+
+
+def _grow(task: Task, state: State, loaded: Loaded) -> Grown:
+    comm, new = task.comm, task.shard
+    with comm.meter.phase("scan"):
+        scan = restore_scan(state.arrays, new.schema, new.store, comm)
+        scan.add_shard(new)
+        kept = gather_scan(scan, comm)
+    tree, choices = verify(scan, task.start(), task)
+    del scan
+    choices["read_old_files"] = bool(choices["rebuilt_rows"])
+    if not choices["read_old_files"]:
+        return Grown(tree, new.schema, choices, kept)
+    with comm.meter.phase("reload"), warnings.catch_warnings():
+        warnings.simplefilter("ignore", PartreeWarning)  # each was given when its file was added
+        _check_unchanged(state.header.files, comm)
+        shard = load_shard([each.path for each in loaded.files], task.options, comm, new.store)
+        if shard.schema != new.schema or fingerprint(shard, comm) != loaded.fingerprint:
+            raise InputError(
+                "the old and the new files read otherwise together than apart. Train afresh"
+            )
+    rest = grow_rainforest(replace(task, shard=shard, partial_tree=tree))
+    return Grown(rest.tree, shard.schema, choices | (rest.choices or {}), kept)
+
+
+def _check_unchanged(files: list[DataFile], comm: Communicator) -> None:
+    """Collective."""
+    with comm.sharing_input_errors():
+        for each in files[comm.rank :: comm.size]:
+            path = Path(each.path)
+            if not path.is_file() or DataFile.of(path).sha256 != each.sha256:
+                fate = "has changed" if path.exists() else "is gone"
+                raise InputError(f"this update needs the old rows again, and {path} {fate}")

@@ -1,0 +1,59 @@
+"""The clean-up scan: what rows leave behind on their way down the coarse tree."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator
+from partree.data.ordered import narrowed
+from partree.data.shard import Shard
+from partree.kernels.boat import Coarse, Tally, tally_rows
+from partree.storage.buckets import Buckets
+from partree.storage.store import Store
+
+Ints = NDArray[np.int32]
+
+
+class Scan:
+    """This rank's part: the tally of each bucket, and the rows that each node holds."""
+
+    def __init__(self, coarse: Coarse, columns: int, classes: int, store: Store) -> None:
+        self.coarse = coarse
+        self.columns = columns
+        buckets = len(coarse.edges)
+        counts = np.zeros((buckets, classes), np.int32)
+        self.tally = Tally(counts, np.full(buckets, np.inf), np.full(buckets, -np.inf))
+        self.store = store
+        self._step = store.block_length(32 * columns)
+        self._held = Buckets(store, len(coarse.column))
+
+    def add_shard(self, shard: Shard) -> None:
+        for rows in shard.scan(self._step) if len(self.coarse.column) else ():
+            self.add(rows.as_table(), rows.labels, np.zeros_like(rows.labels))
+
+    def add(self, table: NDArray[Any], labels: Ints, nodes: Ints) -> None:
+        """Rows as (rows, columns), each from its own node down. A node of -1 is none."""
+        tally_rows(self.coarse, table.astype(np.float64, copy=False), labels, self.tally, nodes)
+        held = np.flatnonzero(nodes >= 0)
+        self.hold(table[held], labels[held], nodes[held])
+
+    def hold(self, table: NDArray[Any], labels: Ints, nodes: Ints) -> None:
+        if len(labels):
+            self._held.add(nodes, narrowed(table), labels)
+
+    def held_at(self, node: int) -> Iterator[list[NDArray[Any]]]:
+        """Parts of (table, labels)."""
+        return self._held.parts(node, self._step)
+
+    def held_rows(self) -> int:
+        return sum(map(self._held.size, range(len(self.coarse.column))))
+
+    def total(self, buckets: slice, comm: Communicator) -> Tally:
+        """Collective."""
+        return Tally(
+            comm.allreduce(self.tally.counts[buckets], "sum"),
+            comm.allreduce(self.tally.lowest[buckets], "min"),
+            comm.allreduce(self.tally.highest[buckets], "max"),
+        )

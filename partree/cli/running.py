@@ -1,0 +1,54 @@
+"""Run a training command: on this process, under a launcher, or on ranks that it launches."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import typer
+
+from partree.cli.console import relaunch, say
+from partree.cli.results import check_outputs, write_results
+from partree.cli.settings import Run
+from partree.comm.environment import launched_as
+from partree.data.locations import refuse_passwords
+from partree.errors import STOPPED, InputError
+
+if TYPE_CHECKING:
+    from partree.api.model import Model
+    from partree.api.training import Progress
+    from partree.comm.communicator import Communicator
+
+
+def run_on_ranks(
+    run: Run,
+    wanted_ranks: int | None,
+    work: Callable[["Communicator", "Progress"], "Model"],
+    max_depth: int | None,
+    with_state: bool,
+) -> None:
+    """`wanted_ranks` are those of the flag. A config's do not hold under a launcher."""
+    if launched_as() is None and run.ranks and run.ranks > 1:
+        refuse_passwords(run.data)
+        relaunch(run.ranks)
+    try:
+        from partree.comm.world import join_world
+
+        comm = join_world()
+        with comm.aborting_on_failure():
+            from partree.cli.progress import ConsoleProgress
+            from partree.data.files import local_files
+
+            with comm.sharing_input_errors():
+                if wanted_ranks not in (None, comm.size):
+                    raise InputError(
+                        f"-n {wanted_ranks} was given under a launcher that started {comm.size}. "
+                        "Leave out -n, and give the number to the launcher: srun -n, or mpirun -n"
+                    )
+                if comm.rank == 0:
+                    check_outputs(run, local_files(run.data), with_state)
+            with ConsoleProgress(max_depth, run.quiet) as progress:
+                model = work(comm, progress)
+    except KeyboardInterrupt:
+        say(f"partree: {STOPPED}")
+        raise typer.Exit(130) from None
+    if comm.rank == 0:
+        write_results(model, run)

@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from partree.cli import flags
+from partree.cli.console import ModelArgument
+from partree.cli.running import run_on_ranks
+from partree.cli.settings import Run, check_run
+from partree.options import convert
+from partree.outputs import refuse_overwriting, state_path
+
+if TYPE_CHECKING:
+    from partree.api.model import Model
+    from partree.api.training import Progress
+    from partree.comm.communicator import Communicator
+
+
+def update(
+    model: ModelArgument,
+    data: Annotated[
+        list[str], typer.Argument(metavar="NEW_DATA...", help="CSV or Parquet files to add.")
+    ],
+    output: Annotated[
+        str | None, flags.flag("The new model.  [default: MODEL]", "-o", "--output", metavar="FILE")
+    ] = None,
+    report: flags.Report = None,
+    ranks: flags.Ranks = None,
+    memory: flags.Memory = None,
+    scratch: flags.Scratch = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Add rows to a model, and get the tree of a full retrain.
+
+    The model must be from: partree train --algorithm boat --keep-state
+    """
+    given = {"data": data, "output": output or str(model), "report": report, "ranks": ranks}
+    run = convert(given | {"quiet": quiet}, Run)
+    check_run(run)
+    if report:
+        refuse_overwriting(Path(report), [model, state_path(model)])
+
+    def work(comm: "Communicator", progress: "Progress") -> "Model":
+        from partree.api.updating import update_on
+
+        return update_on(comm, model, data, {"memory": memory, "scratch": scratch}, progress)
+
+    run_on_ranks(run, ranks, work, None, with_state=True)

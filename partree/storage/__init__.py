@@ -1,0 +1,1 @@
+"""Where a rank keeps its arrays: in memory if they fit its budget, and otherwise on disk."""

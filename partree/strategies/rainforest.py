@@ -1,0 +1,152 @@
+"""RainForest (Gehrke, Ramakrishnan and Ganti, 1998), over row shards.
+
+A rank holds its own rows, unsorted. At each level it sends them down the tree so far, and fills
+each open node's AVC-group: a table of class counts for each value of each attribute.
+To find splits it sends each group to the rank that adds it up. To apply them it sends nothing.
+
+As in RF-Hybrid, the same rows are read again while a level's groups fit in memory. When they do
+not, the rows are written out as partitions whose groups do. The paper fills some groups on the
+way, chosen as a knapsack; here they are the first partition's. Rows are also written out once most
+of them lie in closed leaves.
+
+As in RF-Vertical, attributes of many values go with the class to a projection, and are then taken
+one at a time. Such an AVC-set is about as long as the rows, so it is sorted across the ranks, and
+need not fit in memory.
+
+As in the paper, a node whose rows are few enough is finished by an in-memory algorithm.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.data.shard import Rows
+from partree.growth.frontier import Decisions, Descent, Frontier
+from partree.growth.loop import grow
+from partree.growth.routing import Router, routed, router
+from partree.growth.task import Grown, Task
+from partree.kernels.counted import Counted, count_rows
+from partree.lists.attribute_list import rows_in
+from partree.lists.building import build_lists
+from partree.lists.counted_columns import find_counted, listed_columns, with_codes
+from partree.lists.search import Offer, SplitSearch
+from partree.lists.split_lists import group_by_slot
+from partree.options import MAX_ROWS
+from partree.storage.store import Block
+from partree.subtrees.finishing import Finisher
+from partree.subtrees.handoff import Handoff
+
+_PAPERS_FAMILY = 10_000  # the rows at which its experiments change to the in-memory algorithm
+_LEAST_OPEN_SHARE = 0.25
+
+
+class Partition(NamedTuple):
+    nodes: range  # of slots
+    rows: int  # on all ranks, in open nodes or not
+    blocks: list[Block]
+
+
+class RainForest:
+    def __init__(self, task: Task, counted: Counted, nodes: int) -> None:
+        self._task = task
+        self._counted = counted
+        self._large = listed_columns(task.shard.schema, counted)
+        self._partitions = [Partition(range(nodes), task.shard.total_rows, task.shard.blocks)]
+        # A group is held as it is filled, as it is received, and as a sum.
+        group_bytes = 3 * 4 * len(counted.values) * task.shard.n_classes
+        self._most_groups = min(max(task.shard.store.budget // (2 * group_bytes + 1), 1), MAX_ROWS)
+        self.partitions_written = 0
+
+    def find_splits(self, frontier: Frontier) -> Decisions:
+        shard, comm = self._task.shard, self._task.comm
+        search = SplitSearch(frontier, self._task.scoring, comm)
+        projection = shard.with_rows(self._count(frontier, search), len(frontier), comm)
+        for column in self._large:
+            (avc_set,) = build_lists(projection, comm, "rows", "slot and label", [column])
+            if len(frontier) > 1:
+                places = range(len(avc_set.stretches))
+                slots = (rows_in(avc_set.read(place, with_values=False)) for place in places)
+                group_by_slot(avc_set, slots, len(frontier))
+            search.scan([Offer(avc_set, avc_set.read)])
+        return search.elect()
+
+    def apply_splits(self, descent: Descent) -> None:
+        open_children = np.cumsum((descent.slot_pairs >= 0).sum(axis=1)).tolist()
+        first_child = [0, *open_children]
+        moved = (
+            each._replace(nodes=range(first_child[each.nodes.start], first_child[each.nodes.stop]))
+            for each in self._partitions
+        )
+        self._partitions = [each for each in moved if each.nodes]
+
+    def _count(self, frontier: Frontier, search: SplitSearch) -> Iterator[Rows]:
+        """Search the AVC-groups. Yields the projection of the rows on the way."""
+        shard, large = self._task.shard, set(self._large)
+        yield shard.no_rows
+        for nodes, parts in self._schedule(frontier):
+            groups = np.zeros((len(nodes), len(self._counted.values), shard.n_classes), np.int32)
+            for rows in parts:
+                own = with_codes(self._counted, shard.schema, rows.columns)
+                flat = groups.reshape(-1, shard.n_classes)
+                count_rows(own, rows.labels, rows.slots - nodes.start, flat)
+                if large:
+                    columns = [c if i in large else c[:0] for i, c in enumerate(rows.columns)]
+                    yield rows._replace(columns=columns)
+            search.scan_counted(self._counted, groups, nodes.start)
+
+    def _schedule(self, frontier: Frontier) -> Iterator[tuple[range, Iterable[Rows]]]:
+        """Runs of nodes whose groups fit in memory together, each with its rows."""
+        slots_of = router(*frontier.locate(), self._task.shard.schema)
+        waiting, self._partitions = self._partitions[::-1], []
+        while waiting:
+            partition = waiting.pop()
+            nodes, parts = partition.nodes, _scan(partition, slots_of)
+            open_rows = frontier.rows[nodes.start : nodes.stop].sum()
+            if len(nodes) > self._most_groups or open_rows < _LEAST_OPEN_SHARE * partition.rows:
+                runs = [
+                    nodes[i : i + self._most_groups]
+                    for i in range(0, len(nodes), self._most_groups)
+                ]
+                new = [Partition(r, int(frontier.rows[r.start : r.stop].sum()), []) for r in runs]
+                partition, parts = new[0], self._write(parts, new)
+                waiting += new[:0:-1]
+                self.partitions_written += len(new)
+            self._partitions.append(partition)
+            yield partition.nodes, parts
+
+    def _write(self, parts: Iterable[Rows], partitions: list[Partition]) -> Iterator[Rows]:
+        """Fill the partitions. Yields the first one's rows."""
+        for rows in parts:
+            places = (rows.slots - partitions[0].nodes.start) // self._most_groups
+            for place in np.unique(places).tolist():
+                own = rows.where(places == place)
+                partitions[place].blocks.append(self._task.shard.store.keep(*Rows(*own[:2]).arrays))
+                if place == 0:
+                    yield own
+
+
+def _scan(partition: Partition, slots_of: Router) -> Iterator[Rows]:
+    return (routed(Rows.of(block.read_all()), slots_of) for block in partition.blocks)
+
+
+def grow_rainforest(task: Task) -> Grown:
+    """Collective."""
+    shard, comm, limits, tree = task.shard, task.comm, task.limits, task.start()
+    if not len(limits.unfinished(tree)):
+        return Grown(tree, shard.schema)
+    with comm.meter.phase("setup"):
+        counted = find_counted(shard, comm)
+    handoff = Handoff(limits, min(_PAPERS_FAMILY, shard.total_rows // 8), 0, least_levels=1)
+    if shard.store.on_disk:
+        handoff = Handoff.for_job(limits, shard, counted, comm.size)._replace(least_levels=1)
+    leaves = np.setdiff1d(limits.unfinished(tree), handoff.leaves_of(tree))
+    strategy, finisher = RainForest(task, counted, len(leaves)), Finisher(task)
+    tree, _ = grow(strategy, task, tree, leaves, handoff.takes)
+    choices = {
+        "counted_columns": [shard.schema.columns[index].name for index in counted.columns],
+        "partitions": strategy.partitions_written,
+    }
+    del strategy
+    tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.most_rows)
+    return Grown(tree, shard.schema, choices | finisher.choices)

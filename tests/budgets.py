@@ -1,0 +1,31 @@
+"""Make small tables meet what large ones do: many blocks, batches, partitions and checkpoints."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+import partree
+from partree.api.checkpoints import Checkpoint
+from partree.storage.store import Store
+
+
+@contextmanager
+def on_disk_with_room_for(items):
+    """Every table goes to disk, and every step takes this many items at a time."""
+    with (
+        mock.patch("partree.data.loading._memory_needed", return_value=2**63),
+        mock.patch.object(Store, "room_for", return_value=items),
+    ):
+        yield
+
+
+def every_checkpoint(table, folder, **options):
+    """The model, and on rank 0 each checkpoint that was on offer as it grew."""
+    saved = []
+
+    def save_all(checkpoint, tree_so_far):
+        if checkpoint._comm.rank == 0:
+            checkpoint.save(tree_so_far())
+            saved.append((folder / "checkpoint.json").read_bytes())
+
+    with mock.patch.object(Checkpoint, "offer", save_all):
+        return partree.train(table, "class", checkpoint=folder, **options), saved
