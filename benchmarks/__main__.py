@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import partree
-from benchmarks import footprint, id3, one_core, scaling, statlog
+from benchmarks import footprint, id3, large_data, one_core, scaling, statlog
 from benchmarks.one_host import confine_mpi
 from benchmarks.workloads import WORKLOADS
 from partree.comm.diagnosis import available_cores
@@ -28,6 +28,8 @@ def main():
         "small": partial(one_core.small_tables, repeats),
         "prediction": partial(one_core.prediction, repeats),
         "memory": footprint.memory,
+        "budget": partial(large_data.budget, repeats),
+        "kills": large_data.kills,
         "start-up": partial(footprint.start_up, repeats),
         "statlog": statlog.run,
         "id3": partial(id3.run, repeats),

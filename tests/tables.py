@@ -5,8 +5,6 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from partree.data.agrawal import Agrawal, Recipe
-
 ALGORITHMS = ("auto", "sliq-r", "sliq-d", "sprint", "scalparc")  # those with lists
 BINARY = (*ALGORITHMS, "rainforest", "boat")
 NAN, INF = math.nan, math.inf
@@ -71,10 +69,13 @@ def large_mixed(rows=20_000, classes=3, seed=0):
     return table
 
 
-def agrawal(rows, function=2, seed=0):
-    source = Agrawal(Recipe(rows=rows, function=function, seed=seed))
-    batches = source.batches(source.columns, 0, rows)
-    return pa.concat_tables(pa.table(arrays, source.columns) for arrays in batches)
+def by_a_clear_rule(rows, seed=0, has_shifted=False):
+    """Any sample shows BOAT the right tree, until the rule shifts."""
+    rng = np.random.default_rng(seed)
+    x, z, codes = rng.random(rows).round(2), rng.random(rows), rng.integers(5, size=rows)
+    is_a = x + z > 1 if has_shifted else (x > 0.5) & (codes > 0)
+    word, labels = np.array(list("vwxyz"))[codes], np.where(is_a, "A", "B")
+    return pa.table({"x": x, "z": z, "word": word, "class": labels})
 
 
 def _one_class_each(*values):

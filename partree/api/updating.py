@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ from partree.strategies.boat import verify
 from partree.strategies.rainforest import grow_rainforest
 from partree.tree.digest import tree_hash
 from partree.tree.model_file import read_model
-from partree.tree.tree import lone_leaf
+from partree.tree.tree import Tree, lone_leaf
 
 
 def update_on(
@@ -58,20 +59,20 @@ def update_on(
     except InputError:  # the old rows may settle what the new ones leave in doubt
         shard = None
     if shard is None:
-        if comm.rank == 0:
-            warn("the new rows bring new categories, classes or spellings, so all rows are read")
         _check_unchanged(state.header.files, comm)
-        return train_on(comm, [each.path for each in files], options, progress)
+        model = train_on(comm, [each.path for each in files], options, progress)
+        if comm.rank == 0:
+            warn("the new rows have new categories, classes or spellings, so all rows were read")
+        return model
 
     digest = (state.header.fingerprint + fingerprint(shard, comm)) % MODULUS
     loaded = new._replace(shard=shard, options=options, files=files, fingerprint=digest)
     root = lone_leaf(tree.counts[0] + Task(shard, options, comm).start().counts[0])
-    return fit(
-        comm, loaded, progress, lambda task: _grow(replace(task, partial_tree=root), state, loaded)
-    )[0]
+    return fit(comm, loaded, progress, partial(_grow, root, state, loaded))[0]
 
 
-def _grow(task: Task, state: State, loaded: Loaded) -> Grown:
+def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
+    task = replace(task, partial_tree=root)
     comm, new = task.comm, task.shard
     with comm.meter.phase("scan"):
         scan = restore_scan(state.arrays, new.schema, new.store, comm)

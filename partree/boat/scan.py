@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.ordered import narrowed
 from partree.data.shard import Shard
-from partree.kernels.boat import Coarse, Tally, tally_rows
+from partree.kernels.boat import HELD, Coarse, Tally, tally_rows
 from partree.storage.buckets import Buckets
 from partree.storage.store import Store
 
@@ -35,7 +35,12 @@ class Scan:
 
     def add(self, table: NDArray[Any], labels: Ints, nodes: Ints) -> None:
         """Rows as (rows, columns), each from its own node down. A node of -1 is none."""
-        tally_rows(self.coarse, table.astype(np.float64, copy=False), labels, self.tally, nodes)
+        for node, children in enumerate(self.coarse.children):  # parents come first
+            if len(rows := np.flatnonzero(nodes == node)):
+                own = table.take(rows, axis=0).astype(np.float64, copy=False)
+                branches = np.empty(len(rows), np.int32)
+                tally_rows(self.coarse, node, own, labels.take(rows), self.tally, branches)
+                nodes[rows] = np.where(branches == HELD, node, children.take(branches))
         held = np.flatnonzero(nodes >= 0)
         self.hold(table[held], labels[held], nodes[held])
 

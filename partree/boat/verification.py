@@ -159,5 +159,5 @@ def _with_values(tally: Tally, branches: Ints, values: NDArray[np.float64], coun
 def _branches(split: Splits, values: NDArray[np.float64]) -> NDArray[Any]:
     """For values that the split's node has."""
     if len(split.codes):
-        return np.asarray(split.code_branches[split.codes.searchsorted(values)])
-    return np.where(np.isnan(values), split.missing_branch[0], values > split.cut[0])
+        return split.code_branches.take(split.codes.searchsorted(values))
+    return np.asarray(np.where(np.isnan(values), split.missing_branch[0], values > split.cut[0]))

@@ -9,6 +9,7 @@ from partree.kernels.jit import inlined, kernel
 from partree.kernels.scoring import GINI, Scoring, score_of, term
 
 HELD = -1
+_SEARCHES_AT_ONCE = 256
 
 
 class Coarse(NamedTuple):
@@ -34,26 +35,28 @@ class Tally(NamedTuple):
 
 
 @kernel
-def tally_rows(coarse: Coarse, table: FloatTable, labels: Ints, tally: Tally, nodes: Ints) -> None:
-    """Send each row down from its node. `nodes` gets the one that holds it, or -1."""
+def tally_rows(
+    coarse: Coarse, node: int, table: FloatTable, labels: Ints, tally: Tally, branches: Ints
+) -> None:
+    """Count rows into one node's buckets. `branches` gets the one that each takes, or HELD."""
     columns = table.shape[1]
-    for row in range(labels.size):
-        node = nodes[row]
-        while node >= 0:
-            branch = HELD
-            for column in range(columns):
-                value, place = table[row, column], node * columns + column
-                first, stop = coarse.first_buckets[place], coarse.first_buckets[place + 1]
-                bucket = at(_find_bucket(coarse.edges, first, stop, value))
-                tally.counts[bucket, at(labels[row])] += 1
+    for start in range(0, labels.size, _SEARCHES_AT_ONCE):
+        rows = table[start : start + _SEARCHES_AT_ONCE]
+        buckets = branches[start : start + _SEARCHES_AT_ONCE]
+        for turn in range(1, columns + 1):
+            column = (coarse.column[node] + turn) % columns  # so the tested one comes last
+            place = node * columns + column
+            first, stop = coarse.first_buckets[place], coarse.first_buckets[place + 1]
+            _find_buckets(coarse.edges, first, stop, rows, column, buckets)
+            for row in range(buckets.size):
+                value = rows[row, column]
+                buckets[row] = stop - 1 if np.isnan(value) else buckets[row]
+                bucket = at(buckets[row])
+                tally.counts[bucket, at(labels[start + row])] += 1
                 tally.lowest[bucket] = min(tally.lowest[bucket], value)
                 tally.highest[bucket] = max(tally.highest[bucket], value)
-                if column == coarse.column[node]:
-                    branch = coarse.branches[bucket]
-            if branch == HELD:
-                break
-            node = coarse.children[node, branch]
-        nodes[row] = node
+        for row in range(buckets.size):
+            buckets[row] = coarse.branches[buckets[row]]
 
 
 @kernel
@@ -87,12 +90,15 @@ def bound_scores(
 
 
 @inlined
-def _find_bucket(edges: Floats, first: int, stop: int, value: float) -> int:
-    if np.isnan(value):
-        return stop - 1
+def _find_buckets(
+    edges: Floats, first: int, stop: int, rows: FloatTable, column: int, buckets: Ints
+) -> None:
+    """The bisections go in step, so that none waits for its own last load."""
+    for row in range(buckets.size):
+        buckets[row] = first
     size = stop - first
     while size > 1:
         half = size >> 1
-        first += half * (edges[at(first + half - 1)] < value)
+        for row in range(buckets.size):
+            buckets[row] += half * (edges[at(buckets[row] + half - 1)] < rows[row, at(column)])
         size -= half
-    return first

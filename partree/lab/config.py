@@ -70,7 +70,8 @@ class Sweep(NamedTuple):
 
 _RECIPE_KEYS = ("function", "seed", "label_noise", "perturbation")
 _NEVER_SWEPT = ("data", "categorical", "ignore")  # their lists are single values
-_CASE_KEYS = ("data", *_Size.__struct_fields__, *_RECIPE_KEYS, *Options.__struct_fields__)
+_OPTION_KEYS = tuple(k for k in Options.__struct_fields__ if k not in ("checkpoint", "keep_state"))
+_CASE_KEYS = ("data", *_Size.__struct_fields__, *_RECIPE_KEYS, *_OPTION_KEYS)
 _DEFAULTS = {
     field.name: field.default
     for kind in (_Size, Recipe, Options)
@@ -130,7 +131,10 @@ def _case(parameters: Parameters, folder: Path) -> Case:
     else:
         shape = {"rows": rows, "extra_columns": size.columns - len(ATTRIBUTES)}
         recipe = convert(chosen(_RECIPE_KEYS) | shape, Recipe)
-    options = with_defaults(parse_options({"target": LABEL} | chosen(Options.__struct_fields__)))
+    options = with_defaults(parse_options({"target": LABEL} | chosen(_OPTION_KEYS)))
+    if options.scratch:
+        scratch = folder.absolute() / Path(options.scratch).expanduser()
+        options = msgspec.structs.replace(options, scratch=str(scratch))
     if recipe:
         generated = Agrawal(recipe)
         names = split_names([options.target, *options.categorical, *options.ignore], [])

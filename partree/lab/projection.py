@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from partree.lab.costs.formulas import predict
 from partree.lab.records import Run
+from partree.lab.shape import Shape
 
 MOST_RANKS = 1024
 
@@ -21,21 +22,21 @@ class Modelled(NamedTuple):
         return self.compute_seconds + self.latency_seconds + self.transfer_seconds
 
 
-def seconds_per_entry(runs: list[Run]) -> float:
+def seconds_per_entry(runs: list[Run], shape: Shape) -> float:
     """The time that all ranks together spent outside calls."""
     busy = (
         sum(p.seconds - p.seconds_in_calls for rank in run.per_rank for p in rank.by_phase.values())
         for run in runs
     )
-    return statistics.median(busy) / runs[0].shape.entries
+    return statistics.median(busy) / shape.entries
 
 
-def project(runs: list[Run], latency: float, bandwidth: float) -> list[Modelled]:
+def project(runs: list[Run], measured: Shape, latency: float, bandwidth: float) -> list[Modelled]:
     """`runs` are the repeats of one case. A weak-scaling case keeps its rows per rank."""
-    run, per_entry = runs[0], seconds_per_entry(runs)
+    run, per_entry = runs[0], seconds_per_entry(runs, measured)
     models = []
     for ranks in (2**power for power in range(MOST_RANKS.bit_length())):
-        shape = run.shape.scaled(ranks / run.ranks if "rows_per_rank" in run.parameters else 1)
+        shape = measured.scaled(ranks / run.ranks if "rows_per_rank" in run.parameters else 1)
         predicted = predict(run.algorithm, shape, ranks)
         sent, steps = sum(c.bytes for c in predicted), sum(c.steps for c in predicted)
         compute = per_entry * shape.entries / ranks

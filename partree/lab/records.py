@@ -17,7 +17,7 @@ from partree.options import Algorithm
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
-_KEEP_THE_TREE = ("algorithm", "ranks", "layout")
+_KEEP_THE_TREE = ("algorithm", "ranks", "layout", "memory", "scratch")
 
 
 class _Versioned(msgspec.Struct):
@@ -76,6 +76,13 @@ class _Tree(msgspec.Struct):
     nodes: int
 
 
+class Transfers(msgspec.Struct, frozen=True):
+    on_disk: bool = False
+    bytes_read: int = 0
+    bytes_written: int = 0
+    passes: float = 0
+
+
 class Run(Record, kw_only=True):
     """A finished run's line: those keys of its run report that the lab reads."""
 
@@ -88,7 +95,8 @@ class Run(Record, kw_only=True):
     per_rank: list[_Rank]
     mpi: str
     hosts: list[Host]
-    shape: Shape
+    shape: Shape | None  # None where no cost formula applies
+    io: Transfers = Transfers()
 
     @property
     def is_oversubscribed(self) -> bool:

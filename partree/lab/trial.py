@@ -11,6 +11,7 @@ from partree.comm.jobs import serve
 from partree.data.agrawal import Agrawal, Recipe
 from partree.data.shares import FirstRows
 from partree.errors import InputError
+from partree.lab.costs.formulas import FORMULAS
 from partree.lab.shape import find_shape
 from partree.options import Options
 
@@ -38,7 +39,9 @@ def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
         first, report = report, fit(comm, loaded, Progress())[0].report or {}
         for rank, earlier in zip(report["per_rank"], first["per_rank"], strict=True):
             rank["peak_memory_bytes"] = earlier["peak_memory_bytes"]  # as a lone fit has it
-    shape = find_shape(loaded.shard, grown.schema, grown.tree, trial.options, comm)
+    shape = None
+    if trial.options.algorithm in FORMULAS and not loaded.shard.store.on_disk:
+        shape = find_shape(loaded.shard, grown.schema, grown.tree, trial.options, comm)
     return report | {"mpi": comm.library, "hosts": hosts, "shape": shape}
 
 

@@ -7,13 +7,13 @@ import pytest
 
 import partree
 from tests.commands import partree as command
-from tests.tables import agrawal
+from tests.tables import by_a_clear_rule, large_mixed
 
 
 @pytest.fixture(autouse=True)
 def _trained(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    pq.write_table(agrawal(40_000, function=1), "old.parquet")
+    pq.write_table(by_a_clear_rule(20_000), "old.parquet")
     partree.train("old.parquet", "class", algorithm="boat", keep_state=True).save("model.json")
 
 
@@ -22,30 +22,30 @@ def retrained():
 
 
 def test_rows_like_the_old_ones_need_no_old_file():
-    pq.write_table(agrawal(5000, function=1, seed=1), "new.parquet")
+    pq.write_table(by_a_clear_rule(5000, 1), "new.parquet")
     expected = retrained()
     Path("old.parquet").unlink()
     assert partree.update("model.json", "new.parquet").hash == expected
 
 
 def test_the_command_replaces_the_model_and_its_state():
-    pq.write_table(agrawal(5000, function=2, seed=1), "new.parquet")
+    pq.write_table(by_a_clear_rule(5000, 1, has_shifted=True), "new.parquet")
     command("update", "model.json", "new.parquet", "-n", 2)
     assert partree.load("model.json").hash == retrained()
     assert "has the rows of" in command("update", "model.json", "new.parquet", status=2).stderr
 
 
 def test_columns_in_another_order_and_fewer_classes():
-    new = agrawal(5000, function=1, seed=1)
+    new = by_a_clear_rule(5000, 1)
     new = new.filter(pc.equal(new["class"], "B")).select(new.column_names[::-1])
     pq.write_table(new, "new.parquet")
     assert partree.update("model.json", "new.parquet").hash == retrained()
 
 
 def test_a_new_class_reads_all_rows_again():
-    new = agrawal(500, function=1, seed=1).drop_columns("class")
+    new = by_a_clear_rule(500, 1).drop_columns("class")
     pq.write_table(new.append_column("class", pa.array(["C"] * 500)), "new.parquet")
-    with pytest.warns(partree.PartreeWarning, match="all rows are read"):
+    with pytest.warns(partree.PartreeWarning, match="all rows were read"):
         assert partree.update("model.json", "new.parquet").hash == retrained()
 
 
@@ -53,14 +53,14 @@ def test_a_new_class_reads_all_rows_again():
     ("damage", "cause"),
     [
         (lambda: Path("old.parquet").unlink(), r"old\.parquet is gone"),
-        (lambda: pq.write_table(agrawal(99), "old.parquet"), r"old\.parquet has changed"),
+        (lambda: pq.write_table(by_a_clear_rule(99), "old.parquet"), r"old\.parquet has changed"),
         (lambda: Path("model.json.state").unlink(), "--keep-state"),
         (lambda: Path("model.json.state").write_bytes(b"PK"), "damaged"),
-        (lambda: partree.train(agrawal(999), "class").save("model.json"), "another model"),
+        (lambda: partree.train(large_mixed(999), "class").save("model.json"), "another model"),
     ],
 )
 def test_what_an_update_cannot_do_without(damage, cause):
-    pq.write_table(agrawal(50_000, function=7, seed=1), "new.parquet")
+    pq.write_table(by_a_clear_rule(5000, 1, has_shifted=True), "new.parquet")
     damage()
     with pytest.raises(partree.InputError, match=cause):
         partree.update("model.json", "new.parquet")

@@ -1,3 +1,4 @@
+import csv
 import json
 import subprocess
 import sys
@@ -72,3 +73,15 @@ def test_a_misspelt_key_is_refused_before_anything_runs(tmp_path):
     ended = partree("experiment", tmp_path / "sweep.toml", "-o", tmp_path / "out", status=2)
     assert "'repeets'" in ended.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_runs_on_disk_are_compared_by_what_they_read_and_write(tmp_path):
+    config, out = tmp_path / "sweep.toml", tmp_path / "out"
+    lines = ['algorithm = ["sprint", "boat"]', 'memory = ["1M", "1G"]', "ranks = 2", "rows = 20000"]
+    config.write_text("\n".join([*lines, "max_depth = 3", "repeats = 1"]))
+    partree("experiment", config, "-o", out)
+    assert [run["shape"] is not None for run in lines_of(out)] == [False, True, False, False]
+    table = csv.DictReader((out / "tables" / "disk.csv").read_text().splitlines())
+    assert {row["algorithm"]: int(row["bytes_read"]) for row in table} == {
+        run["algorithm"]: run["io"]["bytes_read"] for run in lines_of(out) if run["io"]["on_disk"]
+    }

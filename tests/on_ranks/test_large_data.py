@@ -55,13 +55,13 @@ def test_rainforest_partitions_the_rows_when_a_levels_groups_do_not_fit(world):
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
-@pytest.mark.parametrize(("function", "memory"), [(1, None), (2, "4M"), (3, "4M"), (7, "4M")])
-def test_boat_verifies_its_coarse_splits(world, function, memory, criterion):
-    rows = Agrawal(Recipe(rows=100_000, function=function, label_noise=0.02))
+def test_boat_verifies_its_coarse_splits(world, criterion):
     options = {"max_depth": 4, "prune": "none", "criterion": criterion}
-    model = partree.train(rows, "class", comm=world, algorithm="boat", memory=memory, **options)
-    assert model.report["choices"]["verified_nodes"] > 0
-    assert model.hash == in_memory(rows, **options)
+    for function, memory in ((1, "4M"), (2, None), (5, None), (7, "8M")):
+        rows = Agrawal(Recipe(rows=100_000, function=function))
+        model = partree.train(rows, "class", comm=world, algorithm="boat", memory=memory, **options)
+        assert model.hash == in_memory(rows, **options)
+        assert model.report["choices"]["verified_nodes"] > 0, function
 
 
 @pytest.mark.parametrize("lie", ["other column", "other cut"])
@@ -82,14 +82,14 @@ def test_boat_rebuilds_where_its_sample_misled_it(world, monkeypatch, lie):
     assert model.hash == in_memory(table, **options)
 
 
-@pytest.mark.parametrize("memory", [None, "3M"])
+@pytest.mark.parametrize("memory", [None, "2M"])
 def test_updates_give_the_tree_of_a_full_retrain(world, folder, memory):
     """The second file is like the first, and the third has another rule."""
-    files, options = [folder / f"{part}.parquet" for part in range(3)], {"max_depth": 2}
+    files, options = [folder / f"{part}.parquet" for part in range(3)], {"max_depth": 4}
 
     def write():
-        for seed, (function, rows) in enumerate([(1, 60_000), (1, 20_000), (7, 120_000)]):
-            pq.write_table(tables.agrawal(rows, function, seed), files[seed])
+        for seed, rows in enumerate([40_000, 10_000, 60_000]):
+            pq.write_table(tables.by_a_clear_rule(rows, seed, seed == 2), files[seed])
 
     on_first_rank(world, write)
     settings = {"comm": world, "memory": memory}

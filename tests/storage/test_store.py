@@ -40,10 +40,8 @@ def test_the_scratch_file_has_no_name(store, tmp_path):
 
 
 def test_buckets_keep_the_order_of_adding(store):
-    places, buckets = (
-        np.random.default_rng(0).integers(5, size=999, dtype=np.int32),
-        Buckets(store, 6),
-    )
+    places = np.random.default_rng(0).integers(5, size=999, dtype=np.int32)
+    buckets = Buckets(store, 6)
     for rows in np.array_split(np.arange(999), 7):
         buckets.add(places[rows], rows)
     for bucket in range(6):

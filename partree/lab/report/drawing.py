@@ -24,22 +24,21 @@ _SETTINGS: Any = {
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "os^DvPXh<>"
 _DASHES: Any = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
-_USUAL_ORDER = (
-    "sprint",
-    "sliq-r",
-    "sliq-d",
-    "auto",
-    "scalparc",
-)  # so that these look the same in every report
-_PHASES = {
+# So that these look the same in every report.
+_USUAL_ORDER = ("sprint", "sliq-r", "sliq-d", "auto", "scalparc", "rainforest", "boat")
+_PARTS = {
     "setup": ("#f0e442", ""),
+    "sample": ("#cc79a7", "||||"),
+    "scan": ("#56b4e9", "----"),
     "find": ("#0072b2", ""),
     "lookup": ("#ffffff", "////"),
     "apply": ("#e69f00", "...."),
     "subtrees": ("#009e73", "\\\\\\\\"),
     "prune": ("#000000", ""),
+    "read": ("#0072b2", ""),
+    "written": ("#e69f00", "...."),
 }
-_OTHER_PHASE = ("#bbbbbb", "xxxx")
+_OTHER_PART = ("#bbbbbb", "xxxx")
 
 
 def render(exhibit: Exhibit, algorithms: list[str]) -> dict[str, bytes]:
@@ -134,7 +133,7 @@ def _draw_curve(axes: Axes, curve: Curve, order: list[str]) -> None:
 def _draw_bars(axes: Axes, panel: BarPanel) -> None:
     places, ends = range(len(panel.bars)), [0.0] * len(panel.bars)
     for phase, lengths in panel.parts.items():
-        colour, hatch = _PHASES.get(phase, _OTHER_PHASE)
+        colour, hatch = _PARTS.get(phase, _OTHER_PART)
         look: Any = {"color": colour, "hatch": hatch, "edgecolor": "black", "linewidth": 0.4}
         axes.barh(places, lengths, left=ends, label=phase, **look)
         ends = [end + length for end, length in zip(ends, lengths, strict=True)]

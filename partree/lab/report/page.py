@@ -78,6 +78,7 @@ def _exhibits(runs: list[Run], presentation: Presentation) -> list[Exhibit]:
         traffic.by_phase(groups),
         traffic.by_level(groups),
         traffic.matrices(groups),
+        traffic.disk(groups),
         timing.projection(groups if has_link else [], latency or 0, bandwidth or 1),
     ]
 

@@ -3,11 +3,13 @@
 import math
 import statistics
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from partree.lab.config import Parameters, describe, identity, varying_keys
 from partree.lab.records import Run
+from partree.lab.shape import Shape
 
 
 class Interval(NamedTuple):
@@ -48,6 +50,11 @@ class Point:
     def ranks(self) -> int:
         return self.first.ranks
 
+    @property
+    def shape(self) -> Shape:
+        assert self.first.shape is not None, "choose points by with_formulas"
+        return self.first.shape
+
 
 Lines = dict[str, list[Point]]  # by algorithm, in ascending order of what varies
 
@@ -61,15 +68,19 @@ class Group:
     is_weak: bool
 
     def within_cores(self) -> Lines:
-        kept = {
-            name: [point for point in line if not point.is_oversubscribed]
-            for name, line in self.lines.items()
-        }
-        return {name: line for name, line in kept.items() if line}
+        return _only(self.lines, lambda point: not point.is_oversubscribed)
 
     def widest(self) -> dict[str, Point]:
         """Each algorithm's point with most ranks, if that is more than one."""
         return {name: line[-1] for name, line in self.lines.items() if line[-1].ranks > 1}
+
+
+def with_formulas(lines: Lines) -> Lines:
+    return _only(lines, lambda point: point.first.shape is not None)
+
+
+def _only(lines: Lines, is_kept: Callable[[Point], bool]) -> Lines:
+    return {name: kept for name, line in lines.items() if (kept := list(filter(is_kept, line)))}
 
 
 def as_points(runs: list[Run]) -> list[Point]:

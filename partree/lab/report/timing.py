@@ -7,9 +7,9 @@ from partree.lab.costs.formulas import BOUNDS
 from partree.lab.projection import MOST_RANKS, project, seconds_per_entry
 from partree.lab.records import Run
 from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, Row
-from partree.lab.report.study import Group, Interval, Lines, Point, groups_along
+from partree.lab.report.study import Group, Interval, Lines, Point, groups_along, with_formulas
 
-PHASES = ("setup", "find", "lookup", "apply", "subtrees", "prune")
+PHASES = ("setup", "sample", "scan", "find", "lookup", "apply", "subtrees", "prune")
 _WITHIN_CORES = "Runs with more ranks than cores are left out."
 Values = dict[str, list[tuple[float, Interval]]]  # by algorithm
 
@@ -146,16 +146,16 @@ def projection(groups: list[Group], latency: float, bandwidth: float) -> Exhibit
     exhibit = Exhibit("projection", f"Modelled time on up to {MOST_RANKS:,} ranks", caption)
     for group in groups:
         curves = []
-        for name, line in group.within_cores().items():
+        for name, line in with_formulas(group.within_cores()).items():
             if name in BOUNDS:  # which are no estimate
                 continue
-            models = project(line[0].runs, latency, bandwidth)
+            models = project(line[0].runs, line[0].shape, latency, bandwidth)
             x, y = [float(each.ranks) for each in models], [each.seconds for each in models]
             measured = [float(point.ranks) for point in line], [p.seconds.median for p in line]
             curves += [Curve(name, x, y, "modelled"), Curve(name, *measured, "markers")]
             exhibit.table += [
                 {"case": group.name, "algorithm": name, "ranks": each.ranks}
-                | {"measured_ns_per_entry": 1e9 * seconds_per_entry(line[0].runs)}
+                | {"measured_ns_per_entry": 1e9 * seconds_per_entry(line[0].runs, line[0].shape)}
                 | {"modelled_seconds": each.seconds, "modelled_bytes": round(each.bytes)}
                 | {f"modelled_{k}": v for k, v in each._asdict().items() if k.endswith("seconds")}
                 for each in models

@@ -7,9 +7,8 @@ import numpy as np
 
 from partree.lab.costs.formulas import BOUNDS, predict, predicted_bytes
 from partree.lab.projection import MOST_RANKS
-from partree.lab.records import Run
 from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, MatrixPanel
-from partree.lab.report.study import Group, Lines, Point
+from partree.lab.report.study import Group, Lines, Point, with_formulas
 from partree.lab.report.timing import PHASES, bar_name, row_of
 
 MB = 1e6
@@ -20,10 +19,10 @@ def totals(groups: list[Group]) -> Exhibit:
     exhibit = Exhibit("bytes", "Measured against predicted bytes", caption)
     for group, lines in _parallel(groups):
         curves = []
-        for name, line in lines.items():
+        for name, line in with_formulas(lines).items():
             ranks = [float(point.ranks) for point in line]
             metered = [point.first.communication.bytes for point in line]
-            formula = [predicted_bytes(name, point.first.shape, point.ranks) for point in line]
+            formula = [predicted_bytes(name, point.shape, point.ranks) for point in line]
             curves.append(Curve(name, ranks, [each / MB for each in metered], "markers"))
             curves.append(Curve(name, ranks, [each / MB for each in formula], _kind(name)))
             exhibit.table += [
@@ -32,7 +31,8 @@ def totals(groups: list[Group]) -> Exhibit:
                 | {"error_percent": 100 * (expected / sent - 1), "predicted_by": _kind(name)}
                 for point, sent, expected in zip(line, metered, formula, strict=True)
             ]
-        exhibit.panels.append(LinePanel(group.name, "Ranks", "Sent by all ranks (MB)", curves))
+        if curves:
+            exhibit.panels.append(LinePanel(group.name, "Ranks", "Sent by all ranks (MB)", curves))
     if exact := [row for row in exhibit.table if row["algorithm"] not in BOUNDS]:
         worst = max(abs(row["error_percent"]) for row in exact)
         exhibit.findings.append(f"The formulas are within {worst:.2g}% of the meter.")
@@ -94,10 +94,10 @@ def by_level(groups: list[Group]) -> Exhibit:
     exhibit = Exhibit("bytes-by-level", "Bytes by level", caption)
     for group in groups:
         curves = []
-        widest = {name: point for name, point in group.widest().items() if point.first.shape.levels}
+        widest = {n: p for n, p in group.widest().items() if p.first.shape and p.shape.levels}
         for name, point in widest.items():
             metered = [level.bytes for level in point.first.communication.by_level]
-            formula, levels = _level_formula(point.first), list(map(float, range(len(metered))))
+            formula, levels = _level_formula(point), list(map(float, range(len(metered))))
             curves.append(Curve(name, levels, [each / MB for each in metered], "markers"))
             curves.append(Curve(name, levels, [each / MB for each in formula], _kind(name)))
             exhibit.table += [
@@ -122,6 +122,34 @@ def matrices(groups: list[Group]) -> Exhibit:
                 row_of(group, point) | {"sender": pair[0], "receiver": pair[1], "bytes": int(size)}
                 for pair, size in np.ndenumerate(sent)
             ]
+    return exhibit
+
+
+def disk(groups: list[Group]) -> Exhibit:
+    caption = (
+        "What all ranks read from and wrote to their scratch files, after loading. The figure at "
+        "a bar's end is the passes: the bytes read, over the size of the table."
+    )
+    exhibit = Exhibit("disk", "Bytes read and written", caption)
+    for group in groups:
+        points = [
+            point for line in group.lines.values() for point in line if point.first.io.on_disk
+        ]
+        if not points:
+            continue
+        moved = [point.first.io for point in points]
+        parts = {
+            "read": [each.bytes_read / MB for each in moved],
+            "written": [each.bytes_written / MB for each in moved],
+        }
+        notes, label = [f"{each.passes:.1f}" for each in moved], "MB, by algorithm and ranks"
+        bars = list(map(bar_name, points))
+        exhibit.panels.append(BarPanel(group.name, label, bars, parts, notes))
+        exhibit.table += [
+            row_of(group, point)
+            | {"bytes_read": io.bytes_read, "bytes_written": io.bytes_written, "passes": io.passes}
+            for point, io in zip(points, moved, strict=True)
+        ]
     return exhibit
 
 
@@ -166,6 +194,8 @@ def _verdict(ranks: int, replicated: int, distributed: int) -> str:
 
 def _crossover(point: Point) -> str:
     run, is_weak = point.first, "rows_per_rank" in point.first.parameters
+    if run.shape is None:
+        return "The formulas do not cover runs on disk."
     for ranks in range(2, MOST_RANKS + 1):
         shape = run.shape.scaled(ranks / run.ranks) if is_weak else run.shape
         if predicted_bytes("sliq-d", shape, ranks) < predicted_bytes("sliq-r", shape, ranks):
@@ -180,9 +210,9 @@ def _parallel(groups: list[Group]) -> Iterator[tuple[Group, Lines]]:
             yield group, {name: [p for p in group.lines[name] if p.ranks > 1] for name in names}
 
 
-def _level_formula(run: Run) -> list[float]:
-    by_level = [0.0] * len(run.communication.by_level)
-    for cost in predict(run.algorithm, run.shape, run.ranks):
+def _level_formula(point: Point) -> list[float]:
+    by_level = [0.0] * len(point.first.communication.by_level)
+    for cost in predict(point.first.algorithm, point.shape, point.ranks):
         if cost.level is not None:
             by_level[cost.level] += cost.bytes
     return by_level
