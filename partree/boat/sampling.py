@@ -23,6 +23,7 @@ Ints = NDArray[np.int32]
 
 # The paper's sizes: 20 trees, each from a quarter as many rows as a sample of 200,000.
 _SAMPLE_ROWS, _TREES, _RESAMPLE_SHARE = 200_000, 20, 4
+_SEED = 1999_0601  # not a usual one, or a table drawn with the same would bias its sample
 _MOST_DEPTH = 8
 _LEAST_BUCKETS, _MOST_BUCKETS = 64, 2048  # for a numeric column
 _CAUTION = 16  # a bucket has this many times fewer rows than its cuts' scores fall short by
@@ -39,7 +40,7 @@ def draw_sample(task: Task) -> Rows:
     shard, comm = task.shard, task.comm
     row_bytes = shard.row_bytes + working_bytes(len(shard.schema.columns)) / _RESAMPLE_SHARE
     size = min(_SAMPLE_ROWS, shard.store.room_for(row_bytes / 2), shard.total_rows // 4)
-    random = np.random.default_rng(comm.rank)
+    random = np.random.default_rng([_SEED, comm.rank])
     parts = [
         rows.where(random.random(len(rows.labels)) < size / shard.total_rows).arrays
         for rows in shard.scan()
