@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.footprint import PARTREE
-from benchmarks.timing import medians, print_table, timed
+from benchmarks.timing import medians, print_table
 
-WORKLOAD_A = ("--target", "class", "--max-depth", 12, "--prune", "none", "--quiet")
+WORKLOAD_A = ("--target", "class", "--max-depth", 12, "--prune", "none")
 KILLS = 20
 
 
@@ -26,7 +26,7 @@ def _generate(folder, rows):
 
 
 def _train(folder, *flags):
-    command = _command("train", "a.parquet", *WORKLOAD_A, "--report", "run.json", *flags)
+    command = _command("train", "a.parquet", *WORKLOAD_A, "--report", "run.json", "-q", *flags)
     subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return json.loads(Path(folder, "run.json").read_text())
 
@@ -68,12 +68,12 @@ def kills():
         flags = ("--memory", "20M", "--scratch", "scratch")
         expected = _train(folder)["tree"]["hash"]
         lengths = {
-            name: timed(lambda n=name: _train(folder, *flags, "-n", 2, "--algorithm", n))[0]
+            name: _train(folder, *flags, "-n", 2, "--algorithm", name)["seconds"]["fit"]
             for name in algorithms
         }
         for trial in range(KILLS):
             first, second = chance.choices(algorithms, k=2)
-            moment, ranks = chance.uniform(0.25, 0.8) * lengths[first], chance.randint(1, 3)
+            moment, ranks = chance.uniform(0, 0.4) * lengths[first], chance.randint(1, 3)
             own = (*flags, "--checkpoint", f"saved{trial}")
             command = _command("train", "a.parquet", *WORKLOAD_A, *own, "--algorithm", first)
             _kill_a_rank([*command, "-n", "2"], folder, moment, chance.randrange(2))
@@ -87,8 +87,10 @@ def kills():
 
 
 def _kill_a_rank(command, folder, moment, rank):
-    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with psutil.Popen(command, cwd=folder, **silent) as job:
+    """The moment counts from the start of the first level."""
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen(command, cwd=folder, **streams) as job:
+        next(line for line in job.stderr if line.startswith("level 0"))
         time.sleep(moment)
         ranks = [each for each in job.children(recursive=True) if not each.children()]
         ranks[rank].kill()

@@ -1,7 +1,11 @@
-"""The coarse tree: the nodes on which trees grown from resamples of a sample all agree."""
+"""The coarse tree: the nodes on which trees grown from resamples of a sample agree.
+
+The paper wants all to test one column. Here most of them do, and the others drop out below that
+node, since a coarse split that fails costs no more reading than one that was never tried.
+"""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +29,13 @@ Ints = NDArray[np.int32]
 _SAMPLE_ROWS, _TREES, _RESAMPLE_SHARE = 200_000, 20, 4
 _SEED = 1999_0601  # not a usual one, or a table drawn with the same would bias its sample
 _MOST_DEPTH = 8
+_LEAST_VOTERS = 0.2  # of the trees
+_HEAVY = 1 / 256  # a value with this share of a node's rows has a bucket to itself
 _LEAST_BUCKETS, _MOST_BUCKETS = 64, 2048  # for a numeric column
 _CAUTION = 16  # a bucket has this many times fewer rows than its cuts' scores fall short by
+
+
+Voters = list[tuple[Nodes, int]]  # trees, each with its node
 
 
 class _Criterion(NamedTuple):
@@ -56,12 +65,13 @@ def coarse_tree(sample: Rows, task: Task) -> Coarse:
     children: list[list[int]] = []
     edges: list[Floats] = []
     branches: list[Ints] = []
-    waiting = deque([([-1], 0, [0] * len(trees), sample)] if trees else [])
+    waiting = deque([([-1], 0, [(tree, 0) for tree in trees], sample)] if trees else [])
     while waiting:
-        siblings, side, nodes, rows = waiting.popleft()
-        criterion = _overlay(trees, nodes, rows, schema)
-        if criterion is None:
+        siblings, side, voters, rows = waiting.popleft()
+        voters = _majority(voters)
+        if len(voters) < _LEAST_VOTERS * len(trees) or not len(rows.labels):
             continue
+        criterion = _overlay(voters, rows, schema)
         own_edges = _bucket_edges(rows, criterion, schema, task.scoring)
         buckets_left -= sum(map(len, own_edges))
         if buckets_left < 0 and columns:
@@ -77,7 +87,7 @@ def coarse_tree(sample: Rows, task: Task) -> Coarse:
             )
         taken = _branches(criterion, rows.columns[criterion.column])
         for side in (LEFT, RIGHT):
-            below = [tree.first_child[node] + side for tree, node in zip(trees, nodes, strict=True)]
+            below = [(tree, tree.first_child[node] + side) for tree, node in voters]
             own_rows = rows.where(_halved(taken, rows.columns[criterion.column]) == side)
             waiting.append((children[-1], side, below, own_rows))
     return Coarse(
@@ -108,25 +118,29 @@ def _bootstrap(sample: Rows, task: Task) -> list[Nodes]:
     return trees
 
 
-def _overlay(trees: list[Nodes], nodes: list[int], rows: Rows, schema: Schema) -> _Criterion | None:
-    """None unless all the trees test one column here."""
-    pairs = list(zip(trees, nodes, strict=True))
-    column, *others = {int(tree.column[node]) for tree, node in pairs}
-    if others or column == NO_COLUMN or not len(rows.labels):
-        return None
+def _majority(voters: Voters) -> Voters:
+    """Those that test the most common column, if they are at least half."""
+    ((column, votes),) = Counter(tree.column[node] for tree, node in voters).most_common(1)
+    if column == NO_COLUMN or 2 * votes < len(voters):
+        return []
+    return [(tree, node) for tree, node in voters if tree.column[node] == column]
+
+
+def _overlay(voters: Voters, rows: Rows, schema: Schema) -> _Criterion:
+    column = int(voters[0][0].column[voters[0][1]])
     if schema.columns[column].is_categorical:
         # The paper wants one subset from all. Here the categories in dispute are held.
         votes = np.zeros((schema.columns[column].n_codes, 2), np.int32)
-        for tree, node in pairs:
+        for tree, node in voters:
             _, codes, sides = tree.members[tree.members[:, 0] == node].T
             votes[codes, sides] += 1
-        branches = np.where(votes.max(axis=1) == len(trees), votes.argmax(axis=1), HELD)
+        branches = np.where(votes.max(axis=1) == len(voters), votes.argmax(axis=1), HELD)
         return _Criterion(
             column, np.arange(len(votes), dtype=np.float64), branches.astype(np.int32)
         )
     values = np.sort(rows.columns[column]).astype(np.float64)
     values = np.concatenate([[-np.inf], values[~np.isnan(values)], [np.inf]])
-    places = values.searchsorted([tree.cut[node] for tree, node in pairs], "right")
+    places = values.searchsorted([tree.cut[node] for tree, node in voters], "right")
     # Wider than the trees' cuts span, since cuts just outside must be bounded below the best.
     margin = np.ptp(places) // 2 + math.isqrt(len(values))
     low, high = values.take([places.min() - 1 - margin, places.max() + margin], mode="clip")
@@ -179,5 +193,7 @@ def _bucket_edges(
         needs *= _MOST_BUCKETS / max(needs.sum(), _MOST_BUCKETS)
         ends_bucket = np.diff(np.floor(needs.cumsum()), prepend=0) > 0
         ends_bucket[:-1] |= needs[1:] == 1
-        edges[index] = np.unique([*values[ends_bucket], *interval, np.inf, np.nan])
+        heavy = values[sizes >= _HEAVY * len(rows.labels)]
+        apart = [*heavy, *np.nextafter(heavy, -np.inf)]
+        edges[index] = np.unique([*values[ends_bucket], *apart, *interval, np.inf, np.nan])
     return edges
