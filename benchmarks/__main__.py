@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import partree
-from benchmarks import footprint, id3, large_data, one_core, scaling, statlog
+from benchmarks import classics, footprint, id3, large_data, one_core, scaling, statlog
 from benchmarks.one_host import confine_mpi
 from benchmarks.workloads import WORKLOADS
 from partree.comm.diagnosis import available_cores
@@ -32,6 +32,10 @@ def main():
         "kills": large_data.kills,
         "start-up": partial(footprint.start_up, repeats),
         "statlog": statlog.run,
+        "learners": classics.learners,
+        "j48": partial(classics.against_j48, repeats),
+        "rpart": partial(classics.against_rpart, repeats),
+        "public": partial(classics.public, repeats),
         "id3": partial(id3.run, repeats),
     }
     if unknown := set(arguments.parts) - set(parts):

@@ -29,22 +29,29 @@ SETS = {
 }
 
 
+def parts_of(folder, name):
+    """Pairs of training and test rows."""
+    if not (folds := SETS[name].folds):
+        return [tuple(pyarrow.csv.read_csv(folder / f"{name}-{p}.csv") for p in ("train", "test"))]
+    table = pyarrow.csv.read_csv(folder / f"{name}.csv")
+    fold = np.arange(len(table)) % folds
+    return [(table.filter(fold != i), table.filter(fold == i)) for i in range(folds)]
+
+
+def score(parts, train):
+    """Accuracy in percent, and the mean nodes or rules and seconds of a fit."""
+    models = [train(rows) for rows, _ in parts]
+    results = [model.evaluate(test) for model, (_, test) in zip(models, parts, strict=True)]
+    errors, rows = (sum(each[key] for each in results) for key in ("errors", "rows"))
+    sizes = [model.n_nodes if model.n_rules is None else model.n_rules for model in models]
+    seconds = [model.report["seconds"]["fit"] for model in models]
+    return 100 * (1 - errors / rows), float(np.mean(sizes)), float(np.mean(seconds))
+
+
 def measure(folder, name, prune="mdl"):
     """Accuracy in percent, and the mean number of nodes."""
-    folds = SETS[name].folds
-    if folds:
-        table = pyarrow.csv.read_csv(folder / f"{name}.csv")
-        fold = np.arange(len(table)) % folds
-        parts = [(table.filter(fold != i), table.filter(fold == i)) for i in range(folds)]
-    else:
-        parts = [(folder / f"{name}-train.csv", folder / f"{name}-test.csv")]
-    rows, errors, sizes = 0, 0, []
-    for train, test in parts:
-        model = partree.train(train, "class", prune=prune, categorical=SETS[name].categorical)
-        result = model.evaluate(test)
-        rows, errors = rows + result["rows"], errors + result["errors"]
-        sizes.append(model.n_nodes)
-    return 100 * (1 - errors / rows), float(np.mean(sizes))
+    options = {"prune": prune, "categorical": SETS[name].categorical}
+    return score(parts_of(folder, name), lambda rows: partree.train(rows, "class", **options))[:2]
 
 
 def run():

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote
@@ -16,11 +17,19 @@ from partree.errors import InputError, suggest
 from partree.sizes import parse_size
 
 Algorithm = Literal[
-    "auto", "sliq-r", "sliq-d", "sprint", "scalparc", "rainforest", "boat", "id3", "sliq"
-]
+    "auto", "sliq-r", "sliq-d", "sprint", "scalparc", "rainforest", "boat", "id3", "c45", "cart",
+    "sliq",
+]  # fmt: skip
 Criterion = Literal["gini", "entropy", "gain-ratio"]
 Layout = Literal["rows", "columns"]
-Pruning = Literal["none", "mdl", "mdl-full", "mdl-partial"]
+Pruning = Literal[
+    "none", "mdl", "mdl-full", "mdl-partial", "public", "cost-complexity", "reduced-error",
+    "pessimistic",
+]  # fmt: skip
+PublicBound = Literal["1", "s", "v"]
+Factors = tuple[tuple[str, Annotated[float, Meta(ge=1e-9, le=1e9)]], ...]  # by class or column
+Amount = Annotated[float, Meta(ge=0, le=1e9)]
+Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 MAX_ROWS = 2**31 - 1  # row ids and class counts travel as 4-byte fields
 
@@ -36,8 +45,21 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     prune: Pruning | None = None
     layout: Layout | None = None
     max_depth: Annotated[int, Meta(ge=0, le=MAX_ROWS)] | None = None
-    min_samples_split: Annotated[int, Meta(ge=2, le=MAX_ROWS)] = 2
-    min_samples_leaf: Annotated[int, Meta(ge=1, le=MAX_ROWS)] = 1
+    min_samples_split: Annotated[int, Meta(ge=2, le=MAX_ROWS)] | None = None
+    min_samples_leaf: Annotated[int, Meta(ge=1, le=MAX_ROWS)] | None = None
+    min_impurity_decrease: Amount | None = None
+    chi_square: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    class_weight: Literal["balanced"] | Factors | None = None
+    attribute_costs: Factors | None = None
+    confidence: Annotated[float, Meta(ge=1e-9, le=0.5)] | None = None
+    ccp_alpha: Amount | None = None
+    cp: Amount | None = None
+    folds: Annotated[int, Meta(ge=0, le=1000)] | None = None
+    seed: Seed | None = None
+    one_se: bool = False
+    validation: tuple[str, ...] = ()
+    public_bound: PublicBound | None = None
+    rules: bool = False
     bins: Annotated[int, Meta(ge=2, le=4096)] | None = None
     keep_state: bool = False
     memory: int | None = None  # bytes for each rank. None: what the job has
@@ -46,11 +68,15 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     def for_model(self) -> "Options":
         """Without what belongs to one run on one machine."""
-        return msgspec.structs.replace(self, memory=None, scratch=None, checkpoint=None)
+        unset = {"memory": None, "scratch": None, "checkpoint": None, "validation": ()}
+        return msgspec.structs.replace(self, **unset)
 
 
 # With the rows and their columns, these decide a binary tree.
-TREE_OPTIONS = ("criterion", "prune", "max_depth", "min_samples_split", "min_samples_leaf")
+TREE_OPTIONS = (
+    "criterion", "prune", "max_depth", "min_samples_split", "min_samples_leaf",
+    "min_impurity_decrease", "chi_square", "class_weight", "attribute_costs", "ccp_alpha", "cp",
+)  # fmt: skip
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
@@ -63,11 +89,35 @@ def parse_options(given: Mapping[str, Any]) -> Options:
             settings[name] = os.fspath(value)
         if name == "memory":
             settings[name] = parse_size(value)
-        if name in ("categorical", "ignore"):  # a frame's columns may be named by numbers
+        if name in ("class_weight", "attribute_costs"):
+            settings[name] = _factors(name, given[name])
+        if name == "public_bound":
+            settings[name] = str(value).lower()
+        if name in ("categorical", "ignore", "validation"):  # columns may be named by numbers
             settings[name] = list(
                 map(str, value if isinstance(value, list | tuple | set) else [value])
             )
     return convert(settings, Options)
+
+
+def _factors(option: str, given: Any) -> Any:
+    """From "A=1,B=5", or from a mapping."""
+    if hasattr(given, "items"):
+        pairs = list(given.items())
+    elif not isinstance(given, str):
+        return given
+    elif given.strip().lower() == "balanced" and option == "class_weight":
+        return "balanced"
+    else:
+        pairs = [item.rpartition("=")[::2] for item in given.split(",") if item.strip()]
+    with suppress(TypeError, ValueError):
+        if all(str(name).strip() for name, _ in pairs):
+            return [(str(name).strip(), float(factor)) for name, factor in pairs] or None
+    raise InputError(f"bad {option} {given!r}: write NAME=NUMBER,NAME=NUMBER")
+
+
+def flag_of(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
 
 
 def convert(settings: Mapping[str, Any], kind: type[Settings]) -> Settings:

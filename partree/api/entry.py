@@ -11,6 +11,7 @@ from partree.api.job import train_on_new_ranks
 from partree.api.model import Model
 from partree.api.training import Progress, train_on
 from partree.api.updating import update_on
+from partree.api.validation import split_off_validation
 from partree.comm.communicator import Communicator
 from partree.comm.world import adopt
 from partree.data.files import as_paths
@@ -49,14 +50,14 @@ def train(
         raise InputError(f"ranks must be a whole number from 1 up, not {ranks!r}")
     if query is not None:
         table = with_query(as_paths(table) or [], query)
-    settings = {"target": str(target), **options}
+    settings, validation = split_off_validation({"target": str(target), **options})
     if ranks is not None and ranks > 1:
-        return train_on_new_ranks(table, parse_options(settings), int(ranks))
+        return train_on_new_ranks(table, validation, parse_options(settings), int(ranks))
 
     with _communicator(comm) as communicator:
         with communicator.sharing_input_errors():
             parsed = parse_options(settings)
-        return train_on(communicator, table, parsed, Progress())
+        return train_on(communicator, table, parsed, Progress(), validation)
 
 
 def update(

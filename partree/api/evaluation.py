@@ -19,7 +19,7 @@ def evaluate(predictor: Predictor, schema: Schema, table: Any) -> dict[str, Any]
     unlabelled, foreign, example = 0, 0, None
     for values, labels in read_features(table, schema, predictor.columns, with_labels=True):
         assert labels is not None
-        actual, predicted = codebook.encode(labels), predictor.classes(predictor.nodes(values))
+        actual, predicted = codebook.encode(labels), predictor.classes(values)
         known = (actual != UNSEEN) & (actual < classes)
         np.add.at(confusion, (actual[known], predicted[known]), 1)
         unlabelled += int((actual == classes).sum())

@@ -27,16 +27,22 @@ class Job(msgspec.Struct):
     model_file: str
     paths: list[str]
     frame_file: str | None = None  # a caller's table, in Arrow's file format
+    validation_file: str | None = None  # likewise
 
 
-def train_on_new_ranks(table: Any, options: Options, ranks: int) -> Model:
-    refuse_passwords(as_paths(table) or [])
+def train_on_new_ranks(table: Any, validation: Any, options: Options, ranks: int) -> Model:
+    refuse_passwords([*(as_paths(table) or []), *options.validation])
     with tempfile.TemporaryDirectory(prefix="partree-") as name:
         folder = Path(name)
         job = Job(options, str(folder / "model.json"), as_paths(table) or [])
         if as_paths(table) is None:
             job.frame_file = str(folder / "table.arrow")
             _write_frame(Frame(table), options, job.frame_file)
+        if validation is not None and as_paths(validation) is None:
+            job.validation_file = str(folder / "validation.arrow")
+            _write_frame(
+                Frame(validation), msgspec.structs.replace(options, ignore=()), job.validation_file
+            )
         outcome = run_job(__name__, job, folder, ranks)
         model = load(job.model_file)
         if options.keep_state:
@@ -58,11 +64,17 @@ def _write_frame(frame: Frame, options: Options, path: str) -> None:
         writer.write_table(table)
 
 
+def _mapped(path: str) -> pa.Table:
+    """So that a rank reads only its own rows."""
+    return pa.ipc.open_file(pa.memory_map(path)).read_all()
+
+
 def _train(job: Job, comm: Communicator) -> dict[str, Any]:
-    data: object = job.paths
-    if job.frame_file:  # mapped, so that a rank reads only its own rows
-        data = Frame(pa.ipc.open_file(pa.memory_map(job.frame_file)).read_all())
-    model = train_on(comm, data, job.options, Progress())
+    data = Frame(_mapped(job.frame_file)) if job.frame_file else job.paths
+    validation = None
+    if job.validation_file:
+        validation = _mapped(job.validation_file)[: 0 if comm.rank else None]
+    model = train_on(comm, data, job.options, Progress(), validation)
     if comm.rank == 0:
         model.save(job.model_file)
     return model.report or {}

@@ -1,6 +1,7 @@
 """A trained tree, with the schema and the options that it was trained with."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -65,20 +66,33 @@ class Model:
         return self._tree.n_leaves
 
     @property
+    def n_rules(self) -> int | None:
+        """In a rule set, without the default. The other sizes are then those of its source tree."""
+        return len(self._tree.rules.conditions) - 1 if self._tree.rules else None
+
+    @property
     def depth(self) -> int:
         return self._tree.depth
 
     def predict(self, table: Any) -> NDArray[Any]:
         """Each row's label."""
-        return self.classes[self._predictor.classes(self._all_nodes(table))]
+        return self.classes.take(self._for_each_row(self._predictor.classes, table))
 
     def predict_proba(self, table: Any) -> NDArray[np.float64]:
         """(rows, classes): the class shares of the training rows in each row's leaf."""
-        return self._predictor.shares(self._all_nodes(table))
+        return self._for_each_row(self._predictor.shares, table)
 
     def evaluate(self, table: Any) -> dict[str, Any]:
         """Rows, errors, accuracy and the confusion matrix, on a table that has the target."""
         return evaluate(self._predictor, self._schema, table)
+
+    def prune(self, prune: str | None = None, **options: Any) -> "Model":
+        """A model with a smaller tree. The options are the flags of `partree prune`."""
+        from partree.api.repruning import prune_again
+
+        settings = {"prune": prune, **options}
+        tree, chosen = prune_again(self._tree, self._schema, self._options, settings)
+        return Model(tree, self._schema, chosen)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """A model that was trained with `keep_state` also writes PATH.state."""
@@ -98,10 +112,10 @@ class Model:
     def _predictor(self) -> Predictor:
         return Predictor(self._tree, self._schema)
 
-    def _all_nodes(self, table: Any) -> NDArray[np.int64]:
+    def _for_each_row(self, predict: Callable[[Any], NDArray[Any]], table: Any) -> NDArray[Any]:
         batches = read_features(table, self._schema, self._predictor.columns)
-        nodes = [self._predictor.nodes(batch.values) for batch in batches]
-        return np.concatenate([np.empty(0, np.int64), *nodes])
+        of_no_rows = predict(np.empty((len(self._predictor.columns), 0)))
+        return np.concatenate([of_no_rows, *(predict(batch.values) for batch in batches)])
 
 
 def load(path: str | os.PathLike[str]) -> Model:

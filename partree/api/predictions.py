@@ -27,10 +27,9 @@ def write_predictions(model: Path, data: list[str], output: Path | None, proba: 
     def batches() -> Iterator[Batch]:
         step = _OUTPUT_CELLS // len(fields)
         for features in read_features(data, schema, predictor.columns):
-            all_nodes = predictor.nodes(features.values)
-            for start in range(0, len(all_nodes), step):
-                nodes = all_nodes[start : start + step]
-                shares = map(pa.array, predictor.shares(nodes).T) if proba else ()
-                yield [labels.take(predictor.classes(nodes)), *shares]
+            for start in range(0, features.values.shape[1], step):
+                values = features.values[:, start : start + step]
+                shares = map(pa.array, predictor.shares(values.copy()).T) if proba else ()
+                yield [labels.take(predictor.classes(values.copy())), *shares]
 
     write_table(output, pa.schema(fields), batches())

@@ -39,9 +39,17 @@ def peak_memory_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def build_report(model: Model, grown: Tree, task: Task, accounts: list[RankAccount]) -> Json:
-    """docs/communication.md describes the keys."""
-    levels, rows, store = levels_of(grown, task.limits), int(grown.rows[0]), task.shard.store
+def build_report(
+    model: Model,
+    grown: Tree,
+    searched: dict[int | None, Level],
+    task: Task,
+    accounts: list[RankAccount],
+) -> Json:
+    """docs/communication.md describes the keys. `searched` has the levels that the ranks shared."""
+    levels, store = levels_of(grown, task.limits), task.shard.store
+    levels += [level for depth, level in searched.items() if (depth or 0) >= max(len(levels), 1)]
+    rows = max(round(grown.rows[0]), task.shard.total_rows)
     fitting = _summed(each.fitting_transfers for each in accounts)
     return {
         "partree_version": VERSION,

@@ -5,11 +5,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
-from partree.api.algorithms import ALGORITHMS, PRUNERS, load_kernels, with_defaults
+from partree.api.algorithms import ALGORITHMS, load_kernels, with_defaults
 from partree.api.checkpoints import Checkpoint
+from partree.api.learning import finish_tree, grow_tree
 from partree.api.model import Model
 from partree.api.report import RankAccount, build_report, peak_memory_bytes
+from partree.api.validation import check_validation
 from partree.boat.state import FORMAT_VERSION as STATE_VERSION
 from partree.boat.state import DataFile, Header, State, describe_files
 from partree.comm.communicator import Communicator
@@ -20,10 +23,11 @@ from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.errors import InputError, warn
 from partree.growth.task import Grower, Level, Task
+from partree.growth.weighing import attribute_costs, class_weights
 from partree.options import Options
 from partree.storage.budget import agree_on_budget
 from partree.storage.store import Store, Transfers
-from partree.tree.tree import Tree, broadcast_tree
+from partree.tree.tree import Tree
 
 
 class Progress:
@@ -54,6 +58,7 @@ class Loaded(NamedTuple):
     partial_tree: Tree | None
     files: list[DataFile]  # if a state is to be kept
     fingerprint: int  # likewise
+    validation: object
 
 
 class Unpruned(NamedTuple):
@@ -61,13 +66,25 @@ class Unpruned(NamedTuple):
     schema: Schema
 
 
-def train_on(comm: Communicator, data: object, options: Options, progress: Progress) -> Model:
+def train_on(
+    comm: Communicator,
+    data: object,
+    options: Options,
+    progress: Progress,
+    validation: object = None,
+) -> Model:
     """Collective. Every rank gets the model and its report."""
-    return fit(comm, prepare(comm, data, options, progress), progress)[0]
+    return fit(comm, prepare(comm, data, options, progress, validation), progress)[0]
 
 
-def prepare(comm: Communicator, data: object, options: Options, progress: Progress) -> Loaded:
-    """Collective."""
+def prepare(
+    comm: Communicator,
+    data: object,
+    options: Options,
+    progress: Progress,
+    validation: object = None,
+) -> Loaded:
+    """Collective. `validation` has the held-out rows, if the options do not name their files."""
     options = with_defaults(options)
     shared = msgspec.structs.replace(options, scratch=None)  # which may differ from host to host
     if not comm.site and len(set(comm.allgather_messages(shared, Options))) > 1:
@@ -77,6 +94,11 @@ def prepare(comm: Communicator, data: object, options: Options, progress: Progre
         checkpoint = Checkpoint(options, comm) if options.checkpoint else None
         files = describe_files(data, comm) if options.keep_state else []
         shard = load_shard(data, options, comm, _open_store(options, comm))
+        class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names
+        attribute_costs(options, shard.schema)
+        validation = list(options.validation) if validation is None else validation
+        if options.validation:
+            check_validation(validation, shard.schema, shard.schema.columns, comm)
     loaded = time.perf_counter()
     progress.loaded(shard)
     load_kernels(options, comm.size, shard.store.on_disk, progress.compiling)
@@ -88,10 +110,8 @@ def prepare(comm: Communicator, data: object, options: Options, progress: Progre
         progress.resuming(partial_tree)
     seconds = {"load": time.perf_counter() - started - compiling, "compile": compiling}
     comm.new_meter()
-    transfers = shard.store.transfers()
-    return Loaded(
-        shard, options, seconds, meter.read(), transfers, checkpoint, partial_tree, files, digest
-    )
+    account = seconds, meter.read(), shard.store.transfers()
+    return Loaded(shard, options, *account, checkpoint, partial_tree, files, digest, validation)
 
 
 def _open_store(options: Options, comm: Communicator) -> Store:
@@ -118,20 +138,19 @@ def fit_or_serve(
 ) -> tuple[Model, Unpruned] | None:
     """Collective. Only rank 0 gets the report and any state, and a site gets no tree."""
     shard, options, checkpoint = loaded.shard, loaded.options, loaded.checkpoint
-    algorithm = ALGORITHMS[options.algorithm]
-    task = Task(shard, options, comm, progress.level, partial_tree=loaded.partial_tree)
+    searched: dict[int | None, Level] = {}
+
+    def on_level(level: Level) -> None:
+        searched[level.level] = level
+        progress.level(level)
+
+    task = Task(shard, options, comm, on_level, partial_tree=loaded.partial_tree)
     started, meter, before = time.perf_counter(), comm.new_meter(), shard.store.transfers()
     task = replace(task, on_growth=checkpoint.offer) if checkpoint else task
-    grown, schema, choices, state = (grow or algorithm.grow)(task)
-    if algorithm.coordinator_keeps_tree and not comm.site:
-        with meter.phase("share"):
-            grown = broadcast_tree(grown, shard.n_classes, comm)
-    model = None
-    if grown is not None:
-        if checkpoint:
-            checkpoint.save(grown)
-        with meter.phase("prune"):
-            model = Model(PRUNERS[options.prune](grown), schema, options)
+    grown = grow_tree(task, grow)
+    if grown.tree is not None and checkpoint:
+        checkpoint.save(replace(grown.tree, class_weights=None))
+    pruned = None if grown.tree is None else finish_tree(grown, task, loaded.validation)
     seconds = loaded.seconds | {"fit": time.perf_counter() - started}
 
     comm.new_meter()  # the report's own messages are not part of what it reports
@@ -141,15 +160,18 @@ def fit_or_serve(
     )
     with comm.sending("run report", lambda part: msgspec.msgpack.decode(part.data)):
         accounts = comm.gather_messages(account, RankAccount)
-    if model is None or grown is None:
+    if pruned is None or grown.tree is None:
         return None
+    model = Model(pruned.tree, grown.schema, options)
     if comm.rank == 0:
-        model.report = build_report(model, grown, task, accounts)
-        if choices:
-            model.report["choices"] = choices
-        if state:
+        model.report = build_report(model, grown.tree, searched, task, accounts)
+        if grown.choices:
+            model.report["choices"] = grown.choices
+        if pruned.table:
+            model.report["complexity_table"] = [step._asdict() for step in pruned.table]
+        if grown.state:
             header = Header(STATE_VERSION, model.hash, loaded.files, loaded.fingerprint)
-            model._state = State(header, state).encode()
-        if model.n_nodes == 1 < len(grown):
+            model._state = State(header, grown.state).encode()
+        if model.n_nodes == 1 < len(grown.tree) and options.prune != "none":
             warn("pruning left a single leaf. To keep the tree as it was grown, pass --prune none")
-    return model, Unpruned(grown, schema)
+    return model, Unpruned(grown.tree, grown.schema)

@@ -67,7 +67,7 @@ def update_on(
 
     digest = (state.header.fingerprint + fingerprint(shard, comm)) % MODULUS
     loaded = new._replace(shard=shard, options=options, files=files, fingerprint=digest)
-    root = lone_leaf(tree.counts[0] + Task(shard, options, comm).start().counts[0])
+    root = lone_leaf(tree.counts[0] + Task(shard, options, comm).start.counts[0])
     return fit(comm, loaded, progress, partial(_grow, root, state, loaded))[0]
 
 
@@ -78,7 +78,7 @@ def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
         scan = restore_scan(state.arrays, new.schema, new.store, comm)
         scan.add_shard(new)
         kept = gather_scan(scan, comm)
-    tree, choices = verify(scan, task.start(), task)
+    tree, choices = verify(scan, task.start, task)
     del scan
     choices["read_old_files"] = bool(choices["rebuilt_rows"])
     if not choices["read_old_files"]:

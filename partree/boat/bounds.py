@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.kernels.boat import bound_scores
-from partree.kernels.scoring import Scoring
+from partree.kernels.jit import in_python
+from partree.kernels.scoring import Scoring, for_column
 
 Ints = NDArray[np.int32]
 
@@ -14,16 +15,17 @@ MOST_CLASSES = 8  # a bound looks at 2 ** classes corners
 
 
 def bound_cuts(
-    before: Ints, inside: Ints | None, missing: Ints, total: Ints, scoring: Scoring
+    before: Ints, inside: Ints | None, missing: Ints, total: Ints, scoring: Scoring, column: int
 ) -> NDArray[np.float64]:
     """For each box of left counts, with the missing rows on either side.
 
     With nothing `inside`, that is the score of `before` itself.
     """
+    scoring, room = in_python(for_column)(scoring, column), np.empty_like(total)
     inside = np.zeros_like(before) if inside is None else inside
     bounds = np.empty((1 + missing.any(), len(before)))
     for is_left, own in enumerate(bounds):
-        bound_scores(before + missing * is_left, inside, total, scoring, own)
+        bound_scores(before + missing * is_left, inside, total, scoring, room, own)
     return np.asarray(bounds.max(axis=0))
 
 

@@ -170,15 +170,14 @@ def _bucket_edges(
         _branches(criterion, rows.columns[criterion.column]), rows.columns[criterion.column]
     )
     left = np.bincount(rows.labels[sides == LEFT], minlength=classes).astype(np.int32)
-    best = bound_cuts(left[np.newaxis], None, 0 * left, total, scoring)[0]
+    best = bound_cuts(left[np.newaxis], None, 0 * left, total, scoring, criterion.column)[0]
     curves = {}
     for index, column in enumerate(schema.columns):
         if not column.is_categorical:
             values, counts = value_counts(rows.columns[index], rows.labels, classes)
             up_to = counts.cumsum(axis=0, dtype=np.int32)
-            scores = bound_cuts(
-                up_to, None, total - counts.sum(axis=0, dtype=np.int32), total, scoring
-            )
+            missing = total - counts.sum(axis=0, dtype=np.int32)
+            scores = bound_cuts(up_to, None, missing, total, scoring, index)
             curves[index] = values, counts.sum(axis=1), scores
             best = scores.max(initial=best)
 

@@ -127,14 +127,17 @@ class Verifier:
         if not len(decision.child_counts):
             return None
 
-        score = bound_cuts(decision.child_counts[:1], None, 0 * total, total, scoring)[0]
-        for counts, lowest, highest in (tallies[index] for index in numeric):
+        winner = int(decision.splits.column[0])
+        score = bound_cuts(decision.child_counts[:1], None, 0 * total, total, scoring, winner)[0]
+        for index in numeric:
+            counts, lowest, highest = tallies[index]
             before = counts[:-1].cumsum(axis=0, dtype=np.int32) - counts[:-1]
             has_cuts = (lowest < highest)[:-1]
-            bounds = bound_cuts(before[has_cuts], counts[:-1][has_cuts], counts[-1], total, scoring)
+            box = before[has_cuts], counts[:-1][has_cuts], counts[-1]
+            bounds = bound_cuts(*box, total, scoring, index)
             if (bounds >= score - in_python(rounding_margin)(scoring, score)).any():
                 return None
-        cut, (_, lowest, highest) = decision.splits.cut, tallies[decision.splits.column[0]]
+        cut, (_, lowest, highest) = decision.splits.cut, tallies[winner]
         if np.isfinite(cut[0]):
             place = int(cut[0])
             cut[0] = in_python(cut_between)(float(highest[place]), float(lowest[place + 1]))

@@ -8,6 +8,7 @@ from typer import Option
 from partree.cli.console import say
 from partree.cli.report import rebuild
 from partree.errors import require_extra
+from partree.options import read_toml
 
 
 def experiment(
@@ -28,6 +29,12 @@ def experiment(
     from partree.lab import driver, records
     from partree.lab.config import identity, read_sweep
 
+    if "draws" in (given := read_toml(config)):
+        from partree.lab.sampling import read_study, run_study
+
+        study = read_study(given, config.parent)
+        print(f"{study.draws} draws\n" if dry_run else run_study(study, output, say), end="")
+        return
     require_extra("lab", "matplotlib", "jinja2")
     sweep = read_sweep(config, launcher)
     if dry_run:

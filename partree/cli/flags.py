@@ -18,14 +18,43 @@ Output = Annotated[
 ]
 Report = Annotated[str | None, flag("Write times, bytes and memory as JSON.", metavar="FILE")]
 Criterion = Annotated[
-    options.Criterion | None, flag("How splits are scored.  [default: gini; entropy for id3]")
+    options.Criterion | None, flag("How splits are scored.  [default: by algorithm]")
 ]
-Bins = Annotated[int | None, flag("For id3: bins in a numeric column.  [default: 10]", metavar="N")]
+Bins = Annotated[int | None, flag("Bins in a numeric column.  [default: 10 for id3]", metavar="N")]
 MaxDepth = Annotated[int | None, flag("The root has depth 0.", metavar="N")]
 MinSamplesSplit = Annotated[
-    int | None, flag("Least rows in a node that splits.  [default: 2]", metavar="N")
+    int | None, flag("Least rows in a node that splits.  [default: 2; 20 for cart]", metavar="N")
 ]
-MinSamplesLeaf = Annotated[int | None, flag("Least rows in a leaf.  [default: 1]", metavar="N")]
+MinSamplesLeaf = Annotated[
+    int | None, flag("Least rows in a leaf.  [default: 1; 2 for c45; 7 for cart]", metavar="N")
+]
+MinImpurityDecrease = Annotated[
+    float | None, flag("Make no split that gains less, as in scikit-learn.", metavar="X")
+]
+ChiSquare = Annotated[
+    float | None, flag("Make no split that is not significant at this level.", metavar="P")
+]
+ClassWeight = Annotated[str | None, flag("Weigh the classes.", metavar="balanced|A=1,B=5")]
+AttributeCosts = Annotated[
+    str | None, flag("Divide each column's gain by its cost.  [default: 1]", metavar="A=1,B=5")
+]
+Confidence = Annotated[
+    float | None,
+    flag("For pessimistic and rules. Less prunes more.  [default: 0.25]", metavar="CF"),
+]
+CcpAlpha = Annotated[
+    float | None, flag("Cost-complexity by impurity, as in scikit-learn.", metavar="X")
+]
+Cp = Annotated[
+    float | None,
+    flag("Cost-complexity by errors, as in rpart.  [default: 0.01 for cart]", metavar="X"),
+]
+OneSe = Annotated[
+    bool, flag("Take the smallest tree within a standard error of the best.", "--one-se")
+]
+Validation = Annotated[
+    list[str] | None, flag("Held-out rows, for reduced-error or cost-complexity.", metavar="DATA")
+]
 Categorical = Annotated[list[str] | None, flag("Columns whose numbers are codes.", metavar="A,B")]
 Ignore = Annotated[list[str] | None, flag("Columns to leave out.", metavar="A,B")]
 Ranks = Annotated[int | None, flag("Launch this many MPI ranks.", "-n", "--ranks", metavar="N")]

@@ -10,6 +10,13 @@ from partree.outputs import check_writable, state_path, write_bytes
 if TYPE_CHECKING:
     from partree.api.model import Model
 
+_MOST_STEPS_SHOWN = 40
+
+
+def describe_size(model: "Model") -> str:
+    tree = f"{model.n_nodes:,} nodes, {model.n_leaves:,} leaves, depth {model.depth}"
+    return tree if model.n_rules is None else f"{model.n_rules:,} rules, from a tree of {tree}"
+
 
 def check_outputs(run: Run, inputs: list[Path], with_state: bool = False) -> None:
     for name in filter(None, (run.output, run.report)):
@@ -24,8 +31,12 @@ def write_results(model: "Model", run: Run) -> None:
     if run.report:
         write_bytes(Path(run.report), json.dumps(report, indent=1).encode() + b"\n")
     ranks, sent = report["ranks"], report["communication"]["bytes"]
+    if 0 < len(table := report.get("complexity_table", ())) <= _MOST_STEPS_SHOWN:
+        keys = [key for key, value in table[0].items() if value is not None]
+        for cells in (keys, *([f"{step[key]:.6g}" for key in keys] for step in table)):
+            print("".join(f"{cell:>16}" for cell in cells))
     print(
-        f"{run.output}: {model.n_nodes:,} nodes, {model.n_leaves:,} leaves, depth {model.depth}\n"
+        f"{run.output}: {describe_size(model)}\n"
         f"{report['algorithm']} on {ranks} rank{'s' * (ranks > 1)}: "
         f"{report['seconds']['fit']:.3f} s, {sent:,} bytes sent\n"
         f"hash {model.hash}"

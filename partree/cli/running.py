@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 def run_on_ranks(
     run: Run,
+    inputs: list[str],
     wanted_ranks: int | None,
     work: Callable[["Communicator", "Progress"], "Model"],
     max_depth: int | None,
@@ -27,7 +28,7 @@ def run_on_ranks(
 ) -> None:
     """`wanted_ranks` are those of the flag. A config's do not hold under a launcher."""
     if launched_as() is None and run.ranks and run.ranks > 1:
-        refuse_passwords(run.data)
+        refuse_passwords(inputs)
         relaunch(run.ranks)
     try:
         from partree.comm.world import join_world
@@ -44,7 +45,8 @@ def run_on_ranks(
                         "Leave out -n, and give the number to the launcher: srun -n, or mpirun -n"
                     )
                 if comm.rank == 0:
-                    check_outputs(run, local_files(run.data), with_state)
+                    files = [file for name in inputs for file in local_files([name])]
+                    check_outputs(run, files, with_state)
             with ConsoleProgress(max_depth, run.quiet) as progress:
                 model = work(comm, progress)
     except KeyboardInterrupt:

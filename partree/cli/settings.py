@@ -64,7 +64,7 @@ def _read_config(path: Path, context: typer.Context) -> dict[str, Any]:
     for key, value in settings.items():
         if key not in known:
             raise InputError(f"{path} has the unknown key {key!r}. {suggest(key, known)}")
-        if key == "data":
+        if key in ("data", "validation"):
             settings[key] = patterns_from(path.parent, value)
         elif key in _PATH_KEYS and isinstance(value, str):
             settings[key] = str(path.parent / Path(value).expanduser())

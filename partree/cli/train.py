@@ -7,7 +7,7 @@ from partree.cli.console import DATA_HELP
 from partree.cli.flags import flag
 from partree.cli.running import run_on_ranks
 from partree.cli.settings import read_settings
-from partree.options import Algorithm, Layout, Pruning
+from partree.options import Algorithm, Layout, Pruning, PublicBound
 
 if TYPE_CHECKING:
     from partree.api.model import Model
@@ -26,7 +26,8 @@ def train(
         Algorithm | None, flag("How the tree is computed.  [default: auto]")
     ] = None,
     prune: Annotated[
-        Pruning | None, flag("mdl is SLIQ's hybrid.  [default: mdl; none for id3]")
+        Pruning | None,
+        flag("[default: mdl; none for id3; pessimistic for c45; cost-complexity for cart]"),
     ] = None,
     layout: Annotated[
         Layout | None, flag("How lists are dealt out.  [default: rows; auto chooses]")
@@ -36,6 +37,25 @@ def train(
     max_depth: flags.MaxDepth = None,
     min_samples_split: flags.MinSamplesSplit = None,
     min_samples_leaf: flags.MinSamplesLeaf = None,
+    min_impurity_decrease: flags.MinImpurityDecrease = None,
+    chi_square: flags.ChiSquare = None,
+    class_weight: flags.ClassWeight = None,
+    attribute_costs: flags.AttributeCosts = None,
+    confidence: flags.Confidence = None,
+    ccp_alpha: flags.CcpAlpha = None,
+    cp: flags.Cp = None,
+    folds: Annotated[
+        int | None, flag("For cost-complexity by cross-validation.  [default: 10]", metavar="K")
+    ] = None,
+    seed: Annotated[
+        int | None, flag("Draw the folds.  [default: row number mod K]", metavar="N")
+    ] = None,
+    one_se: flags.OneSe = False,
+    validation: flags.Validation = None,
+    public_bound: Annotated[
+        PublicBound | None, flag("For public: what a waiting leaf costs at least.  [default: v]")
+    ] = None,
+    rules: Annotated[bool, flag("Turn the tree into a rule set.", "--rules")] = False,
     categorical: flags.Categorical = None,
     ignore: flags.Ignore = None,
     memory: flags.Memory = None,
@@ -63,4 +83,5 @@ def train(
 
         return train_on(comm, run.data, options, progress)
 
-    run_on_ranks(run, context.params["ranks"], work, options.max_depth, options.keep_state)
+    inputs = [*run.data, *options.validation]
+    run_on_ranks(run, inputs, context.params["ranks"], work, options.max_depth, options.keep_state)

@@ -45,4 +45,4 @@ def update(
 
         return update_on(comm, model, data, {"memory": memory, "scratch": scratch}, progress)
 
-    run_on_ranks(run, ranks, work, None, with_state=True)
+    run_on_ranks(run, data, ranks, work, None, with_state=True)

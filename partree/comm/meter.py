@@ -35,15 +35,20 @@ class Meter:
         self._sent_to = np.zeros(ranks, np.int64)
         self._current: tuple[str, int | None] | None = None
         self._since = 0.0
+        self._is_sealed = False
 
     @contextmanager
-    def phase(self, name: str, level: int | None = None) -> Iterator[None]:
-        """Book time and traffic to a phase. An inner phase stops the outer one's clock."""
-        outer = self._current
+    def phase(self, name: str, level: int | None = None, is_sealed: bool = False) -> Iterator[None]:
+        """Book time and traffic to a phase. An inner one takes over, unless this is sealed."""
+        if self._is_sealed:
+            yield
+            return
+        outer, self._is_sealed = self._current, is_sealed
         self._switch((name, outer[1] if level is None and outer else level))
         try:
             yield
         finally:
+            self._is_sealed = False
             self._switch(outer)
 
     def record(

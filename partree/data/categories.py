@@ -45,10 +45,10 @@ class Codebook:
         self._by_loose_form: dict[str, int] | None = None
 
     def encode(self, words: Words) -> NDArray[np.int32]:
-        codes = [self._code(word) for word in words.distinct.to_pylist()]
+        codes = [self.code(word) for word in words.distinct.to_pylist()]
         return np.array(codes, np.int32).take(words.indices)
 
-    def _code(self, word: str | None) -> int:
+    def code(self, word: str | None) -> int:
         if word is None or word in self._codes:
             return self._codes[word]
         if self._by_loose_form is None:

@@ -4,8 +4,11 @@ Not by DuckDB: its reader keeps the file in memory, refuses mixed line ends, and
 rows after a quote that is never closed or a line break in the header.
 """
 
+import atexit
 import csv
 import io
+import time
+import weakref
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -22,6 +25,15 @@ from partree.errors import InputError
 
 _BLOCK_BYTES = 2**20  # Arrow reads up to 32 blocks ahead, and a row must fit in one
 _BATCH_BYTES = 2**26
+_callbacks: weakref.WeakSet[Any] = weakref.WeakSet()  # that Arrow still holds
+
+
+@atexit.register
+def _let_arrow_finish() -> None:
+    """Its reading thread takes the GIL to drop a callback, which aborts an exiting Python."""
+    deadline = time.monotonic() + 0.5
+    while _callbacks and time.monotonic() < deadline:
+        time.sleep(0.001)
 
 
 class DelimitedFile(Source):
@@ -73,6 +85,7 @@ class DelimitedFile(Source):
             ragged.append(row)
             return "error"
 
+        _callbacks.add(on_ragged_row)
         reading = pyarrow.csv.ReadOptions(
             use_threads=False,
             block_size=self._block_bytes,

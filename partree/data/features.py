@@ -31,7 +31,8 @@ def read_features(
     names = [column.name for column in columns]
     if with_labels:
         names.append(schema.target.name)
-    pieces = [_piece(source, names, schema) for source in _open(data, schema)]
+    sources = open_sources(data, [schema.target.name, *(column.name for column in schema.columns)])
+    pieces = [_piece(source, names, schema) for source in sources]
     ordered = [column for column in columns if not column.is_categorical]
     readings = _choose_readings(pieces, ordered, schema)
     books = {c.name: Codebook(c.categories) for c in columns if c.is_categorical}
@@ -63,13 +64,13 @@ def read_features(
         )
 
 
-def _open(data: object, schema: Schema) -> list[Source]:
+def open_sources(data: object, expected: list[str]) -> list[Source]:
+    """`expected` is as for `open_file`."""
     if isinstance(data, Source):
         return [data]
     paths = as_paths(data)
     if paths is None:
         return [Frame(data)]
-    expected = [schema.target.name, *(column.name for column in schema.columns)]
     return [open_file(file, expected) for file in find_files(paths)]
 
 

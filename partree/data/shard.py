@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -35,6 +35,14 @@ class Rows(NamedTuple):
         chosen = np.flatnonzero(mask)
         *columns, labels, slots = (a.take(chosen) if len(a) else a for a in self.arrays)
         return Rows(columns, labels, slots)
+
+    def with_a_value(self, schema: Schema) -> "Rows":
+        return self.where(~reduce(np.logical_and, self.gaps(schema)))
+
+    def gaps(self, schema: Schema) -> Iterator[NDArray[np.bool_]]:
+        """Which cells are missing, by column."""
+        for column, cells in zip(schema.columns, self.columns, strict=True):
+            yield cells == column.missing_code if column.is_categorical else np.isnan(cells)
 
     @property
     def arrays(self) -> list[NDArray[Any]]:

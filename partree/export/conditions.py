@@ -13,8 +13,10 @@ _MICROSECONDS_A_DAY = 86_400 * 10**6
 _NEEDS_QUOTES = re.compile(r'[,{}"]|^\s|\s$|^$|^missing$')
 
 
-def branch_condition(tree: Tree, schema: Schema, node: int, branch: int) -> str:
-    splits = tree.splits
+def condition_of(tree: Tree, schema: Schema, child: int) -> str:
+    """That of the branch which leads to a node."""
+    splits, node = tree.splits, int(tree.parent[child])
+    branch = child - int(tree.first_child[node])
     column = schema.columns[splits.column[node]]
     name = quoted(column.name)
     if column.has_codes:
@@ -30,6 +32,10 @@ def branch_condition(tree: Tree, schema: Schema, node: int, branch: int) -> str:
     cut = float(splits.cut[node])
     if cut == math.inf:
         return f"{name} is {'missing' if branch else 'not missing'}"
+    if tree.unseen == "surrogates":  # CART's midpoint belongs to the right
+        return (
+            f"{name} {'>=' if branch else '<'} {format_cut(math.nextafter(cut, math.inf), column)}"
+        )
     test = f"{name} {'>' if branch else '<='} {format_cut(cut, column)}"
     return test + " or missing" * int(splits.missing_branch[node] == branch)
 

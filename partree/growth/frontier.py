@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,9 @@ from partree.tree.tree import Tree
 class Frontier:
     """The open nodes of one level. A node's place here is its slot."""
 
-    counts: NDArray[np.int32]  # (open nodes, classes)
+    counts: NDArray[Any]  # (open nodes, classes)
     locate: Callable[[], tuple[Tree, NDArray[np.int64]]]  # the tree so far, and these nodes in it
+    census_columns: int = 0  # all of them, if the search must count their values for PUBLIC
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -32,7 +33,8 @@ class Decisions:
     """The split of each open node, or a leaf where it has none."""
 
     splits: Splits
-    child_counts: NDArray[np.int32]  # (children, classes), in the order of parents and branches
+    child_counts: NDArray[Any]  # (children, classes), in the order of parents and branches
+    n_values: NDArray[np.int32] | None = None  # (columns, open nodes), if they were counted
 
 
 @dataclass(frozen=True)

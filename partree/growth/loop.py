@@ -3,7 +3,7 @@
 frontier = the root, or some leaves of a partial tree
 while it has open nodes:
     decisions = strategy.find_splits(frontier)
-    frontier  = the children that may split again
+    frontier  = the children that may split again, and that no pruner closes
     strategy.apply_splits(...)        # unless that frontier is empty
 """
 
@@ -27,7 +27,7 @@ def levels_of(tree: Tree, limits: Limits) -> list[Level]:
     """The nodes of a grown tree that were searched, however it was grown."""
     is_open = limits.may_split(tree.counts, tree.depths)
     sizes = [tree.rows[nodes][is_open[nodes]] for nodes in tree.levels]
-    return [Level(depth, len(s), int(s.sum())) for depth, s in enumerate(sizes) if len(s)]
+    return [Level(depth, len(s), round(s.sum())) for depth, s in enumerate(sizes) if len(s)]
 
 
 def grow(
@@ -46,9 +46,11 @@ def grow(
     depths, slots = top.depths[leaves], np.arange(len(leaves), dtype=np.int32)
     is_open, are_later = np.ones(len(leaves), bool), [np.zeros(len(leaves), bool)]
     level = int(depths.min()) if len(leaves) else 0
-    frontier = Frontier(made.counts[0], partial(made.locate, is_open))
+    census_columns = len(task.shard.schema.columns) * task.needs_every_level
+    new_frontier = partial(Frontier, census_columns=census_columns)
+    frontier = new_frontier(made.counts[0], partial(made.locate, is_open))
     while len(frontier):
-        task.on_level(Level(level, len(frontier), int(frontier.rows.sum())))
+        task.on_level(Level(level, len(frontier), round(frontier.rows.sum())))
         with meter.phase("find", level):
             decisions = strategy.find_splits(frontier)
         with meter.phase("apply", level):
@@ -57,10 +59,14 @@ def grow(
             task.on_growth(made.tree)
             depths = np.repeat(depths[is_open] + 1, decisions.splits.n_branches)
             goes_on = task.limits.may_split(counts, depths)
+            if task.closes and goes_on.any():
+                parents = np.repeat(np.arange(len(frontier)), decisions.splits.n_branches)[goes_on]
+                n_values = None if decisions.n_values is None else decisions.n_values[:, parents]
+                goes_on[goes_on] = ~task.closes(*made.locate(goes_on), n_values)
             later = goes_on & (leaves_for_later(counts, depths) if leaves_for_later else False)
             is_open = goes_on & ~later
             slots = np.where(is_open, np.cumsum(is_open) - 1, -1).astype(np.int32)
-            frontier = Frontier(counts[is_open], partial(made.locate, is_open))
+            frontier = new_frontier(counts[is_open], partial(made.locate, is_open))
             if goes_on.any():
                 rows = counts.sum(axis=1)
                 strategy.apply_splits(Descent(decisions.splits, rows, slots, later, frontier))

@@ -20,13 +20,7 @@ def router(tree: Tree, leaves: Places, schema: Schema) -> Router:
     predictor, slot_of_node = Predictor(tree, schema), np.full(len(tree), -1, np.int32)
     slot_of_node[leaves] = np.arange(len(leaves))
 
-    def slots_of(rows: Rows) -> NDArray[np.int32]:
-        values = np.empty((len(predictor.tested), len(rows.labels)))
-        for row, column in zip(values, predictor.tested, strict=True):
-            row[:] = rows.columns[column]
-        return slot_of_node.take(predictor.nodes(values))
-
-    return slots_of
+    return lambda rows: slot_of_node.take(predictor.nodes(predictor.values_of(rows)))
 
 
 def routed(rows: Rows, slots_of: Router) -> Rows:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
 from partree.data.shard import LABELS, Shard
+from partree.growth.weighing import weighed
 from partree.kernels.scoring import ENTROPY, GINI, Scoring, make_scoring
 from partree.options import Options
 from partree.tree.grafting import Places
@@ -25,7 +26,7 @@ class Limits:
 
     @classmethod
     def of(cls, options: Options) -> "Limits":
-        return cls(options.max_depth, options.min_samples_split, options.min_samples_leaf)
+        return cls(options.max_depth, options.min_samples_split or 2, options.min_samples_leaf or 1)
 
     @property
     def least_rows(self) -> int:
@@ -33,7 +34,7 @@ class Limits:
 
     def may_split(self, counts: NDArray[np.int32], depths: NDArray[np.int32]) -> NDArray[np.bool_]:
         rows = counts.sum(axis=1)
-        big_enough = rows >= self.least_rows
+        big_enough = rows >= self.least_rows - 1e-6  # fractions of rows are rounded
         shallow = self.max_depth is None or depths < self.max_depth
         return np.asarray(big_enough & (counts.max(axis=1, initial=0) < rows) & shallow)
 
@@ -48,6 +49,11 @@ class Level(NamedTuple):
     rows: int
 
 
+# Of some new leaves, those below which pruning is sure to keep nothing. It is also given the
+# distinct values of their parents, as (columns, leaves), if those were counted.
+Closer = Callable[[Tree, Places, NDArray[np.int32] | None], NDArray[np.bool_]]
+
+
 @dataclass(frozen=True)
 class Task:
     shard: Shard
@@ -57,19 +63,29 @@ class Task:
     # Told when the tree has grown, with a way to get it. Not collective.
     on_growth: Callable[[Callable[[], Tree]], None] = lambda _: None
     partial_tree: Tree | None = None  # to go on from
+    closes: Closer | None = None
+    # By column, for a tree that will only be tried on rows whose gaps are known beforehand.
+    has_gaps: NDArray[np.bool_] | None = None
 
     @cached_property
     def limits(self) -> Limits:
         return Limits.of(self.options)
 
+    @property
+    def needs_every_level(self) -> bool:
+        """PUBLIC's costs need each node's distinct values, which only a level's search counts."""
+        return self.options.prune == "public"
+
     @cached_property
     def scoring(self) -> Scoring:
         criterion = GINI if self.options.criterion == "gini" else ENTROPY
-        rows = self.shard.total_rows if self.partial_tree is None else self.partial_tree.rows[0]
-        return make_scoring(criterion, self.options.min_samples_leaf, int(rows))
+        counts = self.start.counts[0]
+        plain = make_scoring(criterion, self.limits.min_samples_leaf, int(counts.sum()))
+        return weighed(plain, self.options, self.shard.schema, counts)
 
+    @cached_property
     def start(self) -> Tree:
-        """Collective. The partial tree, or else the root."""
+        """Collective, the first time. The partial tree, or else the root."""
         if self.partial_tree is not None:
             return self.partial_tree
         with self.comm.meter.phase("setup"):
@@ -84,6 +100,7 @@ class Grown(NamedTuple):
     schema: Schema  # the shard's, with any bins
     choices: dict[str, Any] | None = None  # that the algorithm made, for the report
     state: dict[str, NDArray[Any]] | None = None  # for later updates, if that was asked for
+    pruned: Tree | None = None  # if the algorithm does its own pruning
 
 
 Grower = Callable[[Task], Grown]

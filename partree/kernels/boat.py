@@ -6,7 +6,7 @@ import numpy as np
 
 from partree.kernels.arrays import Counts, Floats, FloatTable, Ints, IntTable, Offsets, at
 from partree.kernels.jit import inlined, kernel
-from partree.kernels.scoring import GINI, Scoring, score_of, term
+from partree.kernels.scoring import GINI, Scoring, score_of, term, weighed_gain
 
 HELD = -1
 _SEARCHES_AT_ONCE = 256
@@ -61,7 +61,7 @@ def tally_rows(
 
 @kernel
 def bound_scores(
-    before: Counts, inside: Counts, total: Ints, scoring: Scoring, bounds: Floats
+    before: Counts, inside: Counts, total: Ints, scoring: Scoring, left: Ints, bounds: Floats
 ) -> None:
     """The best score of any split whose left counts lie from `before` to `before + inside`.
 
@@ -75,14 +75,19 @@ def bound_scores(
         while True:
             left_sum = right_sum = n_left = n_right = 0
             for label in range(total.size):
-                on_left = before[box, label] + inside[box, label] * (corner >> label & 1)
+                left[label] = on_left = before[box, label] + inside[box, label] * (
+                    corner >> label & 1
+                )
                 left_sum += term(scoring, on_left)
                 right_sum += term(scoring, total[label] - on_left)
                 n_left += on_left
                 n_right += total[label] - on_left
             if scoring.criterion == GINI:  # an empty side adds nothing
                 n_left, n_right = max(n_left, 1), max(n_right, 1)
-            bound = max(bound, score_of(scoring, left_sum, right_sum, n_left, n_right))
+            score = score_of(scoring, left_sum, right_sum, n_left, n_right)
+            bound = max(
+                bound, weighed_gain(scoring, left, total) if scoring.weights.size else score
+            )
             if not corner:
                 break
             corner = corner - 1 & present

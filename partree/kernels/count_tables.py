@@ -12,7 +12,7 @@ from partree.kernels.arrays import Counts, Flags, Ints, IntTable, Offsets, at
 from partree.kernels.cuts import record_cut
 from partree.kernels.entries import NodeLists, key_of, label_of, section_of
 from partree.kernels.jit import helper, inlined, kernel
-from partree.kernels.scoring import LEFT, NO_BRANCH, Candidates, Scoring, score_to_beat
+from partree.kernels.scoring import LEFT, NO_BRANCH, Candidates, Scoring, for_column, score_to_beat
 from partree.kernels.subsets import SubsetRoom, best_subset, sort_codes
 
 
@@ -82,7 +82,7 @@ def try_subsets(
 ) -> int:
     if n_codes < 2:
         return 0
-    score = best_subset(room, n_codes, total, scoring)
+    score = best_subset(room, n_codes, total, for_column(scoring, column))
     if score <= score_to_beat(best, node, column):
         return 0
     record_cut(best, node, column, score, np.nan, NO_BRANCH)

@@ -29,6 +29,7 @@ from partree.kernels.scoring import (
     RIGHT,
     Candidates,
     Scoring,
+    for_column,
     rows_in,
     score_to_beat,
 )
@@ -142,7 +143,7 @@ def _try_cuts(
     left: Ints,
     best: Candidates,
 ) -> None:
-    has_missing = np.isnan(values[codes[-1]])
+    has_missing, scoring = np.isnan(values[codes[-1]]), for_column(scoring, column)
     present = codes.size - has_missing
     top_score, top_size, top_branch = score_to_beat(best, node, column), 0, NO_BRANCH
     for branch in range(RIGHT, LEFT - 1 if has_missing else LEFT, -1):

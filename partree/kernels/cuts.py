@@ -21,12 +21,14 @@ from partree.kernels.scoring import (
     RIGHT,
     Candidates,
     Scoring,
+    for_column,
     greatest_rise,
     rounding_margin,
     rows_in,
     score_of,
     score_to_beat,
     term,
+    weighed_gain,
 )
 
 _BLOCK = 32  # entries that the filters pass over at a time, at least
@@ -64,6 +66,22 @@ def summarise_sections(
 
 
 @kernel
+def count_values(lists: NodeLists, around: Surroundings, n_values: Ints) -> None:
+    """Add the values of each node that no earlier section has. Missing is one more."""
+    for node in range(n_values.size):
+        section, packing = section_of(lists, node), lists.packing
+        present, count = section[: count_present(lists, section)], 0
+        for i in range(1, present.size):
+            count += key_of(present[i], packing) != key_of(present[i - 1], packing)
+        if present.size:
+            is_first = not (around.below.shape[0] and rows_in(around.below[node]))
+            count += is_first or around.previous[node] < lists.values[key_of(present[0], packing)]
+        if around.is_last and around.missing.shape[0]:
+            count += rows_in(around.missing[node]) > 0
+        n_values[node] += count
+
+
+@kernel
 def scan_cuts(
     lists: NodeLists,
     column: int,
@@ -93,7 +111,7 @@ def scan_node(
     left: Ints,
     best: Candidates,
 ) -> None:
-    packing, total = lists.packing, totals[node]
+    packing, total, scoring = lists.packing, totals[node], for_column(scoring, column)
     n_missing = rows_in(around.missing[node]) if around.missing.shape[0] else 0
     present = section[: count_present(lists, section)] if n_missing else section
     to_beat = score_to_beat(best, node, column)
@@ -106,7 +124,10 @@ def scan_node(
         score, position, missing_branch = to_beat, -1, NO_BRANCH
         for branch in range(RIGHT, LEFT - 1 if n_missing else LEFT, -1):
             _start_counts(around, node, branch, left)
-            found, place = _best_cut(present, packing, key_before, left, total, scoring, to_beat)
+            search = (present, packing, key_before, left, total, scoring, to_beat)
+            found, place = (
+                _best_weighed_cut(*search) if scoring.weights.size else _best_cut(*search)
+            )
             if found > score or (found == score and place < position):
                 score, position, missing_branch = found, place, branch
         if position >= 0:
@@ -150,11 +171,13 @@ def record_cut(
 @helper
 def score_counts(scoring: Scoring, left: Ints, total: Ints) -> float:
     """The score of sending `left` to the left, or -inf if that leaves a side too small."""
-    left_sum, right_sum = _side_sums(scoring, left, total)
     n_left = rows_in(left)
     n_right = rows_in(total) - n_left
     if min(n_left, n_right) < scoring.min_leaf:
         return -np.inf
+    if scoring.weights.size:
+        return weighed_gain(scoring, left, total)
+    left_sum, right_sum = _side_sums(scoring, left, total)
     return score_of(scoring, left_sum, right_sum, n_left, n_right)
 
 
@@ -214,6 +237,32 @@ def _best_cut(
             n_left += 1
             n_right -= 1
             key_before = key
+    return to_beat, position
+
+
+@helper
+def _best_weighed_cut(
+    entries: Entries,
+    packing: Packing,
+    key_before: int,
+    left: Ints,
+    total: Ints,
+    scoring: Scoring,
+    to_beat: float,
+) -> tuple[float, int]:
+    """As `_best_cut`. Sums of weights round, so a score cannot be kept up row by row."""
+    n_left, rows = rows_in(left), rows_in(total)
+    rows_a_point = scoring.cost / greatest_rise(scoring, rows)
+    position, first_hopeful = -1, 0.0
+    for i in range(entries.size):
+        key = key_of(entries[i], packing)
+        if key != key_before and i >= first_hopeful:
+            score = weighed_gain(scoring, left, total)
+            if score > to_beat and min(n_left + i, rows - n_left - i) >= scoring.min_leaf:
+                to_beat, position = score, i
+            first_hopeful = i + (to_beat - rounding_margin(scoring, to_beat) - score) * rows_a_point
+        left[at(label_of(entries[i], packing))] += 1
+        key_before = key
     return to_beat, position
 
 

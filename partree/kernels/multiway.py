@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from partree.kernels.arrays import Bits, Counts, Ints, Offsets, at
 from partree.kernels.jit import helper, inlined, kernel
-from partree.kernels.scoring import NO_COLUMN, Scoring, rows_in, term
+from partree.kernels.scoring import NO_COLUMN, Scoring, for_column, rows_in, term, weighed_term
 
 DENSE = -1
 _BLOCK_BITS = 4  # a flag for every 16 slots lets a small node skip most of its table
@@ -211,12 +211,10 @@ def _add_table(words: Ints, start: int, table: Table) -> int:
 @helper
 def _best_column(table: Table, total: Ints, scoring: Scoring, by_ratio: bool) -> int:
     """Gains are in fixed point, times the node's rows. The earlier column wins a tie."""
-    node_term = term(scoring, rows_in(total))
-    entropy = node_term
-    for label in range(total.size):
-        entropy -= term(scoring, total[label] + 0)
+    _, node_term, class_terms = _terms(scoring, total)
+    entropy = node_term - class_terms
     # More than rounding can move a gain by. Scores that it could have parted are tied.
-    rounding = 16.0 * rows_in(total) + node_term * 2.0**-48
+    rounding = 16.0 * rows_in(total) + abs(node_term) * 2.0**-48
     best, to_beat = NO_COLUMN, -np.inf
     for column in range(table.first_slots.size - 1):
         first, stop = table.first_slots[column], table.first_slots[column + 1]
@@ -225,18 +223,31 @@ def _best_column(table: Table, total: Ints, scoring: Scoring, by_ratio: bool) ->
         for block in range(first >> _BLOCK_BITS, (stop >> _BLOCK_BITS) + 1):
             slots = _slots_of(table, block)
             for slot in range(max(slots.start, first), min(slots.stop, stop)):
-                rows = 0
-                for label in range(total.size):
-                    rows += table.counts[at(slot), label]
-                    cell_terms += term(scoring, table.counts[at(slot), label] + 0)
-                branch_terms += term(scoring, rows)
+                rows, branch_term, class_terms = _terms(scoring, table.counts[at(slot)])
+                cell_terms += class_terms
+                branch_terms += branch_term
                 branches += rows > 0
                 allowed &= (rows == 0) | (rows >= scoring.min_leaf)
         gain = float(entropy + cell_terms - branch_terms)
         divisor = float(node_term - branch_terms) if by_ratio else 1.0
+        divisor *= for_column(scoring, column).cost
         if allowed and branches > 1 and (gain - rounding) / divisor > to_beat:
             best, to_beat = column, (gain + rounding) / divisor
     return best
+
+
+@inlined
+def _terms(scoring: Scoring, counts: Ints) -> tuple[int, int, int]:
+    """The rows, the term of them all, and the sum of the classes' terms."""
+    rows, class_terms, weight = rows_in(counts), 0, 0.0
+    if not scoring.weights.size:
+        for label in range(counts.size):
+            class_terms += term(scoring, counts[label] + 0)
+        return rows, term(scoring, rows), class_terms
+    for label in range(counts.size):
+        weight += scoring.weights[label] * counts[label]
+        class_terms += int(weighed_term(scoring, scoring.weights[label] * counts[label]))
+    return rows, int(weighed_term(scoring, weight)), class_terms
 
 
 @inlined

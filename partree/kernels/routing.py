@@ -27,15 +27,19 @@ class ListTests(NamedTuple):
     subsets: Subsets
 
 
+class Tests(NamedTuple):
+    cut: Floats
+    missing_branch: Ints
+    subsets: Subsets
+
+
 class Routes(NamedTuple):
     """A tree as prediction reads it."""
 
     feature: Ints  # the row of the value table that the node tests; negative in a leaf
     first_child: Offsets
-    cut: Floats
-    missing_branch: Ints
+    tests: Tests
     unseen_branch: Ints  # NO_BRANCH: such a row stops here
-    subsets: Subsets
 
 
 @inlined
@@ -59,25 +63,27 @@ def entry_branch(tests: ListTests, node: int, key: int) -> int:
 
 @kernel
 def route_rows(routes: Routes, values: FloatTable, travelling: Ints, nodes: Offsets) -> None:
-    """The node at which each row ends. `values` is (features, rows), with codes as floats.
+    """Move each row from its node to where it ends. `values` is (features, rows), codes included.
 
     As many rows as `travelling` holds take a step in turn. Their loads overlap, and a cut needs no
     jump, which could not be predicted.
     """
     for start in range(0, nodes.size, travelling.size):
-        size = min(travelling.size, nodes.size - start)
-        for i in range(size):
-            travelling[i], nodes[start + i] = start + i, 0
-        size *= routes.feature[0] >= 0
+        size = 0
+        for row in range(start, min(start + travelling.size, nodes.size)):
+            travelling[at(size)] = row
+            size += routes.feature[at(nodes[row])] >= 0
         while size:
             kept = 0
             for i in range(size):
                 row = travelling[i]
                 node = nodes[at(row)]
-                value, cut = values[at(routes.feature[at(node)]), at(row)], routes.cut[at(node)]
+                value = values[at(routes.feature[at(node)]), at(row)]
+                cut = routes.tests.cut[at(node)]
                 branch = int(value > cut)
                 if np.isnan(value) | np.isnan(cut):
-                    branch = _other_branch(routes, node, value)
+                    branch = branch_of(routes.tests, node, value)
+                    branch = routes.unseen_branch[node] if branch == NO_BRANCH else branch
                     if branch == NO_BRANCH:
                         continue
                 node = routes.first_child[at(node)] + branch
@@ -86,10 +92,16 @@ def route_rows(routes: Routes, values: FloatTable, travelling: Ints, nodes: Offs
             size = kept
 
 
+@kernel
+def take_branches(tests: Tests, places: Offsets, values: Floats, branches: Ints) -> None:
+    """Put each value to the test at its place."""
+    for i in range(values.size):
+        branches[i] = branch_of(tests, places[i], values[i])
+
+
 @inlined
-def _other_branch(routes: Routes, node: int, value: float) -> int:
-    if np.isnan(routes.cut[node]):
-        branch = category_branch(routes.subsets, node, int(value))
-    else:
-        branch = routes.missing_branch[node]
-    return int(routes.unseen_branch[node]) if branch == NO_BRANCH else branch
+def branch_of(tests: Tests, place: int, value: float) -> int:
+    """NO_BRANCH if the test names none for this value."""
+    if np.isnan(tests.cut[place]):
+        return category_branch(tests.subsets, place, int(value))
+    return int(tests.missing_branch[place]) if np.isnan(value) else int(value > tests.cut[place])

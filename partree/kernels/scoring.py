@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from partree.kernels.arrays import Counts, Floats, Ints, Offsets, at
-from partree.kernels.jit import inlined
+from partree.kernels.jit import helper, inlined
 
 GINI, ENTROPY = 0, 1
 NO_COLUMN = -1
@@ -25,6 +25,10 @@ class Scoring(NamedTuple):
     min_leaf: int
     n_log_n: Offsets  # entropy's fixed-point terms, for small counts
     scale: float  # of the fixed point
+    # With these, a score is `weighed_gain`. Without, both are empty.
+    weights: Floats  # by class, at most 1
+    costs: Floats  # by column, at least 1
+    cost: float = 1.0  # of the column in hand
 
 
 class Candidates(NamedTuple):
@@ -38,15 +42,16 @@ class Candidates(NamedTuple):
 
 
 def make_scoring(criterion: int, min_leaf: int, total_rows: int) -> Scoring:
+    unweighed = np.empty(0)
     if criterion == GINI:
-        return Scoring(GINI, min_leaf, np.empty(0, np.int64), 1.0)
+        return Scoring(GINI, min_leaf, np.empty(0, np.int64), 1.0, unweighed, unweighed)
     # The finest scale at which the root's term fits an int64, with room for sums.
     scale = 2.0 ** (62 - (total_rows * total_rows.bit_length()).bit_length())
     counts = np.arange(min(total_rows, _TABLE_ROWS) + 1)
     n_log_n = (counts * np.log2(np.maximum(counts, 1)) * scale).astype(np.int64)
     small = counts[: _EXACT_TIE_ROWS + 1]
     n_log_n[: small.size] = small * _additive_logs(small.size, scale)
-    return Scoring(ENTROPY, min_leaf, n_log_n, scale)
+    return Scoring(ENTROPY, min_leaf, n_log_n, scale, unweighed, unweighed)
 
 
 def _additive_logs(size: int, scale: float) -> Offsets:
@@ -98,9 +103,50 @@ def score_of(scoring: Scoring, left_sum: int, right_sum: int, n_left: int, n_rig
 
 
 @inlined
+def for_column(scoring: Scoring, column: int) -> Scoring:
+    criterion, min_leaf, n_log_n, scale, weights, costs, _ = scoring
+    cost = costs[column] if costs.size else 1.0
+    return Scoring(criterion, min_leaf, n_log_n, scale, weights, costs, cost)
+
+
+@helper
+def weighed_gain(scoring: Scoring, left: Ints, total: Ints) -> float:
+    """The fall in impurity, with each class weighted, over the column's cost."""
+    left_sum = right_sum = whole_sum = on_left = on_right = whole = 0.0
+    for label in range(total.size):
+        if total[label]:
+            weight = scoring.weights[label]
+            lefts, rights = weight * left[label], weight * (total[label] - left[label])
+            left_sum += weighed_term(scoring, lefts)
+            right_sum += weighed_term(scoring, rights)
+            whole_sum += weighed_term(scoring, weight * total[label])
+            on_left += lefts
+            on_right += rights
+            whole += weight * total[label]
+    if not (on_left and on_right):
+        return 0.0
+    if scoring.criterion == GINI:
+        size = whole_sum / whole
+        gain = (left_sum * on_right + right_sum * on_left) / (on_left * on_right) - size
+    else:
+        size = weighed_term(scoring, whole)
+        sides = weighed_term(scoring, on_left) + weighed_term(scoring, on_right)
+        gain = (left_sum + right_sum) - sides + (size - whole_sum)
+    return gain / scoring.cost if gain > 1e-14 * abs(size) else 0.0  # splits of no gain all tie
+
+
+@inlined
+def weighed_term(scoring: Scoring, weight: float) -> float:
+    if scoring.criterion == GINI:
+        return weight * weight
+    return float(weight * np.log2(weight) * scoring.scale) if weight else 0.0
+
+
+@inlined
 def rounding_margin(scoring: Scoring, score: float) -> float:
     """More than rounding can move a score by. A filter that allows for it skips no winner."""
-    return abs(score) * 1e-12 + (0.0 if scoring.criterion == GINI else 2.0**20)
+    is_gini = scoring.criterion == GINI
+    return abs(score) * 1e-12 + (1e-4 * (scoring.weights.size > 0) if is_gini else 2.0**20)
 
 
 @inlined

@@ -6,7 +6,7 @@ import numpy as np
 
 from partree.kernels.arrays import Counts, Floats, Ints
 from partree.kernels.jit import helper, inlined
-from partree.kernels.scoring import LEFT, RIGHT, Scoring, score_of, term
+from partree.kernels.scoring import LEFT, RIGHT, Scoring, score_of, term, weighed_gain
 
 MAX_EXHAUSTIVE_CATEGORIES = 10
 
@@ -161,6 +161,11 @@ def _score_adding(
         right_sum += term(scoring, on_right)
         n_left += on_left
         n_right += on_right
+    if scoring.weights.size:
+        _move(room, code, labels, 1)
+        gain = weighed_gain(scoring, room.left, total)
+        _move(room, code, labels, -1)
+        return gain, n_left, n_right
     return score_of(scoring, left_sum, right_sum, n_left, n_right), n_left, n_right
 
 

@@ -69,12 +69,13 @@ class Sweep(NamedTuple):
 
 
 _RECIPE_KEYS = ("function", "seed", "label_noise", "perturbation")
-_NEVER_SWEPT = ("data", "categorical", "ignore")  # their lists are single values
-_OPTION_KEYS = tuple(k for k in Options.__struct_fields__ if k not in ("checkpoint", "keep_state"))
+_NEVER_SWEPT = ("data", "categorical", "ignore", "validation")  # their lists are single values
+_NOT_FOR_SWEEPS = ("checkpoint", "keep_state", "seed")  # a sweep's seed is that of its rows
+_OPTION_KEYS = tuple(key for key in Options.__struct_fields__ if key not in _NOT_FOR_SWEEPS)
 _CASE_KEYS = ("data", *_Size.__struct_fields__, *_RECIPE_KEYS, *_OPTION_KEYS)
 _DEFAULTS = {
     field.name: field.default
-    for kind in (_Size, Recipe, Options)
+    for kind in (Options, _Size, Recipe)
     for field in msgspec.structs.fields(kind)
 }
 _MAX_CASES = 10_000
@@ -132,6 +133,9 @@ def _case(parameters: Parameters, folder: Path) -> Case:
         shape = {"rows": rows, "extra_columns": size.columns - len(ATTRIBUTES)}
         recipe = convert(chosen(_RECIPE_KEYS) | shape, Recipe)
     options = with_defaults(parse_options({"target": LABEL} | chosen(_OPTION_KEYS)))
+    validation = tuple(patterns_from(folder.absolute(), list(options.validation)))
+    refuse_passwords(validation)
+    options = msgspec.structs.replace(options, validation=validation)
     if options.scratch:
         scratch = folder.absolute() / Path(options.scratch).expanduser()
         options = msgspec.structs.replace(options, scratch=str(scratch))
@@ -148,7 +152,9 @@ def identity(parameters: Parameters) -> str:
     defaults = _DEFAULTS
     if "algorithm" in parameters:
         own = with_defaults(Options(target=LABEL, algorithm=parameters["algorithm"]))
-        defaults = defaults | {key: getattr(own, key) for key in ("criterion", "prune", "bins")}
+        defaults = defaults | {
+            key: getattr(own, key) for key in _OPTION_KEYS if key not in ("algorithm", "target")
+        }
     telling = {k: v for k, v in parameters.items() if k not in defaults or v != defaults[k]}
     return json.dumps(telling, sort_keys=True)
 

@@ -17,7 +17,7 @@ from partree.options import Algorithm
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
-_KEEP_THE_TREE = ("algorithm", "ranks", "layout", "memory", "scratch")
+_KEEP_THE_TREE = ("algorithm", "ranks", "layout", "memory", "scratch", "public_bound")
 
 
 class _Versioned(msgspec.Struct):
@@ -139,7 +139,7 @@ def hash_conflicts(records: list[Record]) -> list[str]:
     for run in records:
         if isinstance(run, Run):
             same = {k: v for k, v in run.parameters.items() if k not in _KEEP_THE_TREE}
-            family = repr(ALGORITHMS[run.algorithm].family)
+            family = id(ALGORITHMS[run.algorithm].family)
             rows = run.rows if "rows_per_rank" in run.parameters else None
             hashes[identity(same | {"total_rows": rows, "family": family})].setdefault(
                 run.tree.hash, run

@@ -11,7 +11,7 @@ from partree.comm.jobs import serve
 from partree.data.agrawal import Agrawal, Recipe
 from partree.data.shares import FirstRows
 from partree.errors import InputError
-from partree.lab.costs.formulas import FORMULAS
+from partree.lab.costs.formulas import has_formula
 from partree.lab.shape import find_shape
 from partree.options import Options
 
@@ -40,7 +40,7 @@ def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
         for rank, earlier in zip(report["per_rank"], first["per_rank"], strict=True):
             rank["peak_memory_bytes"] = earlier["peak_memory_bytes"]  # as a lone fit has it
     shape = None
-    if trial.options.algorithm in FORMULAS and not loaded.shard.store.on_disk:
+    if has_formula(trial.options) and not loaded.shard.store.on_disk:
         shape = find_shape(loaded.shard, grown.schema, grown.tree, trial.options, comm)
     return report | {"mpi": comm.library, "hosts": hosts, "shape": shape}
 

@@ -6,6 +6,7 @@ all earlier sections. On disk it carries the same two from each stretch to the n
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from partree.kernels.counted import Counted, search_counted
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subsets import subset_room
-from partree.lists.attribute_list import AttributeList
+from partree.lists.attribute_list import NO_LIST, AttributeList
 
 BATCH_CELLS = 2**22  # lists x open nodes x classes, in one message
 _WORD_BYTES = 20  # for a word of a count table: sent, received, and as a member of a subset
@@ -44,6 +45,7 @@ class SplitSearch:
         self._classes = frontier.counts.shape[1]
         self._best = no_candidates(len(frontier), self._classes)
         self._members: list[SubsetMembers] = []
+        self._n_values = np.zeros((frontier.census_columns, len(frontier)), np.int32)
 
     def scan(self, offers: Sequence[Offer]) -> None:
         """Numeric lists that are offered together share their messages, so ranks wait less."""
@@ -66,17 +68,25 @@ class SplitSearch:
         sizes = np.diff(first_nodes)
         tables, _ = comm.alltoall(tables, sizes, np.full(comm.size, sizes[comm.rank]))
         sums = tables.reshape(comm.size, -1, classes).sum(axis=0, dtype=np.int32)
-        most, first_node = (
-            int(np.diff(counted.first_slots).max()),
-            first_node + first_nodes[comm.rank],
-        )
+        most = int(np.diff(counted.first_slots).max())
+        first_node += first_nodes[comm.rank]
+        if self._frontier.census_columns:
+            is_used = sums.any(axis=1).reshape(-1, slots)
+            by_column = np.add.reduceat(is_used, counted.first_slots[:-1], axis=1, dtype=np.int32)
+            self._n_values[counted.columns, first_node : first_node + len(is_used)] = by_column.T
         members = np.empty((sizes[comm.rank] * most, 3), np.int32)
         rule = (self._frontier.counts, self._scoring, subset_room(most, classes))
         count = search_counted(counted, sums, int(first_node), *rule, self._best, members)
         self._keep(members[:count])
 
     def elect(self) -> Decisions:
-        return elect(self._best, self._members, self._frontier, self._world)
+        decisions = elect(self._best, self._members, self._frontier, self._world)
+        if not self._frontier.census_columns:
+            return decisions
+        splits, n_values = decisions.splits, self._world.allreduce(self._n_values, "sum")
+        in_winner = n_values[splits.column, np.arange(len(splits))]
+        splits.n_values[:] = np.where(np.isnan(splits.cut), splits.n_codes, in_winner)
+        return replace(decisions, n_values=n_values)
 
     def _keep(self, members: IntTable) -> None:
         self._members.append((self._best.column[members[:, 0]], members.copy()))
@@ -95,6 +105,8 @@ class SplitSearch:
                 ends_list = is_last and place == last
                 around = cuts.Surroundings(own_below, own_previous, own_missing, ends_list)
                 cuts.scan_cuts(lists, column, totals, around, self._scoring, left, self._best)
+                if self._frontier.census_columns and column != NO_LIST:
+                    cuts.count_values(lists, around, self._n_values[column])
                 if place < last:
                     cuts.summarise_sections(lists, False, own_below, own_previous)
 

@@ -42,9 +42,9 @@ def prune_hybrid(tree: Tree) -> Tree:
 
 
 def _prune(tree: Tree, code: _Code) -> Tree:
-    nodes, majority = np.arange(len(tree)), tree.counts.argmax(axis=1)
-    cost = code.leaf_bits + (tree.rows - tree.counts[nodes, majority]).astype(np.float64)
-    cost_if_removed = tree.rows - tree.counts[nodes, majority[tree.parent]]
+    nodes, weights = np.arange(len(tree)), tree.weighted(tree.counts)
+    cost = code.leaf_bits + tree.mistakes()
+    cost_if_removed = weights.sum(axis=1) - weights[nodes, tree.predicted[tree.parent]]
     test_bits = _test_bits(tree)
     to_leaf, to_remove = np.zeros((2, len(tree)), bool)
 

@@ -89,13 +89,15 @@ class SharedLevels:
 
 def grow_auto(task: Task) -> Grown:
     """Collective."""
-    shard, comm, limits, tree = task.shard, task.comm, task.limits, task.start()
+    shard, comm, limits, tree = task.shard, task.comm, task.limits, task.start
     finisher, layout, shared_levels = Finisher(task), None, 0
     handoff, counted = Handoff(limits, shard.total_rows, 0, least_levels=1), None
-    if comm.size > 1 or shard.store.on_disk:
+    if comm.size > 1 or shard.store.on_disk or task.needs_every_level:
         with comm.meter.phase("setup"):
             counted = _counted(shard, comm)
         handoff = Handoff.for_job(limits, shard, counted, comm.size)
+    if task.needs_every_level:
+        handoff = Handoff(limits, 0, 0)
     tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.most_rows)
     leaves = np.setdiff1d(limits.unfinished(tree), handoff.leaves_of(tree))
     if counted and len(leaves):

@@ -26,7 +26,7 @@ from partree.tree.tree import Tree
 
 def grow_boat(task: Task, rebuild: Grower) -> Grown:
     """Collective."""
-    shard, comm, tree = task.shard, task.comm, task.start()
+    shard, comm, tree = task.shard, task.comm, task.start
     has_bound, is_resumed = shard.n_classes <= MOST_CLASSES, len(tree) > 1
     if not has_bound and comm.rank == 0:
         warn(

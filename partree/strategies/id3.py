@@ -36,9 +36,10 @@ def grow_id3(task: Task) -> Grown:
         leaves = limits.unfinished(root)
         comm.broadcast(leaves.astype(np.int32))
         by_ratio = options.criterion == "gain-ratio"
-        coordinator = Coordinator(site, schema, task.scoring, by_ratio, comm)
+        scoring = replace(task, partial_tree=root).scoring
+        coordinator = Coordinator(site, schema, scoring, by_ratio, comm)
     tree, _ = grow(coordinator, task, root, leaves)
     if len(leaves):
         with comm.meter.phase("apply", levels_of(tree, limits)[-1].level):
             comm.broadcast(FINISHED)
-    return Grown(replace(tree, stops_at_unseen=True), schema)
+    return Grown(tree, schema)

@@ -132,7 +132,7 @@ def _scan(partition: Partition, slots_of: Router) -> Iterator[Rows]:
 
 def grow_rainforest(task: Task) -> Grown:
     """Collective."""
-    shard, comm, limits, tree = task.shard, task.comm, task.limits, task.start()
+    shard, comm, limits, tree = task.shard, task.comm, task.limits, task.start
     if not len(limits.unfinished(tree)):
         return Grown(tree, shard.schema)
     with comm.meter.phase("setup"):
@@ -140,6 +140,8 @@ def grow_rainforest(task: Task) -> Grown:
     handoff = Handoff(limits, min(_PAPERS_FAMILY, shard.total_rows // 8), 0, least_levels=1)
     if shard.store.on_disk:
         handoff = Handoff.for_job(limits, shard, counted, comm.size)._replace(least_levels=1)
+    if task.needs_every_level:
+        handoff = Handoff(limits, 0, 0)
     leaves = np.setdiff1d(limits.unfinished(tree), handoff.leaves_of(tree))
     strategy, finisher = RainForest(task, counted, len(leaves)), Finisher(task)
     tree, _ = grow(strategy, task, tree, leaves, handoff.takes)

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -14,8 +14,8 @@ from partree.data.schema import Schema
 from partree.errors import InputError
 from partree.options import MAX_ROWS, Options
 from partree.tree.digest import tree_hash
-from partree.tree.splits import Splits
-from partree.tree.tree import Tree
+from partree.tree.splits import Splits, Surrogates
+from partree.tree.tree import Rules, Tree, Unseen
 from partree.tree.validation import find_fault
 
 FORMAT_VERSION = 1
@@ -25,7 +25,7 @@ Index = Annotated[int, Meta(ge=-1, le=MAX_ROWS)]
 Cut = float | Literal["inf", "-inf"] | None  # JSON has no infinities
 
 
-class _StoredTree(msgspec.Struct):
+class _StoredSplits(msgspec.Struct):
     column: list[Index]
     n_branches: list[Count]
     cut: list[Cut]
@@ -33,9 +33,26 @@ class _StoredTree(msgspec.Struct):
     n_codes: list[Count]
     codes: list[Count]
     code_branches: list[Count]
-    counts: list[list[Count]]
+
+
+class _StoredSurrogates(_StoredSplits):
+    node: list[Count]
+    is_reversed: list[bool]
+
+
+class _StoredRule(msgspec.Struct):
+    conditions: list[Count]
+    counts: list[Count]
+
+
+class _StoredTree(_StoredSplits, omit_defaults=True):
+    counts: list[list[Count | Annotated[float, Meta(ge=0, le=2 * MAX_ROWS)]]]
     removed: list[Count]
-    stops_at_unseen: bool
+    unseen: Unseen
+    n_values: list[Count] | None = None
+    surrogates: _StoredSurrogates | None = None
+    class_weights: list[Annotated[float, Meta(gt=0, le=1e30)]] | None = None
+    rules: list[_StoredRule] | None = None
 
 
 class _Versioned(msgspec.Struct):
@@ -54,12 +71,21 @@ _INTEGER_FIELDS = ("column", "n_branches", "missing_branch", "n_codes", "codes",
 
 def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
     stored = _StoredTree(
-        **{name: getattr(tree.splits, name).tolist() for name in _INTEGER_FIELDS},
-        cut=[_stored_cut(cut) for cut in tree.splits.cut.tolist()],
+        **_stored_splits(tree.splits),
         counts=tree.counts.tolist(),
         removed=np.flatnonzero(tree.removed).tolist(),
-        stops_at_unseen=tree.stops_at_unseen,
+        unseen=tree.unseen,
+        n_values=tree.splits.n_values.tolist() if tree.splits.n_values.any() else None,
+        class_weights=None if tree.class_weights is None else tree.class_weights.tolist(),
     )
+    if len((surrogates := tree.surrogates).node):
+        stored.surrogates = _StoredSurrogates(
+            **_stored_splits(surrogates.tests),
+            node=surrogates.node.tolist(),
+            is_reversed=surrogates.is_reversed.tolist(),
+        )
+    if tree.rules:
+        stored.rules = list(map(_StoredRule, tree.rules.conditions, tree.rules.counts.tolist()))
     document = _Document(FORMAT_VERSION, tree_hash(tree, schema), options, schema, stored)
     return msgspec.json.encode(document) + b"\n"
 
@@ -88,6 +114,7 @@ def decode_model(encoded: bytes, path: Path) -> tuple[Tree, Schema, Options]:
     except (
         ValueError,
         IndexError,
+        OverflowError,
         RecursionError,
         msgspec.DecodeError,
         pa.ArrowException,
@@ -107,10 +134,28 @@ def _stored_cut(cut: float) -> Cut:
     return None if math.isnan(cut) else cut
 
 
-def _build_tree(stored: _StoredTree) -> Tree:
+def _stored_splits(splits: Splits) -> dict[str, Any]:
+    arrays = {name: getattr(splits, name).tolist() for name in _INTEGER_FIELDS}
+    return arrays | {"cut": list(map(_stored_cut, splits.cut.tolist()))}
+
+
+def _build_splits(stored: _StoredSplits, n_values: list[int] | None = None) -> Splits:
     arrays = {name: np.array(getattr(stored, name), np.int32) for name in _INTEGER_FIELDS}
     cut = np.array([math.nan if cut is None else float(cut) for cut in stored.cut], np.float64)
+    return Splits(cut=cut, n_values=np.array(n_values or [0] * len(cut), np.int32), **arrays)
+
+
+def _build_tree(stored: _StoredTree) -> Tree:
     removed = np.zeros(len(stored.counts), bool)
     removed[stored.removed] = True
-    counts = np.array(stored.counts, np.int32)
-    return Tree(Splits(cut=cut, **arrays), counts, removed, stored.stops_at_unseen)
+    counts = np.array(stored.counts, np.float64 if stored.unseen == "spread" else np.int32)
+    parts: dict[str, Any] = {}
+    if own := stored.surrogates:
+        nodes, is_reversed = np.array(own.node, np.int64), np.array(own.is_reversed, bool)
+        parts["surrogates"] = Surrogates(nodes, _build_splits(own), is_reversed)
+    if stored.class_weights:
+        parts["class_weights"] = np.array(stored.class_weights)
+    if stored.rules:
+        met = np.array([rule.counts for rule in stored.rules], np.int32)
+        parts["rules"] = Rules([rule.conditions for rule in stored.rules], met)
+    return Tree(_build_splits(stored, stored.n_values), counts, removed, stored.unseen, **parts)

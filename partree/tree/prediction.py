@@ -1,47 +1,148 @@
 """Send rows from the root to the nodes that decide them."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.data.bins import bin_codes
 from partree.data.schema import Schema
+from partree.data.shard import Rows
 from partree.kernels.routing import Routes, route_rows
 from partree.kernels.scoring import NO_BRANCH
+from partree.tree.splits import expand_runs
 from partree.tree.tree import Tree
 
+Floats = NDArray[np.float64]
+Places = NDArray[np.int64]
+
 _ROWS_IN_STEP = 256
+_PARTS_AT_ONCE = 2**16
+
+
+class Parts(NamedTuple):
+    """Shares of rows, each at a node. A row is whole unless the tree spreads it."""
+
+    rows: Places
+    nodes: Places
+    shares: Floats
 
 
 class Predictor:
-    def __init__(self, tree: Tree, schema: Schema) -> None:
-        splits = tree.splits
-        self.tested = tested = np.unique(splits.column[~tree.is_leaf])
-        self.columns = [schema.columns[index] for index in tested]
-        feature = np.where(tree.is_leaf, -1, np.searchsorted(tested, splits.column))
-        stop = np.full(len(tree), NO_BRANCH, np.int32)
-        self._routes = Routes(
-            feature=feature.astype(np.int32),
-            first_child=tree.first_child,
-            cut=splits.cut,
-            missing_branch=splits.missing_branch,
-            unseen_branch=stop if tree.stops_at_unseen else tree.largest_branch,
-            subsets=splits.subsets,
-        )
-        self._counts = tree.deciding_counts
-        self._majority = self._counts.argmax(axis=1)
+    """Its methods take `values`, with one row for each of `columns`, and overwrite them."""
 
-    def nodes(self, values: NDArray[np.float64]) -> NDArray[np.int64]:
-        """`values` has one row for each of `columns`, and is overwritten."""
+    def __init__(self, tree: Tree, schema: Schema) -> None:
+        self._tree = tree
+        self.columns = [schema.columns[index] for index in tree.tested]
+        feature = np.where(tree.is_leaf, -1, tree.tested.searchsorted(tree.splits.column))
+        stop = np.full(len(tree), NO_BRANCH, np.int32)
+        self._routes = Routes(feature.astype(np.int32), tree.first_child, tree.splits.tests, stop)
+        counts = tree.weighted(tree.rules.counts) if tree.rules else tree.deciding_counts
+        self._counts, self._majority = counts, counts.argmax(axis=1)
+
+    def values_of(self, rows: Rows) -> Floats:
+        values = np.empty((len(self.columns), len(rows.labels)))
+        for row, column in zip(values, self._tree.tested, strict=True):
+            row[:] = rows.columns[column]
+        return values
+
+    def classes(self, values: Floats) -> Places:
+        if self._spreads:
+            step = max(2**22 // self._counts.shape[1], 1)
+            runs = np.split(values, range(step, values.shape[1], step), axis=1)
+            # Rounded, so that the first of the classes that tie wins.
+            return np.concatenate([self.shares(run.copy()).round(12).argmax(1) for run in runs])
+        return np.asarray(self._majority[self._deciders(values)])
+
+    def shares(self, values: Floats) -> Floats:
+        """(rows, classes)."""
+        if not self._spreads:
+            return self._shares_at(self._deciders(values))
+        mixed = np.zeros((values.shape[1], self._counts.shape[1]))
+        for rows, nodes, shares in self.ends(values):
+            np.add.at(mixed, rows, self._shares_at(nodes) * shares[:, np.newaxis])
+        return mixed
+
+    def nodes(self, values: Floats) -> Places:
+        """The node at which each row ends. One that would spread takes the largest branch."""
+        tree, nodes = self._tree, np.zeros(values.shape[1], np.int64)
+        self.put_in_bins(values)
+        if tree.unseen in ("largest", "spread"):
+            return _route(self._routes._replace(unseen_branch=tree.largest_branch), values, nodes)
+        _route(self._routes, values, nodes)
+        while tree.unseen == "surrogates" and len(rows := np.flatnonzero(~tree.is_leaf[nodes])):
+            own = values.take(rows, axis=1)
+            nodes[rows] = _route(self._routes, own, self._by_surrogates(own, nodes[rows]))
+        return nodes
+
+    def ends(self, values: Floats) -> Iterator[Parts]:
+        """Where the rows end, some at a time, since one may reach every leaf."""
+        tree, rows = self._tree, np.arange(values.shape[1])
+        if tree.unseen != "spread":
+            yield Parts(rows, self.nodes(values), np.ones(len(rows)))
+            return
+        self.put_in_bins(values)
+        waiting = [Parts(rows, np.zeros_like(rows), np.ones(len(rows)))]
+        while waiting:
+            rows, nodes, shares = waiting.pop()
+            nodes = _route(self._routes, values.take(rows, axis=1), nodes)
+            has_ended = tree.is_leaf[nodes]
+            yield Parts(rows[has_ended], nodes[has_ended], shares[has_ended])
+            stuck = np.flatnonzero(~has_ended)
+            sizes = tree.splits.n_branches[nodes[stuck]]
+            edges = np.flatnonzero(np.diff(sizes.cumsum() // _PARTS_AT_ONCE)) + 1
+            for run in np.split(stuck, edges) if len(stuck) else ():
+                sizes = tree.splits.n_branches[nodes[run]]
+                children, run = expand_runs(tree.first_child[nodes[run]], sizes), run.repeat(sizes)
+                taken = shares[run] * tree.rows[children] / tree.rows[nodes[run]]
+                waiting.append(Parts(rows[run][taken > 0], children[taken > 0], taken[taken > 0]))
+
+    def put_in_bins(self, values: Floats) -> None:
         for column, row in zip(self.columns, values, strict=True):
             if column.edges is not None:
                 row[:] = bin_codes(row, column)
-        nodes = np.empty(values.shape[1], np.int64)
-        route_rows(self._routes, values, np.empty(_ROWS_IN_STEP, np.int32), nodes)
-        return nodes
 
-    def classes(self, nodes: NDArray[np.int64]) -> NDArray[np.int64]:
-        return np.asarray(self._majority[nodes])
+    def branches(self, node: int, values: Floats, rows: Places) -> NDArray[np.int32]:
+        """In one node's own test, for values that are in their bins."""
+        own = values[self._routes.feature[node]].take(rows)
+        return self._tree.splits.branches(np.full(len(rows), node), own)
 
-    def shares(self, nodes: NDArray[np.int64]) -> NDArray[np.float64]:
-        counts = self._counts[nodes]
+    @property
+    def _spreads(self) -> bool:
+        return self._tree.unseen == "spread" and not self._tree.rules
+
+    def _shares_at(self, deciders: Places) -> Floats:
+        counts = self._counts[deciders]
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+
+    def _deciders(self, values: Floats) -> Places:
+        """Each row's node, or its rule."""
+        tree = self._tree
+        if not tree.rules:
+            return self.nodes(values)
+        self.put_in_bins(values)
+        deciders, waiting = np.full(values.shape[1], -1), np.arange(values.shape[1])
+        for number, conditions in enumerate(tree.rules.conditions):
+            rows = waiting
+            for node in conditions:
+                parent = int(tree.parent[node])
+                rows = rows[self.branches(parent, values, rows) == node - tree.first_child[parent]]
+            deciders[rows] = number
+            waiting = waiting[deciders[waiting] < 0]
+        return deciders
+
+    def _by_surrogates(self, values: Floats, nodes: Places) -> Places:
+        """The children that rows take from nodes whose own tests have no branch for them."""
+        tree, tests = self._tree, self._tree.surrogates.tests
+        features = tree.tested.searchsorted(tests.column)
+        found = tree.surrogates.branches(
+            nodes, lambda rows, places: tests.branches(places, values[features[places], rows])
+        )
+        branches = np.where(found == NO_BRANCH, tree.largest_branch[nodes], found)
+        return np.asarray(tree.first_child[nodes] + branches)
+
+
+def _route(routes: Routes, values: Floats, nodes: Places) -> Places:
+    route_rows(routes, values, np.empty(_ROWS_IN_STEP, np.int32), nodes)
+    return nodes

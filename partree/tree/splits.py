@@ -1,14 +1,15 @@
 """The tests of a run of nodes, as parallel arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import starts_of
-from partree.kernels.routing import Subsets
+from partree.kernels.routing import Subsets, Tests, take_branches
 from partree.kernels.scoring import NO_BRANCH, NO_COLUMN
 
 
@@ -23,6 +24,7 @@ class Splits:
     n_codes: NDArray[np.int32]  # how many of `codes` and `code_branches` are this node's
     codes: NDArray[np.int32]
     code_branches: NDArray[np.int32]
+    n_values: NDArray[np.int32]  # that the node has in its column, if PUBLIC counted them, or 0
 
     def __len__(self) -> int:
         return len(self.column)
@@ -30,6 +32,16 @@ class Splits:
     @cached_property
     def subsets(self) -> Subsets:
         return Subsets(starts_of(self.n_codes), self.codes, self.code_branches)
+
+    @cached_property
+    def tests(self) -> Tests:
+        return Tests(self.cut, self.missing_branch, self.subsets)
+
+    def branches(self, places: NDArray[np.int64], values: NDArray[np.float64]) -> NDArray[np.int32]:
+        """Each value's branch in the test at its place, or NO_BRANCH."""
+        branches = np.empty(len(values), np.int32)
+        take_branches(self.tests, places, values, branches)
+        return branches
 
     @classmethod
     def leaves(cls, count: int) -> "Splits":
@@ -41,6 +53,7 @@ class Splits:
             n_codes=np.zeros(count, np.int32),
             codes=np.empty(0, np.int32),
             code_branches=np.empty(0, np.int32),
+            n_values=np.zeros(count, np.int32),
         )
 
     @classmethod
@@ -55,15 +68,15 @@ class Splits:
         nodes, codes, branches = members[np.argsort(members[:, 0], kind="stable")].T.copy()
         n_codes = np.bincount(nodes, minlength=len(column)).astype(np.int32)
         n_branches = 2 * (column != NO_COLUMN).astype(np.int32)
-        return cls(column, n_branches, cut, missing_branch, n_codes, codes, branches)
+        return cls(column, n_branches, cut, missing_branch, n_codes, codes, branches, 0 * n_codes)
 
     @classmethod
     def join(cls, parts: Sequence["Splits"]) -> "Splits":
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        return cls(*map(np.concatenate, zip(*map(_ARRAYS, parts), strict=True)))
 
     def take(self, nodes: NDArray[np.int64]) -> "Splits":
         """These nodes' tests, in this order. A node of -1 gives a leaf."""
-        padded = Splits.join([self, Splits.leaves(1)])
+        padded = Splits.join([self, _LEAF]) if nodes.min(initial=0) < 0 else self
         n_codes = padded.n_codes[nodes]
         places = expand_runs(padded.subsets.starts[:-1][nodes], n_codes)
         return Splits(
@@ -74,10 +87,57 @@ class Splits:
             n_codes,
             self.codes[places],
             self.code_branches[places],
+            padded.n_values[nodes],
         )
 
 
-def expand_runs(starts: NDArray[np.int64], sizes: NDArray[np.int32]) -> NDArray[np.int64]:
+_ARRAYS = attrgetter(*(field.name for field in fields(Splits)))
+_LEAF = Splits.leaves(1)
+
+
+@dataclass(frozen=True)
+class Surrogates:
+    """Binary tests that stand in where a node's own has no branch. They are by node, best first."""
+
+    node: NDArray[np.int64]
+    tests: Splits
+    is_reversed: NDArray[np.bool_]
+
+    @classmethod
+    def join(cls, parts: Sequence["Surrogates"]) -> "Surrogates":
+        parts = [NO_SURROGATES, *parts]
+        return cls(
+            np.concatenate([each.node for each in parts]),
+            Splits.join([each.tests for each in parts]),
+            np.concatenate([each.is_reversed for each in parts]),
+        )
+
+    def renumbered(self, numbers: NDArray[np.int64]) -> "Surrogates":
+        """A node whose new number is -1 loses its own."""
+        kept = np.flatnonzero(numbers[self.node] >= 0)
+        return Surrogates(numbers[self.node[kept]], self.tests.take(kept), self.is_reversed[kept])
+
+    def branches(
+        self,
+        nodes: NDArray[np.int64],
+        ask: Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.int32]],
+    ) -> NDArray[np.int32]:
+        """For rows at `nodes`. `ask` gives some rows' branches in the tests at some places."""
+        branches, waiting = np.full(len(nodes), NO_BRANCH, np.int32), np.arange(len(nodes))
+        places, stops = self.node.searchsorted(nodes), self.node.searchsorted(nodes, "right")
+        while len(waiting := waiting[places[waiting] < stops[waiting]]):
+            found = ask(waiting, places[waiting])
+            is_known = found != NO_BRANCH
+            branches[waiting[is_known]] = (found ^ self.is_reversed[places[waiting]])[is_known]
+            waiting = waiting[~is_known]
+            places[waiting] += 1
+        return branches
+
+
+NO_SURROGATES = Surrogates(np.empty(0, np.int64), Splits.leaves(0), np.empty(0, bool))
+
+
+def expand_runs(starts: NDArray[np.int64], sizes: NDArray[np.integer]) -> NDArray[np.int64]:
     """The ranges start, start + 1, ... of each size, one after another."""
     offsets = starts_of(sizes)
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])

@@ -1,21 +1,38 @@
 """A tree as flat arrays, with its nodes in breadth-first order and siblings side by side."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
-from partree.tree.splits import Splits
+from partree.tree.splits import NO_SURROGATES, Splits, Surrogates
+
+# What becomes of a value for which a node's test has no branch. It takes the largest, stays at the
+# node, takes every branch in part, or is put to the surrogates and then takes the largest.
+Unseen = Literal["largest", "stay", "spread", "surrogates"]
+
+
+class Rules(NamedTuple):
+    """The first that a row meets decides it. The last has no conditions."""
+
+    conditions: list[list[int]]  # nodes: each stands for the branch that leads to it
+    counts: NDArray[np.int32]  # (rules, classes), of the training rows that meet each
 
 
 @dataclass(frozen=True)
 class Tree:
     splits: Splits
-    counts: NDArray[np.int32]  # (nodes, classes), of the training rows
+    counts: NDArray[Any]  # (nodes, classes) of training rows: int32, or float64 if they spread
     removed: NDArray[np.bool_]  # a leaf that pruning took away: it predicts as its parent does
-    stops_at_unseen: bool = False  # a value with no branch stays, or else takes the largest
+    unseen: Unseen = "largest"
+    surrogates: Surrogates = field(default_factory=lambda: NO_SURROGATES)
+    class_weights: NDArray[np.float64] | None = (
+        None  # by which the training rows weigh 1 on average
+    )
+    rules: Rules | None = None  # which predict in place of the leaves
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -35,8 +52,13 @@ class Tree:
         return np.concatenate([[0], np.repeat(np.arange(len(self)), self.splits.n_branches)])
 
     @cached_property
-    def rows(self) -> NDArray[np.int64]:
+    def rows(self) -> NDArray[Any]:
         return np.asarray(self.counts.sum(axis=1))
+
+    @cached_property
+    def tested(self) -> NDArray[np.int32]:
+        """The columns that prediction may read."""
+        return np.union1d(self.splits.column[~self.is_leaf], self.surrogates.tests.column)
 
     @cached_property
     def levels(self) -> list[slice]:
@@ -52,9 +74,26 @@ class Tree:
         return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
     @cached_property
-    def deciding_counts(self) -> NDArray[np.int32]:
-        """The class counts from which each node predicts."""
-        return self.counts[np.where(self.removed, self.parent, np.arange(len(self)))]
+    def deciding_counts(self) -> NDArray[Any]:
+        """The weighted class counts from which each node predicts."""
+        defers = self.removed | (self.rows == 0)
+        return self.weighted(self.counts[np.where(defers, self.parent, np.arange(len(self)))])
+
+    @cached_property
+    def predicted(self) -> NDArray[np.int64]:
+        return np.asarray(self.deciding_counts.argmax(axis=1))
+
+    def weighted(self, counts: NDArray[Any]) -> NDArray[Any]:
+        return counts if self.class_weights is None else counts * self.class_weights
+
+    def mistakes(self, counts: NDArray[Any] | None = None) -> NDArray[np.float64]:
+        """The weight that each node would get wrong as a leaf, of its own rows or of these."""
+        weights = self.weighted(self.counts if counts is None else counts).astype(np.float64)
+        weights[np.arange(len(self)), self.predicted] = 0
+        return np.asarray(weights.sum(axis=1))
+
+    def summed_over_children(self, amounts: NDArray[Any]) -> NDArray[np.float64]:
+        return np.bincount(self.parent[1:], amounts[1:], len(self)).astype(np.float64)
 
     @cached_property
     def largest_branch(self) -> NDArray[np.int32]:
@@ -77,26 +116,30 @@ class Tree:
     def depth(self) -> int:
         return len(self.levels) - 1
 
-    def pruned(self, to_leaf: NDArray[np.bool_], to_remove: NDArray[np.bool_]) -> "Tree":
+    def pruned(
+        self, to_leaf: NDArray[np.bool_], to_remove: NDArray[np.bool_] | bool = False
+    ) -> "Tree":
         """The tree without what lies below the nodes that become leaves or are removed."""
         closed = to_leaf | to_remove
         kept = np.ones(len(self), bool)
         for level in self.levels[1:]:
             kept[level] = kept[self.parent[level]] & ~closed[self.parent[level]]
         nodes = np.flatnonzero(kept)
-        splits = self.splits.take(np.where(closed[nodes], -1, nodes))
-        return Tree(
-            splits, self.counts[nodes], (self.removed | to_remove)[nodes], self.stops_at_unseen
+        return replace(
+            self,
+            splits=self.splits.take(np.where(closed[nodes], -1, nodes)),
+            counts=self.counts[nodes],
+            removed=(self.removed | to_remove)[nodes],
+            surrogates=self.surrogates.renumbered(np.where(kept & ~closed, kept.cumsum() - 1, -1)),
         )
 
 
-def lone_leaf(counts: NDArray[np.int32]) -> Tree:
+def lone_leaf(counts: NDArray[Any]) -> Tree:
     return Tree(Splits.leaves(1), counts[np.newaxis], np.zeros(1, bool))
 
 
 def broadcast_tree(tree: Tree | None, classes: int, comm: Communicator) -> Tree:
-    """Collective. Rank 0 passes the tree."""
+    """Collective. Rank 0 passes the tree. Only its splits and counts are sent."""
     own = tree or Tree(Splits.leaves(0), np.empty((0, classes), np.int32), np.empty(0, bool))
     splits = Splits(*(comm.broadcast(getattr(own.splits, each.name)) for each in fields(Splits)))
-    stops = comm.broadcast(np.array([own.stops_at_unseen]))[0]
-    return Tree(splits, comm.broadcast(own.counts), comm.broadcast(own.removed), bool(stops))
+    return Tree(splits, comm.broadcast(own.counts), comm.broadcast(own.removed))

@@ -3,34 +3,54 @@
 import numpy as np
 
 from partree.data.schema import Schema
+from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
 
 def find_fault(tree: Tree, schema: Schema) -> str | None:
     """The first thing that is wrong. Each check relies on those before it."""
-    splits, nodes = tree.splits, len(tree)
-    by_node = (splits.column, splits.n_branches, splits.cut, splits.missing_branch, splits.n_codes)
-    if not nodes or any(len(array) != nodes for array in by_node):
+    nodes, classes = len(tree), len(schema.target.classes)
+    if not nodes or len(tree.splits) != nodes:
         return "its arrays differ in length"
-    if not splits.n_codes.sum() == len(splits.codes) == len(splits.code_branches):
-        return "its categories do not add up"
-    if not schema.target.classes or tree.counts.shape != (nodes, len(schema.target.classes)):
+    weights = tree.class_weights
+    if tree.counts.shape != (nodes, classes or -1) or not (
+        weights is None or len(weights) == classes
+    ):
         return "its counts do not match its classes"
     names = {schema.target.name, *(column.name for column in schema.columns)}
     if not schema.columns or len(names) <= len(schema.columns):
         return "its columns have no names of their own"
     if any(c.edges and (c.is_categorical or (np.diff(c.edges) <= 0).any()) for c in schema.columns):
         return "a column's bins are not in order"
+    if fault := _fault_in_tests(tree.splits, schema):
+        return fault
     if tree.first_child[-1] != nodes or (tree.first_child[:-1] <= np.arange(nodes)).any():
         return "its nodes do not form a tree"
-    if ((splits.column < 0) != tree.is_leaf).any() or splits.column.max() >= len(schema.columns):
-        return "a node tests a column that does not exist"
+    if (tree.removed & ~tree.is_leaf).any() or not tree.deciding_counts.any(axis=1).all():
+        return "a leaf has nothing to predict from"
+    return _fault_in_surrogates(tree, schema) or _fault_in_rules(tree)
 
+
+def _fault_in_tests(splits: Splits, schema: Schema) -> str | None:
+    by_node = (
+        splits.n_branches,
+        splits.cut,
+        splits.missing_branch,
+        splits.n_codes,
+        splits.n_values,
+    )
+    if any(len(array) != len(splits) for array in by_node):
+        return "its arrays differ in length"
+    if not splits.n_codes.sum() == len(splits.codes) == len(splits.code_branches):
+        return "its categories do not add up"
+    is_leaf = splits.n_branches == 0
+    if ((splits.column < 0) != is_leaf).any() or (splits.column >= len(schema.columns)).any():
+        return "a node tests a column that does not exist"
     n_codes = np.array([c.n_codes * c.has_codes for c in schema.columns] + [0])[splits.column]
-    is_numeric = ~tree.is_leaf & (n_codes == 0)
+    is_numeric = ~is_leaf & (n_codes == 0)
     if (is_numeric == np.isnan(splits.cut)).any() or ((n_codes > 0) != (splits.n_codes > 0)).any():
         return "a test does not suit its column"
-    owner = np.repeat(np.arange(nodes), splits.n_codes)
+    owner = np.repeat(np.arange(len(splits)), splits.n_codes)
     ascending = (np.diff(splits.codes) > 0) | (np.diff(owner) > 0)
     if (splits.codes >= n_codes[owner]).any() or not ascending.all():
         return "a test has categories that its column lacks"
@@ -40,6 +60,26 @@ def find_fault(tree: Tree, schema: Schema) -> str | None:
         or (splits.code_branches >= splits.n_branches[owner]).any()
     ):
         return "a test leads to a branch that does not exist"
-    if (tree.removed & ~tree.is_leaf).any() or not tree.deciding_counts.any(axis=1).all():
-        return "a leaf has nothing to predict from"
+    return None
+
+
+def _fault_in_surrogates(tree: Tree, schema: Schema) -> str | None:
+    nodes, tests = tree.surrogates.node, tree.surrogates.tests
+    if (
+        not len(nodes) == len(tests) == len(tree.surrogates.is_reversed)
+        or (np.diff(np.append(nodes, len(tree) - 1)) < 0).any()
+        or (np.append(tree.splits.n_branches[nodes], tests.n_branches) != 2).any()
+    ):
+        return "its surrogates do not match its nodes"
+    return _fault_in_tests(tests, schema)
+
+
+def _fault_in_rules(tree: Tree) -> str | None:
+    if tree.rules is None:
+        return None
+    conditions, counts = tree.rules
+    if conditions[-1] or not all(0 < node < len(tree) for rule in conditions for node in rule):
+        return "its rules do not match its nodes"
+    if counts.shape[1] != tree.counts.shape[1] or not counts.any(axis=1).all():
+        return "a rule has nothing to predict from"
     return None

@@ -20,8 +20,8 @@ def test_the_bound_is_the_best_score_in_its_box(criterion):
         before, inside, after, missing = rng.integers(4, size=(4, 3), dtype=np.int32)
         total = before + inside + after + missing
         box = before + np.array(list(product(*map(range, inside + 1))), np.int32)
-        (bound,) = bound_cuts(before[None], inside[None], missing, total, scoring)
-        assert bound == pytest.approx(bound_cuts(box, None, missing, total, scoring).max())
+        (bound,) = bound_cuts(before[None], inside[None], missing, total, scoring, 0)
+        assert bound == pytest.approx(bound_cuts(box, None, missing, total, scoring, 0).max())
 
 
 @pytest.mark.filterwarnings("ignore::partree.PartreeWarning")

@@ -5,7 +5,17 @@ from collections.abc import Callable, Iterator
 from partree.lab.costs.collectives import Collectives, Cost
 from partree.lab.costs.lists import Lists
 from partree.lab.shape import Shape
+from partree.options import Options
 from partree.strategies.auto import choose_layout, sends_bits
+
+
+def has_formula(options: Options) -> bool:
+    """None covers a tree whose nodes are closed early, or whose pruning sends messages."""
+    closes = (
+        options.chi_square or options.min_impurity_decrease or options.cp or options.public_bound
+    )
+    sends = options.folds or options.validation or options.rules
+    return options.algorithm in FORMULAS and not (closes or sends)
 
 
 def predict(algorithm: str, shape: Shape, ranks: int) -> list[Cost]:
@@ -103,7 +113,7 @@ def _id3(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
         yield Cost("find", depth, *mpi.gather(4 * (1 + cells) * level.nodes * mpi.ranks))
         yield Cost("apply", depth, *mpi.broadcast(8 * level.nodes + 4 * level.subset_codes))
     branches = sum(level.subset_codes for level in shape.levels)
-    tree_bytes = (25 + 4 * shape.classes) * (1 + branches) + 8 * branches
+    tree_bytes = (29 + 4 * shape.classes) * (1 + branches) + 8 * branches
     yield Cost("share", None, *mpi.broadcast(tree_bytes + 80))
 
 

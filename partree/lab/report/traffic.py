@@ -195,7 +195,7 @@ def _verdict(ranks: int, replicated: int, distributed: int) -> str:
 def _crossover(point: Point) -> str:
     run, is_weak = point.first, "rows_per_rank" in point.first.parameters
     if run.shape is None:
-        return "The formulas do not cover runs on disk."
+        return "The formulas do not cover these runs."
     for ranks in range(2, MOST_RANKS + 1):
         shape = run.shape.scaled(ranks / run.ranks) if is_weak else run.shape
         if predicted_bytes("sliq-d", shape, ranks) < predicted_bytes("sliq-r", shape, ranks):

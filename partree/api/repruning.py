@@ -1,0 +1,54 @@
+"""Prune a saved tree again, by its counts or by held-out rows."""
+
+from typing import Any
+
+import msgspec
+
+from partree.api.algorithms import check_pruning
+from partree.api.validation import check_validation, split_off_validation, validation_trials
+from partree.comm.communicator import Communicator
+from partree.data.schema import Schema
+from partree.errors import InputError, suggest, warn
+from partree.options import Options, parse_options
+from partree.pruning.methods import prune_tree
+from partree.pruning.settings import METHODS_OF, with_pruning
+from partree.pruning.stopping import stop_early
+from partree.tree.tree import Tree
+
+_KEYS = (
+    "prune", "confidence", "ccp_alpha", "cp", "one_se", "validation", "chi_square",
+    "min_impurity_decrease",
+)  # fmt: skip
+
+
+def prune_again(
+    tree: Tree, schema: Schema, trained: Options, settings: dict[str, Any]
+) -> tuple[Tree, Options]:
+    settings = {k: v for k, v in settings.items() if v is not None and v is not False}
+    if tree.rules:
+        raise InputError("this model is a rule set, which cannot be pruned again")
+    if settings.get("prune") == "public" or "folds" in settings:
+        raise InputError("public and cross-validation need the training rows, so train again")
+    for key in settings.keys() - _KEYS:
+        raise InputError(f"pruning has no option {key!r}. {suggest(key, _KEYS)}")
+    if not settings:
+        raise InputError("say how to prune, as in --prune mdl or --cp 0.01")
+    settings, validation = split_off_validation(settings)
+    kept = msgspec.to_builtins(trained).items()
+    kept = {key: value for key, value in kept if key not in ("prune", "keep_state", *METHODS_OF)}
+    options = with_pruning(parse_options(kept | settings), "none")
+    check_pruning(options)
+    if options.folds:
+        raise InputError(
+            "cross-validation needs the training rows. Pass --validation, or else --cp or "
+            "--ccp-alpha with no --one-se"
+        )
+    if trained.prune != "none":
+        warn(f"the tree was pruned by {trained.prune} already, and what that cut stays cut")
+    tree, alone = stop_early(tree, options), Communicator()
+    if options.validation:
+        check_validation(validation, schema, [schema.columns[i] for i in tree.tested], alone)
+    trials = (
+        validation_trials(tree, schema, validation, alone) if options.validation else lambda _: ()
+    )
+    return prune_tree(tree, schema, options, trials).tree, options

@@ -1,0 +1,88 @@
+"""Tree-guided stratified sampling (Zhao Guoqiang and Wang Huijin): strata are runs of leaves."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from partree.api.model import Model
+from partree.data.categories import Codebook
+from partree.data.features import open_sources, read_features
+from partree.data.schema import match_names
+from partree.data.source import Batch, Source
+from partree.data.writing import write_table
+from partree.errors import InputError
+from partree.tree.prediction import Predictor
+
+Ints = NDArray[np.int64]
+
+NO_STRATUM = -1
+_SALT = 2008  # so that a table drawn with the same seed does not bias its sample
+
+
+def find_strata(guide: Model, data: object, stratum_size: int) -> Ints:
+    """Each row's stratum. A row with no label has none."""
+    tree, schema = guide._tree, guide._schema
+    predictor, classes, parts = Predictor(tree, schema), schema.target.classes, []
+    for values, labels in read_features(data, schema, predictor.columns, with_labels=True):
+        assert labels is not None
+        has_label = Codebook(classes).encode(labels) < len(classes)
+        parts.append(np.where(has_label, predictor.nodes(values), len(tree)))
+    nodes = np.concatenate(parts)
+    stratum_of, stratum, rows = np.full(len(tree) + 1, NO_STRATUM), 0, 0
+    for node, size in enumerate(np.bincount(nodes)[: len(tree)].tolist()):
+        stratum_of[node], rows = stratum, rows + size
+        if rows >= stratum_size:
+            stratum, rows = stratum + 1, 0
+    return np.asarray(stratum_of[nodes])
+
+
+def draw(strata: Ints, size: int, seed: int) -> NDArray[np.bool_]:
+    """From each stratum in proportion, rounded by largest remainder."""
+    rows = np.flatnonzero(strata != NO_STRATUM)
+    if size > len(rows):
+        raise InputError(f"--size is {size:,}, and the data has {len(rows):,} rows with a label")
+    sizes = np.bincount(strata[rows])
+    quotas, remainders = np.divmod(size * sizes, len(rows))
+    quotas[np.argsort(-remainders, kind="stable")[: size - quotas.sum()]] += 1
+    rows = np.random.default_rng([_SALT, seed]).permutation(rows)
+    rows = rows[np.argsort(strata[rows], kind="stable")]
+    places = np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    chosen = np.zeros(len(strata), bool)
+    chosen[rows[places < np.repeat(quotas, sizes)]] = True
+    return chosen
+
+
+def check_copying(data: list[str], target: str, output: Path | None) -> list[Source]:
+    sources = open_sources(data, [target])
+    if output and output.suffix.lower() == ".parquet" and any(each.is_text for each in sources):
+        raise InputError(f"cells of text files are copied as text, so write a .csv, not {output}")
+    return sources
+
+
+def copy_rows(sources: list[Source], chosen: NDArray[np.bool_], output: Path | None) -> None:
+    """With all their columns, in the first source's order and types."""
+    first = sources[0]
+    as_text = any(each.is_text for each in sources)
+    schema = pa.schema(
+        {n: pa.string() if as_text else _plain(first.type_of(n)) for n in first.columns}
+    )
+
+    def batches() -> Iterator[Batch]:
+        start = 0
+        for source in sources:
+            names = match_names(first.columns, source.columns, source.name)
+            for arrays in source.batches(names, 0, None):
+                own, start = chosen[start : start + len(arrays[0])], start + len(arrays[0])
+                try:
+                    yield [a.cast(t).filter(own) for a, t in zip(arrays, schema.types, strict=True)]
+                except pa.ArrowException as error:
+                    raise InputError(f"cannot copy the rows of {source.name}: {error}") from None
+
+    write_table(output, schema, batches())
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind

@@ -1,0 +1,61 @@
+"""The held-out rows of --validation. Rank 0 reads files, and each rank reads its own table."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator
+from partree.data.categories import UNSEEN, Codebook
+from partree.data.features import read_features
+from partree.data.files import as_paths
+from partree.data.schema import Column, Schema
+from partree.errors import InputError, PartreeWarning, warn
+from partree.pruning.cost_complexity import Trial, Trials
+from partree.pruning.held_out import count_held_out
+from partree.tree.prediction import Predictor
+from partree.tree.tree import Tree
+
+
+def split_off_validation(settings: dict[str, Any]) -> tuple[dict[str, Any], object]:
+    """Settings that can be sent and stored, in which a table has only a name, and the rows."""
+    data = settings.get("validation")
+    paths = [] if data is None else as_paths(data)
+    return settings | {"validation": ["<table>"] if paths is None else paths}, data
+
+
+def check_validation(
+    data: object, schema: Schema, columns: Sequence[Column], comm: Communicator
+) -> None:
+    """Collective. Reads it all, so that a fault shows before the tree is grown."""
+    with comm.sharing_input_errors(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", PartreeWarning)  # they come when it is read again
+        rows = sum(len(labels) for _, labels in _batches(data, schema, columns, comm))
+    if not comm.allreduce(np.array([rows]), "sum")[0]:
+        raise InputError(f"no row of --validation has a {schema.target.name!r} that training saw")
+
+
+def validation_trials(tree: Tree, schema: Schema, data: object, comm: Communicator) -> Trials:
+    """Collective."""
+    predictor = Predictor(tree, schema)
+    batches = _batches(data, schema, predictor.columns, comm)
+    trial = Trial(tree, count_held_out(tree, predictor, batches, comm))
+    return lambda _: [trial]
+
+
+def _batches(
+    data: object, schema: Schema, columns: Sequence[Column], comm: Communicator
+) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int32]]]:
+    if comm.rank and as_paths(data) is not None:
+        return
+    classes, left_out = schema.target.classes, 0
+    for values, words in read_features(data, schema, columns, with_labels=True):
+        assert words is not None
+        labels = Codebook(classes).encode(words)
+        known = np.flatnonzero((labels != UNSEEN) & (labels < len(classes)))
+        left_out += len(labels) - len(known)
+        yield values.take(known, axis=1), labels[known]
+    if left_out:
+        warn(f"left out {left_out:,} of the validation rows, whose labels are missing or new")

@@ -1,0 +1,147 @@
+"""CART's searches for each node and column: for the primary split, and for surrogates of it.
+
+Both list the subset of each categorical column as rows of (column, node, code, branch).
+"""
+
+import numpy as np
+
+from partree.kernels.arrays import Floats, Ints, IntTable
+from partree.kernels.cuts import score_counts
+from partree.kernels.jit import helper, inlined, kernel
+from partree.kernels.members import Columns, Findings, Listed, Members, list_node, values_at
+from partree.kernels.scoring import LEFT, RIGHT, Scoring, for_column, rows_in
+from partree.kernels.subsets import SubsetRoom, best_subset
+
+NO_SIDE = 2  # as a label, for a row whose primary value is missing
+
+
+@kernel
+def search_primaries(
+    columns: Columns,
+    members: Members,
+    scoring: Scoring,
+    listed: Listed,
+    room: SubsetRoom,
+    known: Ints,
+    out: Findings,
+    subsets: IntTable,
+) -> int:
+    """The merit is the gain over the rows whose value is known. Counts the rows of `subsets`."""
+    n_listed = 0
+    for column in range(columns.places.size):
+        place, own = columns.places[column], for_column(scoring, column)
+        for node in range(members.starts.size - 1 if place >= 0 else 0):
+            size = list_node(columns, place, members, node, known.size, listed)
+            for label in range(known.size):
+                known[label] = room.left[label] = 0
+            for i in range(size):
+                known[listed.labels[i]] += int(listed.weights[i])
+            if not columns.has_codes[place]:
+                found = _best_cut(listed, size, values_at(columns, place), own, room.left, known)
+                out.merit[column, node], out.cut[column, node] = found
+                continue
+            n_codes = _fill_table(listed, size, room)
+            merit = best_subset(room, n_codes, known, own) if n_codes > 1 else 0.0
+            out.merit[column, node], out.cut[column, node] = merit, np.nan
+            for code in room.codes[:n_codes]:
+                n_listed += _list(subsets[n_listed], column, node, code, room.branch[code])
+                for label in range(known.size):
+                    room.count_table[code, label] = 0
+    return n_listed
+
+
+@kernel
+def search_surrogates(
+    columns: Columns,
+    members: Members,
+    larger_side: Ints,
+    listed: Listed,
+    out: Findings,
+    subsets: IntTable,
+) -> int:
+    """Labels are sides. The merit is the rows that agree, and extra is 1 for a reversed cut."""
+    n_listed = 0
+    for column in range(columns.places.size):
+        place = columns.places[column]
+        for node in range(larger_side.size if place >= 0 else 0):
+            size = list_node(columns, place, members, node, NO_SIDE + 1, listed)
+            if not columns.has_codes[place]:
+                found = _agreeing_cut(listed, size, values_at(columns, place))
+                out.merit[column, node], out.cut[column, node], out.extra[column, node] = found
+                continue
+            lefts = rights = agreeing = 0.0
+            for i in range(size):
+                lefts += listed.weights[i] * (listed.labels[i] == LEFT)
+                rights += listed.weights[i] * (listed.labels[i] == RIGHT)
+                if (i + 1 == size or listed.keys[i + 1] != listed.keys[i]) and lefts + rights:
+                    side = larger_side[node] if lefts == rights else int(rights > lefts)
+                    n_listed += _list(subsets[n_listed], column, node, listed.keys[i], side)
+                    agreeing += max(lefts, rights)
+                    lefts = rights = 0.0
+            out.merit[column, node], out.cut[column, node] = agreeing, np.nan
+    return n_listed
+
+
+@helper
+def _best_cut(
+    listed: Listed, size: int, values: Floats, scoring: Scoring, left: Ints, known: Ints
+) -> tuple[float, float]:
+    best, place, left_rows, rows = 0.0, -1, 0, rows_in(known)
+    first_hopeful = 0.0  # a row that crosses gains at most 2
+    for i in range(size - 1):
+        left[listed.labels[i]] += int(listed.weights[i])
+        left_rows += int(listed.weights[i])
+        if listed.keys[i] != listed.keys[i + 1] and left_rows >= first_hopeful:
+            gain = score_counts(scoring, left, known)
+            if gain > best:
+                best, place = gain, i
+            elif gain >= 0:
+                first_hopeful = left_rows + (best - gain) / 2 - 1e-9 * rows
+    return best, _cut_after(listed, place, values)
+
+
+@helper
+def _agreeing_cut(listed: Listed, size: int, values: Floats) -> tuple[float, float, float]:
+    all_lefts = all_rights = lefts = rights = best = is_reversed = 0.0
+    place = -1
+    for i in range(size):
+        all_lefts += listed.weights[i] * (listed.labels[i] == LEFT)
+        all_rights += listed.weights[i] * (listed.labels[i] == RIGHT)
+    for i in range(size - 1):
+        lefts += listed.weights[i] * (listed.labels[i] == LEFT)
+        rights += listed.weights[i] * (listed.labels[i] == RIGHT)
+        straight, crossed = lefts + all_rights - rights, rights + all_lefts - lefts
+        has_two_each_way = 2 <= lefts + rights <= all_lefts + all_rights - 2
+        if (
+            max(straight, crossed) > best
+            and has_two_each_way
+            and listed.keys[i] != listed.keys[i + 1]
+        ):
+            best, place, is_reversed = max(straight, crossed), i, 1.0 * (crossed > straight)
+    return best, _cut_after(listed, place, values), is_reversed
+
+
+@inlined
+def _cut_after(listed: Listed, place: int, values: Floats) -> float:
+    """`x <= cut` is `x < midpoint`."""
+    if place < 0:
+        return 0.0
+    low, high = values[listed.keys[place]], values[listed.keys[place + 1]]
+    middle = (low + high) / 2
+    return float(np.nextafter(middle if low < middle <= high else high, -np.inf))
+
+
+@inlined
+def _fill_table(listed: Listed, size: int, room: SubsetRoom) -> int:
+    n_codes = 0
+    for i in range(size):
+        n_codes += i == 0 or listed.keys[i] != listed.keys[i - 1]
+        room.codes[n_codes - 1] = listed.keys[i]
+        room.count_table[listed.keys[i], listed.labels[i]] += int(listed.weights[i])
+    return n_codes
+
+
+@inlined
+def _list(row: Ints, column: int, node: int, code: int, branch: int) -> int:
+    row[0], row[1], row[2], row[3] = column, node, code, branch
+    return 1

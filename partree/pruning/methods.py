@@ -1,0 +1,76 @@
+"""From the options to a pruning method: what it closes during growth, and what it cuts after."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.data.schema import Schema
+from partree.growth.task import Closer, Limits
+from partree.growth.weighing import with_class_weights
+from partree.options import Options
+from partree.pruning import mdl, public
+from partree.pruning.cost_complexity import Step, Trials, best_step, closed_at, complexity_table
+from partree.pruning.held_out import prune_reduced_error
+from partree.pruning.pessimistic import prune_pessimistic
+from partree.pruning.stopping import impurities, weak_splits
+from partree.tree.grafting import Places
+from partree.tree.tree import Tree
+
+_BY_COUNTS: dict[str | None, Callable[[Tree], Tree]] = {
+    "none": lambda tree: tree,
+    "mdl": mdl.prune_hybrid,
+    "mdl-full": mdl.prune_full,
+    "mdl-partial": mdl.prune_partial,
+}
+
+
+class Pruned(NamedTuple):
+    tree: Tree
+    table: list[Step] | None = None
+
+
+def prune_tree(tree: Tree, schema: Schema, options: Options, trials: Trials) -> Pruned:
+    """`trials` has this tree with the validation rows, or the trees of the folds, or nothing."""
+    if options.prune in _BY_COUNTS:
+        return Pruned(_BY_COUNTS[options.prune](tree))
+    if options.prune == "public":
+        return Pruned(public.prune_public(tree, schema))
+    if options.prune == "pessimistic":
+        assert options.confidence
+        return Pruned(prune_pessimistic(tree, options.confidence))
+    if options.prune == "reduced-error":
+        (trial,) = trials(0)
+        return Pruned(prune_reduced_error(tree, trial.held_out))
+    if (alpha := options.ccp_alpha) is not None:  # as in scikit-learn, 0 prunes nothing
+        return Pruned(tree.pruned(closed_at(tree, impurities(tree, options), alpha) & (alpha > 0)))
+    table, risks = complexity_table(tree, options.cp or 0, trials), tree.mistakes()
+    is_fixed = options.cp is not None and not (options.one_se or options.validation)
+    step = table[-1] if is_fixed else best_step(table, options.one_se)
+    return Pruned(tree.pruned(closed_at(tree, risks, step.cp * risks[0])), table)
+
+
+def closer_for(options: Options, schema: Schema, least_alpha: float | None = None) -> Closer | None:
+    """`least_alpha` takes the place of the options' `cp`."""
+    stops = options.chi_square or options.min_impurity_decrease
+    if not (stops or options.cp or least_alpha or options.public_bound):
+        return None
+    limits = Limits.of(options)
+
+    def closes(tree: Tree, leaves: Places, n_values: NDArray[np.int32] | None) -> NDArray[np.bool_]:
+        tree, waiting = with_class_weights(tree, options, schema), limits.unfinished(tree)
+        closed = weak_splits(tree, options)[tree.parent]
+        if options.public_bound:
+            assert n_values is not None
+            bits = public.least_value_bits(tree, schema, leaves, n_values)
+            closed |= public.closed_early(tree, schema, waiting, bits, options.public_bound)
+        if options.cp or least_alpha:
+            risks = tree.mistakes()
+            alpha = (options.cp or 0) * risks[0] if least_alpha is None else least_alpha
+            closed[waiting[risks[waiting] <= alpha]] = True
+            risks[waiting] = np.minimum(risks[waiting], alpha)  # a split would add a leaf
+            closed |= closed_at(tree, risks, alpha)
+        return closed[leaves]
+
+    return closes

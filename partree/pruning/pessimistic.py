@@ -1,0 +1,37 @@
+"""C4.5's pessimistic estimate of errors (Quinlan, 1993), with the constants of Weka's J48."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.pruning.cheapest import closed_nodes
+from partree.tree.tree import Tree
+
+Floats = NDArray[np.float64]
+
+SLACK = 0.1 + 1e-6  # the smaller tree wins unless it is worse by more than this
+
+
+def estimated_errors(weights: NDArray[Any], errors: NDArray[Any], confidence: float) -> Floats:
+    """The upper confidence limit on the errors among so many rows."""
+    z, rows = NormalDist().inv_cdf(1 - confidence), np.maximum(weights, 1e-6)
+
+    def upper_limit(wrong: Any) -> Any:
+        wrong = wrong + 0.5
+        spread = np.sqrt(np.maximum(wrong * (1 - wrong / rows), 0) + z * z / 4)
+        return np.where(
+            wrong >= rows, rows, rows * (wrong + z * z / 2 + z * spread) / (rows + z * z)
+        )
+
+    at_none, at_one = rows * (1 - confidence ** (1 / rows)), np.maximum(upper_limit(1), 1)
+    limits = np.where(errors < 1, at_none + errors * (at_one - at_none), upper_limit(errors))
+    return np.where(weights > 1e-6, limits, 0)
+
+
+def prune_pessimistic(tree: Tree, confidence: float) -> Tree:
+    """From the counts alone, so no subtree is raised."""
+    weights = tree.weighted(tree.counts).sum(axis=1)
+    estimates = estimated_errors(weights, tree.mistakes(), confidence)
+    return tree.pruned(closed_nodes(tree, estimates, slack=SLACK))

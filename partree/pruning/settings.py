@@ -1,0 +1,72 @@
+"""Which options go with which pruning method, and their defaults."""
+
+from typing import Any
+
+import msgspec
+
+from partree.errors import InputError
+from partree.options import Options, Pruning, flag_of
+
+# An option that belongs to one method chooses it, unless --prune is given.
+METHODS_OF: dict[str, tuple[Pruning, ...]] = {
+    "confidence": ("pessimistic",),
+    "public_bound": ("public",),
+    "ccp_alpha": ("cost-complexity",),
+    "cp": ("cost-complexity",),
+    "folds": ("cost-complexity",),
+    "seed": ("cost-complexity",),
+    "one_se": ("cost-complexity",),
+    "validation": ("reduced-error", "cost-complexity"),
+}
+_CLASHES = {
+    "ccp_alpha": ("cp", "folds", "seed", "one_se", "validation"),
+    "validation": ("folds", "seed"),
+}
+_CONFIDENCE, _FOLDS = 0.25, 10
+
+
+def with_pruning(options: Options, default: Pruning, default_cp: float | None = None) -> Options:
+    """With a `default_cp`, as in rpart, the folds fill the table though they pick no tree."""
+    given = [key for key in METHODS_OF if _is_given(getattr(options, key))]
+    telling = [key for key in given if not (key == "confidence" and options.rules)]
+    implied = (METHODS_OF[key][0] for key in telling if len(METHODS_OF[key]) == 1)
+    method = options.prune or next(implied, default)
+    for key in telling:
+        if method not in METHODS_OF[key]:
+            raise InputError(f"{flag_of(key)} goes with --prune {' or '.join(METHODS_OF[key])}")
+        for other in (other for other in _CLASHES.get(key, ()) if getattr(options, other)):
+            raise InputError(f"pass {flag_of(key)} or {flag_of(other)}, not both")
+    if method == "reduced-error" and not options.validation:
+        raise InputError("--prune reduced-error needs held-out rows: pass --validation DATA")
+    if method == "public" and options.class_weight:
+        raise InputError(
+            "--prune public counts the bits of whole rows, so it takes no --class-weight"
+        )
+
+    chosen: dict[str, Any] = {"prune": method}
+    if method == "pessimistic" or options.rules:
+        chosen["confidence"] = options.confidence or _CONFIDENCE
+    if method == "public":
+        chosen["public_bound"] = options.public_bound or "v"
+    if method == "cost-complexity" and options.ccp_alpha is None:
+        chosen["cp"] = default_cp if options.cp is None else options.cp
+        if not options.validation:
+            chosen["folds"] = _folds(options, chosen["cp"] is not None, default_cp is not None)
+    return msgspec.structs.replace(options, **chosen)
+
+
+def _is_given(value: object) -> bool:
+    return value is not None and value is not False and value != ()
+
+
+def _folds(options: Options, has_cp: bool, by_default: bool) -> int:
+    are_needed = options.one_se or options.seed is not None or not has_cp
+    folds = _FOLDS * (are_needed or by_default) if options.folds is None else options.folds
+    if folds == 1:
+        raise InputError("--folds must be 2 or more, or 0 for no cross-validation")
+    if are_needed and not folds:
+        raise InputError(
+            "without cross-validation, cost-complexity needs --validation, or else --cp or "
+            "--ccp-alpha with no --one-se or --seed"
+        )
+    return folds

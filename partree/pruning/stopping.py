@@ -1,0 +1,44 @@
+"""Early stopping. A test of one split needs only its counts, so it can be put at any time."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.options import Options
+from partree.tree.tree import Tree
+
+Floats = NDArray[np.float64]
+
+
+def weak_splits(tree: Tree, options: Options) -> NDArray[np.bool_]:
+    weak = np.zeros(len(tree), bool)
+    if options.chi_square:
+        weak |= _p_values(tree) > options.chi_square
+    if options.min_impurity_decrease:
+        own = impurities(tree, options)
+        weak |= own - tree.summed_over_children(own) + 1e-15 < options.min_impurity_decrease
+    return weak & ~tree.is_leaf
+
+
+def stop_early(tree: Tree, options: Options) -> Tree:
+    weak = weak_splits(tree, options)
+    return tree.pruned(weak) if weak.any() else tree
+
+
+def impurities(tree: Tree, options: Options) -> Floats:
+    """Gini's index or the entropy in bits, times each node's share of the training weight."""
+    weights = tree.weighted(tree.counts).astype(np.float64)
+    totals = weights.sum(axis=1, keepdims=True)
+    shares = np.divide(weights, totals, out=np.ones_like(weights), where=weights > 0)
+    surprise = 1 - shares if options.criterion == "gini" else -np.log2(shares)
+    return np.asarray((weights * surprise).sum(axis=1) / totals[0])
+
+
+def _p_values(tree: Tree) -> Floats:
+    """Of Pearson's test on each split's rows by branch and class, with no correction."""
+    from scipy.special import chdtrc
+
+    expected = tree.counts[tree.parent] * (tree.rows / tree.rows[tree.parent])[:, np.newaxis]
+    terms = (tree.counts - expected) ** 2 / np.where(expected > 0, expected, 1)
+    branches, classes = tree.summed_over_children(tree.rows > 0), (tree.counts > 0).sum(axis=1)
+    freedom = np.maximum((branches - 1) * (classes - 1), 1)
+    return np.asarray(chdtrc(freedom, tree.summed_over_children(terms.sum(axis=1))))
