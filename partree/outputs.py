@@ -21,7 +21,13 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     if _is_stream(path):
         return
     refuse_overwriting(path, inputs)
-    _create_draft(path).unlink()
+    draft = _create_draft(path)
+    try:
+        draft.write_bytes(bytes(4096))  # an empty file would fit on a full disk
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        draft.unlink()
 
 
 def refuse_overwriting(path: Path, inputs: Iterable[Path]) -> None:

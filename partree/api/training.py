@@ -170,7 +170,8 @@ def fit_or_serve(
         if pruned.table:
             model.report["complexity_table"] = [step._asdict() for step in pruned.table]
         if grown.state:
-            header = Header(STATE_VERSION, model.hash, loaded.files, loaded.fingerprint)
+            rows = loaded.files, loaded.fingerprint, shard.spellings
+            header = Header(STATE_VERSION, model.hash, *rows)
             model._state = State(header, grown.state).encode()
         if model.n_nodes == 1 < len(grown.tree) and options.prune != "none":
             warn("pruning left a single leaf. To keep the tree as it was grown, pass --prune none")

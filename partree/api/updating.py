@@ -1,6 +1,7 @@
 """Add rows to a model that BOAT trained, with the state that it kept."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,10 +22,11 @@ from partree.boat.state import (
 from partree.comm.communicator import Communicator
 from partree.data.encoding import recoded
 from partree.data.fingerprint import MODULUS, fingerprint
-from partree.data.loading import load_shard
+from partree.data.loading import WIDE_INTEGERS, load_shard
 from partree.errors import InputError, PartreeWarning, warn
 from partree.growth.task import Grown, Task
 from partree.options import parse_options
+from partree.outputs import refuse_overwriting
 from partree.strategies.boat import verify
 from partree.strategies.rainforest import grow_rainforest
 from partree.tree.digest import tree_hash
@@ -33,7 +35,12 @@ from partree.tree.tree import Tree, lone_leaf
 
 
 def update_on(
-    comm: Communicator, path: Path, data: object, settings: dict[str, Any], progress: Progress
+    comm: Communicator,
+    path: Path,
+    data: object,
+    settings: dict[str, Any],
+    progress: Progress,
+    outputs: Iterable[Path] = (),
 ) -> Model:
     """Collective. `settings` are the options of this run alone: memory and scratch."""
     with comm.sharing_input_errors():
@@ -42,26 +49,23 @@ def update_on(
         if state.header.model_hash != tree_hash(tree, schema):
             raise InputError(f"the state beside {path} is that of another model")
         options = parse_options(msgspec.to_builtins(options) | settings)
-    new_files = describe_files(data, comm)
-    old_files = {each.sha256: each.path for each in state.header.files}
-    for each in new_files:
-        if each.sha256 in old_files:
-            raise InputError(
-                f"the model has the rows of {each.path}, from {old_files[each.sha256]}"
-            )
-        if each.path in old_files.values():
-            raise InputError(f"{each.path} has changed since it was trained on. Train afresh")
-    files = state.header.files + new_files
+        for output in outputs:
+            refuse_overwriting(output, (Path(each.path) for each in state.header.files))
+    files = _joined(state.header.files, describe_files(data, comm))
 
     try:
         new = prepare(comm, data, msgspec.structs.replace(options, keep_state=False), progress)
-        shard = recoded(new.shard, schema, comm)
+        spellings = new.shard.spellings
+        reads_alike = (
+            spellings == state.header.spellings and WIDE_INTEGERS not in spellings.values()
+        )
+        shard = recoded(new.shard, schema, comm) if reads_alike else None
     except InputError:  # the old rows may settle what the new ones leave in doubt
         shard = None
-    if shard is None:
+    if shard is None or not len(state.arrays["column"]):  # which is no coarse tree
         _check_unchanged(state.header.files, comm)
         model = train_on(comm, [each.path for each in files], options, progress)
-        if comm.rank == 0:
+        if shard is None and comm.rank == 0:
             warn("the new rows have new categories, classes or spellings, so all rows were read")
         return model
 
@@ -69,6 +73,19 @@ def update_on(
     loaded = new._replace(shard=shard, options=options, files=files, fingerprint=digest)
     root = lone_leaf(tree.counts[0] + Task(shard, options, comm).start.counts[0])
     return fit(comm, loaded, progress, partial(_grow, root, state, loaded))[0]
+
+
+def _joined(old: list[DataFile], new: list[DataFile]) -> list[DataFile]:
+    paths = {each.sha256: each.path for each in old}
+    for each in new:
+        if each.sha256 in paths:
+            raise InputError(
+                f"{each.path} has the same rows as {paths[each.sha256]} gave the model"
+            )
+        if each.path in paths.values():
+            raise InputError(f"{each.path} has changed since it was trained on. Train afresh")
+        paths[each.sha256] = each.path
+    return old + new
 
 
 def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:

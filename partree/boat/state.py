@@ -49,6 +49,7 @@ class Header(_Versioned):
     model_hash: str
     files: list[DataFile]
     fingerprint: int  # of their rows
+    spellings: dict[str, str]
 
 
 class State(NamedTuple):

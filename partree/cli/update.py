@@ -36,13 +36,14 @@ def update(
     """
     given = {"data": data, "output": output or str(model), "report": report, "ranks": ranks}
     run = convert(given | {"quiet": quiet}, Run)
-    check_run(run)
+    outputs = [*check_run(run), state_path(Path(run.output))]
     if report:
         refuse_overwriting(Path(report), [model, state_path(model)])
 
     def work(comm: "Communicator", progress: "Progress") -> "Model":
         from partree.api.updating import update_on
 
-        return update_on(comm, model, data, {"memory": memory, "scratch": scratch}, progress)
+        settings = {"memory": memory, "scratch": scratch}
+        return update_on(comm, model, data, settings, progress, outputs)
 
     run_on_ranks(run, data, ranks, work, None, with_state=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from partree.data import categories
+from partree.data import categories, checks
 from partree.data.kinds import Reading
 from partree.data.ordered import narrowed, ordered_values, wide_integers
 from partree.data.schema import LabelType
@@ -107,6 +107,9 @@ def read_chunks(
             for place, words in coded.items():
                 name = share.target if words is labels else share.attributes[place]
                 chunks.words[name] |= categories.words_in_use(words)
+            sizes = {name: len(words) for name, words in chunks.words.items()}
+            classes = min(sizes.pop(share.target), checks.MAX_CLASSES)
+            checks.refuse_past_budget(sizes, classes, store)
             kept = [each.indices if isinstance(each, Words) else each for each in cells]
             held_bytes += sum(array.nbytes for array in kept)
             if held_bytes > store.budget / _LEAST_GROWTH:

@@ -15,7 +15,7 @@ from partree.data.chunks import Chunks, read_chunks, survey_share
 from partree.data.encoding import Encoder
 from partree.data.kinds import Reading, holds_plain_numbers, infer_readings
 from partree.data.ordered import refuse_merges
-from partree.data.schema import Column, LabelType, Schema, Target
+from partree.data.schema import Column, LabelType, Schema, Target, fold
 from partree.data.shard import Shard
 from partree.data.shares import Share, check_row_count, open_share
 from partree.data.spellings import DECIMAL_COMMA
@@ -25,6 +25,7 @@ from partree.options import Options
 from partree.storage.budget import working_bytes
 from partree.storage.store import Store
 
+WIDE_INTEGERS = "integers past 2^53"  # as a spelling
 _REPLICATED_BYTES = {"sliq-r": 16, "sprint": 3}  # on each rank, for every row of the table
 
 
@@ -81,6 +82,8 @@ def load_shard(data: object, options: Options, comm: Communicator, store: Store)
     agreement = comm.agree("dictionaries", read, merge, (_Inventory, _Agreement))
     for name in () if comm.site else agreement.have_wide_integers:
         refuse_merges(name, chunks.wide_integers[name], comm)
+    sizes = {each.name: len(each.categories) for each in agreement.schema.columns}
+    checks.refuse_past_budget(sizes, len(agreement.schema.target.classes), store)
     encoder = Encoder(agreement.schema, agreement.need_float64)
     if comm.site:  # which is not told how many rows the others have
         first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
@@ -91,7 +94,9 @@ def load_shard(data: object, options: Options, comm: Communicator, store: Store)
         with comm.sharing_input_errors():
             store.spill()
     blocks = encoder.blocks(chunks.batches, store)
-    return Shard(agreement.schema, store, blocks, first_rows, comm.rank)
+    spellings = {fold(name): reading.spelling for name, reading in verdict.readings.items()}
+    spellings |= dict.fromkeys(map(fold, agreement.have_wide_integers), WIDE_INTEGERS)
+    return Shard(agreement.schema, store, blocks, first_rows, comm.rank, spellings=spellings)
 
 
 def _memory_needed(encoder: Encoder, first_rows: NDArray[np.int64], options: Options) -> int:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -67,6 +67,7 @@ class Shard:
     first_rows: NDArray[np.int64]  # (ranks + 1,): where each rank's part starts
     rank: int
     nodes: int = 1  # the open nodes that the rows start in
+    spellings: dict[str, str] = field(default_factory=dict)  # in text, by folded column name
 
     @property
     def first_row(self) -> int:

@@ -148,7 +148,11 @@ def _build_splits(stored: _StoredSplits, n_values: list[int] | None = None) -> S
 def _build_tree(stored: _StoredTree) -> Tree:
     removed = np.zeros(len(stored.counts), bool)
     removed[stored.removed] = True
-    counts = np.array(stored.counts, np.float64 if stored.unseen == "spread" else np.int32)
+    counts: Any = np.array(stored.counts, np.float64)
+    if stored.unseen != "spread":
+        if (counts != counts.clip(max=MAX_ROWS).round()).any():
+            raise ValueError("a count is not a whole number of rows")
+        counts = counts.astype(np.int32)
     parts: dict[str, Any] = {}
     if own := stored.surrogates:
         nodes, is_reversed = np.array(own.node, np.int64), np.array(own.is_reversed, bool)

@@ -32,7 +32,7 @@ def test_the_command_replaces_the_model_and_its_state():
     pq.write_table(by_a_clear_rule(5000, 1, has_shifted=True), "new.parquet")
     command("update", "model.json", "new.parquet", "-n", 2)
     assert partree.load("model.json").hash == retrained()
-    assert "has the rows of" in command("update", "model.json", "new.parquet", status=2).stderr
+    assert "has the same rows as" in command("update", "model.json", "new.parquet", status=2).stderr
 
 
 def test_columns_in_another_order_and_fewer_classes():
@@ -64,3 +64,39 @@ def test_what_an_update_cannot_do_without(damage, cause):
     damage()
     with pytest.raises(partree.InputError, match=cause):
         partree.update("model.json", "new.parquet")
+
+
+@pytest.mark.parametrize("flag", ["--output", "--report"])
+def test_no_output_replaces_the_old_rows(flag):
+    pq.write_table(by_a_clear_rule(500, 1), "new.parquet")
+    ended = command("update", "model.json", "new.parquet", flag, "old.parquet", status=2)
+    assert "also an input" in ended.stderr
+    assert pq.read_table("old.parquet").num_rows == 20_000
+
+
+def test_two_copies_of_a_new_file_are_refused():
+    for name in ("a.parquet", "b.parquet"):
+        pq.write_table(by_a_clear_rule(500, 1), name)
+    with pytest.raises(partree.InputError, match=r"b\.parquet has the same rows as .*a\.parquet"):
+        partree.update("model.json", ["a.parquet", "b.parquet"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("20/03/2020", "03/20/2020"), (str(2**53 + 4), str(2**53 + 5))]
+)
+def test_what_a_full_retrain_refuses_is_refused(old, new):
+    for name, cell in (("old.csv", old), ("new.csv", new)):
+        rows = (f"{row % 9},{cell},{row % 9 > 4}" for row in range(2000))
+        Path(name).write_text("\n".join(["x,other,class", *rows]))
+    partree.train("old.csv", "class", algorithm="boat", keep_state=True).save("model.json")
+    with pytest.raises(partree.InputError, match="'other'"):
+        partree.update("model.json", "new.csv")
+
+
+@pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
+def test_a_state_that_a_small_budget_emptied_is_made_again():
+    for seed, memory in enumerate(["20K", None, None], 1):
+        pq.write_table(by_a_clear_rule(500, seed), f"{seed}.parquet")
+        model = partree.update("model.json", f"{seed}.parquet", memory=memory)
+        model.save("model.json")
+    assert not model.report["choices"]["read_old_files"]

@@ -3,7 +3,7 @@ import pytest
 
 import partree
 from tests import oracle
-from tests.tables import ALTERNATING, BINARY, SEPARABLE, many_categories
+from tests.tables import ALGORITHMS, ALTERNATING, BINARY, SEPARABLE, many_categories
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 
@@ -54,6 +54,7 @@ def test_the_two_zeros_are_one_value(train):
     assert train({"x": [-0.0, 0.0], "class": ["a", "b"]}).n_nodes == 1
 
 
+@pytest.mark.parametrize("train", ALGORITHMS, indirect=True)
 def test_a_tree_1499_deep_trains_prunes_saves_loads_and_prints(train, tmp_path):
     train(ALTERNATING).save(tmp_path / "model.json")
     model = partree.load(tmp_path / "model.json")

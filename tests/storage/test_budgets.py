@@ -61,3 +61,10 @@ def test_the_model_does_not_keep_the_machines_settings(tmp_path):
     settings = {"memory": "20K", "scratch": tmp_path, "checkpoint": tmp_path}
     partree.train(table, "class", **settings).save(tmp_path / "b")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+@pytest.mark.parametrize(("words", "classes"), [(300_000, 2), (20_000, 1000)])
+def test_categories_that_would_swamp_the_budget_are_refused(words, classes):
+    table = {"id": np.arange(words).astype(str), "class": np.arange(words) % classes}
+    with pytest.raises(partree.InputError, match=r"'id' stays in memory.*--ignore"):
+        partree.train(table, "class", categorical="id", memory="10M")

@@ -52,7 +52,9 @@ def test_any_change_to_the_tree_is_refused_in_one_line(model, tmp_path, seed):
     rng, original = random.Random(seed), json.dumps(oracle.stored(model))
     for _ in range(100):
         document = json.loads(original)
-        array = rng.choice([array for array in document["tree"].values() if array])
+        array = rng.choice(
+            [array for array in document["tree"].values() if array and array != "largest"]
+        )
         place = rng.randrange(len(array))
         others = [-2, -1, 0, 1, 2, 7, 2**31, 0.5, "x", None, [], [1]]
         array[place : place + 1] = rng.choice([[], *([v] for v in others if v != array[place])])
