@@ -5,7 +5,7 @@ Both list the subset of each categorical column as rows of (column, node, code, 
 
 import numpy as np
 
-from partree.kernels.arrays import Floats, Ints, IntTable
+from partree.kernels.arrays import Floats, Ints, IntTable, at
 from partree.kernels.cuts import score_counts
 from partree.kernels.jit import helper, inlined, kernel
 from partree.kernels.members import Columns, Findings, Listed, Members, list_node, values_at
@@ -27,22 +27,31 @@ def search_primaries(
     subsets: IntTable,
 ) -> int:
     """The merit is the gain over the rows whose value is known. Counts the rows of `subsets`."""
-    n_listed = 0
-    for column in range(columns.places.size):
-        place, own = columns.places[column], for_column(scoring, column)
-        for node in range(members.starts.size - 1 if place >= 0 else 0):
+    n_listed, n_columns = 0, columns.places.size
+    for node in range(members.starts.size - 1):
+        floor = 0.0  # the best so far. Categories go first, so that it lets cuts be skipped
+        for turn in range(2 * n_columns):
+            column = turn % n_columns
+            place, own = columns.places[column], for_column(scoring, column)
+            if place < 0 or columns.has_codes[place] != (turn < n_columns):
+                continue
             size = list_node(columns, place, members, node, known.size, listed)
             for label in range(known.size):
                 known[label] = room.left[label] = 0
             for i in range(size):
-                known[listed.labels[i]] += int(listed.weights[i])
+                known[at(listed.labels[i])] += int(listed.weights[i])
             if not columns.has_codes[place]:
-                found = _best_cut(listed, size, values_at(columns, place), own, room.left, known)
-                out.merit[column, node], out.cut[column, node] = found
+                values = values_at(columns, place)
+                merit, cut = _best_cut(listed, size, values, own, room.left, known, floor)
+                out.merit[column, node], out.cut[column, node], floor = (
+                    merit,
+                    cut,
+                    max(floor, merit),
+                )
                 continue
             n_codes = _fill_table(listed, size, room)
             merit = best_subset(room, n_codes, known, own) if n_codes > 1 else 0.0
-            out.merit[column, node], out.cut[column, node] = merit, np.nan
+            out.merit[column, node], out.cut[column, node], floor = merit, np.nan, max(floor, merit)
             for code in room.codes[:n_codes]:
                 n_listed += _list(subsets[n_listed], column, node, code, room.branch[code])
                 for label in range(known.size):
@@ -84,19 +93,26 @@ def search_surrogates(
 
 @helper
 def _best_cut(
-    listed: Listed, size: int, values: Floats, scoring: Scoring, left: Ints, known: Ints
+    listed: Listed,
+    size: int,
+    values: Floats,
+    scoring: Scoring,
+    left: Ints,
+    known: Ints,
+    floor: float,
 ) -> tuple[float, float]:
+    """A gain below `floor` may not be the best."""
     best, place, left_rows, rows = 0.0, -1, 0, rows_in(known)
     first_hopeful = 0.0  # a row that crosses gains at most 2
     for i in range(size - 1):
-        left[listed.labels[i]] += int(listed.weights[i])
+        left[at(listed.labels[i])] += int(listed.weights[i])
         left_rows += int(listed.weights[i])
         if listed.keys[i] != listed.keys[i + 1] and left_rows >= first_hopeful:
             gain = score_counts(scoring, left, known)
             if gain > best:
                 best, place = gain, i
-            elif gain >= 0:
-                first_hopeful = left_rows + (best - gain) / 2 - 1e-9 * rows
+            if gain >= 0:
+                first_hopeful = left_rows + (max(best, floor) - gain) / 2 - 1e-9 * rows
     return best, _cut_after(listed, place, values)
 
 

@@ -79,15 +79,21 @@ def list_node(
 
 @inlined
 def _list_cells(keys: Ints, missing: int, own: Members, classes: int, out: Listed) -> int:
-    size = 0
+    size, cells = 0, (missing + 1) * classes
+    # Rows take turns at four tables, or each would wait for the last that had the same value.
+    stride = cells * (16 * cells < min(own.rows.size, out.cells.size))
     for i in range(own.rows.size):
-        out.cells[at(keys[at(own.rows[i])] * classes + own.labels[i])] += own.weights[i]
+        cell = keys[at(own.rows[i])] * classes + own.labels[i]
+        out.cells[at(cell + (i & 3) * stride)] += own.weights[i]
+    for cell in range(4 * stride - 1, stride - 1, -1):
+        out.cells[at(cell - stride)] += out.cells[at(cell)]
+        out.cells[at(cell)] = 0
     for key in range(missing + 1):
         for label in range(classes):
-            cell = at(key * classes + label)
-            out.keys[size], out.labels[size], out.weights[size] = key, label, out.cells[cell]
-            size += (key < missing) & (out.cells[cell] > 0)
-            out.cells[cell] = 0
+            weight = out.cells[at(key * classes + label)]
+            out.keys[at(size)], out.labels[at(size)], out.weights[at(size)] = key, label, weight
+            size += (key < missing) & (weight > 0)
+            out.cells[at(key * classes + label)] = 0
     return size
 
 

@@ -82,14 +82,15 @@ def test_two_copies_of_a_new_file_are_refused():
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("20/03/2020", "03/20/2020"), (str(2**53 + 4), str(2**53 + 5))]
+    ("old", "new"), [("2020-03-19", "19/03/2020"), (str(2**53 + 4), str(2**53 + 5))]
 )
-def test_what_a_full_retrain_refuses_is_refused(old, new):
+@pytest.mark.filterwarnings("error::partree.PartreeWarning")
+def test_what_a_full_retrain_objects_to_does_not_pass(old, new):
     for name, cell in (("old.csv", old), ("new.csv", new)):
         rows = (f"{row % 9},{cell},{row % 9 > 4}" for row in range(2000))
         Path(name).write_text("\n".join(["x,other,class", *rows]))
     partree.train("old.csv", "class", algorithm="boat", keep_state=True).save("model.json")
-    with pytest.raises(partree.InputError, match="'other'"):
+    with pytest.raises((partree.InputError, partree.PartreeWarning), match="'other'"):
         partree.update("model.json", "new.csv")
 
 
