@@ -6,11 +6,12 @@ The names here are the public ones. Importing this package starts no MPI and loa
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from partree.errors import InputError, PartreeWarning
+from partree.errors import InputError, PartreeWarning, require_extra
 from partree.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
     from partree.api.entry import train, update
+    from partree.api.estimator import TreeClassifier as TreeClassifier
     from partree.api.model import Model, load
 
 __all__ = ["InputError", "Model", "PartreeWarning", "__version__", "load", "train", "update"]
@@ -20,14 +21,17 @@ _LOADED_ON_USE = {
     "update": "partree.api.entry",
     "load": "partree.api.model",
     "Model": "partree.api.model",
+    "TreeClassifier": "partree.api.estimator",  # not in __all__, since it needs an extra
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LOADED_ON_USE:
         raise AttributeError(f"module 'partree' has no attribute {name!r}")
+    if name == "TreeClassifier":
+        require_extra("sklearn", "sklearn")
     return getattr(importlib.import_module(_LOADED_ON_USE[name]), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "TreeClassifier"]

@@ -26,6 +26,8 @@ Pruning = Literal[
     "none", "mdl", "mdl-full", "mdl-partial", "public", "cost-complexity", "reduced-error",
     "pessimistic",
 ]  # fmt: skip
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Format = Literal["text", "rules", "dot", "svg", "html", "sql", "onnx", "pmml"]
 PublicBound = Literal["1", "s", "v"]
 Factors = tuple[tuple[str, Annotated[float, Meta(ge=1e-9, le=1e9)]], ...]  # by class or column
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
@@ -40,6 +42,14 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     target: str
     categorical: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: DateOrder | None = None
+    skip_rows: Annotated[int, Meta(ge=0, le=MAX_ROWS)] = 0
+    no_header: bool = False
+    na: tuple[str, ...] = ()
+    encoding: str | None = None
+    sheet: str | None = None
     algorithm: Algorithm = "auto"
     criterion: Criterion | None = None  # None: the algorithm's default
     prune: Pruning | None = None
@@ -91,9 +101,11 @@ def parse_options(given: Mapping[str, Any]) -> Options:
             settings[name] = parse_size(value)
         if name in ("class_weight", "attribute_costs"):
             settings[name] = _factors(name, given[name])
+        if name == "target" and isinstance(value, int):  # a position
+            settings[name] = str(value)
         if name == "public_bound":
             settings[name] = str(value).lower()
-        if name in ("categorical", "ignore", "validation"):  # columns may be named by numbers
+        if name in ("categorical", "ignore", "validation", "na"):  # which may be given as numbers
             settings[name] = list(
                 map(str, value if isinstance(value, list | tuple | set) else [value])
             )

@@ -5,14 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.api.algorithms import ALGORITHMS
-from partree.api.validation import validation_trials
-from partree.data.shard import Rows, Shard
+from partree.api.folds import folds_of
+from partree.api.validation import Validation, validation_trials
 from partree.growth.task import Grower, Grown, Task
 from partree.growth.weighing import with_class_weights
-from partree.options import Options
 from partree.pruning.cost_complexity import Trial, Trials
 from partree.pruning.held_out import count_held_out
 from partree.pruning.methods import Pruned, closer_for, prune_tree
@@ -20,8 +18,6 @@ from partree.pruning.rules import with_rules
 from partree.pruning.stopping import stop_early
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree, broadcast_tree
-
-_ROWS_AT_ONCE = 2**17
 
 
 def grow_tree(task: Task, grower: Grower | None = None, least_alpha: float | None = None) -> Grown:
@@ -43,7 +39,7 @@ def grow_tree(task: Task, grower: Grower | None = None, least_alpha: float | Non
     return grown._replace(tree=dressed(grown.tree), pruned=dressed(grown.pruned))
 
 
-def finish_tree(grown: Grown, task: Task, validation: object) -> Pruned:
+def finish_tree(grown: Grown, task: Task, validation: Validation) -> Pruned:
     """Collective, if the options need rows."""
     options, schema, comm = task.options, grown.schema, task.comm
     assert grown.tree is not None
@@ -69,31 +65,14 @@ def _fold_trials(tree: Tree, task: Task, least_alpha: float) -> Iterator[Trial]:
         return
     gaps = [[each.any() for each in rows.gaps(shard.schema)] for rows in shard.scan()]
     has_gaps = comm.allreduce(np.max(gaps, axis=0).astype(np.int32), "max") > 0
-    for fold in range(options.folds):
-        parts = (rows.where(folds != fold) for rows, folds in _with_folds(shard, options))
-        rest = shard.with_rows(parts, 1, comm)
-        if not 0 < (share := rest.total_rows / shard.total_rows) < 1:
-            continue
+    for rest, held in folds_of(shard, options.folds, options.seed, comm):
+        share = rest.total_rows / shard.total_rows
         own_task = Task(rest, options, comm, has_gaps=has_gaps)
         grown = grow_tree(own_task, least_alpha=share * least_alpha)
         assert grown.tree is not None
         own = stop_early(grown.tree, options)
         predictor = Predictor(own, grown.schema)
-        held = (rows.where(folds == fold) for rows, folds in _with_folds(shard, options))
         if own.unseen == "surrogates":  # CART leaves out blank rows, once they are numbered
             held = (rows.with_a_value(shard.schema) for rows in held)
         batches = ((predictor.values_of(rows), rows.labels) for rows in held)
         yield Trial(own, count_held_out(own, predictor, batches, comm), share)
-
-
-def _with_folds(shard: Shard, options: Options) -> Iterator[tuple[Rows, NDArray[np.int64]]]:
-    """A row's fold is its number mod k. A seed turns each run of k rows by a random amount."""
-    start, count = shard.first_row, options.folds or 1
-    for rows in shard.scan(_ROWS_AT_ONCE):
-        runs, folds = np.divmod(np.arange(start, start + len(rows.labels)), count)
-        if options.seed is not None and len(runs):
-            bits = np.random.PCG64([options.seed, count]).advance(int(runs[0]))
-            turns = bits.random_raw(int(runs[-1] - runs[0]) + 1) % count
-            folds = (folds + turns.astype(np.int64)[runs - runs[0]]) % count
-        yield rows, folds
-        start += len(rows.labels)

@@ -1,7 +1,7 @@
 """A trained tree, with the schema and the options that it was trained with."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,28 @@ from numpy.typing import NDArray
 
 from partree.api.evaluation import evaluate
 from partree.data.categories import typed_classes
-from partree.data.features import read_features
+from partree.data.dialect import for_new_rows
+from partree.data.features import Features, read_features
 from partree.data.schema import Schema
+from partree.export.explanations import explain
 from partree.export.text import text_lines
 from partree.options import Options
 from partree.outputs import replacing, state_path, write_bytes
 from partree.tree.digest import tree_hash
-from partree.tree.model_file import encode_model, read_model
+from partree.tree.importance import importances
+from partree.tree.model_file import decode_model, encode_model, read_model
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
+
+_NODES_IN_A_NOTEBOOK = 40
 
 
 class Model:
     """Made by `partree.train` and `partree.load`. It predicts on one process, without MPI.
 
     Wherever a method takes a table, that is a path or a list of paths, a pandas, Polars or Arrow
-    table, or a dict of columns. Columns are found by name.
+    table, or a dict of columns. Columns are found by name. `reading` has the options that say how
+    a file is written, such as encoding.
     """
 
     def __init__(self, tree: Tree, schema: Schema, options: Options) -> None:
@@ -74,17 +80,41 @@ class Model:
     def depth(self) -> int:
         return self._tree.depth
 
-    def predict(self, table: Any) -> NDArray[Any]:
+    @cached_property
+    def importances(self) -> dict[str, float]:
+        """By column: its share of all the impurity that the tree's splits remove."""
+        shares = importances(self._tree, len(self.columns), self._options.criterion)
+        return dict(zip(self.columns, shares.tolist(), strict=True))
+
+    def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
         """Each row's label."""
-        return self.classes.take(self._for_each_row(self._predictor.classes, table))
+        return self.classes.take(self._for_each_row(self._predictor.classes, table, reading))
 
-    def predict_proba(self, table: Any) -> NDArray[np.float64]:
+    def predict_proba(self, table: Any, **reading: Any) -> NDArray[np.float64]:
         """(rows, classes): the class shares of the training rows in each row's leaf."""
-        return self._for_each_row(self._predictor.shares, table)
+        return self._for_each_row(self._predictor.shares, table, reading)
 
-    def evaluate(self, table: Any) -> dict[str, Any]:
-        """Rows, errors, accuracy and the confusion matrix, on a table that has the target."""
-        return evaluate(self._predictor, self._schema, table)
+    def apply(self, table: Any, **reading: Any) -> NDArray[np.int64]:
+        """The number of each row's leaf, breadth first from 0, or of its rule."""
+        return self._for_each_row(self._predictor.deciders, table, reading)
+
+    def explain(self, table: Any, **reading: Any) -> list[str]:
+        """The tests behind each row's prediction."""
+        parts = (self._tree, self._schema, self._predictor)
+        return [
+            text for values, _ in self._read(table, reading) for text in explain(*parts, values)
+        ]
+
+    def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
+        """Accuracy and other measures, on a table that has the target."""
+        return evaluate(self._predictor, self._schema.target, self._read(table, reading, True))
+
+    def export(self, format: str, *, depth: int | None = None, table: str | None = None) -> Any:
+        """The text of a format of `partree export`, or for onnx its bytes."""
+        from partree.export.formats import export
+
+        content = export(self._tree, self._schema, format, self.importances, depth, table)
+        return content if format == "onnx" else content.decode()
 
     def prune(self, prune: str | None = None, **options: Any) -> "Model":
         """A model with a smaller tree. The options are the flags of `partree prune`."""
@@ -102,8 +132,17 @@ class Model:
             if self._state:
                 write_bytes(state_path(Path(path)), self._state)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """As the model file, so that a pickle outlasts changes to what is private."""
+        content = encode_model(self._tree, self._schema, self._options)
+        return {"file": content, "state": self._state, "report": self.report}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        Model.__init__(self, *decode_model(pickled["file"], Path("a pickled model")))
+        self._state, self.report = pickled["state"], pickled["report"]
+
     def __str__(self) -> str:
-        return "\n".join(text_lines(self._tree, self._schema))
+        return "\n".join(text_lines(self._tree, self._schema, is_brief=True))
 
     def __repr__(self) -> str:
         return f"<partree.Model: {self.n_nodes:,} nodes, depth {self.depth}, {self.hash[:12]}>"
@@ -112,8 +151,21 @@ class Model:
     def _predictor(self) -> Predictor:
         return Predictor(self._tree, self._schema)
 
-    def _for_each_row(self, predict: Callable[[Any], NDArray[Any]], table: Any) -> NDArray[Any]:
-        batches = read_features(table, self._schema, self._predictor.columns)
+    def _repr_svg_(self) -> str | None:
+        """For Jupyter: the levels that fit a screen or two."""
+        depth = sum(level.stop <= _NODES_IN_A_NOTEBOOK for level in self._tree.levels) - 1
+        return None if self._tree.rules else self.export("svg", depth=max(depth, 1))
+
+    def _read(
+        self, table: Any, reading: dict[str, Any], with_labels: bool = False
+    ) -> Iterator[Features]:
+        dialect = for_new_rows(self._options, reading)
+        return read_features(table, self._schema, self._predictor.columns, dialect, with_labels)
+
+    def _for_each_row(
+        self, predict: Callable[[Any], NDArray[Any]], table: Any, reading: dict[str, Any]
+    ) -> NDArray[Any]:
+        batches = self._read(table, reading)
         of_no_rows = predict(np.empty((len(self._predictor.columns), 0)))
         return np.concatenate([of_no_rows, *(predict(batch.values) for batch in batches)])
 

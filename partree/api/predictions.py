@@ -1,35 +1,52 @@
 """Stream predictions from files to a file, in the memory of one batch."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from partree.data.categories import typed_classes
+from partree.data.dialect import for_new_rows
 from partree.data.features import read_features
 from partree.data.files import local_files
 from partree.data.source import Batch
 from partree.data.writing import check_table_path, write_table
+from partree.export.explanations import explain
 from partree.tree.model_file import read_model
 from partree.tree.prediction import Predictor
 
 _OUTPUT_CELLS = 2**22
+_CELLS_A_TEST = 4  # in an explanation
 
 
-def write_predictions(model: Path, data: list[str], output: Path | None, proba: bool) -> None:
-    tree, schema, _ = read_model(model)
+def write_predictions(
+    model: Path,
+    data: list[str],
+    output: Path | None,
+    extras: Collection[str],
+    reading: dict[str, Any],
+) -> None:
+    """`extras` may have proba and explain."""
+    tree, schema, options = read_model(model)
     check_table_path(output, [model, *local_files(data)])
     predictor, labels = Predictor(tree, schema), typed_classes(schema.target)
     fields = [("prediction", labels.type)]
-    if proba:
-        fields += [(f"p_{name}", pa.float64()) for name in schema.target.classes]
+    fields += [(f"p_{name}", pa.float64()) for name in schema.target.classes if "proba" in extras]
+    fields += [("explanation", pa.string())] * ("explain" in extras)
 
     def batches() -> Iterator[Batch]:
-        step = _OUTPUT_CELLS // len(fields)
-        for features in read_features(data, schema, predictor.columns):
-            for start in range(0, features.values.shape[1], step):
-                values = features.values[:, start : start + step]
-                shares = map(pa.array, predictor.shares(values.copy()).T) if proba else ()
-                yield [labels.take(predictor.classes(values.copy())), *shares]
+        step = _OUTPUT_CELLS // (len(fields) + _CELLS_A_TEST * tree.depth * ("explain" in extras))
+        for features in read_features(
+            data, schema, predictor.columns, for_new_rows(options, reading)
+        ):
+            for start in range(0, features.values.shape[1], step or 1):
+                values = features.values[:, start : start + (step or 1)]
+                batch = [labels.take(predictor.classes(values.copy()))]
+                if "proba" in extras:
+                    batch += map(pa.array, predictor.shares(values.copy()).T)
+                if "explain" in extras:
+                    batch.append(pa.array(explain(tree, schema, predictor, values.copy())))
+                yield batch
 
     write_table(output, pa.schema(fields), batches())

@@ -5,8 +5,14 @@ from typing import Any
 import msgspec
 
 from partree.api.algorithms import check_pruning
-from partree.api.validation import check_validation, split_off_validation, validation_trials
+from partree.api.validation import (
+    Validation,
+    check_validation,
+    split_off_validation,
+    validation_trials,
+)
 from partree.comm.communicator import Communicator
+from partree.data.dialect import KEYS, for_new_rows
 from partree.data.schema import Schema
 from partree.errors import InputError, suggest, warn
 from partree.options import Options, parse_options
@@ -25,6 +31,7 @@ def prune_again(
     tree: Tree, schema: Schema, trained: Options, settings: dict[str, Any]
 ) -> tuple[Tree, Options]:
     settings = {k: v for k, v in settings.items() if v is not None and v is not False}
+    reading = {key: settings.pop(key) for key in KEYS if key in settings}
     if tree.rules:
         raise InputError("this model is a rule set, which cannot be pruned again")
     if settings.get("prune") == "public" or "folds" in settings:
@@ -33,7 +40,8 @@ def prune_again(
         raise InputError(f"pruning has no option {key!r}. {suggest(key, _KEYS)}")
     if not settings:
         raise InputError("say how to prune, as in --prune mdl or --cp 0.01")
-    settings, validation = split_off_validation(settings)
+    settings, rows = split_off_validation(settings)
+    validation = Validation(rows, for_new_rows(trained, reading))
     kept = msgspec.to_builtins(trained).items()
     kept = {key: value for key, value in kept if key not in ("prune", "keep_state", *METHODS_OF)}
     options = with_pruning(parse_options(kept | settings), "none")

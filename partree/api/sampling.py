@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from partree.api.model import Model
 from partree.data.categories import Codebook
+from partree.data.dialect import dialect_of
 from partree.data.features import open_sources, read_features
 from partree.data.schema import match_names
 from partree.data.source import Batch, Source
 from partree.data.writing import write_table
 from partree.errors import InputError
+from partree.options import Options
 from partree.tree.prediction import Predictor
 
 Ints = NDArray[np.int64]
@@ -25,8 +27,9 @@ _SALT = 2008  # so that a table drawn with the same seed does not bias its sampl
 def find_strata(guide: Model, data: object, stratum_size: int) -> Ints:
     """Each row's stratum. A row with no label has none."""
     tree, schema = guide._tree, guide._schema
+    dialect = dialect_of(guide._options)
     predictor, classes, parts = Predictor(tree, schema), schema.target.classes, []
-    for values, labels in read_features(data, schema, predictor.columns, with_labels=True):
+    for values, labels in read_features(data, schema, predictor.columns, dialect, with_labels=True):
         assert labels is not None
         has_label = Codebook(classes).encode(labels) < len(classes)
         parts.append(np.where(has_label, predictor.nodes(values), len(tree)))
@@ -55,14 +58,16 @@ def draw(strata: Ints, size: int, seed: int) -> NDArray[np.bool_]:
     return chosen
 
 
-def check_copying(data: list[str], target: str, output: Path | None) -> list[Source]:
-    sources = open_sources(data, [target])
+def check_copying(data: list[str], options: Options, output: Path | None) -> list[Source]:
+    sources = open_sources(data, [options.target], dialect_of(options))
     if output and output.suffix.lower() == ".parquet" and any(each.is_text for each in sources):
         raise InputError(f"cells of text files are copied as text, so write a .csv, not {output}")
     return sources
 
 
-def copy_rows(sources: list[Source], chosen: NDArray[np.bool_], output: Path | None) -> None:
+def copy_rows(
+    sources: list[Source], chosen: NDArray[np.bool_], output: Path | None, has_header: bool = True
+) -> None:
     """With all their columns, in the first source's order and types."""
     first = sources[0]
     as_text = any(each.is_text for each in sources)
@@ -81,7 +86,7 @@ def copy_rows(sources: list[Source], chosen: NDArray[np.bool_], output: Path | N
                 except pa.ArrowException as error:
                     raise InputError(f"cannot copy the rows of {source.name}: {error}") from None
 
-    write_table(output, schema, batches())
+    write_table(output, schema, batches(), has_header)
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:

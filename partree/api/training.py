@@ -12,11 +12,12 @@ from partree.api.checkpoints import Checkpoint
 from partree.api.learning import finish_tree, grow_tree
 from partree.api.model import Model
 from partree.api.report import RankAccount, build_report, peak_memory_bytes
-from partree.api.validation import check_validation
+from partree.api.validation import Validation, check_validation
 from partree.boat.state import FORMAT_VERSION as STATE_VERSION
 from partree.boat.state import DataFile, Header, State, describe_files
 from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading
+from partree.data.dialect import dialect_of
 from partree.data.fingerprint import fingerprint
 from partree.data.loading import load_shard
 from partree.data.schema import Schema
@@ -58,7 +59,7 @@ class Loaded(NamedTuple):
     partial_tree: Tree | None
     files: list[DataFile]  # if a state is to be kept
     fingerprint: int  # likewise
-    validation: object
+    validation: Validation
 
 
 class Unpruned(NamedTuple):
@@ -96,9 +97,10 @@ def prepare(
         shard = load_shard(data, options, comm, _open_store(options, comm))
         class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names
         attribute_costs(options, shard.schema)
-        validation = list(options.validation) if validation is None else validation
+        named = list(options.validation) if validation is None else validation
+        held_out = Validation(named, dialect_of(options))
         if options.validation:
-            check_validation(validation, shard.schema, shard.schema.columns, comm)
+            check_validation(held_out, shard.schema, shard.schema.columns, comm)
     loaded = time.perf_counter()
     progress.loaded(shard)
     load_kernels(options, comm.size, shard.store.on_disk, progress.compiling)
@@ -111,7 +113,7 @@ def prepare(
     seconds = {"load": time.perf_counter() - started - compiling, "compile": compiling}
     comm.new_meter()
     account = seconds, meter.read(), shard.store.transfers()
-    return Loaded(shard, options, *account, checkpoint, partial_tree, files, digest, validation)
+    return Loaded(shard, options, *account, checkpoint, partial_tree, files, digest, held_out)
 
 
 def _open_store(options: Options, comm: Communicator) -> Store:

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.categories import UNSEEN, Codebook
+from partree.data.dialect import Dialect
 from partree.data.features import read_features
 from partree.data.files import as_paths
 from partree.data.schema import Column, Schema
@@ -19,6 +20,11 @@ from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
 
 
+class Validation(NamedTuple):
+    data: object
+    dialect: Dialect
+
+
 def split_off_validation(settings: dict[str, Any]) -> tuple[dict[str, Any], object]:
     """Settings that can be sent and stored, in which a table has only a name, and the rows."""
     data = settings.get("validation")
@@ -27,7 +33,7 @@ def split_off_validation(settings: dict[str, Any]) -> tuple[dict[str, Any], obje
 
 
 def check_validation(
-    data: object, schema: Schema, columns: Sequence[Column], comm: Communicator
+    data: Validation, schema: Schema, columns: Sequence[Column], comm: Communicator
 ) -> None:
     """Collective. Reads it all, so that a fault shows before the tree is grown."""
     with comm.sharing_input_errors(), warnings.catch_warnings():
@@ -37,7 +43,7 @@ def check_validation(
         raise InputError(f"no row of --validation has a {schema.target.name!r} that training saw")
 
 
-def validation_trials(tree: Tree, schema: Schema, data: object, comm: Communicator) -> Trials:
+def validation_trials(tree: Tree, schema: Schema, data: Validation, comm: Communicator) -> Trials:
     """Collective."""
     predictor = Predictor(tree, schema)
     batches = _batches(data, schema, predictor.columns, comm)
@@ -46,12 +52,12 @@ def validation_trials(tree: Tree, schema: Schema, data: object, comm: Communicat
 
 
 def _batches(
-    data: object, schema: Schema, columns: Sequence[Column], comm: Communicator
+    data: Validation, schema: Schema, columns: Sequence[Column], comm: Communicator
 ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int32]]]:
-    if comm.rank and as_paths(data) is not None:
+    if comm.rank and as_paths(data.data) is not None:
         return
     classes, left_out = schema.target.classes, 0
-    for values, words in read_features(data, schema, columns, with_labels=True):
+    for values, words in read_features(data.data, schema, columns, data.dialect, with_labels=True):
         assert words is not None
         labels = Codebook(classes).encode(words)
         known = np.flatnonzero((labels != UNSEEN) & (labels < len(classes)))

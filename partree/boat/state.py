@@ -70,7 +70,7 @@ def describe_files(data: object, comm: Communicator) -> list[DataFile]:
         on_disk = [file for file in files if isinstance(file, Path)]
         if not files or len(on_disk) < len(files):
             raise InputError(
-                "a state names the files of its rows, so it needs CSV or Parquet files"
+                "a state names the files of its rows, so it needs files that are not partitions"
             )
     if len(set(comm.allgather_messages(ascii(on_disk), str))) > 1:
         raise InputError("a state names the files of its rows, so all ranks must be given the same")

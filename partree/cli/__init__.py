@@ -13,10 +13,13 @@ from typing import Annotated, Any, cast
 import typer
 
 from partree.cli import (
+    cv,
     doctor,
     evaluate,
     experiment,
+    export,
     generate,
+    inspect,
     predict,
     prune,
     report,
@@ -39,12 +42,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
+    inspect.inspect,
     train.train,
+    cv.cv,
     update.update,
     prune.prune,
     predict.predict,
     evaluate.evaluate,
     show.show,
+    export.export,
     generate.generate,
     sample.sample,
     sites.sites,
@@ -56,7 +62,7 @@ for command in (
 ):
     app.command()(command)
 
-_EVERY_RANK_RUNS = {"train", "update", "sites", "coordinator", "site"}
+_EVERY_RANK_RUNS = {"train", "cv", "update", "sites", "coordinator", "site"}
 # A launcher may kill the whole job when one rank fails, so the rank with the message goes first.
 _SPEAKERS_HEAD_START = 0.5
 

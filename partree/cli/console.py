@@ -8,9 +8,9 @@ import typer
 
 from partree.comm.environment import is_first_process
 
-__all__ = ["DataArgument", "ModelArgument", "is_first_process", "relaunch", "say"]
+__all__ = ["DataArgument", "ModelArgument", "is_first_process", "print_columns", "relaunch", "say"]
 
-DATA_HELP = "CSV or Parquet files, a folder of them, a quoted glob, or a database URI."
+DATA_HELP = "CSV, Parquet, Excel or ARFF files, a folder, a quoted glob, or a database URI."
 DataArgument = Annotated[list[str], typer.Argument(metavar="DATA...", help=DATA_HELP)]
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that train wrote.")]
 
@@ -20,6 +20,13 @@ def relaunch(ranks: int) -> NoReturn:
     from partree.comm.launcher import run_ranks
 
     raise typer.Exit(run_ranks(ranks, ["-m", "partree", *sys.argv[1:]]).returncode % 256)
+
+
+def print_columns(rows: list[list[str]], alignments: str) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, alignments, widths, strict=True)
+        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
 
 
 def say(message: str) -> None:

@@ -1,9 +1,12 @@
 """The flags that the training commands share. None means not given, so that a config may speak."""
 
+import functools
+import inspect
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from partree import options
 
@@ -72,3 +75,52 @@ Config = Annotated[
     Path | None, flag("Read these settings from TOML. Flags override it.", metavar="FILE")
 ]
 Quiet = Annotated[bool, flag("Show no progress.", "-q", "--quiet")]
+Seed = Annotated[int | None, flag("Draw the folds.  [default: row number mod K]", metavar="N")]
+Json = Annotated[bool, flag("Print one JSON object.", "--json")]
+Depth = Annotated[int | None, flag("Leave out the nodes below this depth.", metavar="N")]
+
+Command = Callable[..., None]
+
+
+def with_flags_of(
+    lender: Command, leaving_out: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Add another function's flags to a command, which finds their values in its context."""
+
+    def extend(command: Command) -> Command:
+        own, lent = (inspect.signature(each).parameters for each in (command, lender))
+
+        @functools.wraps(command)
+        def extended(**given: Any) -> None:
+            command(**{name: given[name] for name in own})
+
+        parameters = [*own.values(), *(lent[n] for n in lent if n not in (*own, *leaving_out))]
+        extended.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        extended.__annotations__ = {each.name: each.annotation for each in parameters}
+        return extended
+
+    return extend
+
+
+def _reading(
+    delimiter: Annotated[
+        str | None, flag("Between cells.  [default: the header's , ; | or tab]", metavar="CHAR")
+    ] = None,
+    decimal: Annotated[str | None, flag("Where 1,234 could be either.", metavar=".|,")] = None,
+    date_order: Annotated[options.DateOrder | None, flag("Where 01/02/03 is in doubt.")] = None,
+    skip_rows: Annotated[int | None, flag("Lines to skip at the top.", metavar="N")] = None,
+    no_header: Annotated[bool, flag("Number the columns from 1.", "--no-header")] = False,
+    na: Annotated[list[str] | None, flag("A cell that means missing.", metavar="TEXT")] = None,
+    encoding: Annotated[
+        str | None, flag("Of text files.  [default: utf-8]", metavar="NAME")
+    ] = None,
+    sheet: Annotated[str | None, flag("Of a workbook.", metavar="NAME")] = None,
+) -> None:
+    """The flags that say how files are written."""
+
+
+with_reading_flags = with_flags_of(_reading)
+
+
+def reading_of(context: Context) -> dict[str, Any]:
+    return {name: context.params[name] for name in inspect.signature(_reading).parameters}

@@ -1,14 +1,16 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
+from partree.cli import flags
 from partree.cli.console import DataArgument, ModelArgument
-from partree.cli.flags import Query
 from partree.data.locations import with_query
 
 
+@flags.with_reading_flags
 def predict(
+    context: Context,
     model: ModelArgument,
     data: DataArgument,
     output: Annotated[
@@ -18,9 +20,11 @@ def predict(
         ),
     ] = None,
     proba: Annotated[bool, Option("--proba", help="Add a column p_CLASS for each class.")] = False,
-    query: Query = None,
+    explain: Annotated[bool, Option("--explain", help="Add the tests behind each one.")] = False,
+    query: flags.Query = None,
 ) -> None:
     """Write a prediction for each row, in order."""
     from partree.api.predictions import write_predictions
 
-    write_predictions(model, with_query(data, query), output, proba)
+    extras = ["proba"] * proba + ["explain"] * explain
+    write_predictions(model, with_query(data, query), output, extras, flags.reading_of(context))

@@ -2,16 +2,21 @@
 
 import sys
 import time
+from collections import defaultdict
 from contextlib import ExitStack
 from typing import Any
 
 from partree.api.training import Progress
 from partree.cli.console import is_first_process, say
+from partree.data.schema import fold
 from partree.data.shard import Shard
+from partree.data.spellings import PLAIN
+from partree.export.conditions import quoted
 from partree.growth.task import Level
 from partree.sizes import format_size
 from partree.tree.tree import Tree
 
+_NAMES_SHOWN = 15
 _LEVELS_ALWAYS_LOGGED = 32  # deeper ones are logged once a second, as there may be thousands
 
 
@@ -36,11 +41,17 @@ class ConsoleProgress(Progress, ExitStack):
         self._rows = shard.total_rows
         if self._quiet:
             return
-        categorical = sum(column.is_categorical for column in shard.schema.columns)
-        say(
-            f"read {self._rows:,} rows: {len(shard.schema.columns) - categorical:,} ordered and "
-            f"{categorical:,} categorical columns, {shard.n_classes:,} classes"
-        )
+        schema, by_reading = shard.schema, defaultdict(list)
+        for column in schema.columns:
+            spelling = shard.spellings.get(fold(column.name), PLAIN.name)
+            by_reading[column.kind + f" ({spelling})" * (spelling != PLAIN.name)].append(
+                column.name
+            )
+        target = quoted(schema.target.name)
+        say(f"read {self._rows:,} rows, with {shard.n_classes:,} classes in {target}")
+        for reading, names in by_reading.items():
+            more = f", and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+            say(f"  {reading}: {', '.join(map(quoted, names[:_NAMES_SHOWN]))}{more}")
         if shard.store.on_disk:
             say(f"working on disk, with {format_size(shard.store.budget)} of memory for each rank")
 

@@ -10,6 +10,7 @@ from partree.options import Pruning
 from partree.outputs import check_writable
 
 
+@flags.with_reading_flags
 def prune(
     context: typer.Context,
     model: ModelArgument,

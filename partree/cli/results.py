@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from partree.cli.console import print_columns
 from partree.cli.settings import Run
-from partree.outputs import check_writable, state_path, write_bytes
+from partree.outputs import state_path, write_bytes
 
 if TYPE_CHECKING:
     from partree.api.model import Model
@@ -18,11 +19,9 @@ def describe_size(model: "Model") -> str:
     return tree if model.n_rules is None else f"{model.n_rules:,} rules, from a tree of {tree}"
 
 
-def check_outputs(run: Run, inputs: list[Path], with_state: bool = False) -> None:
-    for name in filter(None, (run.output, run.report)):
-        check_writable(Path(name), inputs)
-    if with_state:
-        check_writable(state_path(Path(run.output)), inputs)
+def outputs_of(run: Run, with_state: bool = False) -> list[Path]:
+    named = [Path(name) for name in (run.output, run.report) if name]
+    return named + [state_path(Path(run.output))] * with_state
 
 
 def write_results(model: "Model", run: Run) -> None:
@@ -33,8 +32,8 @@ def write_results(model: "Model", run: Run) -> None:
     ranks, sent = report["ranks"], report["communication"]["bytes"]
     if 0 < len(table := report.get("complexity_table", ())) <= _MOST_STEPS_SHOWN:
         keys = [key for key, value in table[0].items() if value is not None]
-        for cells in (keys, *([f"{step[key]:.6g}" for key in keys] for step in table)):
-            print("".join(f"{cell:>16}" for cell in cells))
+        lines = [[f"{step[key]:.6g}" for key in keys] for step in table]
+        print_columns([keys, *lines], ">" * len(keys))
     print(
         f"{run.output}: {describe_size(model)}\n"
         f"{report['algorithm']} on {ranks} rank{'s' * (ranks > 1)}: "

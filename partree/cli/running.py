@@ -1,19 +1,19 @@
 """Run a training command: on this process, under a launcher, or on ranks that it launches."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
 from partree.cli.console import relaunch, say
-from partree.cli.results import check_outputs, write_results
 from partree.cli.settings import Run
 from partree.comm.environment import launched_as
 from partree.data.locations import refuse_passwords
 from partree.errors import STOPPED, InputError
+from partree.outputs import check_writable
 
 if TYPE_CHECKING:
-    from partree.api.model import Model
     from partree.api.training import Progress
     from partree.comm.communicator import Communicator
 
@@ -21,12 +21,15 @@ if TYPE_CHECKING:
 def run_on_ranks(
     run: Run,
     inputs: list[str],
+    outputs: list[Path],
     wanted_ranks: int | None,
-    work: Callable[["Communicator", "Progress"], "Model"],
+    work: Callable[["Communicator", "Progress"], Callable[[], None]],
     max_depth: int | None,
-    with_state: bool,
 ) -> None:
-    """`wanted_ranks` are those of the flag. A config's do not hold under a launcher."""
+    """`wanted_ranks` are those of the flag. A config's do not hold under a launcher.
+
+    `work` returns what rank 0 is to do last, once no other rank waits for it.
+    """
     if launched_as() is None and run.ranks and run.ranks > 1:
         refuse_passwords(inputs)
         relaunch(run.ranks)
@@ -46,11 +49,12 @@ def run_on_ranks(
                     )
                 if comm.rank == 0:
                     files = [file for name in inputs for file in local_files([name])]
-                    check_outputs(run, files, with_state)
+                    for output in outputs:
+                        check_writable(output, files)
             with ConsoleProgress(max_depth, run.quiet) as progress:
-                model = work(comm, progress)
+                finish = work(comm, progress)
     except KeyboardInterrupt:
         say(f"partree: {STOPPED}")
         raise typer.Exit(130) from None
     if comm.rank == 0:
-        write_results(model, run)
+        finish()

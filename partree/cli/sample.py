@@ -1,16 +1,18 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from partree.cli import flags
 from partree.cli.console import DataArgument, say
 from partree.cli.results import describe_size
 from partree.data.locations import with_query
-from partree.options import Algorithm
+from partree.options import Algorithm, parse_options
 
 
+@flags.with_reading_flags
 def sample(
+    context: Context,
     data: DataArgument,
     target: Annotated[str, Option(metavar="COLUMN", help="The column that the guide predicts.")],
     size: Annotated[int, Option(min=1, metavar="M", help="The rows to draw.")],
@@ -39,9 +41,10 @@ def sample(
 
     data = with_query(data, query)
     check_table_path(output, local_files(data))
-    sources = sampling.check_copying(data, target, output)
-    columns: Any = {"categorical": categorical, "ignore": ignore}
+    columns: Any = {"categorical": categorical, "ignore": ignore} | flags.reading_of(context)
+    options = parse_options({"target": target} | columns)
+    sources = sampling.check_copying(data, options, output)
     model = train(data, target, ranks=ranks, algorithm=guide, bins=bins, **columns)
     strata = sampling.find_strata(model, data, stratum_size)
-    sampling.copy_rows(sources, sampling.draw(strata, size, seed), output)
+    sampling.copy_rows(sources, sampling.draw(strata, size, seed), output, not options.no_header)
     say(f"guide: {describe_size(model)}\ndrew {size:,} rows from {strata.max() + 1:,} strata")

@@ -9,7 +9,7 @@ import typer
 from partree.cli import flags
 from partree.cli.console import DATA_HELP, relaunch
 from partree.cli.flags import flag
-from partree.cli.results import check_outputs, write_results
+from partree.cli.results import outputs_of, write_results
 from partree.cli.settings import Run, read_settings
 from partree.comm.environment import launched_as
 from partree.comm.supervision import supervise, withhold
@@ -21,6 +21,7 @@ from partree.outputs import check_writable, refuse_overwriting
 _COORDINATOR = "the coordinator"
 
 
+@flags.with_reading_flags
 def sites(
     context: typer.Context,
     data: Annotated[
@@ -65,6 +66,7 @@ def sites(
         _serve([run.data[rank - 1]], None, file, run.timeout, [run.output, run.report])
 
 
+@flags.with_reading_flags
 def coordinator(
     context: typer.Context,
     target: flags.Target = None,
@@ -105,7 +107,8 @@ def _coordinate(run: Run, options: Options) -> None:
     from partree.api.sites import Member, take_part
     from partree.cli.progress import ConsoleProgress
 
-    check_outputs(run, [])
+    for output in outputs_of(run):
+        check_writable(output)
     with ConsoleProgress(options.max_depth, run.quiet) as progress:
         model = take_part(Member(_COORDINATOR, run.timeout, options), [], None, progress)
     assert model is not None

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -5,16 +6,19 @@ import typer
 from partree.cli import flags
 from partree.cli.console import DATA_HELP
 from partree.cli.flags import flag
+from partree.cli.results import outputs_of, write_results
 from partree.cli.running import run_on_ranks
 from partree.cli.settings import read_settings
 from partree.options import Algorithm, Layout, Pruning, PublicBound
 
 if TYPE_CHECKING:
-    from partree.api.model import Model
+    from collections.abc import Callable
+
     from partree.api.training import Progress
     from partree.comm.communicator import Communicator
 
 
+@flags.with_reading_flags
 def train(
     context: typer.Context,
     data: Annotated[list[str] | None, typer.Argument(metavar="DATA...", help=DATA_HELP)] = None,
@@ -47,9 +51,7 @@ def train(
     folds: Annotated[
         int | None, flag("For cost-complexity by cross-validation.  [default: 10]", metavar="K")
     ] = None,
-    seed: Annotated[
-        int | None, flag("Draw the folds.  [default: row number mod K]", metavar="N")
-    ] = None,
+    seed: flags.Seed = None,
     one_se: flags.OneSe = False,
     validation: flags.Validation = None,
     public_bound: Annotated[
@@ -78,10 +80,11 @@ def train(
     """
     run, options = read_settings(context)
 
-    def work(comm: "Communicator", progress: "Progress") -> "Model":
+    def work(comm: "Communicator", progress: "Progress") -> "Callable[[], None]":
         from partree.api.training import train_on
 
-        return train_on(comm, run.data, options, progress)
+        return partial(write_results, train_on(comm, run.data, options, progress), run)
 
     inputs = [*run.data, *options.validation]
-    run_on_ranks(run, inputs, context.params["ranks"], work, options.max_depth, options.keep_state)
+    outputs = outputs_of(run, options.keep_state)
+    run_on_ranks(run, inputs, outputs, context.params["ranks"], work, options.max_depth)

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -5,13 +6,15 @@ import typer
 
 from partree.cli import flags
 from partree.cli.console import ModelArgument
+from partree.cli.results import outputs_of, write_results
 from partree.cli.running import run_on_ranks
 from partree.cli.settings import Run, check_run
 from partree.options import convert
 from partree.outputs import refuse_overwriting, state_path
 
 if TYPE_CHECKING:
-    from partree.api.model import Model
+    from collections.abc import Callable
+
     from partree.api.training import Progress
     from partree.comm.communicator import Communicator
 
@@ -36,14 +39,17 @@ def update(
     """
     given = {"data": data, "output": output or str(model), "report": report, "ranks": ranks}
     run = convert(given | {"quiet": quiet}, Run)
-    outputs = [*check_run(run), state_path(Path(run.output))]
+    check_run(run)
+    outputs = outputs_of(run, with_state=True)
     if report:
         refuse_overwriting(Path(report), [model, state_path(model)])
 
-    def work(comm: "Communicator", progress: "Progress") -> "Model":
+    def work(comm: "Communicator", progress: "Progress") -> "Callable[[], None]":
         from partree.api.updating import update_on
 
         settings = {"memory": memory, "scratch": scratch}
-        return update_on(comm, model, data, settings, progress, outputs)
+        return partial(
+            write_results, update_on(comm, model, data, settings, progress, outputs), run
+        )
 
-    run_on_ranks(run, data, ranks, work, None, with_state=True)
+    run_on_ranks(run, data, outputs, ranks, work, None)

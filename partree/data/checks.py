@@ -35,13 +35,18 @@ def refuse_past_budget(categories: Mapping[str, int], classes: int, store: Store
         store.require(size - _SMALL_DICTIONARIES, what, "If it names rows, pass it to --ignore")
 
 
-def refuse_past_limits(schema: Schema, rows: int) -> None:
-    name, classes = schema.target.name, schema.target.classes
+def refuse_bad_target(name: str, classes: Sequence[str]) -> None:
     refuse_measured_target(name, classes)
     if len(classes) > MAX_CLASSES:
         raise InputError(
-            f"the target {name!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}"
+            f"the target {name!r} has {len(classes):,} classes or more, and the limit is "
+            f"{MAX_CLASSES:,}"
         )
+
+
+def refuse_past_limits(schema: Schema, rows: int) -> None:
+    classes = schema.target.classes
+    refuse_bad_target(schema.target.name, classes)
     for column in schema.columns:
         if column.n_codes * len(classes) > MAX_TABLE_CELLS:
             raise InputError(
@@ -56,7 +61,12 @@ def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iter
     if unlabelled:
         yield f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}"
     if target.name in target.classes and all(c.name in c.categories for c in schema.columns):
-        yield "each column has its own name among its values. Is the header repeated in the rows?"
+        yield (
+            "each column has its own name among its values. Is the header repeated in the rows? If "
+            "there is none, pass --no-header"
+        )
+    elif _looks_like_a_row(schema):
+        yield f"the header starts with {schema.header[0]!r}. If that is a row, pass --no-header"
     yield from _twins(target.name, target.classes)
     for column in schema.columns:
         words = column.categories
@@ -71,6 +81,13 @@ def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iter
                 f"column {column.name!r} is text, such as {words[-1]!r}, so it is read as "
                 "categories. Store plain numbers in it, or pass --categorical to confirm that"
             )
+
+
+def _looks_like_a_row(schema: Schema) -> bool:
+    names, target = list(schema.header), schema.target
+    is_numbered = any(names == [str(first + i) for i in range(len(names))] for first in (0, 1))
+    has_numbers = any(map(str.isdecimal, names)) and not is_numbered
+    return has_numbers and (target.name in target.classes or target.name.isdecimal())
 
 
 def _look_numeric(words: Sequence[str]) -> bool:

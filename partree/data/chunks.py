@@ -99,7 +99,7 @@ def read_chunks(
             declared = None if is_text else categories.label_type(piece.type_of(share.target))
             chunks.label_types.add(declared)
             cells = [
-                _read_cells(name, array, readings[name], is_text, chunks)
+                read_cells(name, array, readings[name], is_text, chunks)
                 for name, array in zip(share.attributes, arrays, strict=True)
             ]
             cells.append(labels)
@@ -108,7 +108,8 @@ def read_chunks(
                 name = share.target if words is labels else share.attributes[place]
                 chunks.words[name] |= categories.words_in_use(words)
             sizes = {name: len(words) for name, words in chunks.words.items()}
-            classes = min(sizes.pop(share.target), checks.MAX_CLASSES)
+            if (classes := sizes.pop(share.target)) > checks.MAX_CLASSES:
+                checks.refuse_bad_target(share.target, sorted(chunks.words[share.target]))
             checks.refuse_past_budget(sizes, classes, store)
             kept = [each.indices if isinstance(each, Words) else each for each in cells]
             held_bytes += sum(array.nbytes for array in kept)
@@ -119,7 +120,7 @@ def read_chunks(
     return chunks
 
 
-def _read_cells(
+def read_cells(
     name: str, array: pa.Array, reading: Reading, is_text: bool, chunks: Chunks
 ) -> Words | NDArray[Any]:
     if reading.kind == "categorical":

@@ -19,7 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from partree.data.header import HEAD_LINES, csv_rows, find_header
+from partree.data.dialect import Dialect
+from partree.data.header import HEAD_LINES, csv_rows, find_header, number_columns
 from partree.data.source import Batch, Source, batch_rows, window
 from partree.errors import InputError
 
@@ -39,19 +40,44 @@ def _let_arrow_finish() -> None:
 class DelimitedFile(Source):
     is_text = True
 
-    def __init__(self, path: Path, expected: Collection[str]) -> None:
+    def __init__(
+        self, path: Path, expected: Collection[str], dialect: Dialect, content: bytes | None = None
+    ) -> None:
+        """`content` stands in for the file's own."""
         self._path = path
+        self._content = content
+        self._encoding = dialect.encoding or "utf-8"
+        self._has_names = not dialect.no_header
         with self._explaining_errors(), self._open_text() as text:
-            head = list(islice(text, HEAD_LINES + 1))
-            self._header = find_header(head[:HEAD_LINES], expected)
-        if not self._header.cells:
-            raise InputError(f"{path} is empty")
+            head = list(islice(text, dialect.skip_rows, dialect.skip_rows + HEAD_LINES + 1))
+            if any("\0" in line for line in head[:1]):
+                raise UnicodeError
+            if dialect.no_header:
+                header = number_columns(head[:HEAD_LINES], dialect.delimiter)
+            else:
+                header = find_header(head[:HEAD_LINES], expected, dialect.delimiter)
+        if not header.cells:
+            raise InputError(f"{path} is empty{' after --skip-rows' * bool(dialect.skip_rows)}")
+        self._header = header._replace(lines=dialect.skip_rows + header.lines)
         # A column with no name is a frame's index, or what a trailing separator leaves.
-        super().__init__(str(path), [cell for cell in self._header.cells if cell])
-        self._places = {cell: place for place, cell in enumerate(self._header.cells)}
-        self._has_rows = len(head) > self._header.lines
+        super().__init__(str(path), [cell for cell in header.cells if cell])
+        self._places = {cell: place for place, cell in enumerate(header.cells)}
+        self._has_rows = len(head) > header.lines
         self._block_bytes = max(_BLOCK_BYTES, 4 * max(map(len, head)))
         self._quotes_are_checked = False
+
+    def name_columns(self, header: Sequence[str], target: str) -> None:
+        if self._has_names:
+            return
+        width = len(self._header.cells)
+        fitting = (header, [name for name in header if name != target])
+        names = next((each for each in fitting if len(each) in (len(self.columns), width)), None)
+        if names is None:
+            raise InputError(
+                f"{self.name} has no header and {len(self.columns)} columns. The training data had "
+                f"{len(header)}, with the target"
+            )
+        self.columns, self._places = list(names), {name: place for place, name in enumerate(names)}
 
     def type_of(self, column: str) -> pa.DataType:
         return pa.string()
@@ -91,6 +117,7 @@ class DelimitedFile(Source):
             block_size=self._block_bytes,
             skip_rows=header.lines,
             column_names=names,
+            encoding=self._encoding,
         )
         parsing = pyarrow.csv.ParseOptions(
             delimiter=header.delimiter,
@@ -101,7 +128,7 @@ class DelimitedFile(Source):
         converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         with (
             self._explaining_errors(ragged),
-            closing(pyarrow.csv.open_csv(self._path, reading, parsing, converting)) as reader,
+            closing(pyarrow.csv.open_csv(self._open(), reading, parsing, converting)) as reader,
         ):
             for block in reader:
                 if not self._quotes_are_checked and any(map(self._may_hold_rows, block.columns)):
@@ -132,16 +159,26 @@ class DelimitedFile(Source):
         self._quotes_are_checked = True
 
     def _open_text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(pa.input_stream(self._path), encoding="utf-8-sig", newline="")
+        encoding = "utf-8-sig" if self._encoding == "utf-8" else self._encoding
+        return io.TextIOWrapper(self._open(), encoding, newline="")
+
+    def _open(self) -> Any:
+        if self._content is not None:
+            return pa.BufferReader(self._content)
+        is_packed = self._path.suffix.lower() == ".gz"
+        return pa.input_stream(self._path, "gzip" if is_packed else "detect")
 
     @contextmanager
     def _explaining_errors(self, ragged: Sequence[Any] = ()) -> Iterator[None]:
         try:
             yield
-        except (UnicodeDecodeError, OSError, csv.Error, pa.ArrowException) as error:
-            reason = str(error).strip().splitlines()[0][:200]
-            if isinstance(error, UnicodeDecodeError) or "invalid UTF8" in reason:
-                raise InputError(f"{self._path} is not UTF-8 text: save it as UTF-8 CSV") from None
+        except (UnicodeError, OSError, csv.Error, pa.ArrowException) as error:
+            reason = str(error).strip().partition("\n")[0][:200]
+            if isinstance(error, UnicodeError) or "invalid UTF8" in reason:
+                raise InputError(
+                    f"{self._path} is not {self._encoding.upper()} text. Name its encoding, as in "
+                    "--encoding cp1252 or --encoding utf-16"
+                ) from None
             if ragged:
                 reason = _describe(ragged[0])
             elif "straddl" in reason:
@@ -152,8 +189,12 @@ class DelimitedFile(Source):
 def _describe(row: Any) -> str:
     first, *others = row.text.splitlines()
     cells = f"{row.actual_columns} cell{'s' * (row.actual_columns > 1)}"
-    hint = ". Is a quote in it not closed?" if others else ""
-    return f"the row {first[:200]!r} has {cells}, and the header has {row.expected_columns}{hint}"
+    hint = (
+        "Is a quote in it not closed?"
+        if others
+        else "Correct it, or see --delimiter and --skip-rows"
+    )
+    return f"the row {first[:200]!r} has {cells}, and the header has {row.expected_columns}. {hint}"
 
 
 def _without_empty_rows(block: pa.RecordBatch) -> pa.RecordBatch:

@@ -1,6 +1,7 @@
 """Read new rows with a model's types, in batches, on one process."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.data.categories import UNSEEN, Codebook
+from partree.data.dialect import Dialect
 from partree.data.files import as_paths, find_files, open_file
 from partree.data.frames import Frame
-from partree.data.kinds import Reading, is_ambiguous, readings_as
+from partree.data.kinds import Reading, is_ambiguous, readings_as, settle
 from partree.data.ordered import is_spelt, ordered_values
 from partree.data.schema import Column, Schema, fold, match_names
 from partree.data.source import Batch, Piece, Source, batch_rows
@@ -25,16 +27,24 @@ class Features(NamedTuple):
 
 
 def read_features(
-    data: object, schema: Schema, columns: Sequence[Column], with_labels: bool = False
+    data: object,
+    schema: Schema,
+    columns: Sequence[Column],
+    dialect: Dialect,
+    with_labels: bool = False,
 ) -> Iterator[Features]:
     """Only `columns` must be in the data, and the target if labels are wanted."""
     names = [column.name for column in columns]
     if with_labels:
         names.append(schema.target.name)
-    sources = open_sources(data, [schema.target.name, *(column.name for column in schema.columns)])
-    pieces = [_piece(source, names, schema) for source in sources]
+    sources = open_sources(
+        data, [schema.target.name, *(column.name for column in schema.columns)], dialect
+    )
+    for source in sources:
+        source.name_columns(schema.header, schema.target.name)
+    pieces = [replace(_piece(source, names, schema), na=dialect.na) for source in sources]
     ordered = [column for column in columns if not column.is_categorical]
-    readings = _choose_readings(pieces, ordered, schema)
+    readings = _choose_readings(pieces, ordered, schema, dialect)
     books = {c.name: Codebook(c.categories) for c in columns if c.is_categorical}
     unseen: dict[str, tuple[int, str]] = {}
 
@@ -64,14 +74,14 @@ def read_features(
         )
 
 
-def open_sources(data: object, expected: list[str]) -> list[Source]:
+def open_sources(data: object, expected: list[str], dialect: Dialect) -> list[Source]:
     """`expected` is as for `open_file`."""
     if isinstance(data, Source):
         return [data]
     paths = as_paths(data)
     if paths is None:
         return [Frame(data)]
-    return [open_file(file, expected) for file in find_files(paths)]
+    return [open_file(file, expected, dialect) for file in find_files(paths)]
 
 
 def _piece(source: Source, names: list[str], schema: Schema) -> Piece:
@@ -84,7 +94,7 @@ def _piece(source: Source, names: list[str], schema: Schema) -> Piece:
 
 
 def _choose_readings(
-    pieces: list[Piece], columns: list[Column], schema: Schema
+    pieces: list[Piece], columns: list[Column], schema: Schema, dialect: Dialect
 ) -> dict[str, Reading]:
     """Costs a pass over text, which finds any bad cell before a prediction is written."""
     surveys = {column.name: Survey() for column in columns}
@@ -98,6 +108,7 @@ def _choose_readings(
         for arrays in piece.batches(spelt) if spelt else ():
             for name, array in zip(spelt, arrays, strict=True):
                 surveys[name].add_cells(array, source.name)
+    settle(surveys, dialect)
     if any(map(is_ambiguous, surveys.values())):
         others = {fold(c.name) for c in schema.columns if not (c.is_categorical or c in columns)}
         surveys = _survey_text(pieces, others) | surveys

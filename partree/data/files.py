@@ -4,16 +4,35 @@ import glob
 import os
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from partree.data.dialect import Dialect
 from partree.data.locations import Database, is_uri, parse_database
 from partree.data.source import Source
 from partree.errors import InputError, require_extra
 
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".csv.gz", ".tsv.gz")
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".arff", ".json", ".jsonl", ".zip", ".feather")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_ARFF_SUFFIXES = (".arff", ".arff.gz")
+_DATA_SUFFIXES = _PARQUET_SUFFIXES + _TEXT_SUFFIXES + _WORKBOOK_SUFFIXES + _ARFF_SUFFIXES
+_OTHER_FORMATS = (".json", ".jsonl", ".zip", ".feather")
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A file of a Hive-partitioned folder."""
+
+    file: Path
+    keys: dict[str, Any] = field(compare=False)
+
+    def __str__(self) -> str:
+        return str(self.file)
+
+
+Location = Path | Database | Partition
 
 
 def as_paths(data: object) -> list[str] | None:
@@ -24,7 +43,7 @@ def as_paths(data: object) -> list[str] | None:
     return None
 
 
-def find_files(patterns: list[str]) -> list[Path | Database]:
+def find_files(patterns: list[str]) -> list[Location]:
     if not patterns:
         raise InputError("no data was named")
     files = [file for pattern in patterns for file in _expand(pattern)]
@@ -42,13 +61,18 @@ def local_files(patterns: list[str]) -> list[Path]:
     return [file for file in files if file]
 
 
-def open_file(path: Path | Database, expected: Collection[str]) -> Source:
+def open_file(path: Location, expected: Collection[str], dialect: Dialect) -> Source:
     """`expected` has column names that the file should hold, which mark a text file's header."""
     if isinstance(path, Database):
         require_extra("databases", f"adbc_driver_{'sqlite' if path.file else 'postgresql'}")
         from partree.data.databases import open_database
 
         return open_database(path)
+    # Readers are imported here, so that a run pays for one only.
+    if isinstance(path, Partition):
+        from partree.data.parquet import ParquetFile
+
+        return ParquetFile(path.file, path.keys)
     if not path.is_file():
         raise InputError(f"{path} is not a regular file: the data is read more than once")
     if path.suffix.lower() in _OTHER_FORMATS:
@@ -60,17 +84,26 @@ def open_file(path: Path | Database, expected: Collection[str]) -> Source:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if start == b"SQLite format 3\0":
         raise InputError(f"{path} is a database: name its table, as in sqlite:///{path}#TABLE")
-    # Imported here, so that a run pays for one reader only.
+    if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        require_extra("files", "python_calamine")
+        from partree.data.spreadsheets import open_sheet
+
+        return open_sheet(path, expected, dialect)
+    if path.name.lower().endswith(_ARFF_SUFFIXES):
+        require_extra("files", "arff")
+        from partree.data.arff import open_arff
+
+        return open_arff(path, dialect)
     if start.startswith(b"PAR1") or path.suffix.lower() in _PARQUET_SUFFIXES:
         from partree.data.parquet import ParquetFile
 
         return ParquetFile(path)
     from partree.data.delimited import DelimitedFile
 
-    return DelimitedFile(path, expected)
+    return DelimitedFile(path, expected, dialect)
 
 
-def _expand(pattern: str) -> Sequence[Path | Database]:
+def _expand(pattern: str) -> Sequence[Location]:
     if is_uri(pattern):
         database = parse_database(pattern)
         if database.file and not database.file.is_file():
@@ -87,16 +120,22 @@ def _expand(pattern: str) -> Sequence[Path | Database]:
     raise InputError(f"{pattern}: no such file")
 
 
-def _list_folder(folder: Path) -> list[Path]:
+def _list_folder(folder: Path) -> Sequence[Location]:
     files = [
         file
         for file in sorted(folder.rglob("*"), key=_natural_order)
-        if file.name.lower().endswith(_PARQUET_SUFFIXES + _TEXT_SUFFIXES + _OTHER_FORMATS[:4])
+        if file.name.lower().endswith(_DATA_SUFFIXES)
         and not file.is_dir()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+        and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
     ]
     if not files:
-        raise InputError(f"{folder} holds no CSV or Parquet file")
+        raise InputError(f"{folder} holds no CSV, Parquet, Excel or ARFF file")
+    folders = {part for file in files for part in file.relative_to(folder).parts[:-1]}
+    is_parquet = all(file.suffix.lower() in _PARQUET_SUFFIXES for file in files)
+    if folders and is_parquet and all("=" in name for name in folders):
+        from partree.data.parquet import partition_keys
+
+        return list(map(Partition, files, partition_keys(folder, files)))
     if nested := next((file for file in files if file.parent != folder), None):
         raise InputError(
             f"{folder} has data in subfolders, such as {nested}. Name the files with a glob, such "

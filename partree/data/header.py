@@ -6,9 +6,11 @@ The header is the line that names the columns which the caller expects, so nothi
 import csv
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from statistics import median_low
 from typing import Any, NamedTuple
 
 from partree.data.schema import fold
+from partree.errors import InputError
 
 HEAD_LINES = 100
 
@@ -21,11 +23,12 @@ class Header(NamedTuple):
     cells: list[str]  # one for each cell of a row
 
 
-def find_header(head: list[str], expected: Collection[str]) -> Header:
+def find_header(head: list[str], expected: Collection[str], delimiter: str | None) -> Header:
     """The line that names most of the expected columns, among those fuller than all above them."""
+    delimiters = delimiter or _DELIMITERS
     wanted = set(map(fold, expected))
     best, best_merit = Header(",", 0, []), (0, 0)
-    for delimiter in _DELIMITERS:
+    for delimiter in delimiters:
         with csv_rows(head, delimiter) as reader:
             fullest = 0
             for row in reader:
@@ -38,6 +41,31 @@ def find_header(head: list[str], expected: Collection[str]) -> Header:
                     if merit > best_merit:
                         best, best_merit = Header(delimiter, reader.line_num, cells), merit
     return _without_spare_cells(best, head[best.lines :])
+
+
+def number_columns(head: list[str], delimiter: str | None) -> Header:
+    """For a file with no header. Lines of one cell above its wider rows are titles."""
+    found = []
+    for each in delimiter or _DELIMITERS:
+        with csv_rows(head, each) as reader:
+            rows, start = [], 0
+            for row in reader:
+                if filled := [place for place, cell in enumerate(row, 1) if cell.strip()]:
+                    rows.append((start, len(row), filled[-1]))
+                start = reader.line_num
+        width = median_low([size for _, size, _ in rows] or [0])
+        start = next((start for start, _, last in rows if last > 1 or width == 1), 0)
+        used = max((last for _, size, last in rows if size == width), default=0)
+        # A separator at the end of every line starts no column.
+        cells = [str(place) * (place < width or used == width) for place in range(1, width + 1)]
+        found.append(Header(each, start, cells))
+    best = max(found, key=lambda each: len(each.cells))
+    if rivals := [each.delimiter for each in found if each is not best and len(each.cells) > 1]:
+        raise InputError(
+            f"with no header, cells could be parted by {best.delimiter!r} or {rivals[0]!r}. Say "
+            "which with --delimiter"
+        )
+    return best
 
 
 @contextmanager

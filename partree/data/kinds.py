@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import NamedTuple
 
+from partree.data.dialect import Dialect
 from partree.data.schema import Kind
 from partree.data.spellings import DECIMAL_COMMA, PLAIN, SPELLINGS, Spelling
 from partree.data.survey import FEW_VALUES, Survey, pair
@@ -18,14 +19,38 @@ class Reading(NamedTuple):
     doubt: str | None = None  # for a warning
     is_boolean: bool = False  # so True and TRUE in text files are the true of typed ones
 
+    @property
+    def remark(self) -> str:
+        return self.doubt or ("" if self.spelling == PLAIN.name else self.spelling)
 
-def infer_readings(surveys: Mapping[str, Survey], at_sites: bool = False) -> dict[str, Reading]:
+
+def settle(surveys: Mapping[str, Survey], dialect: Dialect) -> None:
+    """Where a column fits spellings that disagree, rule out those that the user has."""
+    for survey in surveys.values():
+        fitting = _fitting(survey)
+        wanted = [each for each in fitting if each.style in (dialect.decimal, dialect.date_order)]
+        for spelling in fitting if wanted and _conflict(survey, fitting) else ():
+            survey.fits[spelling.name] *= spelling in wanted
+
+
+def infer_readings(
+    surveys: Mapping[str, Survey], at_sites: bool = False, refusals: dict[str, str] | None = None
+) -> dict[str, Reading]:
     """For training, where the data decides the kinds.
 
-    Sites send their categories, so theirs is a stricter rule on numbers among words.
+    Sites send their categories, so theirs is a stricter rule on numbers among words. Given
+    `refusals`, a column that cannot be read goes there.
     """
     settled = _settled_spellings(surveys)
-    return {name: _infer(name, survey, settled, at_sites) for name, survey in surveys.items()}
+    readings = {}
+    for name, survey in surveys.items():
+        try:
+            readings[name] = _infer(name, survey, settled, at_sites)
+        except InputError as error:
+            if refusals is None:
+                raise
+            refusals[name] = str(error)
+    return readings
 
 
 def readings_as(
@@ -45,7 +70,8 @@ def readings_as(
         if spelling is None:
             word, source = survey.misfits[_likeliest(survey, kinds[name]).name]
             raise InputError(
-                f"column {name!r} is {kinds[name]} in the model, but {source} has {word!r} in it"
+                f"column {name!r} is {kinds[name]} in the model, but {source} has {word!r} in it. "
+                "If that means missing, pass it to --na"
             )
         readings[name] = Reading(kinds[name], spelling.name)
     return readings
@@ -87,8 +113,8 @@ def _infer(name: str, survey: Survey, settled: set[str], at_sites: bool) -> Read
     if declared or measures or others < _STRAY_SHARE * survey.cells:
         raise InputError(
             f"column {name!r} holds {likeliest.name.removeprefix('plain ')}, but {source} has "
-            f"{word!r} in it. Correct or empty that cell, or pass --categorical or --ignore with "
-            "the column's name"
+            f"{word!r} in it. Correct that cell, or pass it to --na if it means missing, or pass "
+            "the column's name to --categorical or --ignore"
         )
     doubt = (
         f"column {name!r} mixes {likeliest.name.removeprefix('plain ')} with words such as "
@@ -115,7 +141,7 @@ def _choose_spelling(
         return backed[0]
     raise InputError(
         f"column {name!r} has {survey.conflicts[conflict]!r}, and could be read as {conflict}. "
-        "Write numbers as 1234.5 and dates as 2024-01-31"
+        f"Say which with {'--decimal' if fitting[0].kind == 'numeric' else '--date-order'}"
     )
 
 

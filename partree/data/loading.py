@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator, starts_of
 from partree.data import categories, checks
 from partree.data.chunks import Chunks, read_chunks, survey_share
+from partree.data.dialect import dialect_of
 from partree.data.encoding import Encoder
-from partree.data.kinds import Reading, holds_plain_numbers, infer_readings
+from partree.data.kinds import Reading, holds_plain_numbers, infer_readings, settle
 from partree.data.ordered import refuse_merges
 from partree.data.schema import Column, LabelType, Schema, Target, fold
 from partree.data.shard import Shard
@@ -58,7 +59,9 @@ def load_shard(data: object, options: Options, comm: Communicator, store: Store)
         return {k: v.without_cells(comm.site) for k, v in surveys.items()} if comm.site else surveys
 
     kinds = (dict[str, Survey], _Verdict)
-    verdict = comm.agree("kinds", survey, lambda surveys: _judge(surveys, share, comm), kinds)
+    verdict = comm.agree(
+        "kinds", survey, lambda surveys: _judge(surveys, share, options, comm), kinds
+    )
     chunks = Chunks()
 
     def read() -> _Inventory:
@@ -110,11 +113,14 @@ def _memory_needed(encoder: Encoder, first_rows: NDArray[np.int64], options: Opt
     return own_rows * encoder.row_bytes + listed_rows * working_bytes(lists) + replicated
 
 
-def _judge(by_rank: list[dict[str, Survey]], share: Share, comm: Communicator) -> _Verdict:
+def _judge(
+    by_rank: list[dict[str, Survey]], share: Share, options: Options, comm: Communicator
+) -> _Verdict:
     surveys = by_rank[0]
     for later in by_rank[1:]:
         for name, survey in later.items():
             surveys[name].absorb(survey)
+    settle(surveys, dialect_of(options))
     labels_are_numbers = holds_plain_numbers(surveys.pop(share.target))
     readings = dict.fromkeys(share.attributes, Reading("categorical"))
     readings |= infer_readings(
@@ -151,7 +157,7 @@ def _merge(inventories: list[_Inventory], readings: dict[str, Reading], share: S
     )
     decimal_comma = any(reading.spelling == DECIMAL_COMMA.name for reading in readings.values())
     target = _target(share.target, vocabularies[share.target], declared)
-    schema = Schema(columns, target, decimal_comma)
+    schema = Schema(columns, target, decimal_comma, tuple(share.header))
     checks.refuse_past_limits(schema, rows)
     doubts = [reading.doubt for reading in readings.values() if reading.doubt]
     for doubt in [*doubts, *checks.doubts(schema, rows, unlabelled, share.marked_categorical)]:

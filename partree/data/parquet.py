@@ -1,6 +1,6 @@
 """Parquet files, read one row group at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +14,8 @@ from partree.errors import InputError
 class ParquetFile(Source):
     counts_quickly = True
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, keys: Mapping[str, pa.Scalar] | None = None) -> None:
+        """`keys` are the columns that a partition's folders stand for."""
         self._path = path
         with self._open() as file:
             self._schema = file.schema_arrow
@@ -22,30 +23,34 @@ class ParquetFile(Source):
             self._group_rows = [group.num_rows for group in groups]
         # pandas stores an unnamed index as a column, which is no attribute of the rows.
         names = [name for name in self._schema.names if not name.startswith("__index_level_")]
-        super().__init__(str(path), names)
+        self._keys = {name: value for name, value in (keys or {}).items() if name not in names}
+        super().__init__(str(path), [*names, *self._keys])
 
     def type_of(self, column: str) -> pa.DataType:
-        return self._schema.field(column).type
+        return self._keys[column].type if column in self._keys else self._schema.field(column).type
 
     def count_rows(self) -> int:
         return sum(self._group_rows)
 
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
         stop = self.count_rows() if stop is None else stop
-        group_start = 0
+        group_start, stored = 0, [name for name in columns if name not in self._keys]
         with self._open() as file:
             for group, rows in enumerate(self._group_rows):
                 position, group_start = group_start, group_start + rows
                 if group_start <= start or position >= stop:
                     continue
                 size = batch_rows(len(columns))
-                for batch in file.iter_batches(size, [group], list(columns), use_threads=False):
+                for batch in file.iter_batches(size, [group], stored, use_threads=False):
                     wanted = batch[max(start - position, 0) : stop - position]
                     if len(wanted):
-                        yield [wanted.column(name) for name in columns]
+                        yield [self._cells(name, wanted) for name in columns]
                     position += len(batch)
                     if position >= stop:
                         return
+
+    def _cells(self, name: str, batch: pa.RecordBatch) -> pa.Array:
+        return pa.repeat(self._keys[name], len(batch)) if name in self._keys else batch.column(name)
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
@@ -56,3 +61,17 @@ class ParquetFile(Source):
         except (OSError, pa.ArrowException) as error:
             reason = str(error).strip().splitlines()[0]
             raise InputError(f"cannot read {self._path} as Parquet: {reason}") from None
+
+
+def partition_keys(folder: Path, files: list[Path]) -> list[dict[str, pa.Scalar]]:
+    """What each file's folders, such as year=2024, say of its rows."""
+    import pyarrow.dataset as ds
+
+    try:
+        places = {"partitioning": "hive", "partition_base_dir": str(folder)}
+        whole = ds.dataset(list(map(str, files)), format="parquet", **places)
+        found = [ds.get_partition_keys(part.partition_expression) for part in whole.get_fragments()]
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"cannot read {folder} as partitioned Parquet: {error}") from None
+    fields = whole.partitioning.schema
+    return [{f.name: pa.scalar(keys.get(f.name), f.type) for f in fields} for keys in found]

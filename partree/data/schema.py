@@ -53,6 +53,7 @@ class Schema(msgspec.Struct, frozen=True):
     columns: tuple[Column, ...]
     target: Target
     decimal_comma: bool = False  # in the training text, so 1.234 is in doubt in new text
+    header: tuple[str, ...] = ()  # all the columns of the first training file, in its order
 
 
 def fold(name: str) -> str:

@@ -8,13 +8,16 @@ import msgspec
 import numpy as np
 
 from partree.comm.communicator import Communicator, even_blocks, starts_of
-from partree.data.files import as_paths, find_files, local_files, open_file
+from partree.data.dialect import dialect_of
+from partree.data.files import Location, as_paths, find_files, local_files, open_file
 from partree.data.frames import Frame
 from partree.data.locations import refuse_passwords
 from partree.data.schema import fold, match_names
 from partree.data.source import Piece, Source
 from partree.errors import InputError, without_passwords
 from partree.options import MAX_ROWS, Options
+
+MAX_COLUMNS = 100_000
 
 Run = tuple[Source, int, int | None]
 Header = tuple[str, list[str]]  # a source's name and columns
@@ -28,6 +31,7 @@ class Share:
     attributes: list[str]
     target: str
     marked_categorical: set[str]
+    header: list[str]
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class _Roles(msgspec.Struct):
     attributes: list[str]
     target: str
     marked_categorical: set[str]
+    header: list[str]
 
 
 def open_share(data: object, options: Options, comm: Communicator) -> Share:
@@ -66,19 +71,24 @@ def open_share(data: object, options: Options, comm: Communicator) -> Share:
     pieces = []
     for source, start, stop in runs or ():
         own_names = match_names(used, source.columns, source.name)
-        pieces.append(Piece(source, dict(zip(used, own_names, strict=True)), start, stop))
-    return Share(pieces, roles.attributes, roles.target, roles.marked_categorical)
+        names = dict(zip(used, own_names, strict=True))
+        pieces.append(Piece(source, names, start, stop, options.na))
+    return Share(pieces, roles.attributes, roles.target, roles.marked_categorical, roles.header)
 
 
 def _assign_roles(headers: list[Header], options: Options) -> _Roles:
     first_name, columns = headers[0]
-    (target,) = match_names([options.target], columns, first_name)
+    target = target_among(options, columns, first_name)
     ignored = match_names(split_names(options.ignore, columns), columns, first_name)
     marked = match_names(split_names(options.categorical, columns), columns, first_name)
     if target in ignored:
         raise InputError(f"{target!r} is the target, so it cannot be ignored")
     left_out = {target, *ignored}
     attributes = [name for name in columns if name not in left_out]
+    if len(attributes) > MAX_COLUMNS:
+        raise InputError(
+            f"{first_name} has {len(attributes):,} columns, and the limit is {MAX_COLUMNS:,}"
+        )
     if not attributes:
         raise InputError(f"{first_name} has no column to learn from, beside the target {target!r}")
     for where, own_columns in headers[1:]:
@@ -89,7 +99,29 @@ def _assign_roles(headers: list[Header], options: Options) -> _Roles:
                 raise InputError(f"{where} has a column {name!r} that {first_name} lacks")
         if len(set(own)) < len(own):
             raise InputError(f"{where} has fewer columns than {first_name}")
-    return _Roles(attributes, target, set(marked))
+    return _Roles(attributes, target, set(marked), columns)
+
+
+def target_among(options: Options, columns: list[str], where: str) -> str:
+    """With no header, columns are numbered from 1, and -1 is the last."""
+    name = options.target.strip()
+    is_position = name.removeprefix("-").isdecimal()
+    if options.no_header and is_position and -len(columns) <= int(name) < 0:
+        return columns[int(name)]
+    if fold(name) not in map(fold, columns):
+        if options.no_header:
+            raise InputError(f"with --no-header, --target is a position from 1 to {len(columns)}")
+        if is_position:
+            raise InputError(
+                f"{where} has no column {name!r}. If it has no header, pass --no-header"
+            )
+        if len(columns) == 1:
+            raise InputError(f"{where} has one column, {columns[0][:80]!r}. Pass its --delimiter")
+    return match_names([options.target], columns, where)[0]
+
+
+def _open(file: Location, options: Options) -> Source:
+    return open_file(file, [options.target], dialect_of(options))
 
 
 def _dealt_runs(data: object, options: Options, comm: Communicator) -> list[Run] | None:
@@ -115,7 +147,7 @@ def _own_sources(data: object, options: Options, comm: Communicator) -> list[Sou
         return []
     if paths is None:
         return [Frame(data, f"the table of rank {comm.rank}" if comm.size > 1 else "the table")]
-    sources = [open_file(file, [options.target]) for file in find_files(paths)]
+    sources = [_open(file, options) for file in find_files(paths)]
     check_row_count(sum(source.count_rows() for source in sources if source.counts_quickly))
     return sources
 
@@ -130,7 +162,7 @@ def _deal_files(
     if not _all_agree((list(map(str, files)), sizes), comm):
         raise InputError(f"the ranks see different files at {', '.join(paths)}")
     with comm.sharing_input_errors():
-        sources = [open_file(file, [options.target]) for file in files[comm.rank :: comm.size]]
+        sources = [_open(file, options) for file in files[comm.rank :: comm.size]]
         counted = [source.count_rows() for source in sources]
     by_rank = comm.allgather_messages(counted, list[int])
     counts = [by_rank[i % comm.size][i // comm.size] for i in range(len(files))]
@@ -140,7 +172,7 @@ def _deal_files(
         counts = np.diff(starts_of(counts).clip(max=rows)).tolist()
     with comm.sharing_input_errors():
         return [
-            (open_file(files[index], [options.target]), start, stop)
+            (_open(files[index], options), start, stop)
             for index, start, stop in _windows(counts, comm)
         ]
 

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from partree.data.spellings import PLAIN
 from partree.errors import InputError
 
 Batch = list[pa.Array]  # one array for each column that was asked for
@@ -24,6 +26,10 @@ class Source(ABC):
         for column, count in Counter(columns).items():
             if count > 1:
                 raise InputError(f"{name} has {count} columns named {column!r}: rename them")
+
+    def name_columns(self, header: Sequence[str], target: str) -> None:
+        """Give a file that has no names those of the training data. Others keep their own."""
+        return
 
     @abstractmethod
     def type_of(self, column: str) -> pa.DataType: ...
@@ -44,12 +50,28 @@ class Piece:
     names: dict[str, str]
     start: int = 0
     stop: int | None = None
+    na: tuple[str, ...] = ()  # cells that the user says are missing
 
     def type_of(self, column: str) -> pa.DataType:
         return self.source.type_of(self.names[column])
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        return self.source.batches([self.names[name] for name in columns], self.start, self.stop)
+        own = self.source.batches([self.names[name] for name in columns], self.start, self.stop)
+        return ([self._blanked(cells) for cells in batch] for batch in own) if self.na else own
+
+    def _blanked(self, cells: pa.Array) -> pa.Array:
+        kind, marks = cells.type, pa.array([mark.strip() for mark in self.na])
+        if pa.types.is_dictionary(kind):
+            return self._blanked(cells.dictionary_decode())
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            is_marked = pc.is_in(cells.cast("f8", safe=False), PLAIN.parse(marks).drop_null())
+            return pc.if_else(is_marked, None, cells)
+        if pa.types.is_string_view(kind):
+            cells = cells.cast(pa.large_string())
+        elif not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):
+            return cells
+        is_marked = pc.is_in(pc.utf8_trim_whitespace(cells), marks.cast(cells.type))
+        return pc.if_else(is_marked, "" if self.source.is_text else None, cells)
 
 
 def window(

@@ -1,6 +1,7 @@
 """The ways in which text spells numbers, dates and times. A column must keep to one of them."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ class Spelling(NamedTuple):
     kind: Kind
     pattern: str
     convert: Callable[[pa.Array], pa.Array]
+    style: str = ""  # as --decimal or --date-order names it
 
     def parse(self, words: pa.Array) -> pa.Array:
         """float64 values, with null for each word that is not spelt this way."""
@@ -43,7 +45,7 @@ def _numbers(name: str, point: str, groupers: str) -> Spelling:
 
     whole = rf"\d+|[1-9]\d{{0,2}}([{groupers}]\d{{3}})+"
     pattern = rf"[+-]?((({whole})([{point}]\d*)?|[{point}]\d+)(e[+-]?\d+)?|inf|infinity)"
-    return Spelling(name, "numeric", pattern, convert)
+    return Spelling(name, "numeric", pattern, convert, point)
 
 
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
@@ -66,7 +68,8 @@ def _dates(name: str, pattern: str, days: list[str]) -> Spelling:
         return _microseconds(words, [day + clock for day in days for clock in clocks])
 
     clock = rf"((,? |t){_CLOCK}( ?z| utc| ?[+-]\d\d(:?\d\d)?)?)?"
-    return Spelling(name, "datetime", f"({pattern}){clock}", convert)
+    order = "".join(re.findall("[dmy]", days[0].lower()))
+    return Spelling(name, "datetime", f"({pattern}){clock}", convert, order)
 
 
 def _times(words: pa.Array) -> pa.Array:
@@ -102,6 +105,7 @@ PLAIN = Spelling(
     "numeric",
     r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)",
     lambda words: words.cast(pa.float64()),
+    ".",
 )
 DECIMAL_COMMA = _numbers("numbers with a decimal comma", ",", "." + _SPACES)
 SPELLINGS = (

@@ -25,14 +25,16 @@ def check_table_path(path: Path | None, inputs: Iterable[Path] = ()) -> None:
         check_writable(path, inputs)
 
 
-def write_table(path: Path | None, schema: pa.Schema, batches: Iterable[Batch]) -> None:
+def write_table(
+    path: Path | None, schema: pa.Schema, batches: Iterable[Batch], has_header: bool = True
+) -> None:
     """The suffix picks the format. With no path, CSV goes to standard output."""
     if path is None:
-        _write_text(sys.stdout.buffer, ",", schema, batches)
+        _write_text(sys.stdout.buffer, ",", schema, batches, has_header)
         return
     with replacing(path) as file:
         if path.suffix.lower() != ".parquet":
-            _write_text(file, _DELIMITERS[path.suffix.lower()], schema, batches)
+            _write_text(file, _DELIMITERS[path.suffix.lower()], schema, batches, has_header)
             return
         repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
         with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
@@ -41,11 +43,13 @@ def write_table(path: Path | None, schema: pa.Schema, batches: Iterable[Batch]) 
 
 
 def _write_text(
-    file: BinaryIO, delimiter: str, schema: pa.Schema, batches: Iterable[Batch]
+    file: BinaryIO, delimiter: str, schema: pa.Schema, batches: Iterable[Batch], has_header: bool
 ) -> None:
     header = io.StringIO()
     csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(schema.names)
-    unwritten = header.getvalue().encode()  # held back, so that bad input leaves no output
+    unwritten = (
+        header.getvalue().encode() * has_header
+    )  # held back, so that bad input leaves no output
     for batch in batches:
         # A float32's shortest digits would be read back as another float64.
         wide = [a.cast(pa.float64()) if pa.types.is_float32(a.type) else a for a in batch]

@@ -61,6 +61,11 @@ def format_cut(cut: float, column: Column) -> str:
     return day if cut % _MICROSECONDS_A_DAY == 0 else f"{day} {clock}"
 
 
+def rows_in_words(rows: float) -> str:
+    amount = f"{rows:,.2f}".rstrip("0").rstrip(".")
+    return f"{amount} row{'s' * (amount != '1')}"
+
+
 def quoted(word: str) -> str:
     """Quote what could be taken for punctuation, and escape what a terminal would act on."""
     if word.isprintable() and not _NEEDS_QUOTES.search(word):

@@ -69,7 +69,13 @@ class Sweep(NamedTuple):
 
 
 _RECIPE_KEYS = ("function", "seed", "label_noise", "perturbation")
-_NEVER_SWEPT = ("data", "categorical", "ignore", "validation")  # their lists are single values
+_NEVER_SWEPT = (
+    "data",
+    "categorical",
+    "ignore",
+    "validation",
+    "na",
+)  # their lists are single values
 _NOT_FOR_SWEEPS = ("checkpoint", "keep_state", "seed")  # a sweep's seed is that of its rows
 _OPTION_KEYS = tuple(key for key in Options.__struct_fields__ if key not in _NOT_FOR_SWEEPS)
 _CASE_KEYS = ("data", *_Size.__struct_fields__, *_RECIPE_KEYS, *_OPTION_KEYS)

@@ -61,7 +61,7 @@ def run_study(study: Study, folder: Path, say: Callable[[str], None]) -> str:
     guided = sampling.find_strata(guide, study.data, study.stratum_size)
     say(f"guide: {guide.n_nodes:,} nodes, {guide.n_leaves:,} leaves, {guided.max() + 1} strata")
     designs = {"guided": guided, "random": np.minimum(guided, 0)}
-    sources = sampling.check_copying(list(study.data), study.target, None)
+    sources = sampling.check_copying(list(study.data), guide._options, None)
     draws = []
     with TemporaryDirectory() as name, warnings.catch_warnings():
         warnings.simplefilter("ignore", PartreeWarning)  # a sample lacks rare categories

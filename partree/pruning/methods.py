@@ -14,8 +14,9 @@ from partree.pruning import mdl, public
 from partree.pruning.cost_complexity import Step, Trials, best_step, closed_at, complexity_table
 from partree.pruning.held_out import prune_reduced_error
 from partree.pruning.pessimistic import prune_pessimistic
-from partree.pruning.stopping import impurities, weak_splits
+from partree.pruning.stopping import weak_splits
 from partree.tree.grafting import Places
+from partree.tree.importance import impurities
 from partree.tree.tree import Tree
 
 _BY_COUNTS: dict[str | None, Callable[[Tree], Tree]] = {
@@ -44,7 +45,8 @@ def prune_tree(tree: Tree, schema: Schema, options: Options, trials: Trials) -> 
         (trial,) = trials(0)
         return Pruned(prune_reduced_error(tree, trial.held_out))
     if (alpha := options.ccp_alpha) is not None:  # as in scikit-learn, 0 prunes nothing
-        return Pruned(tree.pruned(closed_at(tree, impurities(tree, options), alpha) & (alpha > 0)))
+        risks = impurities(tree, options.criterion)
+        return Pruned(tree.pruned(closed_at(tree, risks, alpha) & (alpha > 0)))
     table, risks = complexity_table(tree, options.cp or 0, trials), tree.mistakes()
     is_fixed = options.cp is not None and not (options.one_se or options.validation)
     step = table[-1] if is_fixed else best_step(table, options.one_se)

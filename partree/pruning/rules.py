@@ -39,7 +39,7 @@ def with_rules(
     most_rows = int(np.diff(shard.first_rows).max())
     shard.store.require(len(tree) * most_rows // 4, "a bit for each row and branch", _INSTEAD)
     bits = _Bits(tree, Predictor(tree, schema), shard)
-    paths = [(int(tree.predicted[leaf]), _path(tree, leaf)) for leaf in leaves.tolist()]
+    paths = [(int(tree.predicted[leaf]), tuple(tree.path_to(leaf))) for leaf in leaves.tolist()]
     rated = _generalise(paths, bits, tree, confidence, comm)
     return replace(tree, rules=_sift(rated, bits, tree, comm))
 
@@ -81,14 +81,6 @@ def _pack(tree: Tree, predictor: Predictor, rows: Rows) -> list[Words]:
         for branch in range(tree.splits.n_branches[node]):
             packed[tree.first_child[node] + branch] = np.packbits(taken == branch)
     return np.split(packed.view(np.uint64), starts[1:-1], axis=1)
-
-
-def _path(tree: Tree, node: int) -> tuple[int, ...]:
-    nodes = []
-    while node:
-        nodes.append(node)
-        node = int(tree.parent[node])
-    return tuple(reversed(nodes))
 
 
 def _generalise(

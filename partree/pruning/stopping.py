@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.options import Options
+from partree.tree.importance import impurities
 from partree.tree.tree import Tree
 
 Floats = NDArray[np.float64]
@@ -14,7 +15,7 @@ def weak_splits(tree: Tree, options: Options) -> NDArray[np.bool_]:
     if options.chi_square:
         weak |= _p_values(tree) > options.chi_square
     if options.min_impurity_decrease:
-        own = impurities(tree, options)
+        own = impurities(tree, options.criterion)
         weak |= own - tree.summed_over_children(own) + 1e-15 < options.min_impurity_decrease
     return weak & ~tree.is_leaf
 
@@ -22,15 +23,6 @@ def weak_splits(tree: Tree, options: Options) -> NDArray[np.bool_]:
 def stop_early(tree: Tree, options: Options) -> Tree:
     weak = weak_splits(tree, options)
     return tree.pruned(weak) if weak.any() else tree
-
-
-def impurities(tree: Tree, options: Options) -> Floats:
-    """Gini's index or the entropy in bits, times each node's share of the training weight."""
-    weights = tree.weighted(tree.counts).astype(np.float64)
-    totals = weights.sum(axis=1, keepdims=True)
-    shares = np.divide(weights, totals, out=np.ones_like(weights), where=weights > 0)
-    surprise = 1 - shares if options.criterion == "gini" else -np.log2(shares)
-    return np.asarray((weights * surprise).sum(axis=1) / totals[0])
 
 
 def _p_values(tree: Tree) -> Floats:

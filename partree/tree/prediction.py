@@ -53,16 +53,23 @@ class Predictor:
             runs = np.split(values, range(step, values.shape[1], step), axis=1)
             # Rounded, so that the first of the classes that tie wins.
             return np.concatenate([self.shares(run.copy()).round(12).argmax(1) for run in runs])
-        return np.asarray(self._majority[self._deciders(values)])
+        return np.asarray(self._majority[self.deciders(values)])
 
     def shares(self, values: Floats) -> Floats:
         """(rows, classes)."""
         if not self._spreads:
-            return self._shares_at(self._deciders(values))
+            return self._shares_at(self.deciders(values))
         mixed = np.zeros((values.shape[1], self._counts.shape[1]))
         for rows, nodes, shares in self.ends(values):
             np.add.at(mixed, rows, self._shares_at(nodes) * shares[:, np.newaxis])
         return mixed
+
+    def outcomes(self, values: Floats) -> tuple[Floats, Places]:
+        """Some rows of class shares, and which of them each row gets."""
+        if self._spreads:
+            return self.shares(values), np.arange(values.shape[1])
+        deciders, places = np.unique(self.deciders(values), return_inverse=True)
+        return self._shares_at(deciders), places
 
     def nodes(self, values: Floats) -> Places:
         """The node at which each row ends. One that would spread takes the largest branch."""
@@ -116,7 +123,7 @@ class Predictor:
         counts = self._counts[deciders]
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
-    def _deciders(self, values: Floats) -> Places:
+    def deciders(self, values: Floats) -> Places:
         """Each row's node, or its rule."""
         tree = self._tree
         if not tree.rules:

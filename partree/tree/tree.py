@@ -1,5 +1,6 @@
 """A tree as flat arrays, with its nodes in breadth-first order and siblings side by side."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -82,6 +83,29 @@ class Tree:
     @cached_property
     def predicted(self) -> NDArray[np.int64]:
         return np.asarray(self.deciding_counts.argmax(axis=1))
+
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """The nodes in each one's subtree."""
+        sizes = np.ones(len(self), np.int64)
+        for level in reversed(self.levels[1:]):
+            np.add.at(sizes, self.parent[level], sizes[level])
+        return sizes
+
+    def path_to(self, node: int) -> list[int]:
+        """From below the root."""
+        nodes = []
+        while node:
+            nodes.append(node)
+            node = int(self.parent[node])
+        return nodes[::-1]
+
+    def depth_first(self, depth: int | None = None) -> Iterator[int]:
+        pending = [0]
+        while pending:
+            yield (node := pending.pop())
+            if self.depths[node] != depth:
+                pending += range(self.first_child[node], self.first_child[node + 1])[::-1]
 
     def weighted(self, counts: NDArray[Any]) -> NDArray[Any]:
         return counts if self.class_weights is None else counts * self.class_weights

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from partree import InputError, PartreeWarning
+from partree.data.dialect import Dialect
 from partree.data.files import open_file
 from tests.data.tables import as_text, labelled, read
 
@@ -115,7 +116,7 @@ def test_a_broken_row_is_refused(save, rows, message):
         (b"x,y\n\n,\n", "no rows"),
         (b"x,x,y\n1,2,a\n", "2 columns named 'x'"),
         (b"y\na\n", "no column to learn from"),
-        (b"x y\n1 a\n", "no column 'y'"),
+        (b"x y\n1 a\n", "--delimiter"),
         ("x,y\nZürich,a\n".encode("cp1252"), "not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         pytest.param(b"x,y\n" + b"1,a\n" * 9999 + b"\xfc,a\n", "not UTF-8", id="late bad byte"),
@@ -148,5 +149,5 @@ def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, cells, delimi
     path = tmp_path_factory.getbasetemp() / "written.csv"
     text = as_text(table, delimiter=delimiter, quoting=quoting, lineterminator="\r\n")
     path.write_bytes(text.encode())
-    (batch,) = open_file(path, ["y"]).batches(["x", "y"], 0, None)
+    (batch,) = open_file(path, ["y"], Dialect()).batches(["x", "y"], 0, None)
     assert [array.to_pylist() for array in batch] == list(table.values())

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import partree
 from partree import InputError
 from partree.data import shares
 from tests.data.tables import labelled, load, read
@@ -41,7 +42,7 @@ def test_a_measurement_is_no_target():
 def test_the_limit_on_classes():
     rows = np.arange(16_385)
     assert load({"x": rows[1:], "y": rows[1:]}).n_classes == 16_384
-    with pytest.raises(InputError, match="16,385 classes, and the limit is 16,384"):
+    with pytest.raises(InputError, match="16,385 classes or more, and the limit is 16,384"):
         load({"x": rows, "y": rows})
 
 
@@ -61,3 +62,11 @@ def test_the_limit_on_rows(monkeypatch, save):
 def test_the_target_cannot_be_ignored():
     with pytest.raises(InputError, match="'y' is the target"):
         load(labelled(x=[1]), ignore="y")
+
+
+def test_ten_thousand_columns_train_and_the_limit_is_found_in_the_header(save):
+    table = {f"x{i}": np.arange(4.0) * (i == 9_999) for i in range(10_000)}
+    assert str(partree.train(table | {"y": list("aabb")}, "y", prune="none")).startswith("x9999")
+    path = save(",".join(["y", *(f"x{i}" for i in range(100_001))]) + "\nnot a row\n")
+    with pytest.raises(partree.InputError, match="100,001 columns, and the limit is 100,000"):
+        partree.train(path, "y")

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from partree import InputError
+from partree.data.dialect import Dialect
 from partree.data.files import open_file
 from partree.data.writing import write_table
 from tests.data.tables import as_text, customers, grow, kinds, labelled, load, microseconds, read
@@ -108,8 +109,8 @@ def test_files_that_differ_in_type_are_named(tmp_path):
         (["*.tsv"], "no such file"),
         (["top/sub/a.csv", "top/sub"], "named twice"),
         (["top"], "subfolders"),
-        (["notes"], "holds no CSV or Parquet"),
-        (["book.xlsx"], "save it as CSV or Parquet"),
+        (["notes"], "holds no CSV, Parquet"),
+        (["book.xlsx"], "as a workbook"),
         (["cut.parquet"], r"cut\.parquet as Parquet"),
     ],
 )
@@ -166,7 +167,7 @@ def test_windows_join_to_the_whole(save, tmp_path, name):
     table = {"x": list(map(str, range(count))), "y": ["a", "b\nc"] * (count // 2)}
     save("Title\n" + as_text(table).replace("8,a\n", "8,a\n,\n\n"), "rows.csv")
     pq.write_table(pa.table(table), tmp_path / "rows.parquet", row_group_size=140_000)
-    source = open_file(tmp_path / name, ["y"])
+    source = open_file(tmp_path / name, ["y"], Dialect())
     assert source.count_rows() == count
     edges = [0, 0, 1, 131_072, 131_073, 139_999, 140_000, 140_002, count, count]
     for start, stop in [*pairwise(edges), (0, None), (145_000, None)]:

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import numpy as np
 import pytest
@@ -61,3 +62,42 @@ def test_any_change_to_the_tree_is_refused_in_one_line(model, tmp_path, seed):
         (tmp_path / "model.json").write_text(json.dumps(document))
         with pytest.raises(partree.InputError, match=r"\A[^\n]*damaged[^\n]*\Z"):
             partree.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"algorithm": "c45"}, {"algorithm": "cart", "rules": True}]
+)
+def test_fuzzed_files_with_a_forged_hash_are_refused_or_safe(tmp_path, monkeypatch, options):
+    """What loads must keep every row inside the arrays, since the kernels would not notice."""
+    table, rng, refused = large_mixed(400), random.Random(0), 0
+    original = oracle.stored(partree.train(table, "class", **options))
+    monkeypatch.setattr("partree.tree.model_file.tree_hash", lambda *_: original["hash"])
+    text = json.dumps(original)
+    numbers = list(re.finditer(r"-?\d[\d.e-]*|null", text))
+    for _ in range(300):
+        place = rng.choice(numbers)
+        number = rng.choice(["-1", "0", "1", "2", "3", "40", "2147483647", "1e999", "null", "0,0"])
+        damaged = text[: place.start()] + number + text[place.end() :]
+        (tmp_path / "m").write_text(damaged if rng.random() < 0.9 else text[: place.start()])
+        try:
+            model = partree.load(tmp_path / "m")
+        except partree.InputError as error:
+            refused += 1
+            assert "\n" not in str(error)  # noqa: PT017
+            continue
+        assert 0 <= model.apply(table).min() <= model.apply(table).max() < len(model._tree)
+        assert str(model)
+    assert 100 < refused < 300
+
+
+@pytest.mark.parametrize("n_branches", [[0, 2, 0], [2, 2, 0], [1, 0, 1], [3, 0, 0]])
+def test_cycles_and_children_outside_the_arrays(tmp_path, n_branches):
+    document = oracle.stored(partree.train({"x": [1, 2], "y": ["a", "b"]}, "y", prune="none"))
+    document["tree"] |= {
+        "n_branches": n_branches,
+        "column": [0 if count else -1 for count in n_branches],
+        "cut": [1.5 if count else None for count in n_branches],
+    }
+    (tmp_path / "m").write_text(json.dumps(document))
+    with pytest.raises(partree.InputError, match=r"do not form a tree|branch that does not exist"):
+        partree.load(tmp_path / "m")

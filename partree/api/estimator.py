@@ -1,0 +1,134 @@
+"""partree as a scikit-learn classifier."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from partree.api.entry import train
+from partree.data.frames import Frame
+from partree.data.schema import fold
+from partree.errors import InputError
+
+
+class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """An exact decision tree. A data frame's text, categories and missing values go in as they are.
+
+    The parameters are the options of `partree.train`, where None is the algorithm's default. So
+    unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical` and
+    `attribute_costs` take names or positions. `n_ranks` launches that many MPI ranks for each fit.
+
+    Attributes:
+        model_: The `partree.Model`, to print, save or export.
+        classes_, n_features_in_, feature_names_in_, feature_importances_: As in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        *,
+        algorithm: str = "auto",
+        criterion: str | None = None,
+        prune: str | None = None,
+        max_depth: int | None = None,
+        min_samples_split: int | None = None,
+        min_samples_leaf: int | None = None,
+        min_impurity_decrease: float | None = None,
+        chi_square: float | None = None,
+        class_weight: Any = None,
+        attribute_costs: Any = None,
+        confidence: float | None = None,
+        ccp_alpha: float | None = None,
+        cp: float | None = None,
+        folds: int | None = None,
+        seed: int | None = None,
+        one_se: bool = False,
+        public_bound: str | None = None,
+        bins: int | None = None,
+        categorical: Any = None,
+        layout: str | None = None,
+        memory: str | int | None = None,
+        scratch: str | None = None,
+        n_ranks: int = 1,
+    ) -> None:
+        self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> "TreeClassifier":  # noqa: N803
+        if y is None:
+            raise InputError("TreeClassifier requires y to be passed, but the target y is None")
+        columns, y = self._columns_of(X, reset=True), column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        names = list(getattr(self, "feature_names_in_", (f"x{i}" for i in range(len(columns)))))
+        target = "class"
+        while fold(target) in map(fold, names):
+            target += "_"
+        labels = pa.array(list(map(str, classes)))
+        table = dict(zip(names, columns, strict=True))
+        table[target] = pa.DictionaryArray.from_arrays(codes.astype(np.int32), labels)
+
+        def name_of(column: Any) -> str:
+            is_place = isinstance(column, int | np.integer) and 0 <= column < len(names)
+            return names[column] if is_place else str(column)
+
+        options = self.get_params()
+        if options["categorical"] is not None:
+            named = np.atleast_1d(np.array(options["categorical"], object))
+            options["categorical"] = list(map(name_of, named))
+        if hasattr(costs := options["attribute_costs"], "items"):
+            options["attribute_costs"] = {name_of(column): cost for column, cost in costs.items()}
+        self.model_ = train(table, target, ranks=options.pop("n_ranks"), **options)
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
+        shares = self.predict_proba(X)
+        return np.asarray(self.classes_[shares.round(12).argmax(axis=1)])
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
+        table = self._table_of(X)
+        places = {label: place for place, label in enumerate(self.model_.classes)}
+        return self.model_.predict_proba(table)[:, [places[str(each)] for each in self.classes_]]
+
+    def apply(self, X: Any) -> NDArray[np.int64]:  # noqa: N803
+        """The node at which each row ends. Nodes are numbered breadth first."""
+        table = self._table_of(X)
+        return self.model_.apply(table)
+
+    def decision_path(self, X: Any) -> Any:  # noqa: N803
+        """A sparse (rows, nodes) matrix, with a 1 at each node that a row passes."""
+        ends, parent = self.apply(X), self.model_._tree.parent
+        rows, nodes = [np.arange(len(ends))], [ends]
+        while nodes[-1].any():
+            rows.append(rows[-1][nodes[-1] > 0])
+            nodes.append(parent[nodes[-1][nodes[-1] > 0]])
+        cells = np.concatenate(rows), np.concatenate(nodes)
+        return csr_matrix((np.ones(len(cells[0]), np.int64), cells), (len(ends), len(parent)))
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        return np.array(list(self.model_.importances.values()))
+
+    def _table_of(self, rows: Any) -> dict[str, Any]:
+        check_is_fitted(self)
+        return dict(zip(self.model_.columns, self._columns_of(rows, reset=False), strict=True))
+
+    def _columns_of(self, rows: Any, reset: bool) -> list[Any]:
+        if hasattr(rows, "columns"):
+            frame = Frame(rows)
+            named = rows.slice(0, 0).to_pandas() if isinstance(rows, pa.Table) else rows
+            validate_data(self, named, reset=reset, skip_check_array=True)
+            return list(map(frame.array, frame.columns))
+        dtype = [np.float64, np.float32] if self.get_params()["categorical"] is None else None
+        matrix = validate_data(self, rows, reset=reset, dtype=dtype, ensure_all_finite=False)
+        return list(np.ascontiguousarray(matrix.T))

@@ -1,0 +1,51 @@
+"""What the user has said about how their files are written."""
+
+import codecs
+from typing import Any
+
+import msgspec
+
+from partree.errors import InputError, suggest
+from partree.options import DateOrder, Options, parse_options
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+class Dialect(msgspec.Struct, frozen=True):
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_order: DateOrder | None = None
+    skip_rows: int = 0
+    no_header: bool = False
+    na: tuple[str, ...] = ()
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+KEYS = Dialect.__struct_fields__
+
+
+def dialect_of(options: Options) -> Dialect:
+    given = {key: getattr(options, key) for key in KEYS}
+    if (delimiter := options.delimiter) is not None:
+        given["delimiter"] = delimiter = _DELIMITER_NAMES.get(delimiter.lower(), delimiter)
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+            raise InputError(f"bad --delimiter {delimiter!r}: give one ASCII character, or tab")
+    if options.encoding is not None:
+        try:
+            "".encode(options.encoding)  # which also refuses codecs that are not for text
+            given["encoding"] = codecs.lookup(options.encoding).name
+        except (LookupError, ValueError):
+            raise InputError(
+                f"there is no --encoding {options.encoding!r}: use a name such as cp1252 or utf-16"
+            ) from None
+    return Dialect(**given)
+
+
+def for_new_rows(trained: Options, given: dict[str, Any]) -> Dialect:
+    """Missing marks and the lack of names carry over from training. The rest is about one file."""
+    for key in given.keys() - KEYS:
+        raise InputError(f"reading has no option {key!r}. {suggest(key, KEYS)}")
+    own = parse_options({"target": "", **given})
+    carried = {"na": (*trained.na, *own.na), "no_header": trained.no_header or own.no_header}
+    return dialect_of(msgspec.structs.replace(own, **carried))

@@ -1,0 +1,115 @@
+"""How each column of some files would be read, without training on them."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.data.chunks import Chunks, read_cells
+from partree.data.dialect import dialect_of
+from partree.data.files import find_files, open_file
+from partree.data.kinds import Reading, holds_plain_numbers, infer_readings, settle
+from partree.data.schema import Column, match_names
+from partree.data.shares import split_names, target_among
+from partree.data.source import Piece
+from partree.data.survey import Survey, declared_kind
+from partree.data.words import Words, without_missing_marks
+from partree.errors import InputError
+from partree.options import Options
+
+_MOST_COUNTED = 100_000  # categories of one column
+
+
+class Summary(NamedTuple):
+    column: Column
+    role: str  # target, ignored, refused, or the kind
+    note: str = ""  # its spelling, a doubt, or why it is refused
+    missing: int = 0
+    words: Counter[str] | None = None
+    span: tuple[float, float] | None = None
+
+
+def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summary]]:
+    """The rows, and the columns. The options' target may be empty."""
+    dialect = dialect_of(options)
+    sources = [open_file(file, [options.target], dialect) for file in find_files(paths)]
+    names, where = sources[0].columns, sources[0].name
+    pieces = [
+        Piece(
+            s, dict(zip(names, match_names(names, s.columns, s.name), strict=True)), na=dialect.na
+        )
+        for s in sources
+    ]
+    target = target_among(options, names, where) if options.target else None
+    ignored, marked = (
+        match_names(split_names(given, names), names, where)
+        for given in (options.ignore, options.categorical)
+    )
+    surveys = {name: Survey() for name in names if name not in ignored}
+    refusals = _survey(pieces, surveys)
+    settle(surveys, dialect)
+    readings = dict.fromkeys(filter(None, [*marked, target]), Reading("categorical"))
+    readings |= infer_readings(
+        {n: surveys[n] for n in surveys if n not in readings}, False, refusals
+    )
+    readings = {n: each for n, each in readings.items() if n in surveys and n not in refusals}
+    numeric_target = target if target in surveys and holds_plain_numbers(surveys[target]) else None
+    summaries = _summarise(pieces, readings, numeric_target)
+    for name in names:
+        if name not in readings:
+            role = "refused" if name in refusals else "ignored"
+            summaries[name] = Summary(Column(name, "categorical"), role, refusals.get(name, ""))
+        elif name == target:
+            summaries[name] = summaries[name]._replace(role="target")
+    return sum(source.count_rows() for source in sources), [summaries[name] for name in names]
+
+
+def _survey(pieces: list[Piece], surveys: dict[str, Survey]) -> dict[str, str]:
+    refusals = {}
+    for piece in pieces:
+        source = piece.source
+        for arrays in piece.batches(list(surveys)) if source.is_text and surveys else ():
+            for survey, array in zip(surveys.values(), arrays, strict=True):
+                survey.add_cells(array, source.name)
+        for name in () if source.is_text else surveys:
+            try:
+                if kind := declared_kind(piece.type_of(name), name, source.name):
+                    surveys[name].declared.setdefault(kind, source.name)
+            except InputError as error:
+                refusals[name] = str(error)
+    return refusals
+
+
+def _summarise(
+    pieces: list[Piece], readings: dict[str, Reading], numeric_target: str | None
+) -> dict[str, Summary]:
+    missing, spans = Counter[str](), dict[str, tuple[float, float]]()
+    words = {name: Counter[str]() for name, each in readings.items() if each.kind == "categorical"}
+    for piece in pieces if readings else ():
+        for arrays in piece.batches(list(readings)):
+            for (name, reading), array in zip(readings.items(), arrays, strict=True):
+                unused = Chunks(wide_integers={name: []})
+                cells = read_cells(name, array, reading, piece.source.is_text, unused)
+                if isinstance(cells, Words):
+                    cells = without_missing_marks(cells) if name == numeric_target else cells
+                    for word, count in zip(cells.distinct.to_pylist(), cells.counts(), strict=True):
+                        if word is None:
+                            missing[name] += int(count)
+                        elif count and (word in words[name] or len(words[name]) < _MOST_COUNTED):
+                            words[name][word] += int(count)
+                    continue
+                present = np.append(cells[~np.isnan(cells)], spans.get(name, ()))
+                missing[name] += int(np.isnan(cells).sum())
+                if len(present):
+                    spans[name] = float(present.min()), float(present.max())
+    return {
+        name: Summary(
+            Column(name, each.kind),
+            each.kind,
+            each.remark,
+            missing[name],
+            words.get(name),
+            spans.get(name),
+        )
+        for name, each in readings.items()
+    }

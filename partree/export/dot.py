@@ -1,0 +1,24 @@
+"""The tree for Graphviz."""
+
+from collections.abc import Iterator
+
+from partree.data.schema import Schema
+from partree.export.outline import colour_of, outline, shortened
+from partree.tree.tree import Tree
+
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+_WIDTH = 120
+
+
+def dot_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
+    yield "digraph tree {"
+    yield '  rankdir=LR; node [shape=box, style="rounded,filled", fontname=Helvetica];'
+    for entry in outline(tree, schema, depth):
+        lines = [entry.condition, entry.outcome, entry.shares_in_words(schema)]
+        lines += [f"{entry.hidden:,} nodes below"] * bool(entry.hidden)
+        label = "\\n".join(shortened(line, _WIDTH).translate(_ESCAPES) for line in lines)
+        fill = colour_of(entry.label) + ("50" if entry.is_end else "18")
+        yield f'  {entry.node} [label="{label}", fillcolor="{fill}"];'
+        if entry.node:
+            yield f"  {entry.parent} -> {entry.node};"
+    yield "}"

@@ -1,0 +1,57 @@
+"""From a format's name to its bytes."""
+
+from collections.abc import Callable, Iterable
+from typing import get_args
+
+from partree.data.schema import Schema
+from partree.errors import InputError, require_extra, suggest
+from partree.export.dot import dot_lines
+from partree.export.page import page_lines
+from partree.export.pmml import pmml_lines
+from partree.export.rules import rule_lines
+from partree.export.sql import sql_lines
+from partree.export.svg import svg_lines
+from partree.export.text import text_lines
+from partree.options import Format
+from partree.tree.tree import Tree
+
+_DRAWN = ("dot", "svg", "html")
+
+
+def export(
+    tree: Tree,
+    schema: Schema,
+    name: str,
+    importances: dict[str, float],
+    depth: int | None,
+    table: str | None,
+) -> bytes:
+    _check(tree, name, depth, table)
+    if name == "onnx":
+        require_extra("onnx", "onnx")
+        from partree.export.onnx import onnx_bytes
+
+        return onnx_bytes(tree, schema)
+    writers: dict[str, Callable[[], Iterable[str]]] = {
+        "text": lambda: text_lines(tree, schema, depth),
+        "rules": lambda: rule_lines(tree, schema),
+        "dot": lambda: dot_lines(tree, schema, depth),
+        "svg": lambda: svg_lines(tree, schema, depth),
+        "html": lambda: page_lines(tree, schema, depth, importances),
+        "sql": lambda: sql_lines(tree, schema, table or "data"),
+        "pmml": lambda: pmml_lines(tree, schema),
+    }
+    return "".join(f"{line}\n" for line in writers[name]()).encode()
+
+
+def _check(tree: Tree, name: str, depth: int | None, table: str | None) -> None:
+    if name not in get_args(Format):
+        raise InputError(f"there is no format {name!r}. {suggest(name, get_args(Format))}")
+    if tree.rules and (name in _DRAWN or depth is not None):
+        raise InputError(
+            "this model is a rule set, which has no picture or depth. Use --format rules"
+        )
+    if depth is not None and (depth < 0 or name not in ("text", *_DRAWN)):
+        raise InputError("--depth is 0 or more, and is for text, dot, svg and html")
+    if table is not None and name != "sql":
+        raise InputError("--table is for sql")

@@ -1,0 +1,169 @@
+"""A model as plain tests that SQL, PMML and ONNX can all put, with its fallbacks spelt out.
+
+No test is negated, and a comparison with a missing value fails. So it makes no difference that SQL
+and PMML call such a comparison unknown.
+"""
+
+import math
+import sys
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.data.schema import Column, Schema
+from partree.errors import InputError
+from partree.tree.splits import Splits
+from partree.tree.tree import Tree
+
+
+class Compare(NamedTuple):
+    column: Column
+    operator: Literal["<", "<=", ">", ">="]
+    value: float  # finite
+
+
+class Among(NamedTuple):
+    column: Column
+    words: list[str]  # at least one
+    is_inside: bool = True  # or else present, and none of these
+
+
+class Missing(NamedTuple):
+    column: Column
+    is_missing: bool = True
+
+
+class Joined(NamedTuple):
+    operator: Literal["and", "or"]
+    tests: list[Any]  # of `Test`. An "or" of none always fails
+
+
+Test = Compare | Among | Missing | Joined
+
+
+class Choice(NamedTuple):
+    """The first case whose test holds decides. A number is a row of `Logic.counts`."""
+
+    cases: list[tuple[Test, Any]]  # each leads to a Choice
+    otherwise: int
+
+
+class Logic(NamedTuple):
+    choice: Choice
+    counts: NDArray[Any]  # weighted, by class
+    columns: list[Column]  # at least one
+
+
+NEVER = Joined("or", [])
+
+
+def logic_of(tree: Tree, schema: Schema, format_name: str) -> Logic:
+    columns = [schema.columns[index] for index in tree.tested] or [schema.columns[0]]
+    if tree.rules:
+        *rules, _ = tree.rules.conditions
+        cases = [
+            (_joined("and", (_own_test(tree, schema, node) for node in nodes)), Choice([], number))
+            for number, nodes in enumerate(rules)
+        ]
+        return Logic(Choice(cases, len(rules)), tree.weighted(tree.rules.counts), columns)
+    if tree.unseen == "spread" and len(tree) > 1:
+        raise InputError(
+            "a c45 tree sends a row with a missing or new value down every branch in part, which "
+            f"the {format_name} export cannot do. Train with --rules, or with another algorithm"
+        )
+    return Logic(_choice(tree, schema, 0), tree.deciding_counts, columns)
+
+
+def _choice(tree: Tree, schema: Schema, node: int) -> Choice:
+    """The largest subtree goes on in the same choice, so choices nest only log2(nodes) deep."""
+    cases = []
+    while not tree.is_leaf[node]:
+        children = range(tree.first_child[node], tree.first_child[node + 1])
+        if tree.unseen == "stay":
+            cases.append((_no_branch(tree.splits, node, schema), Choice([], node)))
+        largest = max(children, key=tree.sizes.__getitem__)
+        others = (child for child in children if child != largest)
+        cases += [(_taken(tree, schema, child), _choice(tree, schema, child)) for child in others]
+        node = largest
+    return Choice([case for case in cases if case[0] is not NEVER], node)
+
+
+def _own_test(tree: Tree, schema: Schema, child: int) -> Test:
+    parent = int(tree.parent[child])
+    return _branch(tree.splits, parent, child - int(tree.first_child[parent]), schema)
+
+
+def _taken(tree: Tree, schema: Schema, child: int) -> Test:
+    """Whether a row at the parent goes to this child, by its own test or for want of a branch."""
+    parent, surrogates = int(tree.parent[child]), tree.surrogates
+    branch = child - int(tree.first_child[parent])
+    ways, undecided = [_own_test(tree, schema, child)], [_no_branch(tree.splits, parent, schema)]
+    for place in range(*surrogates.node.searchsorted([parent, parent + 1])):
+        side = branch ^ int(surrogates.is_reversed[place])
+        ways.append(_joined("and", [*undecided, _branch(surrogates.tests, place, side, schema)]))
+        undecided.append(_no_branch(surrogates.tests, place, schema))
+    if tree.unseen != "stay" and tree.largest_branch[parent] == branch:
+        ways.append(_joined("and", undecided))
+    return _joined("or", ways)
+
+
+def _branch(splits: Splits, place: int, branch: int, schema: Schema) -> Test:
+    column = schema.columns[splits.column[place]]
+    if column.has_codes:
+        members = slice(*splits.subsets.starts[place : place + 2])
+        return _coded(
+            column, splits.codes[members][splits.code_branches[members] == branch].tolist()
+        )
+    ways = [_side(column, float(splits.cut[place]), bool(branch))]
+    return _joined("or", ways + [Missing(column)] * int(splits.missing_branch[place] == branch))
+
+
+def _no_branch(splits: Splits, place: int, schema: Schema) -> Test:
+    column = schema.columns[splits.column[place]]
+    if not column.has_codes:
+        return Missing(column) if splits.missing_branch[place] < 0 else NEVER
+    codes = set(splits.codes[slice(*splits.subsets.starts[place : place + 2])].tolist())
+    if not column.is_categorical:
+        return _coded(column, sorted(set(range(column.n_codes)) - codes))
+    words = [column.categories[code] for code in sorted(codes - {column.missing_code})]
+    other = Among(column, words, False) if words else Missing(column, False)
+    return _joined("or", [other] + [Missing(column)] * (column.missing_code not in codes))
+
+
+def _coded(column: Column, codes: list[int]) -> Test:
+    ways: list[Test] = [Missing(column)] * (column.missing_code in codes)
+    codes = [code for code in codes if code != column.missing_code]
+    if column.edges is None:
+        return _joined(
+            "or", [Among(column, [column.categories[c] for c in codes])] * bool(codes) + ways
+        )
+    edges, places = (None, *column.edges, math.inf), np.array(codes)
+    for run in np.split(places, np.flatnonzero(np.diff(places) > 1) + 1) if codes else ():
+        low, high = edges[run[0]], edges[run[-1] + 1]
+        ends = [
+            _side(column, end, is_above)
+            for end, is_above in ((low, True), (high, False))
+            if end is not None
+        ]
+        ways.append(_joined("and", ends))
+    return _joined("or", ways)
+
+
+def _side(column: Column, cut: float, is_above: bool) -> Test:
+    if cut == math.inf:
+        return NEVER if is_above else Missing(column, False)
+    above = math.nextafter(cut, math.inf)
+    if cut == -math.inf or (above <= sys.float_info.max and len(repr(above)) + 3 < len(repr(cut))):
+        return Compare(column, ">=" if is_above else "<", above)  # the same test, in fewer digits
+    return Compare(column, ">" if is_above else "<=", cut)
+
+
+def _joined(operator: Literal["and", "or"], tests: Iterable[Test]) -> Test:
+    parts: list[Test] = []
+    for test in tests:
+        if test is NEVER and operator == "and":
+            return NEVER
+        parts += test.tests if isinstance(test, Joined) and test.operator == operator else [test]
+    return NEVER if not parts else parts[0] if len(parts) == 1 else Joined(operator, parts)

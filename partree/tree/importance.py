@@ -1,0 +1,24 @@
+"""How much of a tree's impurity each node holds, and each column removes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.options import Criterion
+from partree.tree.tree import Tree
+
+
+def impurities(tree: Tree, criterion: Criterion | None) -> NDArray[np.float64]:
+    """Gini's index or the entropy in bits, times each node's share of the training weight."""
+    weights = tree.weighted(tree.counts).astype(np.float64)
+    totals = weights.sum(axis=1, keepdims=True)
+    shares = np.divide(weights, totals, out=np.ones_like(weights), where=weights > 0)
+    surprise = 1 - shares if criterion == "gini" else -np.log2(shares)
+    return np.asarray((weights * surprise).sum(axis=1) / totals[0])
+
+
+def importances(tree: Tree, columns: int, criterion: Criterion | None) -> NDArray[np.float64]:
+    """They add up to 1, unless no split gains anything."""
+    own, is_inner = impurities(tree, criterion), ~tree.is_leaf
+    gains = np.maximum(own - tree.summed_over_children(own), 0)
+    sums = np.bincount(tree.splits.column[is_inner], gains[is_inner], columns)
+    return np.asarray(sums / (sums.sum() or 1))

@@ -1,0 +1,88 @@
+"""Models, each with new rows that have missing values, new categories and the cuts' own values."""
+
+import datetime
+import functools
+import warnings
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute
+
+import partree
+from tests import oracle
+from tests.tables import ALTERNATING, SEPARABLE, large_mixed
+
+AWKWARD = ["a, b", 'say "x"', "two\nlines", "<script>alert(1)</script>", "'; DROP TABLE t; --"]
+AWKWARD += ["é北京", "back\\slash", "&amp;", " padded ", "plain", "two words"]
+ODD_NAME = 'it\'s a "name" <b>&\\ 名'
+_WAYS = {
+    "binary": {},
+    "unpruned": {"prune": "none", "max_depth": 9, "class_weight": "balanced"},
+    "id3": {"algorithm": "id3", "bins": 4, "max_depth": 4},
+    "cart": {"algorithm": "cart", "cp": 0.002, "folds": 0},
+    "cart in bins": {"algorithm": "cart", "bins": 6, "folds": 0},
+    "rules": {"algorithm": "c45", "rules": True},
+    "one leaf": {"max_depth": 0},
+}
+_HARD = {name: table for name, table in SEPARABLE.items() if not name.startswith("one")}
+CASES = [*_WAYS, "deep", "dates", *_HARD]
+
+
+def mixed(seed, words):
+    table, rng = large_mixed(700, seed=seed), np.random.default_rng(seed)
+    codes = rng.integers(len(words), size=700)
+    table[ODD_NAME] = np.where(rng.random(700) < 0.1, None, np.array(words, object)[codes])
+    table["flag"] = pa.array(table["wide"] > 0, mask=rng.random(700) < 0.1)
+    table["class"] = np.where(codes % 4 == 0, "it's <odd>", table["class"])
+    return pa.table({name: pa.array(cells, from_pandas=True) for name, cells in table.items()})
+
+
+def _with_cuts(table, model):
+    tree, columns = oracle.stored(model)["tree"], table.to_pydict()
+    for row, (column, cut) in enumerate(list(zip(tree["column"], tree["cut"], strict=True))[:300]):
+        name = table.column_names[column]
+        if cut is not None and pa.types.is_float64(table[name].type):
+            columns[name][row % len(table)] = float(cut)
+    return pa.table(columns, table.schema)
+
+
+@functools.cache
+def case(name):
+    """The model, the new rows, and its predictions for them."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", partree.PartreeWarning)
+        if name in _WAYS:
+            table = mixed(0, AWKWARD)
+            table = table.select([*(n for n in table.column_names if n != "class"), "class"])
+            model = partree.train(table, "class", **_WAYS[name])
+            new = mixed(1, [*AWKWARD, "new"]).select(table.column_names)
+            gaps = np.random.default_rng(2).random((new.num_columns, len(new), 1)) < 0.1
+            cells = (
+                pa.compute.if_else(gap[:, 0], None, c)
+                for gap, c in zip(gaps, new.columns, strict=True)
+            )
+            new = _with_cuts(pa.table(list(cells), new.column_names), model)
+        else:
+            table = _dates() if name == "dates" else _HARD.get(name, ALTERNATING)
+            table = pa.table({n: pa.array(cells, from_pandas=True) for n, cells in table.items()})
+            model = partree.train(table, "class", prune="none")
+            new = pa.concat_tables([table, _with_cuts(table, model)])
+        return model, new.drop_columns("class"), model.predict(new).tolist()
+
+
+def _dates():
+    rng, start = np.random.default_rng(0), datetime.datetime(2024, 1, 1)
+    moments = [start + datetime.timedelta(seconds=s) for s in rng.uniform(0, 1e6, 60).tolist()]
+    return {
+        "day": [moment.date() for moment in moments],
+        "moment": moments[::-1],
+        "clock": [moment.time() for moment in moments],
+        "class": rng.random(60) < 0.5,
+    }
+
+
+def as_numbers(cells):
+    """An ordered column as ONNX and PMML take it."""
+    if pa.types.is_temporal(cells.type):
+        cells = (cells.cast("timestamp[us]") if pa.types.is_date(cells.type) else cells).cast("i8")
+    return cells.cast("f8", safe=False)

@@ -1,0 +1,99 @@
+"""Each export, run by a real program, must predict as the model does."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import pyarrow as pa
+import pytest
+from adbc_driver_postgresql import dbapi as postgresql
+
+import partree
+from tests.databases import into_postgres
+from tests.export.cases import CASES, as_numbers, case
+from tests.tables import large_mixed
+
+pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
+every_case = pytest.mark.parametrize("name", CASES)
+
+
+def is_ordered(cells):
+    return pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type)
+
+
+@every_case
+def test_sqlite(name):
+    model, rows, expected = case(name)
+    names = ", ".join('"{}"'.format(each.replace('"', '""')) for each in rows.column_names)
+    cells = [c.cast("string") if pa.types.is_temporal(c.type) else c for c in rows.columns]
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f'CREATE TABLE "new; ""rows" ({names})')
+        insert = f'INSERT INTO "new; ""rows" VALUES ({",".join("?" * len(cells))})'
+        connection.executemany(insert, zip(*(each.to_pylist() for each in cells), strict=True))
+        found = connection.execute(model.export("sql", table='new; "rows')).fetchall()
+    assert [row[-1] for row in found] == expected
+
+
+@every_case
+def test_duckdb(name):
+    model, rows, expected = case(name)
+    with duckdb.connect() as connection:
+        connection.register("data", rows)
+        assert [row[-1] for row in connection.sql(model.export("sql")).fetchall()] == expected
+
+
+@every_case
+def test_postgresql(name, postgres):
+    model, rows, expected = case(name)
+    table = into_postgres(postgres, rows).partition("#")[2]
+    with postgresql.connect(postgres) as connection, connection.cursor() as cursor:
+        cursor.execute(model.export("sql", table=table))
+        assert cursor.fetch_arrow_table()["prediction"].to_pylist() == expected
+
+
+@every_case
+def test_onnxruntime(name):
+    model, rows, expected = case(name)
+    onnx.checker.check_model(onnx.load_from_string(model.export("onnx")), full_check=True)
+    session = onnxruntime.InferenceSession(model.export("onnx"), providers=["CPUExecutionProvider"])
+    feeds = {}
+    for each in session.get_inputs():
+        cells = rows[each.name]
+        cells = as_numbers(cells) if is_ordered(cells) else cells.cast("string").fill_null("")
+        feeds[each.name] = cells.to_numpy()
+    labels, shares = session.run(["prediction", "probabilities"], feeds)
+    assert labels.tolist() == expected
+    np.testing.assert_array_equal(shares, model.predict_proba(rows))
+
+
+@pytest.mark.skipif(not shutil.which("java"), reason="pypmml needs Java")
+@every_case
+def test_pypmml(name):
+    import pypmml
+
+    model, rows, expected = case(name)
+    scorer = pypmml.Model.fromString(model.export("pmml"))
+    columns = {
+        each: as_numbers(rows[each]) if is_ordered(rows[each]) else rows[each].cast("string")
+        for each in scorer.inputNames
+    }
+    # Row by row, since a frame would go through JSON, and lose digits and infinities.
+    cells = [[each[row].as_py() for each in columns.values()] for row in range(len(rows))][:300]
+    assert [scorer.predict(row)[0] for row in cells] == expected[:300]
+
+
+@pytest.mark.parametrize("name", ["sql", "onnx", "pmml"])
+def test_fractional_routing_is_refused(name):
+    with pytest.raises(partree.InputError, match="down every branch in part"):
+        partree.train(large_mixed(300), "class", algorithm="c45").export(name)
+
+
+@pytest.mark.parametrize(("name", "word"), [("sql", "\0"), ("pmml", "\x01"), ("onnx", "")])
+def test_text_that_a_format_cannot_hold_is_refused(name, word):
+    model = partree.train({"x": [word, "p", "p", "q"], "y": list("abbc")}, "y", prune="none")
+    with pytest.raises(partree.InputError, match=name.upper()):
+        model.export(name)

@@ -1,0 +1,86 @@
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+import partree
+from tests.export.cases import case
+from tests.tables import large_mixed
+
+SVG = "{http://www.w3.org/2000/svg}"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+def conditions_of(model):
+    lines = model.export("text").splitlines()
+    return [line.lstrip("| ").rpartition(" (")[0].rpartition(": ")[0] for line in lines]
+
+
+@pytest.mark.parametrize("name", ["binary", "id3", "one leaf", "deep"])
+def test_svg_has_every_condition_as_text_and_no_boxes_overlap(name):
+    model = case(name)[0]
+    boxes = ElementTree.fromstring(model.export("svg")).findall(f"{SVG}g")
+    assert [box[0].text.split("\n")[0] for box in boxes] == conditions_of(model)
+    assert len({box.get("transform") for box in boxes}) == len(boxes)
+
+
+def test_a_notebook_gets_the_top_of_a_large_tree():
+    assert 10 < case("unpruned")[0]._repr_svg_().count("<g ") <= 40
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
+@pytest.mark.parametrize("name", ["binary", "one leaf"])
+def test_graphviz_draws_every_condition_as_text(name):
+    model = case(name)[0]
+    drawn = subprocess.check_output(["dot", "-Tsvg"], input=model.export("dot").encode())
+    nodes = ElementTree.fromstring(drawn).iterfind(f".//{SVG}g[@class='node']")
+    found = [node.find(f"{SVG}text").text.replace("\xa0", " ")[:100] for node in nodes]
+    assert sorted(found) == sorted(each[:100] for each in conditions_of(model))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    page, troubles = browser.new_page(), []
+    page.on("pageerror", lambda error: troubles.append(error))
+    page.on("dialog", lambda dialog: (troubles.append(dialog), dialog.dismiss()))
+    page.on("request", lambda sent: sent.url.startswith("file:") or troubles.append(sent))
+
+    def open_page(model):
+        (tmp_path / "tree.html").write_text(model.export("html"), encoding="utf-8")
+        page.goto((tmp_path / "tree.html").as_uri())
+        return page
+
+    yield open_page
+    assert troubles == []
+
+
+def test_the_page_opens_to_every_condition_as_text(show):
+    model = case("binary")[0]
+    page = show(model)
+    for _ in range(model.depth):
+        page.click("#deeper")
+    assert page.locator(".condition:visible").all_text_contents() == conditions_of(model)
+    page.locator("summary").first.click()
+    assert page.locator(".condition:visible").count() == 1
+
+
+def test_a_page_of_ten_thousand_nodes_draws_only_what_is_opened(show):
+    model = partree.train(large_mixed(22_000), "class", prune="none")
+    page = show(model)
+    assert model.n_nodes > 10_000
+    assert page.locator(".condition").count() < 40
+    page.fill("#search", wanted := conditions_of(model)[5000])
+    page.press("#search", "Enter")
+    assert wanted in page.locator(".found:visible").text_content()
+    assert page.locator(".condition").count() < 200
