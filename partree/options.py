@@ -124,8 +124,10 @@ def _factors(option: str, given: Any) -> Any:
         pairs = [item.rpartition("=")[::2] for item in given.split(",") if item.strip()]
     with suppress(TypeError, ValueError):
         if all(str(name).strip() for name, _ in pairs):
-            return [(str(name).strip(), float(factor)) for name, factor in pairs] or None
-    raise InputError(f"bad {option} {given!r}: write NAME=NUMBER,NAME=NUMBER")
+            factors = [(str(name).strip(), float(factor)) for name, factor in pairs]
+            if all(1e-9 <= factor <= 1e9 for _, factor in factors):
+                return factors or None
+    raise InputError(f"bad {option} {given!r}: write NAME=NUMBER,... with numbers from 1e-9 to 1e9")
 
 
 def flag_of(option: str) -> str:

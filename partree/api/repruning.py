@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from partree.api.algorithms import check_pruning
+from partree.api.algorithms import ALGORITHMS, check_pruning
 from partree.api.validation import (
     Validation,
     check_validation,
@@ -18,7 +18,7 @@ from partree.errors import InputError, suggest, warn
 from partree.options import Options, parse_options
 from partree.pruning.methods import prune_tree
 from partree.pruning.settings import METHODS_OF, with_pruning
-from partree.pruning.stopping import stop_early
+from partree.pruning.stopping import collapsed, stop_early
 from partree.tree.tree import Tree
 
 _KEYS = (
@@ -44,7 +44,10 @@ def prune_again(
     validation = Validation(rows, for_new_rows(trained, reading))
     kept = msgspec.to_builtins(trained).items()
     kept = {key: value for key, value in kept if key not in ("prune", "keep_state", *METHODS_OF)}
-    options = with_pruning(parse_options(kept | settings), "none")
+    asked, cp = parse_options(kept | settings), ALGORITHMS[trained.algorithm].family.cp
+    options = with_pruning(asked, "none", cp)
+    if cp is not None and options.folds and not options.one_se:  # they would only fill a table
+        options = msgspec.structs.replace(options, folds=0)
     check_pruning(options)
     if options.folds:
         raise InputError(
@@ -54,9 +57,12 @@ def prune_again(
     if trained.prune != "none":
         warn(f"the tree was pruned by {trained.prune} already, and what that cut stays cut")
     tree, alone = stop_early(tree, options), Communicator()
+    tree = collapsed(tree) if tree.unseen == "spread" else tree
     if options.validation:
         check_validation(validation, schema, [schema.columns[i] for i in tree.tested], alone)
     trials = (
         validation_trials(tree, schema, validation, alone) if options.validation else lambda _: ()
     )
-    return prune_tree(tree, schema, options, trials).tree, options
+    earlier = {key: getattr(trained, key) for key in ("prune", *METHODS_OF)}
+    recorded = msgspec.structs.replace(options, **earlier) if options.prune == "none" else options
+    return prune_tree(tree, schema, options, trials).tree, recorded

@@ -3,6 +3,7 @@
 Commands import what they use when they run, so that `--help` stays quick.
 """
 
+import io
 import os
 import signal
 import sys
@@ -87,6 +88,8 @@ def _partree(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # As an exception, so that drafts are removed and launched ranks are stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     warnings.simplefilter("always", PartreeWarning)

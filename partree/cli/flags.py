@@ -43,7 +43,7 @@ AttributeCosts = Annotated[
 ]
 Confidence = Annotated[
     float | None,
-    flag("For pessimistic and rules. Less prunes more.  [default: 0.25]", metavar="CF"),
+    flag("Of the pessimistic estimate. Less prunes more.  [default: 0.25]", metavar="CF"),
 ]
 CcpAlpha = Annotated[
     float | None, flag("Cost-complexity by impurity, as in scikit-learn.", metavar="X")

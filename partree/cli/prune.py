@@ -15,7 +15,7 @@ def prune(
     context: typer.Context,
     model: ModelArgument,
     output: Annotated[Path, flags.flag("The pruned model.", "-o", "--output", metavar="FILE")],
-    prune: Annotated[Pruning | None, flags.flag("The method.")] = None,
+    prune: Annotated[Pruning | None, flags.flag("The method. public needs training again.")] = None,
     confidence: flags.Confidence = None,
     ccp_alpha: flags.CcpAlpha = None,
     cp: flags.Cp = None,

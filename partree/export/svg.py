@@ -15,7 +15,7 @@ _LETTER, _PADDING = 7.3, 7
 _GAP, _BOX_HEIGHT, _BOX_PITCH = 24, 42, 50
 _INDENT, _BAR, _LINE_PITCH = 16, 60, 18
 _MOST_BOXED_ENDS = 24  # more would leave a screen with little but lines on it
-_LETTERS_IN_A_BOX, _LETTERS_IN_A_LINE = 40, 90
+_LETTERS_IN_A_BOX, _LETTERS_IN_A_LINE = 40, 200
 
 Drawing = tuple[float, float, list[str]]  # width, height and elements
 
@@ -23,7 +23,7 @@ Drawing = tuple[float, float, list[str]]  # width, height and elements
 def svg_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
     entries = list(outline(tree, schema, depth))
     is_small = sum(entry.is_end for entry in entries) <= _MOST_BOXED_ENDS
-    width, height, elements = (_as_boxes if is_small else _as_lines)(entries, schema)
+    width, height, elements = _as_boxes(entries, schema) if is_small else _as_lines(entries)
     yield (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="0 0 {width:.0f} {height:.0f}" font-family="monospace" font-size="12">'
@@ -52,7 +52,8 @@ def _as_boxes(entries: list[Entry], schema: Schema) -> Drawing:
             f'<text x="{_PADDING}" y="15" font-weight="bold">{first}</text>'
             f'<text x="{_PADDING}" y="31">{second}</text>{_bar(entry, _BOX_HEIGHT - 5, width, 5)}'
         )
-        elements.append(_group(entry, schema, x, y, box))
+        title = escape(f"{entry.condition}\n{entry.shares_in_words(schema)}")
+        elements.append(f'<g transform="translate({x} {y})"><title>{title}</title>{box}</g>')
     return lefts[-1] - _GAP + _PADDING, max(tops.values()) + _BOX_PITCH, elements
 
 
@@ -68,7 +69,8 @@ def _tops(entries: list[Entry]) -> dict[int, int]:
     return tops
 
 
-def _as_lines(entries: list[Entry], schema: Schema) -> Drawing:
+def _as_lines(entries: list[Entry]) -> Drawing:
+    """With no titles, since Chromium takes quadratic time over them."""
     tops = {entry.node: _PADDING + _LINE_PITCH * row for row, entry in enumerate(entries)}
     elements, width = [], 0
     for entry in entries:
@@ -76,16 +78,11 @@ def _as_lines(entries: list[Entry], schema: Schema) -> Drawing:
         if entry.node:
             elements.append(_line(f"M{x - 10} {tops[entry.parent] + 14}V{y + 9}h10"))
         first, second = _texts(entry, _LETTERS_IN_A_LINE)
-        text = f'<tspan font-weight="bold">{escape(first)}</tspan> {escape(second)}'
+        text = f'<tspan font-weight="bold">{escape(first)}</tspan>: {escape(second)}'
         line = f'{_bar(entry, 4, _BAR, 10)}<text x="{_BAR + _PADDING}" y="13">{text}</text>'
-        elements.append(_group(entry, schema, x, y, line))
-        width = max(width, x + _BAR + _width_of(f"{first} {second}") + 2 * _PADDING)
+        elements.append(f'<g transform="translate({x} {y})">{line}</g>')
+        width = max(width, x + _BAR + _width_of(f"{first}: {second}") + 2 * _PADDING)
     return width, _LINE_PITCH * len(entries) + 2 * _PADDING, elements
-
-
-def _group(entry: Entry, schema: Schema, x: int, y: int, content: str) -> str:
-    title = escape(f"{entry.condition}\n{entry.shares_in_words(schema)}")
-    return f'<g transform="translate({x} {y})"><title>{title}</title>{content}</g>'
 
 
 def _line(route: str) -> str:

@@ -34,7 +34,7 @@ def with_pruning(options: Options, default: Pruning, default_cp: float | None = 
     for key in telling:
         if method not in METHODS_OF[key]:
             raise InputError(f"{flag_of(key)} goes with --prune {' or '.join(METHODS_OF[key])}")
-        for other in (other for other in _CLASHES.get(key, ()) if getattr(options, other)):
+        for other in (other for other in _CLASHES.get(key, ()) if other in given):
             raise InputError(f"pass {flag_of(key)} or {flag_of(other)}, not both")
     if method == "reduced-error" and not options.validation:
         raise InputError("--prune reduced-error needs held-out rows: pass --validation DATA")

@@ -25,6 +25,15 @@ def stop_early(tree: Tree, options: Options) -> Tree:
     return tree.pruned(weak) if weak.any() else tree
 
 
+def collapsed(tree: Tree) -> Tree:
+    """As in C4.5: without the subtrees that make no fewer training errors than their roots."""
+    as_leaves = tree.mistakes()
+    as_grown = np.where(tree.is_leaf, as_leaves, 0)
+    for level in reversed(tree.levels[1:]):
+        np.add.at(as_grown, tree.parent[level], as_grown[level])
+    return tree.pruned(as_grown >= as_leaves - 1e-3)
+
+
 def _p_values(tree: Tree) -> Floats:
     """Of Pearson's test on each split's rows by branch and class, with no correction."""
     from scipy.special import chdtrc

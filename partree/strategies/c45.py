@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from partree.data.bins import with_edges
 from partree.data.schema import Schema
+from partree.errors import InputError
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.growth.loop import grow
 from partree.growth.task import Grown, Task
@@ -20,19 +21,22 @@ from partree.growth.weighing import attribute_costs, class_weights, with_class_w
 from partree.kernels.c45 import SMALL, Room, Rule, search_columns
 from partree.kernels.members import Findings
 from partree.kernels.scoring import NO_COLUMN
-from partree.pruning.stopping import stop_early
+from partree.pruning.stopping import collapsed, stop_early
 from partree.tree.splits import Splits, expand_runs
-from partree.tree.tree import Tree, lone_leaf
+from partree.tree.tree import lone_leaf
 from partree.weighted.raising import prune_and_raise
 from partree.weighted.table import WholeColumns, of_nodes
 
 _MANY_VALUES = 0.3  # for each training row. Such a column has no part in the average gain
 _SLACK = 1e-3
+_MOST_PARTS, _MOST_PARTS_A_ROW = 2**26, 16  # in one level: the greater of these
 
 
 class C45:
     def __init__(self, table: WholeColumns, schema: Schema, task: Task) -> None:
         self._table = table
+        self._schema = schema
+        self._most_parts = max(_MOST_PARTS, _MOST_PARTS_A_ROW * task.shard.total_rows)
         self._meter = task.comm.meter
         self._members = table.root()
         weights = class_weights(task.options, schema, task.start.counts[0])
@@ -62,15 +66,29 @@ class C45:
         )
         with self._meter.phase("apply"):
             branches = table.branches(splits, nodes, self._members)
+            self._check_parts(splits, branches)
             self._members, child_counts = table.descend(self._members, branches, splits.n_branches)
         return Decisions(splits, child_counts)
 
     def apply_splits(self, descent: Descent) -> None:
         self._members = of_nodes(self._members, descent.child_slots >= 0)
 
+    def _check_parts(self, splits: Splits, branches: NDArray[np.int32]) -> None:
+        nodes = self._members.starts.searchsorted(np.flatnonzero(branches < 0), "right") - 1
+        parts = np.bincount(nodes, minlength=len(splits)) * splits.n_branches
+        if parts.sum() > self._most_parts:
+            column = self._schema.columns[splits.column[parts.argmax()]]
+            raise InputError(
+                f"column {column.name!r} has missing values and many categories, so c45 would cut "
+                f"its rows into {parts.sum():,} parts. Pass it to --ignore, or use --algorithm cart"
+            )
+
     def _choose(self, found: Findings) -> NDArray[np.int32]:
         """The best gain ratio among the tests of at least average gain."""
-        gains = found.merit / self._costs[:, np.newaxis]
+        costs = self._costs[:, np.newaxis]
+        # The tolerances are absolute, so each node's cheapest useful test must cost 1.
+        least = np.where(found.merit > 0, costs, costs.max()).min(axis=0)
+        gains = found.merit / (costs / least)
         counts = np.isfinite(gains) & self._is_averaged[:, np.newaxis]
         average = np.where(counts, gains, 0).sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
         may_win = (gains >= average - _SLACK) & counts.any(axis=0) & (found.extra > 0)
@@ -90,18 +108,9 @@ def grow_c45(task: Task) -> Grown:
         schema = with_edges(shard, options.bins, comm) if options.bins else shard.schema
         table = WholeColumns(shard, schema, comm)
     tree, _ = grow(C45(table, schema, task), task, root, task.limits.unfinished(root))
-    tree = _collapsed(stop_early(with_class_weights(tree, options, schema), options))
+    tree = collapsed(stop_early(with_class_weights(tree, options, schema), options))
     if options.prune != "pessimistic":
         return Grown(tree, schema)
     assert options.confidence
     with comm.meter.phase("prune"):
         return Grown(tree, schema, pruned=prune_and_raise(tree, table, options.confidence))
-
-
-def _collapsed(tree: Tree) -> Tree:
-    """Without the subtrees that make no fewer training errors than their roots."""
-    as_leaves = tree.mistakes()
-    as_grown = np.where(tree.is_leaf, as_leaves, 0)
-    for level in reversed(tree.levels[1:]):
-        np.add.at(as_grown, tree.parent[level], as_grown[level])
-    return tree.pruned(as_grown >= as_leaves - _SLACK)

@@ -20,7 +20,8 @@ def find_fault(tree: Tree, schema: Schema) -> str | None:
     names = {schema.target.name, *(column.name for column in schema.columns)}
     if not schema.columns or len(names) <= len(schema.columns):
         return "its columns have no names of their own"
-    if any(c.edges and (c.is_categorical or (np.diff(c.edges) <= 0).any()) for c in schema.columns):
+    binned = (column for column in schema.columns if column.edges)
+    if any(c.is_categorical or c.edges != tuple(np.unique(c.edges or ())) for c in binned):
         return "a column's bins are not in order"
     if fault := _fault_in_tests(tree.splits, schema):
         return fault

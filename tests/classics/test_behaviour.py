@@ -89,3 +89,31 @@ def test_damage_to_any_part_of_the_file_is_found(tmp_path, damage):
     (tmp_path / "model.json").write_text(json.dumps(document))
     with pytest.raises(partree.InputError, match="damaged"):
         partree.load(tmp_path / "model.json")
+
+
+def test_c45_refuses_to_cut_rows_into_too_many_parts():
+    rows = np.arange(40_000)
+    table = {"id": np.where(rows < 25_000, (rows // 4).astype(str), None), "class": rows // 4 % 2}
+    with pytest.raises(partree.InputError, match=r"'id' has missing values and many.*--ignore"):
+        partree.train(table, "class", algorithm="c45")
+
+
+def test_the_scale_of_c45s_costs_has_no_part():
+    table = large_mixed(1000) | {"free": np.zeros(1000)}
+    costs = dict.fromkeys(set(table) - {"free", "class"}, 1e6)
+    dear = partree.train(table, "class", algorithm="c45", attribute_costs=costs)
+    assert dear.hash == partree.train(table, "class", algorithm="c45").hash
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "options"),
+    [
+        ("c45", {"prune": "none", "chi_square": 0.05}),
+        ("cart", {"prune": "cost-complexity"}),
+        ("cart", {"prune": "cost-complexity", "validation": large_mixed(1500)}),
+    ],
+)
+def test_pruning_later_is_pruning_at_once(algorithm, options):
+    table = large_mixed(1500)
+    later = partree.train(table, "class", algorithm=algorithm, prune="none").prune(**options)
+    assert later.hash == partree.train(table, "class", algorithm=algorithm, **options).hash

@@ -21,7 +21,8 @@ def conditions_of(model):
 def test_svg_has_every_condition_as_text_and_no_boxes_overlap(name):
     model = case(name)[0]
     boxes = ElementTree.fromstring(model.export("svg")).findall(f"{SVG}g")
-    assert [box[0].text.split("\n")[0] for box in boxes] == conditions_of(model)
+    found = [box.find(".//*[@font-weight]").text[:39] for box in boxes]
+    assert found == [each[:39] for each in conditions_of(model)]
     assert len({box.get("transform") for box in boxes}) == len(boxes)
 
 

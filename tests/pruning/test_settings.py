@@ -22,6 +22,7 @@ TABLE = large_mixed(300)
         ({"cp": 0.1, "confidence": 0.1}, "goes with"),
         ({"ccp_alpha": 0.1, "one_se": True}, "--ccp-alpha or --one-se"),
         ({"folds": 3, "validation": TABLE}, "--validation or --folds"),
+        ({"ccp_alpha": 0.1, "cp": 0}, "--ccp-alpha or --cp"),
         ({"folds": 1}, "2 or more"),
         ({"folds": 0}, "without cross-validation"),
         ({"prune": "public", "class_weight": "balanced"}, "no --class-weight"),
@@ -58,4 +59,4 @@ def test_what_a_saved_tree_cannot_do(trained, options, cause):
 
 def test_pruning_twice_warns():
     with pytest.warns(partree.PartreeWarning, match="pruned by mdl already"):
-        partree.train(TABLE, "class").prune(cp=0.01)
+        assert partree.train(TABLE, "class").prune(chi_square=0.1).options["prune"] == "mdl"
