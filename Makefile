@@ -25,8 +25,10 @@ three-sites: $(VENV)/.has-all
 	$(BIN)/partree sites --config configs/three-sites.toml
 	$(BIN)/partree evaluate out/three-sites/model.json out/three-sites/test.csv
 
+# The rank tests want the cores to themselves.
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --ignore tests/test_on_ranks.py
+	$(BIN)/python -m pytest tests/test_on_ranks.py
 
 # The same, and the rank tests again on Open MPI.
 test-all: $(SECOND_VENV)/.ready

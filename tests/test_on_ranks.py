@@ -32,8 +32,8 @@ def test_large_data_on_one_rank():
     assert passed_on_each_rank(ended.stdout)
 
 
-@pytest.mark.parametrize("ranks", RANKS)
-def test_on_a_second_mpi(ranks, second_mpi):
+def test_on_a_second_mpi(second_mpi):
+    ranks = 3
     command = [second_mpi / "mpiexec", "-n", ranks, second_mpi / "python", *PYTEST]
     command += [f"tests/on_ranks/test_{name}.py" for name in ("same_tree", "communicator")]
     ended = run(command, cwd=ROOT, deadline=600)

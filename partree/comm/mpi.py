@@ -21,7 +21,7 @@ from partree.comm.communicator import Array, Communicator, Reduction, Sizes, eve
 from partree.errors import STOPPED, InputError, without_passwords
 
 MAX_MESSAGE_BYTES = 2**31 - 1  # counts and displacements are C ints before MPI 4
-_SPEAKERS_HEAD_START = 2
+_SPEAKERS_HEAD_START = 5
 _REDUCTIONS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
 
 

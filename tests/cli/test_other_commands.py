@@ -49,7 +49,7 @@ def test_evaluate_counts_the_wrong_predictions(model, data):
 def test_every_command_accepts_a_single_leaf():
     Path("t.csv").write_text("x,class\n1,a\n")
     partree("train", "t.csv", "--target", "class")
-    assert partree("show", "model.json").stdout == "a (1 row)\n"
+    assert partree("show", "model.json").stdout == "all rows: a (1 row)\n"
     assert partree("predict", "model.json", "t.csv").stdout == "prediction\na\n"
     assert "100.00%" in partree("evaluate", "model.json", "t.csv").stdout
 

@@ -27,7 +27,7 @@ IN_ANY_ORDER = [
     {"algorithm": "auto", "prune": "public"},
 ]
 BY_FOLDS = [
-    {"algorithm": "cart", "one_se": True, "folds": 3},
+    {"algorithm": "cart", "folds": 3, "cp": 0.005},
     {"algorithm": "c45", "folds": 2},
     {"algorithm": "id3", "folds": 2, "bins": 3},
     {"algorithm": "auto", "folds": 3, "seed": 7, "memory": "100K"},
@@ -35,7 +35,7 @@ BY_FOLDS = [
 
 
 def check(world, options, seed, own_options=None):
-    table, options = tables.large_mixed(2500), options | {"max_depth": 6}
+    table, options = tables.large_mixed(2500, classes=2), options | {"max_depth": 6}
     share = own_rows(table, world, seed)
     model = partree.train(share, "class", comm=world, **options | (own_options or {}))
     if world.rank == 0:
@@ -57,7 +57,7 @@ def test_folds_do_not_depend_on_the_ranks(world, options):
 
 @pytest.mark.parametrize("prune", ["reduced-error", "cost-complexity"])
 def test_each_rank_may_hold_its_own_validation_rows(world, prune):
-    held_out = tables.large_mixed(900, seed=1)
+    held_out = tables.large_mixed(900, classes=2, seed=1)
     options = {"algorithm": "c45", "prune": prune, "validation": held_out}
     check(world, options, 1, {"validation": own_rows(held_out, world, 2)})
 

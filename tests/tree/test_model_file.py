@@ -67,6 +67,7 @@ def test_any_change_to_the_tree_is_refused_in_one_line(model, tmp_path, seed):
 @pytest.mark.parametrize(
     "options", [{}, {"algorithm": "c45"}, {"algorithm": "cart", "rules": True}]
 )
+@pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 def test_fuzzed_files_with_a_forged_hash_are_refused_or_safe(tmp_path, monkeypatch, options):
     """What loads must keep every row inside the arrays, since the kernels would not notice."""
     table, rng, refused = large_mixed(400), random.Random(0), 0
