@@ -21,7 +21,8 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     The parameters are the options of `partree.train`, where None is the algorithm's default. So
     unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical` and
-    `attribute_costs` take names or positions. `n_ranks` launches that many MPI ranks for each fit.
+    `attribute_costs` take names or positions, and the first a mask. `n_ranks` launches that many
+    MPI ranks for each fit.
 
     Attributes:
         model_: The `partree.Model`, to print, save or export.
@@ -72,7 +73,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         target = "class"
         while fold(target) in map(fold, names):
             target += "_"
-        labels = pa.array(list(map(str, classes)))
+        labels = pa.array(_as_labels(classes))
         table = dict(zip(names, columns, strict=True))
         table[target] = pa.DictionaryArray.from_arrays(codes.astype(np.int32), labels)
 
@@ -83,6 +84,8 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options = self.get_params()
         if options["categorical"] is not None:
             named = np.atleast_1d(np.array(options["categorical"], object))
+            if all(isinstance(each, bool | np.bool_) for each in named):
+                named = np.flatnonzero(named)
             options["categorical"] = list(map(name_of, named))
         if hasattr(costs := options["attribute_costs"], "items"):
             options["attribute_costs"] = {name_of(column): cost for column, cost in costs.items()}
@@ -96,8 +99,10 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
         table = self._table_of(X)
-        places = {label: place for place, label in enumerate(self.model_.classes)}
-        return self.model_.predict_proba(table)[:, [places[str(each)] for each in self.classes_]]
+        places = {label: place for place, label in enumerate(self.model_.classes.tolist())}
+        return self.model_.predict_proba(table)[
+            :, [places[each] for each in _as_labels(self.classes_)]
+        ]
 
     def apply(self, X: Any) -> NDArray[np.int64]:  # noqa: N803
         """The node at which each row ends. Nodes are numbered breadth first."""
@@ -129,6 +134,12 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             named = rows.slice(0, 0).to_pandas() if isinstance(rows, pa.Table) else rows
             validate_data(self, named, reset=reset, skip_check_array=True)
             return list(map(frame.array, frame.columns))
-        dtype = [np.float64, np.float32] if self.get_params()["categorical"] is None else None
+        dtype: Any = [np.float64, np.float32]
+        if self.get_params()["categorical"] is not None:  # a list of rows may mix words and numbers
+            dtype = None if isinstance(rows, np.ndarray) else object
         matrix = validate_data(self, rows, reset=reset, dtype=dtype, ensure_all_finite=False)
         return list(np.ascontiguousarray(matrix.T))
+
+
+def _as_labels(classes: NDArray[Any]) -> list[Any]:
+    return list(classes.tolist() if classes.dtype.kind in "biuf" else map(str, classes))

@@ -69,13 +69,21 @@ class DelimitedFile(Source):
     def name_columns(self, header: Sequence[str], target: str) -> None:
         if self._has_names:
             return
-        width = len(self._header.cells)
-        fitting = (header, [name for name in header if name != target])
-        names = next((each for each in fitting if len(each) in (len(self.columns), width)), None)
-        if names is None:
+        # A last column that is empty may be no more than a separator at the end of each line.
+        widths, unlabelled = (
+            (len(self.columns), len(self._header.cells)),
+            [n for n in header if n != target],
+        )
+        names, *others = [each for each in (unlabelled, header) if len(each) in widths] or [[]]
+        if not names:
             raise InputError(
                 f"{self.name} has no header and {len(self.columns)} columns. The training data had "
                 f"{len(header)}, with the target"
+            )
+        if others and header[-1] != target:
+            raise InputError(
+                f"{self.name} has no header and an empty last column, so it is unclear whether it "
+                "has the target. Remove any separators from the ends of its lines"
             )
         self.columns, self._places = list(names), {name: place for place, name in enumerate(names)}
 

@@ -84,6 +84,8 @@ def open_file(path: Location, expected: Collection[str], dialect: Dialect) -> So
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if start == b"SQLite format 3\0":
         raise InputError(f"{path} is a database: name its table, as in sqlite:///{path}#TABLE")
+    if start.startswith(b"\x1f\x8b") and path.suffix.lower() != ".gz":
+        raise InputError(f"{path} is compressed with gzip: add .gz to its name")
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         require_extra("files", "python_calamine")
         from partree.data.spreadsheets import open_sheet

@@ -27,7 +27,7 @@ def find_header(head: list[str], expected: Collection[str], delimiter: str | Non
     """The line that names most of the expected columns, among those fuller than all above them."""
     delimiters = delimiter or _DELIMITERS
     wanted = set(map(fold, expected))
-    best, best_merit = Header(",", 0, []), (0, 0)
+    best, best_merit = Header(",", 0, []), (0, False, 0)
     for delimiter in delimiters:
         with csv_rows(head, delimiter) as reader:
             fullest = 0
@@ -37,14 +37,17 @@ def find_header(head: list[str], expected: Collection[str], delimiter: str | Non
                 if filled > fullest:
                     fullest = filled
                     has_index = not cells[0]  # or a row of data would look fuller than its header
-                    merit = (len(wanted.intersection(map(fold, cells))), filled + has_index)
+                    # A row such as 0,5;1,5 has more cells by its commas than the header has.
+                    is_whole = delimiter != "," or not any(";" in c or "\t" in c for c in cells)
+                    named = len(wanted.intersection(map(fold, cells)))
+                    merit = (named, is_whole and filled > 1, filled + has_index)
                     if merit > best_merit:
                         best, best_merit = Header(delimiter, reader.line_num, cells), merit
     return _without_spare_cells(best, head[best.lines :])
 
 
 def number_columns(head: list[str], delimiter: str | None) -> Header:
-    """For a file with no header. Lines of one cell above its wider rows are titles."""
+    """For a file with no header. Lines with no separator above its rows are titles."""
     found = []
     for each in delimiter or _DELIMITERS:
         with csv_rows(head, each) as reader:
@@ -54,7 +57,7 @@ def number_columns(head: list[str], delimiter: str | None) -> Header:
                     rows.append((start, len(row), filled[-1]))
                 start = reader.line_num
         width = median_low([size for _, size, _ in rows] or [0])
-        start = next((start for start, _, last in rows if last > 1 or width == 1), 0)
+        start = next((start for start, size, last in rows if last > 1 or size == width), 0)
         used = max((last for _, size, last in rows if size == width), default=0)
         # A separator at the end of every line starts no column.
         cells = [str(place) * (place < width or used == width) for place in range(1, width + 1)]
@@ -73,7 +76,9 @@ def csv_rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iter
     """A `csv.reader` that takes long cells."""
     usual_limit = csv.field_size_limit(2**26)
     try:
-        yield csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+        yield csv.reader(
+            lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict
+        )
     finally:
         csv.field_size_limit(usual_limit)
 

@@ -26,9 +26,15 @@ class Reading(NamedTuple):
 
 def settle(surveys: Mapping[str, Survey], dialect: Dialect) -> None:
     """Where a column fits spellings that disagree, rule out those that the user has."""
-    for survey in surveys.values():
+    for name, survey in surveys.items():
         fitting = _fitting(survey)
         wanted = [each for each in fitting if each.style in (dialect.decimal, dialect.date_order)]
+        orders = {each.style for each in fitting}
+        if dialect.date_order and orders and orders <= {"dmy", "mdy"} - {dialect.date_order}:
+            raise InputError(
+                f"column {name!r} fits {fitting[0].name}, and not --date-order "
+                f"{dialect.date_order}. A year that comes first needs four digits, or dashes"
+            )
         for spelling in fitting if wanted and _conflict(survey, fitting) else ():
             survey.fits[spelling.name] *= spelling in wanted
 
@@ -71,7 +77,7 @@ def readings_as(
             word, source = survey.misfits[_likeliest(survey, kinds[name]).name]
             raise InputError(
                 f"column {name!r} is {kinds[name]} in the model, but {source} has {word!r} in it. "
-                "If that means missing, pass it to --na"
+                "If that means missing, pass it to --na. If it is a header, see --skip-rows"
             )
         readings[name] = Reading(kinds[name], spelling.name)
     return readings

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.spellings import PLAIN, SPELLINGS, Spelling, parse_if_all_plain
-from partree.data.words import as_words, without_missing_marks
+from partree.data.words import as_cells, without_missing_marks
 from partree.errors import InputError
 
 Values = NDArray[np.floating[Any]]
@@ -98,7 +98,7 @@ def refuse_merges(column: str, parts: list[NDArray[Any]], comm: Communicator) ->
 def _parse(cells: pa.Array, spelling: Spelling) -> Values:
     if spelling is PLAIN and (values := parse_if_all_plain(cells)) is not None:
         return _to_numpy(values)
-    words = without_missing_marks(as_words(cells, is_text=True))
+    words = without_missing_marks(as_cells(cells, is_text=True))
     values = parse_if_all_plain(words.distinct) if spelling is PLAIN else None
     values = spelling.parse(words.distinct) if values is None else values
     return _to_numpy(values).take(words.indices)

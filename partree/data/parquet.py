@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from partree.data.categories import are_integers
 from partree.data.source import Batch, Source, batch_rows
 from partree.errors import InputError
 
@@ -67,11 +69,16 @@ def partition_keys(folder: Path, files: list[Path]) -> list[dict[str, pa.Scalar]
     """What each file's folders, such as year=2024, say of its rows."""
     import pyarrow.dataset as ds
 
+    folders = (part for file in files for part in file.relative_to(folder).parts[:-1])
+    names = list(dict.fromkeys(unquote(part.partition("=")[0]) for part in folders))
+    as_text = ds.partitioning(pa.schema(dict.fromkeys(names, pa.string())), flavor="hive")
     try:
-        places = {"partitioning": "hive", "partition_base_dir": str(folder)}
-        whole = ds.dataset(list(map(str, files)), format="parquet", **places)
-        found = [ds.get_partition_keys(part.partition_expression) for part in whole.get_fragments()]
-    except (OSError, pa.ArrowException) as error:
+        paths = (f"/{file.relative_to(folder).as_posix()}" for file in files)
+        found = [ds.get_partition_keys(as_text.parse(path)) for path in paths]
+    except pa.ArrowException as error:
         raise InputError(f"cannot read {folder} as partitioned Parquet: {error}") from None
-    fields = whole.partitioning.schema
-    return [{f.name: pa.scalar(keys.get(f.name), f.type) for f in fields} for keys in found]
+    columns = {name: pa.array([keys.get(name) for keys in found], pa.string()) for name in names}
+    for name, words in columns.items():
+        if are_integers(words.drop_null().to_pylist()):  # and not codes such as 01234
+            columns[name] = words.cast(pa.int64())
+    return [{name: cells[place] for name, cells in columns.items()} for place in range(len(files))]

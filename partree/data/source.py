@@ -14,6 +14,9 @@ from partree.errors import InputError
 Batch = list[pa.Array]  # one array for each column that was asked for
 
 _BATCH_CELLS = 2**21
+_ZEROS = (
+    r"(\d)([.,]00?|[ T]00:00:00(\.0+)?Z?)$"  # which -999.0 and a date at midnight can do without
+)
 
 
 class Source(ABC):
@@ -25,7 +28,10 @@ class Source(ABC):
         self.columns = list(columns)
         for column, count in Counter(columns).items():
             if count > 1:
-                raise InputError(f"{name} has {count} columns named {column!r}: rename them")
+                raise InputError(
+                    f"{name} has {count} columns named {column!r}: rename them. If that "
+                    "line is not the header, pass --skip-rows or --no-header"
+                )
 
     def name_columns(self, header: Sequence[str], target: str) -> None:
         """Give a file that has no names those of the training data. Others keep their own."""
@@ -68,10 +74,15 @@ class Piece:
             return pc.if_else(is_marked, None, cells)
         if pa.types.is_string_view(kind):
             cells = cells.cast(pa.large_string())
-        elif not (pa.types.is_string(kind) or pa.types.is_large_string(kind)):
+        elif not (kind in (pa.string(), pa.large_string()) or pa.types.is_temporal(kind)):
             return cells
-        is_marked = pc.is_in(pc.utf8_trim_whitespace(cells), marks.cast(cells.type))
-        return pc.if_else(is_marked, "" if self.source.is_text else None, cells)
+        words, marks = (
+            pc.replace_substring_regex(
+                pc.utf8_trim_whitespace(each.cast(pa.string())), _ZEROS, r"\1"
+            )
+            for each in (cells, marks)
+        )
+        return pc.if_else(pc.is_in(words, marks), "" if self.source.is_text else None, cells)
 
 
 def window(

@@ -3,7 +3,6 @@
 import csv
 import datetime
 import io
-import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -14,26 +13,28 @@ from python_calamine import CalamineError, CalamineWorkbook
 from partree.data.delimited import DelimitedFile
 from partree.data.dialect import Dialect
 from partree.data.schema import fold
+from partree.data.words import unmistakable
 from partree.errors import InputError, suggest
-
-_DECIMAL_COMMA = re.compile(r"\d,\d")
-_LIKE_THOUSANDS = re.compile(r"-?\d{1,3}\.\d{3}")
 
 
 def open_sheet(path: Path, expected: Collection[str], dialect: Dialect) -> DelimitedFile:
     """The one that `--sheet` names, or the only one that has the expected columns."""
     as_text = msgspec.structs.replace(dialect, delimiter=",", encoding=None)
-    sheets = {
-        name: DelimitedFile(path, expected, as_text, _as_csv(rows))
-        for name, rows in _read(path, dialect.sheet).items()
-        if any(cell != "" for row in rows[dialect.skip_rows :] for cell in row)
-    }
-    if not sheets:
-        raise InputError(f"{path} is empty")
+    sheets, refusals = {}, [f"{path} is empty"]
+    for name, rows in _read(path, dialect.sheet).items():
+        if any(cell != "" for row in rows[dialect.skip_rows :] for cell in row):
+            if dialect.no_header and all(row[0] == "" for row in rows):
+                raise InputError(f"with no header, sheet {name!r} of {path} must start in column A")
+            try:
+                sheets[name] = DelimitedFile(path, expected, as_text, _as_csv(rows))
+            except InputError as error:  # it may be a sheet of notes
+                refusals.append(f"sheet {name!r}: {error}")
     wanted = set(map(fold, expected))
     merits = {
         name: len(wanted.intersection(map(fold, each.columns))) for name, each in sheets.items()
     }
+    if not sheets or (len(refusals) > 1 and not any(merits.values())):
+        raise InputError(refusals[-1])
     best = [name for name, merit in merits.items() if merit == max(merits.values())]
     if len(best) > 1:
         raise InputError(
@@ -56,17 +57,14 @@ def _read(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
 
 
 def _as_csv(rows: list[list[Any]]) -> bytes:
-    has_commas = any(isinstance(c, str) and _DECIMAL_COMMA.search(c) for row in rows for c in row)
-
-    def spelt(cell: Any) -> str:
-        if isinstance(cell, datetime.timedelta):
-            cell = cell.total_seconds()
-        if not isinstance(cell, float):
-            return str(cell).upper() if isinstance(cell, bool) else str(cell)
-        digits = repr(cell).removesuffix(".0")
-        # Beside text such as 1,5 the number 1.234 would be taken for 1234.
-        return digits + "0" * bool(has_commas and _LIKE_THOUSANDS.fullmatch(digits))
-
     text = io.StringIO()
-    csv.writer(text).writerows(map(spelt, row) for row in rows)
+    csv.writer(text).writerows(map(_spelt, row) for row in rows)
     return text.getvalue().encode()
+
+
+def _spelt(cell: Any) -> str:
+    if isinstance(cell, datetime.timedelta):
+        cell = cell.total_seconds()
+    if isinstance(cell, float):
+        return unmistakable(repr(cell).removesuffix(".0"))
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)

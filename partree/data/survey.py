@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from partree.data.schema import Kind
 from partree.data.spellings import DECIMAL_COMMA, SPELLINGS, parse_if_all_plain
-from partree.data.words import Words, as_words, is_present, without_missing_marks
+from partree.data.words import Words, as_cells, is_present, without_missing_marks
 from partree.errors import InputError
 
 FEW_VALUES = 32  # a column with no more distinct numbers than this may well hold codes
@@ -32,7 +32,7 @@ class Survey(msgspec.Struct):
     def add_cells(self, cells: pa.Array, source: str) -> None:
         plain = parse_if_all_plain(cells)
         if plain is None:
-            self.add_words(as_words(cells, is_text=True), source)
+            self.add_words(as_cells(cells, is_text=True), source)
         else:
             filled = cells.filter(plain.is_valid()) if plain.null_count else cells
             self._add(filled, np.ones(len(filled), np.int64), plain.drop_null(), source)

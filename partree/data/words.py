@@ -1,5 +1,6 @@
 """A column as its distinct values in text, so that each is looked at once."""
 
+import re
 import unicodedata
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 _BLANKS = ["", "?"]
 _MISSING_MARKS = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "\\n"]
 _SMALL_CODES = 1024
+_THOUSANDTHS = "e-0003"
 
 
 class Words(NamedTuple):
@@ -27,7 +29,20 @@ class Words(NamedTuple):
         return Words(pc.if_else(missing, None, self.distinct), self.indices)
 
 
+def unmistakable(number: str) -> str:
+    """1.234 as a workbook stores it, written so that no spelling takes it for 1234."""
+    return re.sub(r"^(-?\d{1,3})\.(\d{3})$", rf"\1\2{_THOUSANDTHS}", number)
+
+
 def as_words(array: pa.Array, is_text: bool) -> Words:
+    """For categories and labels."""
+    distinct, indices = as_cells(array, is_text)
+    if is_text and pc.ends_with(distinct, _THOUSANDTHS).true_count:
+        distinct = pc.replace_substring_regex(distinct, rf"(\d{{3}}){_THOUSANDTHS}$", r".\1")
+    return Words(distinct, indices)
+
+
+def as_cells(array: pa.Array, is_text: bool) -> Words:
     if not pa.types.is_dictionary(array.type):
         if pa.types.is_null(array.type) or pa.types.is_string_view(array.type):
             array = array.cast(pa.large_string())

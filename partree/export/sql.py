@@ -4,13 +4,13 @@ import datetime
 import math
 from collections.abc import Iterator
 
-from partree.data.categories import typed_classes
+from partree.data.categories import are_integers, typed_classes
 from partree.data.schema import Column, Schema
 from partree.errors import InputError
 from partree.export.logic import Among, Choice, Compare, Missing, Test, logic_of
 from partree.tree.tree import Tree
 
-_SQLITE_BOOLEANS = {"true": "1", "false": "0"}
+_BOOLEANS = {"true": ["True", "TRUE", "1"], "false": ["False", "FALSE", "0"]}
 
 
 def sql_lines(tree: Tree, schema: Schema, table: str) -> Iterator[str]:
@@ -40,15 +40,21 @@ def _test(test: Test, is_inner: bool = False) -> str:
     if isinstance(test, Missing):
         return f"{_cell(test.column)} IS {'NULL' if test.is_missing else 'NOT NULL'}"
     if isinstance(test, Among):
-        words = test.words
-        if set(test.column.categories) <= set(_SQLITE_BOOLEANS):
-            words = [*words, *map(_SQLITE_BOOLEANS.__getitem__, words)]
+        words = [form for word in test.words for form in _forms(word, test.column)]
         listed = ", ".join(map(_constant, words))
         return (
             f"CAST({_cell(test.column)} AS TEXT) {'IN' if test.is_inside else 'NOT IN'} ({listed})"
         )
     joined = f" {test.operator.upper()} ".join(_test(each, True) for each in test.tests) or "1 = 0"
     return f"({joined})" if is_inner else joined
+
+
+def _forms(word: str, column: Column) -> list[str]:
+    """The texts that a database may give for a cell that training read as this word."""
+    if len(column.categories) <= 2 and set(column.categories) <= set(_BOOLEANS):
+        return [word, *_BOOLEANS[word]]
+    is_code = are_integers([word]) and f"{word}.0" not in column.categories
+    return [word, f"{word}.0"] if is_code else [word]
 
 
 def _cell(column: Column) -> str:

@@ -68,3 +68,10 @@ def test_columns_by_position_and_classes_in_numpys_order():
     assert fitted.model_.n_leaves == 2
     assert fitted.classes_.tolist() == ["10", "9"]
     assert fitted.predict_proba(matrix[:2]).tolist() == [[0, 1], [1, 0]]
+
+
+def test_a_mask_a_list_of_mixed_rows_and_typed_labels():
+    rows = [[1.5, "p"], [2.5, "p"], [3.5, "q"], [4.5, "p"]]
+    fitted = partree.TreeClassifier(categorical=[False, True], prune="none").fit(rows, [1, 1, 7, 7])
+    assert str(fitted.model_).startswith("x0 <= 3")
+    assert fitted.model_.classes.tolist() == [1, 7]

@@ -7,6 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import partree
+from partree.data.dialect import Dialect
+from partree.data.files import open_file
 from tests.data.tables import as_text, customers, grow, kinds, labelled, microseconds, read
 
 CUSTOMERS = customers()
@@ -129,3 +131,54 @@ def test_a_named_model_reads_a_file_with_no_header(save):
     table = labelled(id=[5, 6], day=[datetime.date(2024, 1, day) for day in (1, 9)])
     model = grow(table, ignore="id")
     assert model.predict(save("7,2024-01-08\n"), no_header=True).tolist() == ["b"]
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_stored_number_is_itself_beside_any_text(save, tmp_path, options):
+    path = workbook(tmp_path / "b.xlsx", data=[["x", "code", "y"], [1.234, 1.234, -2.125]])
+    both = [save("x;code;y\n0,5;other;a\n"), path]
+    expected = {"x": [0.5, 1.234], "code": ["other", "1.234"], "y": ["a", "-2.125"]}
+    assert read(both, categorical="code", **options) == expected
+
+
+def test_a_sheet_of_notes_is_no_obstacle(tmp_path):
+    path = workbook(tmp_path / "b.xlsx", notes=[["n", "n"]], data=[["x", "y"], [1, "a"]])
+    assert read(path) == {"x": [1], "y": ["a"]}
+
+
+def test_a_mark_of_missing_holds_with_zeros_after_it(save):
+    days = [datetime.datetime(1900, 1, 1), datetime.datetime(2024, 1, 1)]
+    table = labelled(x=[-999.0, 1.0], day=days)
+    for data in (table, save(table)):
+        found = read(data, na=["-999", "1900-01-01"])
+        assert (found["x"][0], found["day"][0]) == (None, None)
+
+
+@pytest.mark.parametrize(("cell", "order"), [("24/01/15", "ymd"), ("01/13/2024", "dmy")])
+def test_a_date_order_is_never_overruled(save, cell, order):
+    with pytest.raises(partree.InputError, match=f"not --date-order {order}"):
+        read(save(f"day,y\n{cell},a\n"), date_order=order)
+
+
+def test_with_no_header_no_row_is_lost_and_no_column_shifts(save):
+    model = grow(save("a,1,50\na,2,60\nb,8,50\nb,9,60\n"), 1, no_header=True)
+    assert model.predict(save("1,\n9,60\n")).tolist() == ["a", "b"]
+    with pytest.raises(partree.InputError, match="unclear whether it has the target"):
+        model.predict(save("1,50,\n9,60,\n"))
+
+
+def test_hive_keys_keep_their_zeros(tmp_path):
+    table = labelled(x=[1.0, 2.0], zip=["01234", "1234"], stamp=[20240101120000] * 2)
+    pq.write_to_dataset(pa.table(table), tmp_path, partition_cols=["zip", "stamp"])
+    assert read(tmp_path) == table
+
+
+def test_an_arff_integer_is_any_number(save):
+    head = "@relation r\n@attribute x Integer\n@attribute y {a}\n@data\n"
+    assert read(save(f"{head}1.7,a", "t.arff"))["x"] == [1.7]
+    with pytest.raises(partree.InputError, match="5%"):
+        read(save(f"{head}1,5%", "t.arff"))
+
+
+def test_decimal_commas_are_no_header_even_with_no_name_to_look_for(save):
+    assert open_file(save("x;z\n0,5;1,5\n"), [], Dialect()).columns == ["x", "z"]

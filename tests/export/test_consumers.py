@@ -97,3 +97,11 @@ def test_text_that_a_format_cannot_hold_is_refused(name, word):
     model = partree.train({"x": [word, "p", "p", "q"], "y": list("abbc")}, "y", prune="none")
     with pytest.raises(partree.InputError, match=name.upper()):
         model.export(name)
+
+
+def test_sql_finds_codes_that_are_stored_as_floats():
+    table = pa.table({"x": [1.0, 2.0, 3.0, None], "y": list("abaa")})
+    model = partree.train(table, "y", categorical="x", prune="none")
+    with duckdb.connect() as connection:
+        connection.register("data", table)
+        assert [row[-1] for row in connection.sql(model.export("sql")).fetchall()] == list("abaa")

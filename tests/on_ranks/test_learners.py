@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from mpi4py import MPI
 
@@ -34,13 +35,19 @@ BY_FOLDS = [
 ]
 
 
+def learnable(rows, seed=0):
+    table = tables.large_mixed(rows, seed=seed)
+    signal = table["narrow"] + table["wide"] + np.isnan(table["gappy"]) + (table["word"] < "w04")
+    return table | {"class": np.where(signal > 1.2, "high", table["class"])}
+
+
 def check(world, options, seed, own_options=None):
-    table, options = tables.large_mixed(2500, classes=2), options | {"max_depth": 6}
+    table, options = learnable(2000), options | {"max_depth": 6}
     share = own_rows(table, world, seed)
     model = partree.train(share, "class", comm=world, **options | (own_options or {}))
     if world.rank == 0:
         alone = partree.train(table, "class", **options)
-        assert model.n_nodes > 1
+        assert model.n_nodes > 3
         assert model.hash == alone.hash
         assert model.report.get("complexity_table") == alone.report.get("complexity_table")
 
@@ -57,7 +64,7 @@ def test_folds_do_not_depend_on_the_ranks(world, options):
 
 @pytest.mark.parametrize("prune", ["reduced-error", "cost-complexity"])
 def test_each_rank_may_hold_its_own_validation_rows(world, prune):
-    held_out = tables.large_mixed(900, classes=2, seed=1)
+    held_out = learnable(900, seed=1)
     options = {"algorithm": "c45", "prune": prune, "validation": held_out}
     check(world, options, 1, {"validation": own_rows(held_out, world, 2)})
 
