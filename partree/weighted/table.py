@@ -107,4 +107,4 @@ def _keyed(cells: NDArray[Any], column: Column) -> tuple[NDArray[Any], Floats]:
     entries, values = LocalSorter(Packing(row_bits, row_bits)).sort(cells, np.arange(len(cells)))
     keys = np.empty(len(cells), np.int32)
     keys[entries & (1 << row_bits) - 1] = entries >> row_bits
-    return keys, np.append(values[~np.isnan(values)], np.nan)
+    return keys, np.append(values[~np.isnan(values)] + 0.0, np.nan)  # with no sign on a zero

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import partree
@@ -14,6 +14,7 @@ CLASSICS = st.sampled_from(["c45", "cart"])
 
 
 @settings(max_examples=120)
+@example(seed=37, algorithm="c45", as_rules=False)  # a cut at 0.0 or -0.0
 @given(st.integers(0, 2**32), CLASSICS, st.booleans())
 def test_any_table_gives_one_model_in_any_order_that_survives_its_file(
     tmp_path_factory, seed, algorithm, as_rules
