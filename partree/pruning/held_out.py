@@ -34,10 +34,7 @@ def count_held_out(
             for rows, nodes, shares in predictor.ends(values):
                 np.add.at(ending, (nodes, labels[rows]), np.round(shares / _GRAIN) * _GRAIN)
     ending = comm.allreduce(ending, "sum")
-    reaching = ending.copy()
-    for level in reversed(tree.levels[1:]):
-        np.add.at(reaching, tree.parent[level], reaching[level])
-    return HeldOut(reaching, ending)
+    return HeldOut(tree.summed_over_subtrees(ending), ending)
 
 
 def prune_reduced_error(tree: Tree, held_out: HeldOut) -> Tree:

@@ -28,9 +28,7 @@ def stop_early(tree: Tree, options: Options) -> Tree:
 def collapsed(tree: Tree) -> Tree:
     """As in C4.5: without the subtrees that make no fewer training errors than their roots."""
     as_leaves = tree.mistakes()
-    as_grown = np.where(tree.is_leaf, as_leaves, 0)
-    for level in reversed(tree.levels[1:]):
-        np.add.at(as_grown, tree.parent[level], as_grown[level])
+    as_grown = tree.summed_over_subtrees(np.where(tree.is_leaf, as_leaves, 0))
     return tree.pruned(as_grown >= as_leaves - 1e-3)
 
 

@@ -30,9 +30,7 @@ class Tree:
     removed: NDArray[np.bool_]  # a leaf that pruning took away: it predicts as its parent does
     unseen: Unseen = "largest"
     surrogates: Surrogates = field(default_factory=lambda: NO_SURROGATES)
-    class_weights: NDArray[np.float64] | None = (
-        None  # by which the training rows weigh 1 on average
-    )
+    class_weights: NDArray[np.float64] | None = None  # a training row weighs 1 on average
     rules: Rules | None = None  # which predict in place of the leaves
 
     def __len__(self) -> int:
@@ -87,10 +85,7 @@ class Tree:
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
         """The nodes in each one's subtree."""
-        sizes = np.ones(len(self), np.int64)
-        for level in reversed(self.levels[1:]):
-            np.add.at(sizes, self.parent[level], sizes[level])
-        return sizes
+        return self.summed_over_subtrees(np.ones(len(self), np.int64))
 
     def path_to(self, node: int) -> list[int]:
         """From below the root."""
@@ -115,6 +110,13 @@ class Tree:
         weights = self.weighted(self.counts if counts is None else counts).astype(np.float64)
         weights[np.arange(len(self)), self.predicted] = 0
         return np.asarray(weights.sum(axis=1))
+
+    def summed_over_subtrees(self, amounts: NDArray[Any]) -> NDArray[Any]:
+        """Each node's own amount, plus those of all below it."""
+        sums = amounts.copy()
+        for level in reversed(self.levels[1:]):
+            np.add.at(sums, self.parent[level], sums[level])
+        return sums
 
     def summed_over_children(self, amounts: NDArray[Any]) -> NDArray[np.float64]:
         return np.bincount(self.parent[1:], amounts[1:], len(self)).astype(np.float64)
