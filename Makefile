@@ -10,7 +10,7 @@ MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
 
 SWEEPS := $(filter-out demo three-sites,$(basename $(notdir $(wildcard configs/*.toml))))
 
-.PHONY: demo three-sites test test-all lint bench wire clean $(SWEEPS)
+.PHONY: demo three-sites test test-all lint bench stress wire clean $(SWEEPS)
 
 demo: $(VENV)/.has-all
 	mkdir -p out
@@ -42,6 +42,9 @@ lint: $(VENV)/.has-lint
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(PARTS)
+
+stress: $(VENV)/.has-all
+	$(BIN)/python -m benchmarks.stress $(PARTS)
 
 wire: $(SECOND_VENV)/.ready
 	$(SECOND_VENV)/bin/python -m benchmarks.wire

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import partree
-from benchmarks import classics, footprint, id3, large_data, one_core, scaling, statlog
+from benchmarks import classics, footprint, id3, large_data, one_core, scaling
 from benchmarks.one_host import confine_mpi
 from benchmarks.workloads import WORKLOADS
 from partree.comm.diagnosis import available_cores
@@ -31,7 +31,6 @@ def main():
         "budget": partial(large_data.budget, repeats),
         "kills": large_data.kills,
         "start-up": partial(footprint.start_up, repeats),
-        "statlog": statlog.run,
         "learners": classics.learners,
         "j48": partial(classics.against_j48, repeats),
         "rpart": partial(classics.against_rpart, repeats),

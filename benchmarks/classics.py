@@ -85,7 +85,7 @@ def _beside(title, peer, run_peer, rows, algorithm, repeats):
 
     def ours():
         seconds, model = timed(lambda: partree.train(rows, "class", algorithm=algorithm))
-        sizes[algorithm] = model.n_nodes
+        sizes[algorithm] = model.nodes
         return seconds
 
     def theirs():

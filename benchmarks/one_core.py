@@ -57,7 +57,7 @@ def prediction(repeats):
             "theirs": lambda model=theirs: timed(lambda: model.predict(matrix))[0],
         }
         own, peer = medians(measures, 3 * repeats).values()
-        sizes = f"{ours.n_nodes:,} / {theirs.tree_.node_count:,}"
+        sizes = f"{ours.nodes:,} / {theirs.tree_.node_count:,}"
         rows.append([depth or "no limit", sizes, f"{own:.3f}", f"{peer:.3f}", f"{peer / own:.1f}"])
     header = ["Depth", "Nodes, ours / theirs", "partree", "scikit-learn", "Ratio"]
     print_table("Seconds to predict 1M rows of A, with a tree from 200,000", header, rows)

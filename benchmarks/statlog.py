@@ -1,4 +1,4 @@
-"""Hybrid MDL on the eight STATLOG sets, beside the SLIQ paper's figures."""
+"""The eight STATLOG sets, with the SLIQ paper's figures."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,6 @@ import numpy as np
 import pyarrow.csv
 
 import partree
-from benchmarks.timing import print_table
-from benchmarks.workloads import shared_data
 
 
 class Set(NamedTuple):
@@ -43,7 +41,7 @@ def score(parts, train):
     models = [train(rows) for rows, _ in parts]
     results = [model.evaluate(test) for model, (_, test) in zip(models, parts, strict=True)]
     errors, rows = (sum(each[key] for each in results) for key in ("errors", "rows"))
-    sizes = [model.n_nodes if model.n_rules is None else model.n_rules for model in models]
+    sizes = [model.nodes if model.rules is None else model.rules for model in models]
     seconds = [model.report["seconds"]["fit"] for model in models]
     return 100 * (1 - errors / rows), float(np.mean(sizes)), float(np.mean(seconds))
 
@@ -52,19 +50,3 @@ def measure(folder, name, prune="mdl"):
     """Accuracy in percent, and the mean number of nodes."""
     options = {"prune": prune, "categorical": SETS[name].categorical}
     return score(parts_of(folder, name), lambda rows: partree.train(rows, "class", **options))[:2]
-
-
-def run():
-    if shared_data() is None:
-        print("\nSTATLOG was skipped: set PARTREE_DATA to the folder that has statlog/.")
-        return
-    rows = []
-    for name, paper in SETS.items():
-        results = [
-            measure(shared_data() / "statlog", name, prune)
-            for prune in ("mdl", "none", "mdl-full", "mdl-partial")
-        ]
-        cells = [f"{accuracy:.1f} ({size:.4g})" for accuracy, size in results]
-        rows.append([name, f"{paper.paper_accuracy} ({paper.paper_size})", *cells])
-    header = ["Set", "SLIQ paper, hybrid", "`mdl`", "`none`", "`mdl-full`", "`mdl-partial`"]
-    print_table("STATLOG: test accuracy in percent (nodes)", header, rows)

@@ -1,14 +1,9 @@
 """The options of a training run, under the one name each has in flags, Python, TOML and JSON."""
 
-import glob
 import os
-import re
-import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
-from urllib.parse import quote
 
 import msgspec
 from msgspec import Meta
@@ -16,10 +11,20 @@ from msgspec import Meta
 from partree.errors import InputError, suggest
 from partree.sizes import parse_size
 
-Algorithm = Literal[
-    "auto", "sliq-r", "sliq-d", "sprint", "scalparc", "rainforest", "boat", "id3", "c45", "cart",
-    "sliq",
-]  # fmt: skip
+# The table of algorithms. Each name has its file in partree/strategies.
+AlgorithmName = Literal[
+    "auto",
+    "sliq-r",
+    "sliq-d",
+    "sprint",
+    "scalparc",
+    "rainforest",
+    "boat",
+    "id3",
+    "c45",
+    "cart",
+]
+AlgorithmChoice = Literal[AlgorithmName, "sliq"]
 Criterion = Literal["gini", "entropy", "gain-ratio"]
 Layout = Literal["rows", "columns"]
 Pruning = Literal[
@@ -50,7 +55,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     na: tuple[str, ...] = ()
     encoding: str | None = None
     sheet: str | None = None
-    algorithm: Algorithm = "auto"
+    algorithm: AlgorithmChoice = "auto"
     criterion: Criterion | None = None  # None: the algorithm's default
     prune: Pruning | None = None
     layout: Layout | None = None
@@ -130,6 +135,15 @@ def _factors(option: str, given: Any) -> Any:
     raise InputError(f"bad {option} {given!r}: write NAME=NUMBER,... with numbers from 1e-9 to 1e9")
 
 
+def own_name(algorithm: str) -> str:
+    return "sliq-r" if algorithm == "sliq" else algorithm
+
+
+def is_given(value: object) -> bool:
+    """Of an option whose default is None, False or empty. A zero is given."""
+    return value is not None and value is not False and value != ()
+
+
 def flag_of(option: str) -> str:
     return f"--{option.replace('_', '-')}"
 
@@ -148,31 +162,6 @@ def convert(settings: Mapping[str, Any], kind: type[Settings]) -> Settings:
     except msgspec.ValidationError as error:
         reason, _, place = str(error).replace("`", "").partition(" - at $.")
         raise InputError(f"bad {place or 'option'}: {reason[0].lower()}{reason[1:]}") from None
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    """A config file's keys. `max-depth`, as the flag is typed, means `max_depth`."""
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not a TOML file: {error}") from None
-    return {key.replace("-", "_"): value for key, value in document.items()}
-
-
-def patterns_from(folder: Path, named: Any) -> list[str]:
-    """A config's `data`, as paths or globs that start from its folder, whose name is no glob."""
-    patterns = []
-    for item in named if isinstance(named, list) else [named]:
-        if "://" in str(item):
-            relative_file = re.compile(r"^sqlite:///(?![/~])")
-            patterns.append(relative_file.sub(f"sqlite:///{quote(str(folder))}/", item))
-            continue
-        path = Path(str(item)).expanduser()
-        is_literal = (folder / path).exists() or not re.search(r"[*?[]", str(path))
-        patterns.append(str((folder if is_literal else Path(glob.escape(str(folder)))) / path))
-    return patterns
 
 
 def _choices(info: msgspec.inspect.Type) -> list[str]:

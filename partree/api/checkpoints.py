@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 
 from partree.comm.communicator import Communicator
-from partree.data.fingerprint import fingerprint
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.errors import InputError
@@ -15,17 +14,14 @@ from partree.options import TREE_OPTIONS, Options
 from partree.outputs import check_writable, remove_drafts, write_bytes
 from partree.tree.model_file import decode_model, encode_model
 from partree.tree.tree import Tree, broadcast_tree
+from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 _NAME = "checkpoint.json"
 _WORK_PER_SAVE = 10  # times as long as the last save took
 
 
-class _Versioned(msgspec.Struct):
-    format_version: int
-
-
-class _Document(_Versioned):
+class _Document(Versioned):
     fingerprint: str
     model: msgspec.Raw
 
@@ -44,10 +40,10 @@ class Checkpoint:
             if comm.rank == 0:
                 self._open()
 
-    def resume(self, shard: Shard) -> Tree | None:
+    def resume(self, shard: Shard, fingerprint: int) -> Tree | None:
         """Collective. The saved tree, if there is one."""
         comm, self._schema = self._comm, shard.schema
-        self._fingerprint = f"{fingerprint(shard, comm):016x}"
+        self._fingerprint = f"{fingerprint:016x}"
         with comm.sharing_input_errors():
             if self._saved and self._saved[1:] != (self._schema, self._fingerprint):
                 raise self._refusal("other rows or columns")
@@ -81,9 +77,7 @@ class Checkpoint:
         if content is None:
             return
         try:
-            version = msgspec.json.decode(content, type=_Versioned).format_version
-            if version > FORMAT_VERSION:
-                raise InputError(f"{path} has format version {version}. Upgrade partree")
+            check_version(content, FORMAT_VERSION, path)
             document = msgspec.json.decode(content, type=_Document)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{path} is not a checkpoint, or is damaged: {error}") from None

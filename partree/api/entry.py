@@ -19,9 +19,16 @@ from partree.data.locations import with_query
 from partree.errors import InputError
 from partree.options import parse_options
 
+_FLAGS_ALONE = {
+    "output": "call the model's save",
+    "report": "read the model's report",
+    "config": "pass the options themselves",
+    "quiet": "no progress is shown",
+}
+
 
 def train(
-    table: Any,
+    data: Any,
     target: str,
     *,
     comm: Any = None,
@@ -32,7 +39,7 @@ def train(
     """Train a tree that predicts the column `target` from the others.
 
     Args:
-        table: A path, a glob or a list of paths; a database URI; a pandas, Polars or Arrow table;
+        data: A path, a glob or a list of paths; a database URI; a pandas, Polars or Arrow table;
             or a dict of columns.
         comm: An mpi4py communicator, which makes the call collective. Each rank passes its own
             rows, or all pass the same paths, and every rank gets the model.
@@ -44,25 +51,29 @@ def train(
     Raises:
         InputError: The data or the options cannot be used. With `comm`, on every rank.
     """
+    if not isinstance(target, str | Integral):
+        raise InputError("target is a column's name. To pass X and y, use partree.TreeClassifier")
+    for name in sorted(options.keys() & _FLAGS_ALONE):
+        raise InputError(f"only the command line has {name}. Here, {_FLAGS_ALONE[name]}")
     if ranks is not None and comm is not None:
         raise InputError("pass comm or ranks, not both")
     if ranks is not None and not (isinstance(ranks, Integral) and ranks >= 1):
         raise InputError(f"ranks must be a whole number from 1 up, not {ranks!r}")
     if query is not None:
-        table = with_query(as_paths(table) or [], query)
+        data = with_query(as_paths(data) or [], query)
     settings, validation = split_off_validation({"target": str(target), **options})
     if ranks is not None and ranks > 1:
-        return train_on_new_ranks(table, validation, parse_options(settings), int(ranks))
+        return train_on_new_ranks(data, validation, parse_options(settings), int(ranks))
 
     with _communicator(comm) as communicator:
         with communicator.sharing_input_errors():
             parsed = parse_options(settings)
-        return train_on(communicator, table, parsed, Progress(), validation)
+        return train_on(communicator, data, parsed, Progress(), validation)
 
 
 def update(
-    path: str | os.PathLike[str],
-    files: Any,
+    model: str | os.PathLike[str],
+    data: Any,
     *,
     comm: Any = None,
     memory: str | int | None = None,
@@ -74,7 +85,7 @@ def update(
     """
     with _communicator(comm) as communicator:
         settings = {"memory": memory, "scratch": scratch}
-        return update_on(communicator, Path(path), files, settings, Progress())
+        return update_on(communicator, Path(model), data, settings, Progress())
 
 
 @contextmanager

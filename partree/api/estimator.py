@@ -14,6 +14,7 @@ from partree.api.entry import train
 from partree.data.frames import Frame
 from partree.data.schema import fold
 from partree.errors import InputError
+from partree.tree.tree import likeliest
 
 
 class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -21,7 +22,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     The parameters are the options of `partree.train`, where None is the algorithm's default. So
     unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical` and
-    `attribute_costs` take names or positions, and the first a mask. `n_ranks` launches that many
+    `attribute_costs` take names or positions, and the first a mask. `ranks` launches that many
     MPI ranks for each fit.
 
     Attributes:
@@ -54,7 +55,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         layout: str | None = None,
         memory: str | int | None = None,
         scratch: str | None = None,
-        n_ranks: int = 1,
+        ranks: int = 1,
     ) -> None:
         self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
 
@@ -89,13 +90,13 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             options["categorical"] = list(map(name_of, named))
         if hasattr(costs := options["attribute_costs"], "items"):
             options["attribute_costs"] = {name_of(column): cost for column, cost in costs.items()}
-        self.model_ = train(table, target, ranks=options.pop("n_ranks"), **options)
+        self.model_ = train(table, target, ranks=options.pop("ranks"), **options)
         self.classes_ = classes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
         shares = self.predict_proba(X)
-        return np.asarray(self.classes_[shares.round(12).argmax(axis=1)])
+        return np.asarray(self.classes_[likeliest(shares)])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
         table = self._table_of(X)

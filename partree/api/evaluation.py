@@ -12,6 +12,7 @@ from partree.data.features import Features
 from partree.data.schema import Target
 from partree.errors import InputError, warn
 from partree.tree.prediction import Predictor
+from partree.tree.tree import likeliest
 
 Floats = NDArray[np.float64]
 
@@ -31,7 +32,7 @@ class Scores:
             shares, outcomes = predictor.outcomes(values[:, start : start + step].copy())
             own, counts = labels[start : start + step], np.zeros(shares.shape)
             np.add.at(counts, (outcomes, own), 1)
-            np.add.at(self.confusion, (own, shares.round(12).argmax(axis=1)[outcomes]), 1)
+            np.add.at(self.confusion, (own, likeliest(shares)[outcomes]), 1)
             totals = counts.sum(axis=1)
             for label, (scores, hits) in enumerate(zip(shares.T, counts.T, strict=True)):
                 points = np.column_stack([scores.round(12), hits, totals - hits])

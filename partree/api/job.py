@@ -14,8 +14,8 @@ from partree.comm.jobs import run_job, serve
 from partree.data.files import as_paths
 from partree.data.frames import Frame
 from partree.data.locations import refuse_passwords
+from partree.data.roles import split_names
 from partree.data.schema import match_names
-from partree.data.shares import split_names
 from partree.data.survey import declared_kind
 from partree.errors import warn
 from partree.options import Options

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from partree.api.algorithms import ALGORITHMS
 from partree.api.folds import folds_of
 from partree.api.validation import Validation, validation_trials
 from partree.growth.task import Grower, Grown, Task
@@ -16,13 +15,14 @@ from partree.pruning.held_out import count_held_out
 from partree.pruning.methods import Pruned, closer_for, prune_tree
 from partree.pruning.rules import with_rules
 from partree.pruning.stopping import stop_early
+from partree.strategies import algorithm_named
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree, broadcast_tree
 
 
 def grow_tree(task: Task, grower: Grower | None = None, least_alpha: float | None = None) -> Grown:
     """Collective. Every rank gets the tree, unless it is a site."""
-    options, comm, algorithm = task.options, task.comm, ALGORITHMS[task.options.algorithm]
+    options, comm, algorithm = task.options, task.comm, algorithm_named(task.options.algorithm)
     closes = closer_for(options, task.shard.schema, least_alpha)
     grown = (grower or algorithm.grow)(replace(task, closes=closes))
     if algorithm.coordinator_keeps_tree and not comm.site:
@@ -72,7 +72,7 @@ def _fold_trials(tree: Tree, task: Task, least_alpha: float) -> Iterator[Trial]:
         assert grown.tree is not None
         own = stop_early(grown.tree, options)
         predictor = Predictor(own, grown.schema)
-        if own.unseen == "surrogates":  # CART leaves out blank rows, once they are numbered
+        if algorithm_named(options.algorithm).family.skips_blank_rows:  # once they are numbered
             held = (rows.with_a_value(shard.schema) for rows in held)
         batches = ((predictor.values_of(rows), rows.labels) for rows in held)
         yield Trial(own, count_held_out(own, predictor, batches, comm), share)

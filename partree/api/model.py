@@ -1,7 +1,7 @@
 """A trained tree, with the schema and the options that it was trained with."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,10 @@ from partree.api.evaluation import evaluate
 from partree.data.categories import typed_classes
 from partree.data.dialect import for_new_rows
 from partree.data.features import Features, read_features
+from partree.data.files import as_paths
+from partree.data.locations import with_query
 from partree.data.schema import Schema
+from partree.errors import warn
 from partree.export.explanations import explain
 from partree.export.text import text_lines
 from partree.options import Options
@@ -31,9 +34,8 @@ _NODES_IN_A_NOTEBOOK = 40
 class Model:
     """Made by `partree.train` and `partree.load`. It predicts on one process, without MPI.
 
-    Wherever a method takes a table, that is a path or a list of paths, a pandas, Polars or Arrow
-    table, or a dict of columns. Columns are found by name. `reading` has the options that say how
-    a file is written, such as encoding.
+    A method's `data` is as for `partree.train`, and its columns are found by name. `reading` has
+    `query`, and the options that say how a file is written, such as `encoding`.
     """
 
     def __init__(self, tree: Tree, schema: Schema, options: Options) -> None:
@@ -64,15 +66,15 @@ class Model:
         return dict(msgspec.to_builtins(self._options))
 
     @property
-    def n_nodes(self) -> int:
+    def nodes(self) -> int:
         return self._tree.n_nodes
 
     @property
-    def n_leaves(self) -> int:
+    def leaves(self) -> int:
         return self._tree.n_leaves
 
     @property
-    def n_rules(self) -> int | None:
+    def rules(self) -> int | None:
         """In a rule set, without the default. The other sizes are then those of its source tree."""
         return len(self._tree.rules.conditions) - 1 if self._tree.rules else None
 
@@ -86,34 +88,30 @@ class Model:
         shares = importances(self._tree, len(self.columns), self._options.criterion)
         return dict(zip(self.columns, shares.tolist(), strict=True))
 
-    def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
+    def predict(self, data: Any, **reading: Any) -> NDArray[Any]:
         """Each row's label."""
-        return self.classes.take(self._for_each_row(self._predictor.classes, table, reading))
+        return self.classes.take(self._for_each_row(self._predictor.classes, data, reading))
 
-    def predict_proba(self, table: Any, **reading: Any) -> NDArray[np.float64]:
+    def predict_proba(self, data: Any, **reading: Any) -> NDArray[np.float64]:
         """(rows, classes): the class shares of the training rows in each row's leaf."""
-        return self._for_each_row(self._predictor.shares, table, reading)
+        return self._for_each_row(self._predictor.shares, data, reading)
 
-    def apply(self, table: Any, **reading: Any) -> NDArray[np.int64]:
+    def apply(self, data: Any, **reading: Any) -> NDArray[np.int64]:
         """The number of each row's leaf, breadth first from 0, or of its rule."""
-        return self._for_each_row(self._predictor.deciders, table, reading)
+        return self._for_each_row(self._predictor.deciders, data, reading)
 
-    def explain(self, table: Any, **reading: Any) -> list[str]:
+    def explain(self, data: Any, **reading: Any) -> list[str]:
         """The tests behind each row's prediction."""
         parts = (self._tree, self._schema, self._predictor)
-        return [
-            text for values, _ in self._read(table, reading) for text in explain(*parts, values)
-        ]
+        return [text for values, _ in self._read(data, reading) for text in explain(*parts, values)]
 
-    def evaluate(self, table: Any, **reading: Any) -> dict[str, Any]:
-        """Accuracy and other measures, on a table that has the target."""
-        return evaluate(self._predictor, self._schema.target, self._read(table, reading, True))
+    def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
+        """Accuracy and other measures, on rows that have the target."""
+        return evaluate(self._predictor, self._schema.target, self._read(data, reading, True))
 
     def export(self, format: str, *, depth: int | None = None, table: str | None = None) -> Any:
         """The text of a format of `partree export`, or for onnx its bytes."""
-        from partree.export.formats import export
-
-        content = export(self._tree, self._schema, format, self.importances, depth, table)
+        content = b"".join(self._exported(format, depth, table))
         return content if format == "onnx" else content.decode()
 
     def prune(self, prune: str | None = None, **options: Any) -> "Model":
@@ -145,7 +143,7 @@ class Model:
         return "\n".join(text_lines(self._tree, self._schema, is_brief=True))
 
     def __repr__(self) -> str:
-        return f"<partree.Model: {self.n_nodes:,} nodes, depth {self.depth}, {self.hash[:12]}>"
+        return f"<partree.Model: {self.nodes:,} nodes, depth {self.depth}, {self.hash[:12]}>"
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -156,16 +154,26 @@ class Model:
         depth = sum(level.stop <= _NODES_IN_A_NOTEBOOK for level in self._tree.levels) - 1
         return None if self._tree.rules else self.export("svg", depth=max(depth, 1))
 
+    def _exported(self, format: str, depth: int | None, table: str | None) -> Iterable[bytes]:
+        from partree.export.formats import PREDICTING, export
+
+        if format in PREDICTING and (marks := self._options.na):
+            listed = ", ".join(map(repr, marks))
+            warn(f"the {format} does not apply --na, so first turn {listed} into missing values")
+        return export(self._tree, self._schema, format, self.importances, depth, table)
+
     def _read(
-        self, table: Any, reading: dict[str, Any], with_labels: bool = False
+        self, data: Any, reading: dict[str, Any], with_labels: bool = False
     ) -> Iterator[Features]:
-        dialect = for_new_rows(self._options, reading)
-        return read_features(table, self._schema, self._predictor.columns, dialect, with_labels)
+        dialect = for_new_rows(self._options, {k: v for k, v in reading.items() if k != "query"})
+        if (query := reading.get("query")) is not None:
+            data = with_query(as_paths(data) or [], query)
+        return read_features(data, self._schema, self._predictor.columns, dialect, with_labels)
 
     def _for_each_row(
-        self, predict: Callable[[Any], NDArray[Any]], table: Any, reading: dict[str, Any]
+        self, predict: Callable[[Any], NDArray[Any]], data: Any, reading: dict[str, Any]
     ) -> NDArray[Any]:
-        batches = self._read(table, reading)
+        batches = self._read(data, reading)
         of_no_rows = predict(np.empty((len(self._predictor.columns), 0)))
         return np.concatenate([of_no_rows, *(predict(batch.values) for batch in batches)])
 

@@ -15,6 +15,7 @@ from partree.data.writing import check_table_path, write_table
 from partree.export.explanations import explain
 from partree.tree.model_file import read_model
 from partree.tree.prediction import Predictor
+from partree.tree.tree import likeliest
 
 _OUTPUT_CELLS = 2**22
 _CELLS_A_TEST = 4  # in an explanation
@@ -42,9 +43,11 @@ def write_predictions(
         ):
             for start in range(0, features.values.shape[1], step or 1):
                 values = features.values[:, start : start + (step or 1)]
-                batch = [labels.take(predictor.classes(values.copy()))]
                 if "proba" in extras:
-                    batch += map(pa.array, predictor.shares(values.copy()).T)
+                    shares = predictor.shares(values.copy())
+                    batch = [labels.take(likeliest(shares)), *map(pa.array, shares.T)]
+                else:
+                    batch = [labels.take(predictor.classes(values.copy()))]
                 if "explain" in extras:
                     batch.append(pa.array(explain(tree, schema, predictor, values.copy())))
                 yield batch

@@ -61,9 +61,10 @@ def build_report(
         "options": model.options,
         "tree": {
             "hash": model.hash,
-            "nodes": model.n_nodes,
-            "leaves": model.n_leaves,
+            "nodes": model.nodes,
+            "leaves": model.leaves,
             "depth": model.depth,
+            "rules": model.rules,
             "nodes_before_pruning": len(grown),
         },
         "seconds": {
@@ -138,7 +139,7 @@ def _total(traffic: Iterable[Traffic]) -> Json:
     return {
         "bytes": flows["bytes_sent"],
         "calls": flows["calls"],
-        "seconds": flows["seconds_in_calls"],
+        "seconds_in_calls": flows["seconds_in_calls"],
     }
 
 

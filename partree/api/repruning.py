@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from partree.api.algorithms import ALGORITHMS, check_pruning
+from partree.api.defaults import check_pruning
 from partree.api.validation import (
     Validation,
     check_validation,
@@ -15,10 +15,11 @@ from partree.comm.communicator import Communicator
 from partree.data.dialect import KEYS, for_new_rows
 from partree.data.schema import Schema
 from partree.errors import InputError, suggest, warn
-from partree.options import Options, parse_options
+from partree.options import Options, is_given, parse_options
 from partree.pruning.methods import prune_tree
 from partree.pruning.settings import METHODS_OF, with_pruning
-from partree.pruning.stopping import collapsed, stop_early
+from partree.pruning.stopping import stop_early
+from partree.strategies import algorithm_named
 from partree.tree.tree import Tree
 
 _KEYS = (
@@ -30,7 +31,7 @@ _KEYS = (
 def prune_again(
     tree: Tree, schema: Schema, trained: Options, settings: dict[str, Any]
 ) -> tuple[Tree, Options]:
-    settings = {k: v for k, v in settings.items() if v is not None and v is not False}
+    settings = {k: v for k, v in settings.items() if is_given(v)}
     reading = {key: settings.pop(key) for key in KEYS if key in settings}
     if tree.rules:
         raise InputError("this model is a rule set, which cannot be pruned again")
@@ -44,10 +45,10 @@ def prune_again(
     validation = Validation(rows, for_new_rows(trained, reading))
     kept = msgspec.to_builtins(trained).items()
     kept = {key: value for key, value in kept if key not in ("prune", "keep_state", *METHODS_OF)}
-    asked, cp = parse_options(kept | settings), ALGORITHMS[trained.algorithm].family.cp
-    options = with_pruning(asked, "none", cp)
-    if cp is not None and options.folds and not options.one_se:  # they would only fill a table
-        options = msgspec.structs.replace(options, folds=0)
+    family = algorithm_named(trained.algorithm).family
+    options = with_pruning(parse_options(kept | settings), "none", family.cp)
+    if family.cp is not None and options.folds and not options.one_se:
+        options = msgspec.structs.replace(options, folds=0)  # they would only fill a table
     check_pruning(options)
     if options.folds:
         raise InputError(
@@ -56,8 +57,7 @@ def prune_again(
         )
     if trained.prune != "none":
         warn(f"the tree was pruned by {trained.prune} already, and what that cut stays cut")
-    tree, alone = stop_early(tree, options), Communicator()
-    tree = collapsed(tree) if tree.unseen == "spread" else tree
+    tree, alone = family.tidy(stop_early(tree, options)), Communicator()
     if options.validation:
         check_validation(validation, schema, [schema.columns[i] for i in tree.tested], alone)
     trials = (

@@ -2,10 +2,12 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from partree.api.algorithms import load_kernels, with_defaults
+from partree.api.compiling import load_kernels
+from partree.api.defaults import with_defaults
 from partree.api.model import Model
 from partree.api.training import Progress, fit_or_serve, prepare
 from partree.comm.supervision import start_up_deadline, withhold
@@ -27,9 +29,9 @@ class Member(msgspec.Struct):
 
 
 def take_part(
-    member: Member, data: list[str], audit: Path | None, progress: Progress
+    member: Member, data: list[str], audit: Path | None, progress: Progress, reading: dict[str, Any]
 ) -> Model | None:
-    """Collective. Only the coordinator gets the model."""
+    """Collective. Only the coordinator gets the model. `reading` overrides its options here."""
     if member.options:
         member.options = with_defaults(member.options)
     with ExitStack() as stack:
@@ -45,7 +47,7 @@ def take_part(
             with world.sharing_input_errors():
                 pass  # a process with bad usage reports it here
             members = world.allgather_messages(member, Member)
-            options = _check_members(members)
+            options = msgspec.structs.replace(_check_members(members), **reading)
             comm = join_star([each.name for each in members], members[0].timeout, audit_file)
         with comm.aborting_on_failure():
             fitted = fit_or_serve(comm, prepare(comm, data, options, progress), progress)

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from partree.api.algorithms import ALGORITHMS, load_kernels, with_defaults
 from partree.api.checkpoints import Checkpoint
+from partree.api.compiling import load_kernels
+from partree.api.defaults import with_defaults
 from partree.api.learning import finish_tree, grow_tree
 from partree.api.model import Model
 from partree.api.report import RankAccount, build_report, peak_memory_bytes
@@ -28,6 +29,7 @@ from partree.growth.weighing import attribute_costs, class_weights
 from partree.options import Options
 from partree.storage.budget import agree_on_budget
 from partree.storage.store import Store, Transfers
+from partree.strategies import algorithm_named
 from partree.tree.tree import Tree
 
 
@@ -58,7 +60,7 @@ class Loaded(NamedTuple):
     checkpoint: Checkpoint | None
     partial_tree: Tree | None
     files: list[DataFile]  # if a state is to be kept
-    fingerprint: int  # likewise
+    fingerprint: int  # of the rows, for a state or a checkpoint
     validation: Validation
 
 
@@ -94,7 +96,8 @@ def prepare(
     with meter.phase("load"):
         checkpoint = Checkpoint(options, comm) if options.checkpoint else None
         files = describe_files(data, comm) if options.keep_state else []
-        shard = load_shard(data, options, comm, _open_store(options, comm))
+        replicated = algorithm_named(options.algorithm).replicated_bytes
+        shard = load_shard(data, options, comm, _open_store(options, comm), replicated)
         class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names
         attribute_costs(options, shard.schema)
         named = list(options.validation) if validation is None else validation
@@ -106,8 +109,8 @@ def prepare(
     load_kernels(options, comm.size, shard.store.on_disk, progress.compiling)
     compiling = time.perf_counter() - loaded
     with meter.phase("load"):
-        digest = fingerprint(shard, comm) if files else 0
-        partial_tree = checkpoint.resume(shard) if checkpoint else None
+        digest = fingerprint(shard, comm) if files or checkpoint else 0
+        partial_tree = checkpoint.resume(shard, digest) if checkpoint else None
     if partial_tree is not None:
         progress.resuming(partial_tree)
     seconds = {"load": time.perf_counter() - started - compiling, "compile": compiling}
@@ -117,7 +120,7 @@ def prepare(
 
 
 def _open_store(options: Options, comm: Communicator) -> Store:
-    if ALGORITHMS[options.algorithm].family.stays_in_memory:
+    if algorithm_named(options.algorithm).family.stays_in_memory:
         return Store()
     budget = agree_on_budget(options.memory, comm)
     with comm.sharing_input_errors():
@@ -175,6 +178,6 @@ def fit_or_serve(
             rows = loaded.files, loaded.fingerprint, shard.spellings
             header = Header(STATE_VERSION, model.hash, *rows)
             model._state = State(header, grown.state).encode()
-        if model.n_nodes == 1 < len(grown.tree) and options.prune != "none":
+        if model.nodes == 1 < len(grown.tree) and options.prune != "none":
             warn("pruning left a single leaf. To keep the tree as it was grown, pass --prune none")
     return model, Unpruned(grown.tree, grown.schema)

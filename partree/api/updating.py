@@ -27,8 +27,7 @@ from partree.errors import InputError, PartreeWarning, warn
 from partree.growth.task import Grown, Task
 from partree.options import parse_options
 from partree.outputs import refuse_overwriting
-from partree.strategies.boat import verify
-from partree.strategies.rainforest import grow_rainforest
+from partree.strategies.boat import rebuild, verify
 from partree.tree.digest import tree_hash
 from partree.tree.model_file import read_model
 from partree.tree.tree import Tree, lone_leaf
@@ -108,7 +107,7 @@ def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
             raise InputError(
                 "the old and the new files read otherwise together than apart. Train afresh"
             )
-    rest = grow_rainforest(replace(task, shard=shard, partial_tree=tree))
+    rest = rebuild(tree, replace(task, shard=shard))
     return Grown(rest.tree, shard.schema, choices | (rest.choices or {}), kept)
 
 

@@ -21,6 +21,7 @@ from partree.errors import InputError, warn
 from partree.kernels.boat import Coarse, Tally
 from partree.outputs import state_path
 from partree.storage.store import Store
+from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 _HELD = ("held_table", "held_labels", "held_nodes")
@@ -41,11 +42,7 @@ class DataFile(msgspec.Struct):
             raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-class _Versioned(msgspec.Struct):
-    format_version: int
-
-
-class Header(_Versioned):
+class Header(Versioned):
     model_hash: str
     files: list[DataFile]
     fingerprint: int  # of their rows
@@ -90,9 +87,7 @@ def read_state(model: Path) -> State:
     try:
         with np.load(path) as archive:
             header = archive["header"].tobytes()
-            version = msgspec.json.decode(header, type=_Versioned).format_version
-            if version > FORMAT_VERSION:
-                raise InputError(f"{path} has format version {version}. Upgrade partree")
+            check_version(header, FORMAT_VERSION, path)
             arrays = {name: archive[name] for name in (*Coarse._fields, *Tally._fields, *_HELD)}
             return State(msgspec.json.decode(header, type=Header), arrays)
     except InputError:

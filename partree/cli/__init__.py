@@ -30,8 +30,9 @@ from partree.cli import (
     train,
     update,
 )
-from partree.cli.console import is_first_process, say
-from partree.comm.environment import others_may_be_waiting
+from partree.cli.console import say
+from partree.cli.help import GroupedCommand
+from partree.comm.environment import is_first_process, others_may_be_waiting
 from partree.errors import InputError, PartreeWarning, without_passwords
 from partree.version import VERSION
 
@@ -61,7 +62,7 @@ for command in (
     report.report,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command(cls=GroupedCommand)(command)
 
 _EVERY_RANK_RUNS = {"train", "cv", "update", "sites", "coordinator", "site"}
 # A launcher may kill the whole job when one rank fails, so the rank with the message goes first.

@@ -4,34 +4,40 @@ import typer
 
 from partree.cli import flags
 from partree.cli.console import say
-from partree.cli.running import run_on_ranks
+from partree.cli.running import Finish, run_on_ranks
 from partree.cli.scores import print_scores
 from partree.cli.settings import read_settings
-from partree.cli.train import train
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from partree.api.training import Progress
     from partree.comm.communicator import Communicator
 
 
-@flags.with_flags_of(train, leaving_out=("output", "report", "checkpoint", "keep_state"))
+_NOT_FOR_FOLDS = ("output", "report", "checkpoint", "keep_state")
+
+
+@flags.shared(*set(flags.ALL).difference(_NOT_FOR_FOLDS))
 def cv(
     context: typer.Context,
+    data: flags.DataOrConfig = None,
     folds: Annotated[int, typer.Option(min=2, max=1000, metavar="K", help="How many.")] = 10,
-    seed: flags.Seed = None,
+    seed: Annotated[
+        int | None, flags.flag("Draw the folds.  [default: row number mod K]", metavar="N")
+    ] = None,
     as_json: flags.Json = False,
 ) -> None:
     """Cross-validate: train on all folds but one in turn, and measure on that one.
 
     It takes the flags of train. A pruning method that has folds of its own uses 10.
+
+    Examples:
+      partree cv loans.csv --target class --folds 5 --max-depth 6
     """
     for name in ("folds", "seed", "as_json"):
         context.params[name] = None
-    run, options = read_settings(context, checkpoint=None, keep_state=None)
+    run, options = read_settings(context, **dict.fromkeys(_NOT_FOR_FOLDS))
 
-    def work(comm: "Communicator", progress: "Progress") -> "Callable[[], None]":
+    def work(comm: "Communicator", progress: "Progress") -> Finish:
         from partree.api.cross_validation import cross_validate
         from partree.api.training import prepare
 

@@ -7,8 +7,8 @@ from typer import Option
 
 from partree.cli.console import say
 from partree.cli.report import rebuild
+from partree.configs import read_toml
 from partree.errors import require_extra
-from partree.options import read_toml
 
 
 def experiment(
@@ -25,7 +25,11 @@ def experiment(
         Option(metavar="COMMAND", help="In place of the config's, as 'srun --mpi=pmix'."),
     ] = None,
 ) -> None:
-    """Run a sweep of trainings, and report on it. The same command resumes it."""
+    """Run a sweep of trainings, and report on it. The same command resumes it.
+
+    Examples:
+      partree experiment configs/strong-scaling.toml -o out/strong
+    """
     from partree.lab import driver, records
     from partree.lab.config import identity, read_sweep
 

@@ -1,18 +1,18 @@
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from partree.cli import flags
-from partree.cli.console import ModelArgument
 from partree.errors import InputError
 from partree.options import Format
-from partree.outputs import check_writable, write_bytes
+from partree.outputs import check_writable, replacing
 
 _SUFFIXES = {"txt": "text", "gv": "dot", "htm": "html"}
 
 
 def export(
-    model: ModelArgument,
+    model: flags.Model,
     format_name: Annotated[
         Format | None, flags.flag("[default: by the suffix of -o]", "--format")
     ] = None,
@@ -24,7 +24,12 @@ def export(
     ] = None,
     depth: flags.Depth = None,
 ) -> None:
-    """Write a model as text, as a picture, or for another program to predict with."""
+    """Write a model as text, as a picture, or for another program to predict with.
+
+    Examples:
+      partree export model.json -o tree.html
+      partree export model.json --format sql --table loans
+    """
     from partree.api.model import load
 
     suffix = output.suffix.lower().lstrip(".") if output else ""
@@ -34,9 +39,6 @@ def export(
         check_writable(output, [model])
     elif name == "onnx" and sys.stdout.isatty():
         raise InputError("onnx is not text: name a file with -o")
-    exported = load(model).export(name, depth=depth, table=table)
-    content = exported.encode() if isinstance(exported, str) else exported
-    if output:
-        write_bytes(output, content)
-    else:
-        sys.stdout.buffer.write(content)
+    pieces = load(model)._exported(name, depth, table)
+    with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
+        file.writelines(pieces)

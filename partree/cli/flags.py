@@ -1,100 +1,128 @@
-"""The flags that the training commands share. None means not given, so that a config may speak."""
+"""The flags that commands share, in the groups that --help shows.
+
+A flag has the name of its option. One that is not given is left out, so that a config may speak.
+"""
 
 import functools
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 from partree import options
-
-
-def flag(help_text: str, *names: str, metavar: str | None = None) -> Any:
-    return Option(*names, help=help_text, metavar=metavar, case_sensitive=False)
-
-
-Target = Annotated[str | None, flag("The column to predict.", metavar="COLUMN")]
-Output = Annotated[
-    str | None, flag("The model.  [default: model.json]", "-o", "--output", metavar="FILE")
-]
-Report = Annotated[str | None, flag("Write times, bytes and memory as JSON.", metavar="FILE")]
-Criterion = Annotated[
-    options.Criterion | None, flag("How splits are scored.  [default: by algorithm]")
-]
-Bins = Annotated[int | None, flag("Bins in a numeric column.  [default: 10 for id3]", metavar="N")]
-MaxDepth = Annotated[int | None, flag("The root has depth 0.", metavar="N")]
-MinSamplesSplit = Annotated[
-    int | None, flag("Least rows in a node that splits.  [default: 2; 20 for cart]", metavar="N")
-]
-MinSamplesLeaf = Annotated[
-    int | None, flag("Least rows in a leaf.  [default: 1; 2 for c45; 7 for cart]", metavar="N")
-]
-MinImpurityDecrease = Annotated[
-    float | None, flag("Make no split that gains less, as in scikit-learn.", metavar="X")
-]
-ChiSquare = Annotated[
-    float | None, flag("Make no split that is not significant at this level.", metavar="P")
-]
-ClassWeight = Annotated[str | None, flag("Weigh the classes.", metavar="balanced|A=1,B=5")]
-AttributeCosts = Annotated[
-    str | None, flag("Divide each column's gain by its cost.  [default: 1]", metavar="A=1,B=5")
-]
-Confidence = Annotated[
-    float | None,
-    flag("Of the pessimistic estimate. Less prunes more.  [default: 0.25]", metavar="CF"),
-]
-CcpAlpha = Annotated[
-    float | None, flag("Cost-complexity by impurity, as in scikit-learn.", metavar="X")
-]
-Cp = Annotated[
-    float | None,
-    flag("Cost-complexity by errors, as in rpart.  [default: 0.01 for cart]", metavar="X"),
-]
-OneSe = Annotated[
-    bool, flag("Take the smallest tree within a standard error of the best.", "--one-se")
-]
-Validation = Annotated[
-    list[str] | None, flag("Held-out rows, for reduced-error or cost-complexity.", metavar="DATA")
-]
-Categorical = Annotated[list[str] | None, flag("Columns whose numbers are codes.", metavar="A,B")]
-Ignore = Annotated[list[str] | None, flag("Columns to leave out.", metavar="A,B")]
-Ranks = Annotated[int | None, flag("Launch this many MPI ranks.", "-n", "--ranks", metavar="N")]
-Memory = Annotated[
-    str | None, flag("For each rank, as in 500M.  [default: what the job has]", metavar="SIZE")
-]
-Scratch = Annotated[
-    str | None, flag("For what does not fit in memory.  [default: $TMPDIR]", metavar="DIR")
-]
-Query = Annotated[str | None, flag("For a database URI, in place of its #TABLE.", metavar="SQL")]
-Timeout = Annotated[
-    float | None, flag("How long a site may be silent.  [default: 600]", metavar="SECONDS")
-]
-Config = Annotated[
-    Path | None, flag("Read these settings from TOML. Flags override it.", metavar="FILE")
-]
-Quiet = Annotated[bool, flag("Show no progress.", "-q", "--quiet")]
-Seed = Annotated[int | None, flag("Draw the folds.  [default: row number mod K]", metavar="N")]
-Json = Annotated[bool, flag("Print one JSON object.", "--json")]
-Depth = Annotated[int | None, flag("Leave out the nodes below this depth.", metavar="N")]
+from partree.options import flag_of
 
 Command = Callable[..., None]
 
+DATA_HELP = "CSV, Parquet, Excel or ARFF files, a folder, a quoted glob, or a database URI."
+Data = Annotated[list[str], Argument(metavar="DATA...", help=DATA_HELP)]
+DataOrConfig = Annotated[list[str] | None, Argument(metavar="DATA...", help=DATA_HELP)]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file that train wrote.")]
 
-def with_flags_of(
-    lender: Command, leaving_out: Collection[str] = ()
-) -> Callable[[Command], Command]:
-    """Add another function's flags to a command, which finds their values in its context."""
+
+def flag(help_text: str, *names: str, metavar: str | None = None, **settings: Any) -> Any:
+    return Option(*names, help=help_text, metavar=metavar, case_sensitive=False, **settings)
+
+
+Json = Annotated[bool, flag("Print one JSON object.", "--json")]
+Depth = Annotated[int | None, flag("Leave out the nodes below this depth.", metavar="N")]
+Table = Annotated[
+    Path | None,
+    flag("CSV or Parquet.  [default: standard output]", "-o", "--output", metavar="FILE"),
+]
+
+
+class _Flag(NamedTuple):
+    kind: Any
+    metavar: str | None
+    help: str
+    default: str | None = None  # in words
+
+
+# fmt: off
+_GROUPS = {
+    "Input and output": {
+        "target": _Flag(str, "COLUMN", "The column to predict."),
+        "categorical": _Flag(list[str], "A,B", "Columns whose numbers are codes."),
+        "ignore": _Flag(list[str], "A,B", "Columns to leave out."),
+        "query": _Flag(str, "SQL", "For a database URI, in place of its #TABLE."),
+        "output": _Flag(str, "FILE", "The model.", "model.json"),
+        "report": _Flag(str, "FILE", "Write times, bytes and memory as JSON."),
+        "config": _Flag(Path, "FILE", "Read these settings from TOML. Flags override it."),
+        "quiet": _Flag(bool, None, "Show no progress."),
+    },
+    "Algorithm and ranks": {
+        "algorithm": _Flag(options.AlgorithmChoice, None, "How the tree is computed.", "auto"),
+        "ranks": _Flag(int, "N", "Launch this many MPI ranks."),
+        "layout": _Flag(options.Layout, None, "How lists are dealt out.", "rows; auto chooses"),
+    },
+    "Growing": {
+        "criterion": _Flag(options.Criterion, None, "How splits are scored.", "by algorithm"),
+        "max_depth": _Flag(int, "N", "The root has depth 0.", "none; 30 for cart"),
+        "min_samples_split": _Flag(int, "N", "Least rows in a node that splits.", "2; 20 for cart"),
+        "min_samples_leaf": _Flag(int, "N", "Least rows in a leaf.", "1; 2 for c45; 7 for cart"),
+        "bins": _Flag(int, "N", "Bins in a numeric column, for id3, c45 or cart.", "10 for id3"),
+        "class_weight": _Flag(str, "balanced|A=1,B=5", "Weigh the classes."),
+        "attribute_costs": _Flag(str, "A=1,B=5", "Divide each column's gain by its cost.", "1"),
+    },
+    "Stopping and pruning": {
+        "prune": _Flag(options.Pruning, None, "The method.",
+                       "mdl; none for id3; pessimistic for c45; cost-complexity for cart"),
+        "min_impurity_decrease": _Flag(float, "X", "Make no split that gains less."),
+        "chi_square": _Flag(float, "P", "Make no split that is not significant at this level."),
+        "confidence": _Flag(float, "CF", "Of the pessimistic estimate. Less prunes more.", "0.25"),
+        "ccp_alpha": _Flag(float, "X", "Cost-complexity by impurity, as in scikit-learn."),
+        "cp": _Flag(float, "X", "Cost-complexity by errors, as in rpart.", "0.01 for cart"),
+        "folds": _Flag(int, "K", "For cost-complexity by cross-validation.", "10"),
+        "seed": _Flag(int, "N", "Draw the folds.", "row number mod K"),
+        "one_se": _Flag(bool, None, "Take the smallest tree within a standard error of the best."),
+        "validation": _Flag(list[str], "DATA", "Held-out rows to prune by."),
+        "public_bound": _Flag(options.PublicBound, None, "PUBLIC's bound on a leaf's cost.", "v"),
+        "rules": _Flag(bool, None, "Turn the tree into a rule set."),
+    },
+    "Large data and long runs": {
+        "memory": _Flag(str, "SIZE", "For each rank, as in 500M.", "what the job has"),
+        "scratch": _Flag(str, "DIR", "For what does not fit in memory.", "$TMPDIR"),
+        "checkpoint": _Flag(str, "DIR", "Save the tree here as it grows, and resume from it."),
+        "keep_state": _Flag(bool, None, "For boat: write MODEL.state, which update needs."),
+    },
+    "How files are written": {
+        "delimiter": _Flag(str, "CHAR", "Between cells.", "the header's , ; | or tab"),
+        "decimal": _Flag(str, ".|,", "Where 1,234 could be either."),
+        "date_order": _Flag(options.DateOrder, None, "Where 01/02/03 is in doubt."),
+        "skip_rows": _Flag(int, "N", "Lines to skip at the top."),
+        "no_header": _Flag(bool, None, "Number the columns from 1."),
+        "na": _Flag(list[str], "TEXT", "A cell that means missing. Repeat it for more."),
+        "encoding": _Flag(str, "NAME", "Of text files.", "utf-8"),
+        "sheet": _Flag(str, "NAME", "Of a workbook."),
+    },
+}
+# fmt: on
+_SHORT = {"output": "-o", "ranks": "-n", "quiet": "-q"}
+
+ALL = tuple(name for group in _GROUPS.values() for name in group)
+READING = tuple(_GROUPS["How files are written"])
+
+
+def shared(*names: str) -> Callable[[Command], Command]:
+    """Give a command these flags, but for any that it has itself. It finds them with `given`."""
 
     def extend(command: Command) -> Command:
-        own, lent = (inspect.signature(each).parameters for each in (command, lender))
+        own = inspect.signature(command).parameters
 
         @functools.wraps(command)
-        def extended(**given: Any) -> None:
-            command(**{name: given[name] for name in own})
+        def extended(**values: Any) -> None:
+            command(**{name: values[name] for name in own})
 
-        parameters = [*own.values(), *(lent[n] for n in lent if n not in (*own, *leaving_out))]
+        added = (
+            _parameter(name, each, title)
+            for title, group in _GROUPS.items()
+            for name, each in group.items()
+            if name in names and name not in own
+        )
+        parameters = [*own.values(), *added]
         extended.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         extended.__annotations__ = {each.name: each.annotation for each in parameters}
         return extended
@@ -102,25 +130,20 @@ def with_flags_of(
     return extend
 
 
-def _reading(
-    delimiter: Annotated[
-        str | None, flag("Between cells.  [default: the header's , ; | or tab]", metavar="CHAR")
-    ] = None,
-    decimal: Annotated[str | None, flag("Where 1,234 could be either.", metavar=".|,")] = None,
-    date_order: Annotated[options.DateOrder | None, flag("Where 01/02/03 is in doubt.")] = None,
-    skip_rows: Annotated[int | None, flag("Lines to skip at the top.", metavar="N")] = None,
-    no_header: Annotated[bool, flag("Number the columns from 1.", "--no-header")] = False,
-    na: Annotated[list[str] | None, flag("A cell that means missing.", metavar="TEXT")] = None,
-    encoding: Annotated[
-        str | None, flag("Of text files.  [default: utf-8]", metavar="NAME")
-    ] = None,
-    sheet: Annotated[str | None, flag("Of a workbook.", metavar="NAME")] = None,
-) -> None:
-    """The flags that say how files are written."""
+def given(context: Context, *names: str) -> dict[str, Any]:
+    """Those of these flags that were given."""
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in context.params.items()
+        if name in names and options.is_given(value)
+    }
 
 
-with_reading_flags = with_flags_of(_reading)
-
-
-def reading_of(context: Context) -> dict[str, Any]:
-    return {name: context.params[name] for name in inspect.signature(_reading).parameters}
+def _parameter(name: str, shape: _Flag, title: str) -> inspect.Parameter:
+    spellings = filter(None, [_SHORT.get(name), flag_of(name)])
+    text = shape.help + f"  [default: {shape.default}]" * bool(shape.default)
+    option = flag(text, *spellings, metavar=shape.metavar, rich_help_panel=title)
+    kind, default = (bool, False) if shape.kind is bool else (shape.kind | None, None)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
+    )

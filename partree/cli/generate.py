@@ -17,7 +17,11 @@ def generate(
     ] = 0.0,
     extra_columns: Annotated[int, Option(metavar="N", help="Add columns of noise.")] = 0,
 ) -> None:
-    """Write the synthetic data of the SLIQ and SPRINT papers."""
+    """Write the synthetic data of the SLIQ and SPRINT papers.
+
+    Examples:
+      partree generate -o loans.parquet --rows 1000000 --label-noise 0.05
+    """
     import pyarrow as pa
 
     from partree.data.agrawal import LABEL, Agrawal, Recipe

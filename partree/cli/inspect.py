@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from partree.cli import flags
-from partree.cli.console import DataArgument, print_columns
+from partree.cli.console import print_columns
 from partree.data.locations import with_query
 from partree.options import parse_options
 
@@ -11,24 +11,24 @@ if TYPE_CHECKING:
     from partree.data.inspection import Summary
 
 _MOST_WORDS = 4
+_OPTIONS = ("target", "categorical", "ignore", *flags.READING)
 
 
-@flags.with_reading_flags
+@flags.shared("query", *_OPTIONS)
 def inspect(
     context: typer.Context,
-    data: DataArgument,
-    target: flags.Target = None,
-    categorical: flags.Categorical = None,
-    ignore: flags.Ignore = None,
-    query: flags.Query = None,
+    data: flags.Data,
 ) -> None:
-    """Show how each column would be read."""
+    """Show how each column would be read.
+
+    Examples:
+      partree inspect loans.csv
+    """
     from partree.data.inspection import inspect_columns
     from partree.export.conditions import quoted
 
-    given = {"target": target or "", "categorical": categorical, "ignore": ignore}
-    options = parse_options(given | flags.reading_of(context))
-    rows, summaries = inspect_columns(with_query(data, query), options)
+    options = parse_options({"target": ""} | flags.given(context, *_OPTIONS))
+    rows, summaries = inspect_columns(with_query(data, context.params["query"]), options)
     print(f"{rows:,} rows, {len(summaries):,} columns\n")
     table = [[quoted(s.column.name), s.role, f"{s.missing:,}", _values(s)] for s in summaries]
     print_columns([["column", "read as", "missing", "values"], *table], "<<><")

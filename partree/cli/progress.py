@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from typing import Any
 
 from partree.api.training import Progress
-from partree.cli.console import is_first_process, say
+from partree.cli.console import say
+from partree.comm.environment import is_first_process
 from partree.data.schema import fold
 from partree.data.shard import Shard
 from partree.data.spellings import PLAIN

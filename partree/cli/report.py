@@ -7,7 +7,7 @@ from typer import Option
 
 from partree.cli.console import say
 from partree.errors import InputError, require_extra
-from partree.options import convert
+from partree.options import convert, own_name
 
 
 def report(
@@ -24,7 +24,10 @@ def report(
 ) -> None:
     """Build a sweep's page, figures and tables from its results."""
     require_extra("lab", "matplotlib", "jinja2")
-    rebuild(folder, {"baseline": baseline, "latency": latency, "bandwidth": bandwidth})
+    rebuild(
+        folder,
+        {"baseline": baseline and own_name(baseline), "latency": latency, "bandwidth": bandwidth},
+    )
 
 
 def rebuild(folder: Path, overrides: dict[str, Any]) -> None:

@@ -15,8 +15,10 @@ _MOST_STEPS_SHOWN = 40
 
 
 def describe_size(model: "Model") -> str:
-    tree = f"{model.n_nodes:,} nodes, {model.n_leaves:,} leaves, depth {model.depth}"
-    return tree if model.n_rules is None else f"{model.n_rules:,} rules, from a tree of {tree}"
+    tree = f"{model.nodes:,} nodes, {model.leaves:,} leaves, depth {model.depth}"
+    if removed := int(model._tree.removed.sum()):
+        tree += f", and {removed:,} removed side{'s' * (removed > 1)}, where the parent decides"
+    return tree if model.rules is None else f"{model.rules:,} rules, from a tree of {tree}"
 
 
 def outputs_of(run: Run, with_state: bool = False) -> list[Path]:
@@ -34,9 +36,10 @@ def write_results(model: "Model", run: Run) -> None:
         keys = [key for key, value in table[0].items() if value is not None]
         lines = [[f"{step[key]:.6g}" for key in keys] for step in table]
         print_columns([keys, *lines], ">" * len(keys))
+    way = f"{report['algorithm']} on {ranks} rank{'s' * (ranks > 1)}"
     print(
         f"{run.output}: {describe_size(model)}\n"
-        f"{report['algorithm']} on {ranks} rank{'s' * (ranks > 1)}: "
-        f"{report['seconds']['fit']:.3f} s, {sent:,} bytes sent\n"
+        f"{way}: {report['seconds']['fit']:.3f} s, {sent:,} bytes sent, "
+        f"prune {model.options['prune']}\n"
         f"hash {model.hash}"
     )

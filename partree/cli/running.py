@@ -1,12 +1,13 @@
 """Run a training command: on this process, under a launcher, or on ranks that it launches."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from partree.cli.console import relaunch, say
+from partree.cli.console import say
 from partree.cli.settings import Run
 from partree.comm.environment import launched_as
 from partree.data.locations import refuse_passwords
@@ -17,19 +18,25 @@ if TYPE_CHECKING:
     from partree.api.training import Progress
     from partree.comm.communicator import Communicator
 
+Finish = Callable[[], None]  # what rank 0 does last, once no other rank waits for it
+
+
+def relaunch(ranks: int) -> NoReturn:
+    """The ranks get this command line, and see that they are under a launcher."""
+    from partree.comm.launcher import run_ranks
+
+    raise typer.Exit(run_ranks(ranks, ["-m", "partree", *sys.argv[1:]]).returncode % 256)
+
 
 def run_on_ranks(
     run: Run,
     inputs: list[str],
     outputs: list[Path],
     wanted_ranks: int | None,
-    work: Callable[["Communicator", "Progress"], Callable[[], None]],
+    work: Callable[["Communicator", "Progress"], Finish],
     max_depth: int | None,
 ) -> None:
-    """`wanted_ranks` are those of the flag. A config's do not hold under a launcher.
-
-    `work` returns what rank 0 is to do last, once no other rank waits for it.
-    """
+    """`wanted_ranks` are those of the flag. A config's do not hold under a launcher."""
     if launched_as() is None and run.ranks and run.ranks > 1:
         refuse_passwords(inputs)
         relaunch(run.ranks)

@@ -7,9 +7,11 @@ import msgspec
 import typer
 from msgspec import Meta
 
+from partree.cli.flags import given
+from partree.configs import patterns_from, read_toml
 from partree.data.locations import with_query
 from partree.errors import InputError, suggest
-from partree.options import Options, convert, parse_options, patterns_from, read_toml
+from partree.options import Options, convert, parse_options
 
 _PATH_KEYS = {"output", "report", "audit", "scratch", "checkpoint"}
 
@@ -28,13 +30,11 @@ class Run(msgspec.Struct):
 
 
 def read_settings(context: typer.Context, **fixed: Any) -> tuple[Run, Options]:
-    flags = {
-        name: list(value) if isinstance(value, tuple) else value
-        for name, value in context.params.items()
-        if value is not None and value is not False and value != ()
-    }
+    """`fixed` overrides all else. A config may have its keys, so that it can serve `train` too."""
+    flags = given(context, *context.params)
     config = Path(str(flags.pop("config"))) if "config" in flags else None
-    settings = (_read_config(config, context) if config else {}) | flags | fixed
+    settings = (_read_config(config, [*context.params, *fixed]) if config else {}) | flags | fixed
+    settings = {key: value for key, value in settings.items() if value is not None}
     run = convert({key: settings.pop(key) for key in Run.__struct_fields__ if key in settings}, Run)
     if "target" not in settings:
         raise InputError("name the column to predict with --target")
@@ -58,9 +58,9 @@ def check_run(run: Run) -> list[Path]:
     return written
 
 
-def _read_config(path: Path, context: typer.Context) -> dict[str, Any]:
+def _read_config(path: Path, keys: list[str]) -> dict[str, Any]:
     """Paths in a config file start from its folder."""
-    settings, known = read_toml(path), [name for name in context.params if name != "config"]
+    settings, known = read_toml(path), [name for name in keys if name != "config"]
     for key, value in settings.items():
         if key not in known:
             raise InputError(f"{path} has the unknown key {key!r}. {suggest(key, known)}")

@@ -1,23 +1,28 @@
+import sys
 from typing import Annotated
 
 from partree.cli import flags
-from partree.cli.console import ModelArgument, print_columns
+from partree.cli.console import print_columns
 
 
 def show(
-    model: ModelArgument,
+    model: flags.Model,
     depth: flags.Depth = None,
-    importance: Annotated[
-        bool, flags.flag("Rank the columns by the impurity that they remove.", "--importance")
+    importances: Annotated[
+        bool, flags.flag("Rank the columns by the impurity that they remove.", "--importances")
     ] = False,
 ) -> None:
-    """Print a model's tree, with each node's class, rows and class shares."""
+    """Print a model's tree, with each node's class, rows and class shares.
+
+    Examples:
+      partree show model.json --depth 3
+    """
     from partree.api.model import load
     from partree.export.conditions import quoted
 
     loaded = load(model)
-    if importance:
+    if importances:
         ranked = sorted(loaded.importances.items(), key=lambda item: -item[1])
         print_columns([[quoted(name), f"{share:.1%}"] for name, share in ranked], "<>")
     else:
-        print(loaded.export("text", depth=depth), end="")
+        sys.stdout.writelines(line.decode() for line in loaded._exported("text", depth, None))

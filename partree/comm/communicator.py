@@ -101,7 +101,7 @@ class Communicator:
         prepared = _attempt(prepare)
         if prepared.complaint:
             prepared.complaint = self.shareable(prepared.complaint)
-        with self.sending(topic, lambda part: msgspec.msgpack.decode(part.data)):
+        with self.sending(topic, _spell_out_attempt):
             messages = self.gather_messages(prepared, _Attempt[kinds[0]])  # type: ignore[valid-type]
         decided = None
         if self.rank == 0:
@@ -145,6 +145,11 @@ def _attempt(step: Callable[[], Message]) -> _Attempt[Message]:
         return _Attempt(step())
     except InputError as error:
         return _Attempt(complaint=str(error))
+
+
+def _spell_out_attempt(part: NDArray[Any]) -> Any:
+    attempt = msgspec.msgpack.decode(part.data)
+    return attempt.get("value", attempt)
 
 
 def even_blocks(total: int, parts: int) -> Sizes:

@@ -66,11 +66,8 @@ class MpiCommunicator(Communicator):
         wait([self._comm.Iallgather(size, sizes)])
         joined = room_like(part, sizes.sum())
         lengths = sizes * _item_bytes(part)
-        outgoing, incoming = as_bytes(part), as_bytes(joined)
-        if incoming.size <= self._max_bytes:
-            wait([self._comm.Iallgatherv(outgoing, (incoming, lengths))])
-        else:
-            self._transfer([outgoing] * self.size, _runs(incoming, lengths))
+        # Not Iallgatherv: mpi4py frees its counts on return, and MPI may still be reading them.
+        self._transfer([as_bytes(part)] * self.size, _runs(as_bytes(joined), lengths))
         self._book("allgather", size.nbytes + part.nbytes, size.nbytes + lengths)
         return joined, sizes
 

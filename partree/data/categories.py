@@ -15,6 +15,7 @@ UNSEEN = -1
 
 _NUMBER = re.compile(PLAIN.pattern, re.IGNORECASE | re.ASCII)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_BOOLEANS = {"false": "0", "true": "1"}  # as SQLite stores them
 _ARROW_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 
 
@@ -34,8 +35,8 @@ def in_sorted_order(words: Iterable[str]) -> tuple[str, ...]:
 class Codebook:
     """From words to codes. Missing gets the code after the last category.
 
-    A word that is no category may still be one as another program writes it: TRUE for true, or
-    1.0 for 1. It gets that category's code if there is just one such category, and else UNSEEN.
+    A word that is no category may still be one as another program writes it: TRUE or 1 for true,
+    or 1.0 for 1. It gets that category's code if there is just one such category, and else UNSEEN.
     """
 
     def __init__(self, categories: Sequence[str]) -> None:
@@ -85,4 +86,5 @@ def typed_classes(target: Target) -> pa.Array:
 
 
 def loose_form(word: str) -> str:
-    return re.sub(r"(?<=\d)\.0+$", "", fold(word))
+    folded = fold(word)
+    return _BOOLEANS.get(folded) or re.sub(r"(?<=\d)\.0+$", "", folded)

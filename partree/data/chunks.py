@@ -7,14 +7,21 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from partree.data import categories, checks
+from partree.data import categories, limits
 from partree.data.kinds import Reading
 from partree.data.ordered import narrowed, ordered_values, wide_integers
 from partree.data.schema import LabelType
 from partree.data.shares import Share
 from partree.data.source import Batch, Piece
-from partree.data.survey import Survey, declared_kind
-from partree.data.words import Words, as_words, in_lower_case, is_present, without_missing_marks
+from partree.data.survey import Survey, survey_cells, survey_types
+from partree.data.words import (
+    Words,
+    as_words,
+    in_lower_case,
+    is_present,
+    without_missing_marks,
+    workable,
+)
 from partree.storage.store import Block, Store
 
 _LEAST_GROWTH = 3  # training in memory takes more than this many times the table
@@ -48,15 +55,12 @@ def survey_share(share: Share) -> dict[str, Survey]:
 def _survey(piece: Piece, share: Share, surveys: dict[str, Survey]) -> None:
     source = piece.source
     if not source.is_text:
-        for name, survey in surveys.items():
-            if kind := declared_kind(piece.type_of(name), name, source.name):
-                survey.declared.setdefault(kind, source.name)
+        survey_types(piece, surveys, surveys)
         return
     names = [name for name in share.attributes if name not in share.marked_categorical]
     for arrays, labels, _ in _labelled_batches(piece, names, share.target, False):
         surveys[share.target].add_words(labels, source.name)
-        for name, array in zip(names, arrays, strict=True):
-            surveys[name].add_cells(array, source.name)
+        survey_cells([arrays], [surveys[name] for name in names], source.name)
 
 
 def _labelled_batches(
@@ -69,14 +73,9 @@ def _labelled_batches(
             labels = without_missing_marks(labels)
         if labels.distinct.null_count:
             keep = is_present(labels.distinct)[labels.indices]
-            arrays = [_without_views(array).filter(keep) for array in arrays]
+            arrays = [workable(array).filter(keep) for array in arrays]
             labels = Words(labels.distinct, labels.indices[keep])
         yield arrays, labels, len(label_array) - len(labels.indices)
-
-
-def _without_views(array: pa.Array) -> pa.Array:
-    """Arrow cannot filter string views, which Polars gives."""
-    return array.cast(pa.large_string()) if pa.types.is_string_view(array.type) else array
 
 
 def read_chunks(
@@ -108,9 +107,9 @@ def read_chunks(
                 name = share.target if words is labels else share.attributes[place]
                 chunks.words[name] |= categories.words_in_use(words)
             sizes = {name: len(words) for name, words in chunks.words.items()}
-            if (classes := sizes.pop(share.target)) > checks.MAX_CLASSES:
-                checks.refuse_bad_target(share.target, sorted(chunks.words[share.target]))
-            checks.refuse_past_budget(sizes, classes, store)
+            if (classes := sizes.pop(share.target)) > limits.MAX_CLASSES:
+                limits.refuse_bad_target(share.target, sorted(chunks.words[share.target]))
+            limits.refuse_past_budget(sizes, classes, store)
             kept = [each.indices if isinstance(each, Words) else each for each in cells]
             held_bytes += sum(array.nbytes for array in kept)
             if held_bytes > store.budget / _LEAST_GROWTH:

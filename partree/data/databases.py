@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from partree.data.locations import Database
 from partree.data.source import Batch, Source, batch_rows, window
+from partree.data.spellings import YEAR_FIRST
 from partree.errors import InputError
 
 
@@ -51,12 +52,14 @@ class _Relation(Source):
 
     def _fetch(self, statement: str, parameters: Any = None) -> pa.Table:
         with self._cursor() as cursor:
-            return cursor.execute(statement, parameters).fetch_arrow_table()
+            cursor.execute(statement, parameters)
+            return cursor.fetch_arrow_table()
 
     def _stream(self, statement: str, options: dict[str, str]) -> Iterator[pa.RecordBatch]:
         with self._cursor() as cursor:
             cursor.adbc_statement.set_options(**options)
-            yield from cursor.execute(statement).fetch_record_batch()
+            cursor.execute(statement)
+            yield from cursor.fetch_record_batch()
 
     @contextmanager
     def _cursor(self) -> Iterator[Any]:
@@ -79,7 +82,7 @@ class _Sqlite(_Relation):
         if column not in self._held:
             self._look_at_cells(column)
         held = self._held[column]
-        if "text" in held and held & {"integer", "real"}:
+        if held & {"text", "moment", "day"} and held & {"integer", "real"}:
             raise InputError(
                 f"column {column!r} of {self.name} mixes numbers with text. Cast it in --query, "
                 "or leave it out with --ignore"
@@ -87,6 +90,8 @@ class _Sqlite(_Relation):
         types = {
             "blob": pa.binary(),
             "text": pa.string(),
+            "moment": pa.timestamp("us"),
+            "day": pa.date32(),
             "real": pa.float64(),
             "integer": pa.int64(),
         }
@@ -95,24 +100,36 @@ class _Sqlite(_Relation):
     def _look_at_cells(self, column: str) -> None:
         """One pass serves this column and the next few hundred."""
         names = self.columns[self.columns.index(column) :][:500]
-        kinds = (f"coalesce(group_concat(DISTINCT typeof({_cell(name)})), '')" for name in names)
+        kinds = (f"coalesce(group_concat(DISTINCT {_type_of(name)}), '')" for name in names)
         found = self._fetch(f"SELECT {', '.join(kinds)} FROM {self._from}")
         for name, listed in zip(names, found.columns, strict=True):
             self._held[name] = set(listed[0].as_py().split(","))
 
     def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         # The driver takes its types from the first batch, so a row of examples goes ahead.
-        examples = {pa.string(): "''", pa.float64(): "0.0"}
+        examples = {pa.int64(): "0", pa.float64(): "0.0", pa.null(): "0"}
         types = list(map(self.type_of, columns))
-        first = ", ".join(examples.get(kind, "0") for kind in types)
-        statement = (
-            f"SELECT {first} UNION ALL SELECT {', '.join(map(_cell, columns))} FROM {self._from}"
-        )
+        first = ", ".join(examples.get(kind, "''") for kind in types)
+        # Always true. It names every column, or an index of the few that are wanted would set
+        # the order of the rows.
+        as_stored = f"1 IN (1, {', '.join(map(_quoted, self.columns))})"
+        rows = f"SELECT {', '.join(map(_cell, columns))} FROM {self._from} WHERE {as_stored}"
+        statement = f"SELECT {first} UNION ALL {rows}"
         size = {"adbc.sqlite.query.batch_rows": str(batch_rows(len(columns)))}
         for batch in window(self._stream(statement, size), 1, None):
-            pairs = zip(batch.columns, types, strict=True)
-            arrays = [pa.nulls(len(batch)) if kind == pa.null() else array for array, kind in pairs]
-            yield pa.record_batch(arrays, list(columns))
+            yield pa.record_batch(list(map(self._typed, batch.columns, columns)), list(columns))
+
+    def _typed(self, cells: pa.Array, column: str) -> pa.Array:
+        kind = self.type_of(column)
+        if not pa.types.is_temporal(kind):
+            return pa.nulls(len(cells)) if kind == pa.null() else cells
+        microseconds = YEAR_FIRST.parse(cells)
+        for cell in cells.filter(microseconds.is_null()).drop_null()[:1].to_pylist():
+            raise InputError(
+                f"column {column!r} of {self.name} holds dates, but has {cell!r} in it. Correct "
+                "that cell, or leave the column out with --ignore"
+            )
+        return microseconds.cast(pa.int64(), safe=False).cast(pa.timestamp("us")).cast(kind)
 
     def _connect(self) -> Any:
         from adbc_driver_sqlite import dbapi
@@ -148,6 +165,9 @@ class _Postgres(_Relation):
                 cell, kind = f"{cell}::numeric::float8", pa.float64()
             elif native[0].as_py() == "interval":
                 cell, kind = f"extract(epoch FROM {cell})::float8", pa.float64()
+            elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):  # infinity would wrap round
+                ends = "WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01'"
+                cell = f"CASE {cell} {ends} ELSE {cell} END"
             elif kind == pa.string() or isinstance(kind, pa.BaseExtensionType):
                 cell, kind = f"{cell}::text", pa.string()  # as text, char(n) loses its pad
             self._casts[name] = (cell, kind)
@@ -167,9 +187,10 @@ class _Postgres(_Relation):
         connection = dbapi.connect(self._location.uri)
         with connection.cursor() as cursor:
             cursor.execute("SET TRANSACTION READ ONLY")
-            # Either would let the rows come in another order for each rank.
+            # Each would let the rows come in another order, by rank or by the columns wanted.
             cursor.execute("SET LOCAL synchronize_seqscans = off")
             cursor.execute("SET LOCAL max_parallel_workers_per_gather = 0")
+            cursor.execute("SET LOCAL enable_indexonlyscan = off")
         return connection
 
 
@@ -180,3 +201,11 @@ def _quoted(name: str) -> str:
 def _cell(column: str) -> str:
     """SQLite's importer stores an empty cell as empty text, even among numbers."""
     return f"nullif({_quoted(column)}, '')"
+
+
+def _type_of(column: str) -> str:
+    """SQLite has no type for dates. Its own functions write them as ISO text."""
+    cell = _cell(column)
+    is_date = f"{cell} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' AND julianday({cell})"
+    date = f"CASE length({cell}) WHEN 10 THEN 'day' ELSE 'moment' END"
+    return f"CASE WHEN typeof({cell}) = 'text' AND {is_date} THEN {date} ELSE typeof({cell}) END"

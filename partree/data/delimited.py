@@ -25,6 +25,7 @@ from partree.data.source import Batch, Source, batch_rows, window
 from partree.errors import InputError
 
 _BLOCK_BYTES = 2**20  # Arrow reads up to 32 blocks ahead, and a row must fit in one
+_BLOCK_ROWS = 256  # of a wide file, since each block costs some calls for each column
 _BATCH_BYTES = 2**26
 _callbacks: weakref.WeakSet[Any] = weakref.WeakSet()  # that Arrow still holds
 
@@ -63,7 +64,9 @@ class DelimitedFile(Source):
         super().__init__(str(path), [cell for cell in header.cells if cell])
         self._places = {cell: place for place, cell in enumerate(header.cells)}
         self._has_rows = len(head) > header.lines
-        self._block_bytes = max(_BLOCK_BYTES, 4 * max(map(len, head)))
+        longest = max(map(len, head))
+        many_rows = min(_BLOCK_ROWS * longest, 4 * _BLOCK_BYTES)
+        self._block_bytes = max(_BLOCK_BYTES, many_rows, 4 * longest)
         self._quotes_are_checked = False
 
     def name_columns(self, header: Sequence[str], target: str) -> None:

@@ -16,7 +16,7 @@ from partree.data.kinds import Reading, is_ambiguous, readings_as, settle
 from partree.data.ordered import is_spelt, ordered_values
 from partree.data.schema import Column, Schema, fold, match_names
 from partree.data.source import Batch, Piece, Source, batch_rows
-from partree.data.survey import Survey, declared_kind
+from partree.data.survey import Survey, survey_cells, survey_types
 from partree.data.words import Words, as_words, without_missing_marks
 from partree.errors import warn
 
@@ -99,15 +99,9 @@ def _choose_readings(
     """Costs a pass over text, which finds any bad cell before a prediction is written."""
     surveys = {column.name: Survey() for column in columns}
     for piece in pieces:
-        source = piece.source
         spelt = [name for name in surveys if is_spelt(piece.type_of(name))]
-        for name in piece.names.keys() - spelt:
-            kind = declared_kind(piece.type_of(name), name, source.name)
-            if kind and name in surveys:
-                surveys[name].declared.setdefault(kind, source.name)
-        for arrays in piece.batches(spelt) if spelt else ():
-            for name, array in zip(spelt, arrays, strict=True):
-                surveys[name].add_cells(array, source.name)
+        survey_types(piece, piece.names.keys() - spelt, surveys)
+        survey_cells(piece.batches(spelt), [surveys[name] for name in spelt], piece.source.name)
     settle(surveys, dialect)
     if any(map(is_ambiguous, surveys.values())):
         others = {fold(c.name) for c in schema.columns if not (c.is_categorical or c in columns)}
@@ -121,9 +115,8 @@ def _survey_text(pieces: list[Piece], folded_names: set[str]) -> dict[str, Surve
     surveys: dict[str, Survey] = {}
     for source in (piece.source for piece in pieces if piece.source.is_text):
         names = [name for name in source.columns if fold(name) in folded_names]
-        for arrays in source.batches(names, 0, None) if names else ():
-            for name, array in zip(names, arrays, strict=True):
-                surveys.setdefault(fold(name), Survey()).add_cells(array, source.name)
+        own = [surveys.setdefault(fold(name), Survey()) for name in names]
+        survey_cells(source.batches(names, 0, None), own, source.name)
     return surveys
 
 

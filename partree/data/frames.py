@@ -60,6 +60,8 @@ class Frame(Source):
                 is_float = getattr(getattr(values, "dtype", None), "kind", "") == "f"
                 values = pa.array(values, from_pandas=not is_float or hasattr(values, "iloc"))
             if isinstance(values, pa.ChunkedArray):
+                if values.type == pa.string() and values.nbytes >= 2**31:
+                    values = values.cast(pa.large_string())
                 values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
         except (pa.ArrowException, OverflowError, TypeError) as error:
             raise InputError(f"cannot read column {column!r} of {self.name}: {error}") from None

@@ -9,10 +9,10 @@ from partree.data.chunks import Chunks, read_cells
 from partree.data.dialect import dialect_of
 from partree.data.files import find_files, open_file
 from partree.data.kinds import Reading, holds_plain_numbers, infer_readings, settle
+from partree.data.roles import split_names, target_among
 from partree.data.schema import Column, match_names
-from partree.data.shares import split_names, target_among
 from partree.data.source import Piece
-from partree.data.survey import Survey, declared_kind
+from partree.data.survey import Survey, survey_cells, survey_types
 from partree.data.words import Words, without_missing_marks
 from partree.errors import InputError
 from partree.options import Options
@@ -67,14 +67,12 @@ def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summa
 def _survey(pieces: list[Piece], surveys: dict[str, Survey]) -> dict[str, str]:
     refusals = {}
     for piece in pieces:
-        source = piece.source
-        for arrays in piece.batches(list(surveys)) if source.is_text and surveys else ():
-            for survey, array in zip(surveys.values(), arrays, strict=True):
-                survey.add_cells(array, source.name)
-        for name in () if source.is_text else surveys:
+        if piece.source.is_text:
+            survey_cells(piece.batches(list(surveys)), list(surveys.values()), piece.source.name)
+            continue
+        for name in surveys:
             try:
-                if kind := declared_kind(piece.type_of(name), name, source.name):
-                    surveys[name].declared.setdefault(kind, source.name)
+                survey_types(piece, [name], surveys)
             except InputError as error:
                 refusals[name] = str(error)
     return refusals

@@ -94,7 +94,10 @@ def holds_plain_numbers(survey: Survey) -> bool:
 def _infer(name: str, survey: Survey, settled: set[str], at_sites: bool) -> Reading:
     if len(survey.declared) > 1:
         (kind, source), (other_kind, other), *_ = survey.declared.items()
-        raise InputError(f"column {name!r} is {kind} in {source}, but {other_kind} in {other}")
+        raise InputError(
+            f"column {name!r} is {kind} in {source}, but {other_kind} in {other}. Cast one of "
+            "them, as a database can in a view or a query, or pass it to --ignore"
+        )
     declared = next(iter(survey.declared), None)
     if declared in (None, "categorical") and 0 < survey.booleans == survey.cells:
         return Reading("categorical", is_boolean=not survey.marked_missing)

@@ -10,24 +10,24 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
-from partree.data import categories, checks
+from partree.data import categories, limits
 from partree.data.chunks import Chunks, read_chunks, survey_share
 from partree.data.dialect import dialect_of
+from partree.data.doubts import doubts
 from partree.data.encoding import Encoder
 from partree.data.kinds import Reading, holds_plain_numbers, infer_readings, settle
 from partree.data.ordered import refuse_merges
 from partree.data.schema import Column, LabelType, Schema, Target, fold
 from partree.data.shard import Shard
-from partree.data.shares import Share, check_row_count, open_share
+from partree.data.shares import Share, open_share
 from partree.data.spellings import DECIMAL_COMMA
 from partree.data.survey import Survey
 from partree.errors import InputError, warn
-from partree.options import Options
+from partree.options import Layout, Options
 from partree.storage.budget import working_bytes
 from partree.storage.store import Store
 
 WIDE_INTEGERS = "integers past 2^53"  # as a spelling
-_REPLICATED_BYTES = {"sliq-r": 16, "sprint": 3}  # on each rank, for every row of the table
 
 
 class _Verdict(msgspec.Struct):
@@ -50,8 +50,13 @@ class _Agreement(msgspec.Struct):
     have_wide_integers: list[str]
 
 
-def load_shard(data: object, options: Options, comm: Communicator, store: Store) -> Shard:
-    """Collective. Rank 0 gives the warnings. `store` goes to disk if training would not fit it."""
+def load_shard(
+    data: object, options: Options, comm: Communicator, store: Store, replicated_bytes: int = 0
+) -> Shard:
+    """Collective. Rank 0 gives the warnings. `store` goes to disk if training would not fit it.
+
+    Each of several ranks will hold `replicated_bytes` for every row of the table.
+    """
     share = open_share(data, options, comm)
 
     def survey() -> dict[str, Survey]:
@@ -72,8 +77,12 @@ def load_shard(data: object, options: Options, comm: Communicator, store: Store)
             if comm.site and parts:  # sites cannot compare values with each other
                 refuse_merges(name, parts, Communicator())
         inventory = _take_inventory(chunks)
-        if comm.site:  # before the numbers are sent as the names of classes
-            checks.refuse_measured_target(share.target, inventory.words[share.target])
+        if comm.site:  # before cells are sent as the names of classes or categories
+            limits.refuse_measured_target(share.target, inventory.words[share.target])
+            unmarked = chunks.words.keys() - share.marked_categorical
+            limits.refuse_names_of_rows(
+                {n: len(chunks.words[n]) for n in sorted(unmarked)}, chunks.rows
+            )
         return inventory
 
     rows_by_rank: list[int] = []
@@ -86,13 +95,13 @@ def load_shard(data: object, options: Options, comm: Communicator, store: Store)
     for name in () if comm.site else agreement.have_wide_integers:
         refuse_merges(name, chunks.wide_integers[name], comm)
     sizes = {each.name: len(each.categories) for each in agreement.schema.columns}
-    checks.refuse_past_budget(sizes, len(agreement.schema.target.classes), store)
+    limits.refuse_past_budget(sizes, len(agreement.schema.target.classes), store)
     encoder = Encoder(agreement.schema, agreement.need_float64)
     if comm.site:  # which is not told how many rows the others have
         first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
         return Shard(agreement.schema, store, encoder.blocks(chunks.batches, store), first_rows, 0)
     first_rows = comm.broadcast(starts_of(rows_by_rank))
-    needed = _memory_needed(encoder, first_rows, options)
+    needed = _memory_needed(encoder, first_rows, options.layout, replicated_bytes)
     if comm.allreduce(np.array([store.on_disk or needed > store.budget], np.int32), "max")[0]:
         with comm.sharing_input_errors():
             store.spill()
@@ -102,14 +111,16 @@ def load_shard(data: object, options: Options, comm: Communicator, store: Store)
     return Shard(agreement.schema, store, blocks, first_rows, comm.rank, spellings=spellings)
 
 
-def _memory_needed(encoder: Encoder, first_rows: NDArray[np.int64], options: Options) -> int:
+def _memory_needed(
+    encoder: Encoder, first_rows: NDArray[np.int64], layout: Layout | None, replicated_bytes: int
+) -> int:
     """At most, on the fullest rank, to train in memory."""
     own_rows, total_rows = int(np.diff(first_rows).max()), int(first_rows[-1])
     columns, ranks = len(encoder.schema.columns), len(first_rows) - 1
     listed_rows, lists = own_rows, columns
-    if options.layout == "columns":
+    if layout == "columns":
         listed_rows, lists = total_rows, -(-columns // ranks)
-    replicated = _REPLICATED_BYTES.get(options.algorithm, 0) * total_rows * (ranks > 1)
+    replicated = replicated_bytes * total_rows * (ranks > 1)
     return own_rows * encoder.row_bytes + listed_rows * working_bytes(lists) + replicated
 
 
@@ -144,7 +155,7 @@ def _take_inventory(chunks: Chunks) -> _Inventory:
 def _merge(inventories: list[_Inventory], readings: dict[str, Reading], share: Share) -> _Agreement:
     rows = sum(each.rows for each in inventories)
     unlabelled = sum(each.unlabelled for each in inventories)
-    check_row_count(rows)
+    limits.check_row_count(rows)
     if not rows:
         raise InputError(f"the data has no rows{' with a label' if unlabelled else ''}")
     vocabularies = {
@@ -158,9 +169,9 @@ def _merge(inventories: list[_Inventory], readings: dict[str, Reading], share: S
     decimal_comma = any(reading.spelling == DECIMAL_COMMA.name for reading in readings.values())
     target = _target(share.target, vocabularies[share.target], declared)
     schema = Schema(columns, target, decimal_comma, tuple(share.header))
-    checks.refuse_past_limits(schema, rows)
-    doubts = [reading.doubt for reading in readings.values() if reading.doubt]
-    for doubt in [*doubts, *checks.doubts(schema, rows, unlabelled, share.marked_categorical)]:
+    limits.refuse_past_limits(schema, rows)
+    of_kinds = [reading.doubt for reading in readings.values() if reading.doubt]
+    for doubt in [*of_kinds, *doubts(schema, rows, unlabelled, share.marked_categorical)]:
         warn(doubt)
     return _Agreement(
         schema,

@@ -1,26 +1,24 @@
-"""Which rows each rank reads, and the column names that all agree on."""
+"""Which rows each rank reads."""
 
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 
 from partree.comm.communicator import Communicator, even_blocks, starts_of
 from partree.data.dialect import dialect_of
 from partree.data.files import Location, as_paths, find_files, local_files, open_file
 from partree.data.frames import Frame
+from partree.data.limits import check_row_count
 from partree.data.locations import refuse_passwords
-from partree.data.schema import fold, match_names
+from partree.data.roles import Header, Roles, assign_roles
+from partree.data.schema import match_names
 from partree.data.source import Piece, Source
 from partree.errors import InputError, without_passwords
-from partree.options import MAX_ROWS, Options
-
-MAX_COLUMNS = 100_000
+from partree.options import Options
 
 Run = tuple[Source, int, int | None]
-Header = tuple[str, list[str]]  # a source's name and columns
 
 
 @dataclass(frozen=True)
@@ -42,13 +40,6 @@ class FirstRows:
     rows: int
 
 
-class _Roles(msgspec.Struct):
-    attributes: list[str]
-    target: str
-    marked_categorical: set[str]
-    header: list[str]
-
-
 def open_share(data: object, options: Options, comm: Communicator) -> Share:
     """Collective. Paths or a source that all ranks pass are dealt out in blocks of equal size.
 
@@ -63,10 +54,10 @@ def open_share(data: object, options: Options, comm: Communicator) -> Share:
             runs = [(source, 0, None) for source in _own_sources(data, options, comm)]
         return [(comm.site or source.name, source.columns) for source, _, _ in runs]
 
-    def assign_roles(by_rank: list[list[Header]]) -> _Roles:
-        return _assign_roles([header for headers in by_rank for header in headers], options)
+    def decide(by_rank: list[list[Header]]) -> Roles:
+        return assign_roles([header for headers in by_rank for header in headers], options)
 
-    roles = comm.agree("columns", list_columns, assign_roles, (list[Header], _Roles))
+    roles = comm.agree("columns", list_columns, decide, (list[Header], Roles))
     used = [*roles.attributes, roles.target]
     pieces = []
     for source, start, stop in runs or ():
@@ -74,50 +65,6 @@ def open_share(data: object, options: Options, comm: Communicator) -> Share:
         names = dict(zip(used, own_names, strict=True))
         pieces.append(Piece(source, names, start, stop, options.na))
     return Share(pieces, roles.attributes, roles.target, roles.marked_categorical, roles.header)
-
-
-def _assign_roles(headers: list[Header], options: Options) -> _Roles:
-    first_name, columns = headers[0]
-    target = target_among(options, columns, first_name)
-    ignored = match_names(split_names(options.ignore, columns), columns, first_name)
-    marked = match_names(split_names(options.categorical, columns), columns, first_name)
-    if target in ignored:
-        raise InputError(f"{target!r} is the target, so it cannot be ignored")
-    left_out = {target, *ignored}
-    attributes = [name for name in columns if name not in left_out]
-    if len(attributes) > MAX_COLUMNS:
-        raise InputError(
-            f"{first_name} has {len(attributes):,} columns, and the limit is {MAX_COLUMNS:,}"
-        )
-    if not attributes:
-        raise InputError(f"{first_name} has no column to learn from, beside the target {target!r}")
-    for where, own_columns in headers[1:]:
-        own = match_names([*attributes, target], own_columns, where)
-        known = {*own, *map(fold, ignored)}
-        for name in own_columns:
-            if name not in known and fold(name) not in known:
-                raise InputError(f"{where} has a column {name!r} that {first_name} lacks")
-        if len(set(own)) < len(own):
-            raise InputError(f"{where} has fewer columns than {first_name}")
-    return _Roles(attributes, target, set(marked), columns)
-
-
-def target_among(options: Options, columns: list[str], where: str) -> str:
-    """With no header, columns are numbered from 1, and -1 is the last."""
-    name = options.target.strip()
-    is_position = name.removeprefix("-").isdecimal()
-    if options.no_header and is_position and -len(columns) <= int(name) < 0:
-        return columns[int(name)]
-    if fold(name) not in map(fold, columns):
-        if options.no_header:
-            raise InputError(f"with --no-header, --target is a position from 1 to {len(columns)}")
-        if is_position:
-            raise InputError(
-                f"{where} has no column {name!r}. If it has no header, pass --no-header"
-            )
-        if len(columns) == 1:
-            raise InputError(f"{where} has one column, {columns[0][:80]!r}. Pass its --delimiter")
-    return match_names([options.target], columns, where)[0]
 
 
 def _open(file: Location, options: Options) -> Source:
@@ -134,11 +81,6 @@ def _dealt_runs(data: object, options: Options, comm: Communicator) -> list[Run]
     if paths is not None and names_same_files and comm.size > 1:
         return _deal_files(paths, options, comm)
     return None
-
-
-def check_row_count(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"the data has {rows:,} rows, and the limit is {MAX_ROWS:,}")
 
 
 def _own_sources(data: object, options: Options, comm: Communicator) -> list[Source]:
@@ -189,12 +131,6 @@ def _windows(counts: Sequence[int], comm: Communicator) -> list[tuple[int, int, 
         elif comm.rank == 0 and (index == 0 or counts[index] == 0):
             windows.append((index, 0, 0))
     return windows
-
-
-def split_names(items: Sequence[str], columns: list[str]) -> list[str]:
-    """An item may list several names with commas, unless it is a column's name as it stands."""
-    lists = [[item] if item in columns else item.split(",") for item in items]
-    return [name for names in lists for name in names if name.strip()]
 
 
 def _all_agree(value: object, comm: Communicator) -> bool:

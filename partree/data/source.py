@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from partree.data.spellings import PLAIN
+from partree.data.words import workable
 from partree.errors import InputError
 
 Batch = list[pa.Array]  # one array for each column that was asked for
@@ -66,15 +67,14 @@ class Piece:
         return ([self._blanked(cells) for cells in batch] for batch in own) if self.na else own
 
     def _blanked(self, cells: pa.Array) -> pa.Array:
+        cells = workable(cells)
         kind, marks = cells.type, pa.array([mark.strip() for mark in self.na])
         if pa.types.is_dictionary(kind):
-            return self._blanked(cells.dictionary_decode())
+            return self._blanked(workable(cells.dictionary).take(cells.indices))
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
             is_marked = pc.is_in(cells.cast("f8", safe=False), PLAIN.parse(marks).drop_null())
             return pc.if_else(is_marked, None, cells)
-        if pa.types.is_string_view(kind):
-            cells = cells.cast(pa.large_string())
-        elif not (kind in (pa.string(), pa.large_string()) or pa.types.is_temporal(kind)):
+        if not (kind in (pa.string(), pa.large_string()) or pa.types.is_temporal(kind)):
             return cells
         words, marks = (
             pc.replace_substring_regex(

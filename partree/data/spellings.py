@@ -83,7 +83,8 @@ def _microseconds(words: pa.Array, formats: list[str]) -> pa.Array:
     whole = pc.replace_substring_regex(whole, r"(?i)(\d)([ap]m)", r"\1 \2")
     attempts = ", ".join(f"epoch_us(try_strptime(whole, '{form}'))" for form in formats)
     nanoseconds = r"rpad(regexp_extract(word, ':\d\d\.(\d+)', 1), 9, '0')::DOUBLE"
-    relation = _connection().cursor().from_arrow(pa.table({"word": words, "whole": whole}))
+    cursor = _connection().cursor()  # which must outlive its relations
+    relation = cursor.from_arrow(pa.table({"word": words, "whole": whole}))
     values = relation.select(f"coalesce({attempts})::DOUBLE + {nanoseconds} / 1000")
     return values.to_arrow_table()[0].combine_chunks()
 
@@ -108,11 +109,12 @@ PLAIN = Spelling(
     ".",
 )
 DECIMAL_COMMA = _numbers("numbers with a decimal comma", ",", "." + _SPACES)
+YEAR_FIRST = _dates("year-month-day dates", r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}", ["%Y %m %d"])
 SPELLINGS = (
     PLAIN,
     _numbers("numbers with commas between thousands", ".", "," + _SPACES),
     DECIMAL_COMMA,
-    _dates("year-month-day dates", r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}", ["%Y %m %d"]),
+    YEAR_FIRST,
     _dates("day/month/year dates", _SHORT_DATE, ["%d %m %y", "%d %m %Y"]),
     _dates("month/day/year dates", _SHORT_DATE, ["%m %d %y", "%m %d %Y"]),
     _dates("year-month-day dates with short years", r"\d\d-\d\d-\d\d", ["%y %m %d"]),

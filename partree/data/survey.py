@@ -1,5 +1,6 @@
 """Evidence about a column's kind, which adds up over batches, files and ranks."""
 
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import msgspec
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from partree.data.schema import Kind
+from partree.data.source import Batch, Piece
 from partree.data.spellings import DECIMAL_COMMA, SPELLINGS, parse_if_all_plain
 from partree.data.words import Words, as_cells, is_present, without_missing_marks
 from partree.errors import InputError
@@ -94,6 +96,21 @@ class Survey(msgspec.Struct):
             self.values.update(words.filter(fits_any).unique()[: FEW_VALUES + 1].to_pylist())
 
 
+def survey_types(piece: Piece, names: Iterable[str], surveys: dict[str, Survey]) -> None:
+    """Note the kinds that a typed source declares."""
+    for name in names:
+        kind = declared_kind(piece.type_of(name), name, piece.source.name)
+        if kind and name in surveys:
+            surveys[name].declared.setdefault(kind, piece.source.name)
+
+
+def survey_cells(batches: Iterable[Batch], surveys: Sequence[Survey], source: str) -> None:
+    """One survey for each column of text."""
+    for arrays in batches if surveys else ():
+        for survey, array in zip(surveys, arrays, strict=True):
+            survey.add_cells(array, source)
+
+
 def pair(one: str, other: str) -> str:
     return f"{one} or as {other}"
 
@@ -111,6 +128,8 @@ def declared_kind(arrow_type: pa.DataType, column: str, source: str) -> Kind | N
     if any(test(arrow_type) for test in numeric):
         return "numeric"
     text = (types.is_string, types.is_large_string, types.is_string_view)
+    if types.is_dictionary(arrow_type):
+        declared_kind(arrow_type.value_type, column, source)  # to refuse bytes and lists
     if any(test(arrow_type) for test in (*text, types.is_boolean, types.is_dictionary)):
         return "categorical"
     raise InputError(

@@ -34,6 +34,16 @@ def unmistakable(number: str) -> str:
     return re.sub(r"^(-?\d{1,3})\.(\d{3})$", rf"\1\2{_THOUSANDTHS}", number)
 
 
+def workable(array: pa.Array) -> pa.Array:
+    """Arrow can neither filter nor hash some of its newer types."""
+    kind = array.type
+    if pa.types.is_string_view(kind):  # which Polars gives
+        return array.cast(pa.large_string())
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return array.cast(pa.decimal128(kind.precision, kind.scale))
+    return array.cast(pa.float32()) if pa.types.is_float16(kind) else array
+
+
 def as_words(array: pa.Array, is_text: bool) -> Words:
     """For categories and labels."""
     distinct, indices = as_cells(array, is_text)
@@ -44,10 +54,9 @@ def as_words(array: pa.Array, is_text: bool) -> Words:
 
 def as_cells(array: pa.Array, is_text: bool) -> Words:
     if not pa.types.is_dictionary(array.type):
-        if pa.types.is_null(array.type) or pa.types.is_string_view(array.type):
-            array = array.cast(pa.large_string())
-        array = _with_dictionary(array)
-    values, indices = array.dictionary, array.indices
+        is_void = pa.types.is_null(array.type)
+        array = _with_dictionary(array.cast(pa.large_string()) if is_void else workable(array))
+    values, indices = workable(array.dictionary), array.indices
     if pa.types.is_floating(values.type):  # adding zero merges -0.0 with 0.0
         values = pc.if_else(pc.is_nan(values), None, pc.add(values, pa.scalar(0, values.type)))
     distinct = values.cast(pa.large_string())

@@ -15,6 +15,7 @@ from partree.export.text import text_lines
 from partree.options import Format
 from partree.tree.tree import Tree
 
+PREDICTING = ("sql", "onnx", "pmml")
 _DRAWN = ("dot", "svg", "html")
 
 
@@ -25,13 +26,14 @@ def export(
     importances: dict[str, float],
     depth: int | None,
     table: str | None,
-) -> bytes:
+) -> Iterable[bytes]:
+    """In pieces, since a large tree's text may be far larger than the tree."""
     _check(tree, name, depth, table)
     if name == "onnx":
         require_extra("onnx", "onnx")
         from partree.export.onnx import onnx_bytes
 
-        return onnx_bytes(tree, schema)
+        return [onnx_bytes(tree, schema)]
     writers: dict[str, Callable[[], Iterable[str]]] = {
         "text": lambda: text_lines(tree, schema, depth),
         "rules": lambda: rule_lines(tree, schema),
@@ -41,7 +43,7 @@ def export(
         "sql": lambda: sql_lines(tree, schema, table or "data"),
         "pmml": lambda: pmml_lines(tree, schema),
     }
-    return "".join(f"{line}\n" for line in writers[name]()).encode()
+    return (f"{line}\n".encode() for line in writers[name]())
 
 
 def _check(tree: Tree, name: str, depth: int | None, table: str | None) -> None:
@@ -51,7 +53,9 @@ def _check(tree: Tree, name: str, depth: int | None, table: str | None) -> None:
         raise InputError(
             "this model is a rule set, which has no picture or depth. Use --format rules"
         )
-    if depth is not None and (depth < 0 or name not in ("text", *_DRAWN)):
-        raise InputError("--depth is 0 or more, and is for text, dot, svg and html")
+    if depth is not None and name not in ("text", *_DRAWN):
+        raise InputError("--depth is for text, dot, svg and html")
+    if depth is not None and depth < 0:
+        raise InputError("--depth is 0 or more")
     if table is not None and name != "sql":
         raise InputError("--table is for sql")

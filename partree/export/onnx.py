@@ -12,7 +12,7 @@ from partree.data.categories import typed_classes
 from partree.data.schema import Column, Schema
 from partree.errors import InputError
 from partree.export.logic import Among, Choice, Compare, Joined, Logic, Test, logic_of
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, likeliest
 from partree.version import VERSION
 
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
@@ -101,7 +101,7 @@ def onnx_bytes(tree: Tree, schema: Schema) -> bytes:
     label_type = helper.np_dtype_to_tensor_dtype(labels.dtype)
     outputs = [
         (
-            graph("Gather", labels[shares.argmax(axis=1)], ends, to_name=f"{mark}prediction"),
+            graph("Gather", labels[likeliest(shares)], ends, to_name=f"{mark}prediction"),
             label_type,
             ["rows"],
         ),

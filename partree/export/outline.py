@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from partree.data.schema import Schema
 from partree.export.conditions import condition_of, quoted, rows_in_words
 from partree.tree.tree import Tree
@@ -32,8 +30,12 @@ class Entry(NamedTuple):
 def outline(tree: Tree, schema: Schema, depth: int | None = None) -> Iterator[Entry]:
     """Depth first."""
     for node in tree.depth_first(depth):
-        counts, rows, label = tree.counts[node], tree.rows[node], int(tree.predicted[node])
-        common = np.argsort(-counts, kind="stable")[:_MOST_SHARES].tolist()
+        counts, rows, label = (
+            tree.counts[node].tolist(),
+            tree.rows.item(node),
+            tree.predicted.item(node),
+        )
+        common = sorted(range(len(counts)), key=counts.__getitem__, reverse=True)[:_MOST_SHARES]
         wrong = rows_in_words(rows - counts[label]).split()[0]
         notes = f", {wrong} wrong" * (wrong != "0") + ", removed" * bool(tree.removed[node])
         is_cut = bool(tree.depths[node] == depth)
@@ -44,7 +46,7 @@ def outline(tree: Tree, schema: Schema, depth: int | None = None) -> Iterator[En
             condition_of(tree, schema, node) if node else "all rows",
             label,
             f"{quoted(schema.target.classes[label])} ({rows_in_words(rows)}{notes})",
-            [(each, float(counts[each] / rows)) for each in common if counts[each]],
+            [(each, counts[each] / rows) for each in common if counts[each]],
             is_cut or bool(tree.is_leaf[node]),
             int(tree.sizes[node] - 1) * is_cut,
         )

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from partree.data.schema import Schema
 from partree.errors import InputError
 from partree.export.logic import Among, Choice, Compare, Joined, Logic, Missing, Test, logic_of
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, likeliest
 from partree.version import VERSION
 
 _OPERATORS = {"<": "lessThan", "<=": "lessOrEqual", ">": "greaterThan", ">=": "greaterOrEqual"}
@@ -54,7 +54,7 @@ def _node(test: Test | None, choice: Choice, logic: Logic, schema: Schema) -> El
         node.extend([_node(own, then, logic, schema) for own, then in cases])
         return node
     counts = logic.counts[choice.otherwise]
-    node.attrib = {"score": classes[counts.argmax()], "recordCount": str(counts.sum())}
+    node.attrib = {"score": classes[likeliest(counts)], "recordCount": str(counts.sum())}
     for label, count in zip(classes, counts.tolist(), strict=True):
         SubElement(node, "ScoreDistribution", value=label, recordCount=str(count))
     return node

@@ -1,5 +1,6 @@
 """One SELECT that SQLite, DuckDB and PostgreSQL all run."""
 
+import csv
 import datetime
 import math
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from partree.data.categories import are_integers, typed_classes
 from partree.data.schema import Column, Schema
 from partree.errors import InputError
 from partree.export.logic import Among, Choice, Compare, Missing, Test, logic_of
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, likeliest
 
 _BOOLEANS = {"true": ["True", "TRUE", "1"], "false": ["False", "FALSE", "0"]}
 
@@ -16,7 +17,7 @@ _BOOLEANS = {"true": ["True", "TRUE", "1"], "false": ["False", "FALSE", "0"]}
 def sql_lines(tree: Tree, schema: Schema, table: str) -> Iterator[str]:
     logic = logic_of(tree, schema, "sql")
     labels = list(map(_constant, typed_classes(schema.target).to_pylist()))
-    outcomes: list[str] = [labels[label] for label in logic.counts.argmax(axis=1)]
+    outcomes: list[str] = [labels[label] for label in likeliest(logic.counts)]
 
     def expression(choice: Choice, indent: str) -> str:
         if not choice.cases:
@@ -31,7 +32,15 @@ def sql_lines(tree: Tree, schema: Schema, table: str) -> Iterator[str]:
         )
 
     yield f"SELECT t.*, {expression(logic.choice, '')} AS prediction"
-    yield f"FROM {_name(table)} AS t"
+    yield f"FROM {'.'.join(map(_name, _parts_of(table)))} AS t"
+
+
+def _parts_of(table: str) -> list[str]:
+    """A dot parts the schema from the table, except inside double quotes."""
+    try:
+        return next(csv.reader([table], delimiter="."))
+    except csv.Error:
+        raise InputError(f"bad --table {table!r}: put its name in double quotes") from None
 
 
 def _test(test: Test, is_inner: bool = False) -> str:

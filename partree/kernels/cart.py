@@ -6,11 +6,11 @@ Both list the subset of each categorical column as rows of (column, node, code, 
 import numpy as np
 
 from partree.kernels.arrays import Floats, Ints, IntTable, at
-from partree.kernels.cuts import score_counts
 from partree.kernels.jit import helper, inlined, kernel
 from partree.kernels.members import Columns, Findings, Listed, Members, list_node, values_at
 from partree.kernels.scoring import LEFT, RIGHT, Scoring, for_column, rows_in
 from partree.kernels.subsets import SubsetRoom, best_subset
+from partree.kernels.sweeps import score_counts
 
 NO_SIDE = 2  # as a label, for a row whose primary value is missing
 

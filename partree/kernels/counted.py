@@ -20,7 +20,7 @@ from partree.kernels.arrays import (
     at,
 )
 from partree.kernels.count_tables import try_subsets
-from partree.kernels.cuts import cut_between, record_cut, score_counts
+from partree.kernels.cuts import cut_between, record_cut
 from partree.kernels.entries import Packing, label_of, row_of
 from partree.kernels.jit import helper, inlined, kernel
 from partree.kernels.scoring import (
@@ -34,6 +34,7 @@ from partree.kernels.scoring import (
     score_to_beat,
 )
 from partree.kernels.subsets import SubsetRoom
+from partree.kernels.sweeps import score_counts
 
 
 class Counted(NamedTuple):

@@ -22,11 +22,12 @@ from partree.kernels.arrays import (
 )
 from partree.kernels.count_tables import try_subsets
 from partree.kernels.counted import Counted, add_rows, search_table
-from partree.kernels.cuts import Surroundings, count_present, scan_node
+from partree.kernels.cuts import scan_node
 from partree.kernels.entries import NodeLists, Packing, add_labels, key_of, label_of, row_of
 from partree.kernels.jit import helper, inlined, kernel, view
 from partree.kernels.probe import partition
 from partree.kernels.scoring import LEFT, NO_COLUMN, RIGHT, Candidates, Scoring, rows_in
+from partree.kernels.sections import Surroundings, count_present
 from partree.kernels.subsets import SubsetRoom
 
 STACK_DEPTH = 33

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import importlib
 import os
+import pickle
 import pkgutil
 import sys
 from collections import defaultdict
@@ -17,18 +18,24 @@ import llvmlite.binding
 import numba
 from numba import types
 
+from partree.errors import InputError, warn
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they go without numba's runtime and its reference counts, which
 # cost an atomic operation for each array that is sliced or passed to a helper.
 _FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).resolve().parent
 # Read as the kernels are imported, in case they are edited or upgraded while a run loads its data.
 _SOURCES = [
     (path, path.stat().st_mtime_ns, path.stat().st_size) for path in sorted(_PACKAGE.glob("*.py"))
 ]
 _loaders: dict[str, list[Callable[[], object]]] = defaultdict(list)  # by module
+_cache_faults: list[Exception] = []  # a full disk, or a damaged file
+
+if numba.config.DISABLE_JIT:
+    raise InputError("partree's kernels must be compiled, so unset NUMBA_DISABLE_JIT")
 
 
 def helper(function: Function) -> Function:
@@ -56,12 +63,13 @@ def kernel(function: Function) -> Function:
 
     @functools.cache
     def compiled() -> Any:
-        dispatcher = numba.njit(function, **_FLAGS)
-        _enable_cache(dispatcher)
-        for signature in _signatures(function):
-            dispatcher.compile(signature)
-        dispatcher.disable_compile()
-        return dispatcher
+        try:
+            return _compile(function, cache_folder())
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            if not _cache_faults:
+                warn(f"cannot use the kernels in {cache_folder()} ({error}). Delete that folder")
+            _cache_faults.append(error)
+            return _compile(function, None)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -147,14 +155,18 @@ def _for_kernels(function: Function, forceinline: bool) -> Function:
     return cast(Function, dispatcher)
 
 
-def _enable_cache(dispatcher: Any) -> None:
-    folder = cache_folder()
-    if folder is not None:
-        users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+def _compile(function: Callable[..., Any], cache: Path | None) -> Any:
+    dispatcher = numba.njit(function, **_FLAGS)
+    if cache is not None:
+        users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache)
         try:
             dispatcher.enable_caching()
         finally:
             numba.config.CACHE_DIR = users_setting
+    for signature in _signatures(function):
+        dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher
 
 
 def _signatures(function: Callable[..., Any]) -> list[tuple[Any, ...]]:

@@ -9,15 +9,16 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from partree.api.algorithms import with_defaults
+from partree.api.defaults import with_defaults
 from partree.comm.launcher import split_command
-from partree.data.agrawal import ATTRIBUTES, LABEL, Agrawal, Recipe
+from partree.configs import patterns_from, read_toml
+from partree.data.agrawal import LABEL, Agrawal, Recipe
 from partree.data.files import local_files
 from partree.data.locations import refuse_passwords
+from partree.data.roles import split_names
 from partree.data.schema import match_names
-from partree.data.shares import split_names
 from partree.errors import InputError, suggest
-from partree.options import MAX_ROWS, Options, convert, parse_options, patterns_from, read_toml
+from partree.options import MAX_ROWS, Options, convert, own_name, parse_options
 
 Parameters = dict[str, Any]  # the keys of one case, each with one value
 Rows = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
@@ -42,7 +43,6 @@ class _Size(msgspec.Struct):
     ranks: Annotated[int, Meta(ge=1)] = 1
     rows: Rows | None = None
     rows_per_rank: Rows | None = None
-    columns: Annotated[int, Meta(ge=len(ATTRIBUTES))] = len(ATTRIBUTES)
 
 
 class Case(NamedTuple):
@@ -68,14 +68,8 @@ class Sweep(NamedTuple):
         return split_command(given) if isinstance(given, str) else given
 
 
-_RECIPE_KEYS = ("function", "seed", "label_noise", "perturbation")
-_NEVER_SWEPT = (
-    "data",
-    "categorical",
-    "ignore",
-    "validation",
-    "na",
-)  # their lists are single values
+_RECIPE_KEYS = ("function", "seed", "label_noise", "perturbation", "extra_columns")
+_NEVER_SWEPT = ("data", "categorical", "ignore", "validation", "na")  # a list is one value
 _NOT_FOR_SWEEPS = ("checkpoint", "keep_state", "seed")  # a sweep's seed is that of its rows
 _OPTION_KEYS = tuple(key for key in Options.__struct_fields__ if key not in _NOT_FOR_SWEEPS)
 _CASE_KEYS = ("data", *_Size.__struct_fields__, *_RECIPE_KEYS, *_OPTION_KEYS)
@@ -90,6 +84,8 @@ _MAX_CASES = 10_000
 def read_sweep(path: Path, launcher: str | None = None) -> Sweep:
     """Checks every case, so that a mistake shows before anything runs."""
     given = read_toml(path) | ({"launcher": launcher} if launcher else {})
+    if isinstance(given.get("baseline"), str):
+        given["baseline"] = own_name(given["baseline"])
     known = (*Settings.__struct_fields__, *_CASE_KEYS)
     for key in given:
         if key not in known:
@@ -125,7 +121,7 @@ def _case(parameters: Parameters, folder: Path) -> Case:
     rows = size.rows_per_rank * size.ranks if size.rows_per_rank else size.rows
     paths, recipe = [], None
     if "data" in parameters:
-        for key in chosen((*_RECIPE_KEYS, "columns")):
+        for key in chosen(_RECIPE_KEYS):
             raise InputError(f"{key} is for generated rows, so it cannot go with data")
         if "target" not in parameters:
             raise InputError("name the column to predict with the key target")
@@ -136,8 +132,7 @@ def _case(parameters: Parameters, folder: Path) -> Case:
     elif rows is None:
         raise InputError("give rows or rows_per_rank to generate, or data to read")
     else:
-        shape = {"rows": rows, "extra_columns": size.columns - len(ATTRIBUTES)}
-        recipe = convert(chosen(_RECIPE_KEYS) | shape, Recipe)
+        recipe = convert(chosen(_RECIPE_KEYS) | {"rows": rows}, Recipe)
     options = with_defaults(parse_options({"target": LABEL} | chosen(_OPTION_KEYS)))
     validation = tuple(patterns_from(folder.absolute(), list(options.validation)))
     refuse_passwords(validation)

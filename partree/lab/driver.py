@@ -15,7 +15,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from partree.api.algorithms import load_kernels
+from partree.api.compiling import load_kernels
 from partree.comm.diagnosis import LIBRARIES, try_two_ranks
 from partree.comm.environment import launched_as
 from partree.comm.jobs import run_job

@@ -8,20 +8,17 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from partree.api.algorithms import ALGORITHMS
 from partree.comm.diagnosis import Host
 from partree.errors import InputError
 from partree.lab.config import Bandwidth, Latency, Parameters, describe, identity
 from partree.lab.shape import Shape
-from partree.options import Algorithm
+from partree.options import AlgorithmName
+from partree.strategies import algorithm_named
+from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
 _KEEP_THE_TREE = ("algorithm", "ranks", "layout", "memory", "scratch", "public_bound")
-
-
-class _Versioned(msgspec.Struct):
-    format_version: int
 
 
 class Presentation(msgspec.Struct, frozen=True):
@@ -33,7 +30,7 @@ class Presentation(msgspec.Struct, frozen=True):
     bandwidth: Bandwidth | None = None
 
 
-class Record(_Versioned):
+class Record(Versioned):
     """Every line has these keys."""
 
     status: Literal["ok", "failed", "timeout"]
@@ -86,7 +83,7 @@ class Transfers(msgspec.Struct, frozen=True):
 class Run(Record, kw_only=True):
     """A finished run's line: those keys of its run report that the lab reads."""
 
-    algorithm: Algorithm
+    algorithm: AlgorithmName
     ranks: Annotated[int, Meta(ge=1)]
     rows: int
     tree: _Tree
@@ -139,7 +136,7 @@ def hash_conflicts(records: list[Record]) -> list[str]:
     for run in records:
         if isinstance(run, Run):
             same = {k: v for k, v in run.parameters.items() if k not in _KEEP_THE_TREE}
-            family = id(ALGORITHMS[run.algorithm].family)
+            family = id(algorithm_named(run.algorithm).family)
             rows = run.rows if "rows_per_rank" in run.parameters else None
             hashes[identity(same | {"total_rows": rows, "family": family})].setdefault(
                 run.tree.hash, run
@@ -164,9 +161,7 @@ def _is_torn(last_line: bytes) -> bool:
 
 def _decode(line: bytes, where: str) -> Record:
     try:
-        version = msgspec.json.decode(line, type=_Versioned).format_version
-        if version > FORMAT_VERSION:
-            raise InputError(f"{where} has format version {version}. Upgrade partree")
+        check_version(line, FORMAT_VERSION, where)
         record = msgspec.json.decode(line, type=Record)
         return msgspec.json.decode(line, type=Run) if record.status == "ok" else record
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -16,8 +16,9 @@ from scipy.special import stdtrit
 
 from partree.api import sampling
 from partree.api.entry import train
+from partree.configs import patterns_from
 from partree.errors import InputError, PartreeWarning
-from partree.options import Algorithm, convert, patterns_from
+from partree.options import AlgorithmChoice, convert
 from partree.outputs import write_bytes
 
 Count = Annotated[int, Meta(ge=1)]
@@ -31,9 +32,9 @@ class Study(msgspec.Struct, kw_only=True):
     ignore: list[str] = []
     size: Count
     stratum_size: Count
-    guide: Algorithm = "c45"
+    guide: AlgorithmChoice = "c45"
     bins: int | None = None
-    algorithm: tuple[Algorithm, ...] = ("c45", "cart")
+    algorithm: tuple[AlgorithmChoice, ...] = ("c45", "cart")
     draws: Annotated[int, Meta(ge=2, le=10_000)]
 
 
@@ -59,7 +60,7 @@ def run_study(study: Study, folder: Path, say: Callable[[str], None]) -> str:
     }
     guide = train(study.data, algorithm=study.guide, bins=study.bins, **columns)
     guided = sampling.find_strata(guide, study.data, study.stratum_size)
-    say(f"guide: {guide.n_nodes:,} nodes, {guide.n_leaves:,} leaves, {guided.max() + 1} strata")
+    say(f"guide: {guide.nodes:,} nodes, {guide.leaves:,} leaves, {guided.max() + 1} strata")
     designs = {"guided": guided, "random": np.minimum(guided, 0)}
     sources = sampling.check_copying(list(study.data), guide._options, None)
     draws = []
@@ -73,7 +74,7 @@ def run_study(study: Study, folder: Path, say: Callable[[str], None]) -> str:
                 for algorithm in study.algorithm:
                     model = train(sample, algorithm=algorithm, **columns)
                     percent = 100 * model.evaluate(study.test)["accuracy"]
-                    draws.append((algorithm, design, seed, percent, model.n_nodes))
+                    draws.append((algorithm, design, seed, percent, model.nodes))
             say(f"[{seed + 1}/{study.draws}]")
     header = ("algorithm", "sample", "draw", "accuracy_percent", "nodes")
     write_bytes(folder / "draws.csv", _as_csv([header, *draws]).encode())

@@ -14,7 +14,7 @@ import numpy as np
 from partree.comm.communicator import Communicator, even_blocks, starts_of
 from partree.growth.election import SubsetMembers, elect
 from partree.growth.frontier import Decisions, Frontier
-from partree.kernels import count_tables, cuts
+from partree.kernels import count_tables, cuts, sections
 from partree.kernels.arrays import Counts, FloatTable, IntTable
 from partree.kernels.counted import Counted, search_counted
 from partree.kernels.entries import NodeLists
@@ -103,12 +103,12 @@ class SplitSearch:
                 own_below, own_previous = np.zeros_like(totals), np.full(len(totals), -np.inf)
             for place, lists in enumerate(offer.scan()):
                 ends_list = is_last and place == last
-                around = cuts.Surroundings(own_below, own_previous, own_missing, ends_list)
+                around = sections.Surroundings(own_below, own_previous, own_missing, ends_list)
                 cuts.scan_cuts(lists, column, totals, around, self._scoring, left, self._best)
                 if self._frontier.census_columns and column != NO_LIST:
-                    cuts.count_values(lists, around, self._n_values[column])
+                    sections.count_values(lists, around, self._n_values[column])
                 if place < last:
-                    cuts.summarise_sections(lists, False, own_below, own_previous)
+                    sections.summarise_sections(lists, False, own_below, own_previous)
 
     def _earlier_sections(self, offers: Sequence[Offer]) -> tuple[Counts, FloatTable]:
         """(lists, open nodes, classes) and (lists, open nodes), with no nodes on the first rank."""
@@ -121,7 +121,7 @@ class SplitSearch:
                 if is_known := offer.counts is not None:
                     counts[place] = offer.counts
                 for lists in offer.scan():
-                    cuts.summarise_sections(lists, is_known, counts[place], last_values[place])
+                    sections.summarise_sections(lists, is_known, counts[place], last_values[place])
         below, previous = comm.exscan(counts, "sum"), comm.exscan(last_values, "max")
         return (below, previous) if comm.rank else (counts[:, :0], last_values[:, :0])
 
@@ -131,7 +131,7 @@ class SplitSearch:
         for offer, counts in zip(offers, missing, strict=True):
             for place, stretch in enumerate(offer.attribute.stretches):
                 if stretch.has_missing:
-                    cuts.count_missing(offer.read(place), counts)
+                    sections.count_missing(offer.read(place), counts)
         return self._comm.allreduce(missing, "sum") if offers else missing
 
     def _scan_categories(self, offer: Offer) -> None:

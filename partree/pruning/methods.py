@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from partree.data.schema import Schema
 from partree.growth.task import Closer, Limits
 from partree.growth.weighing import with_class_weights
-from partree.options import Options
+from partree.options import Options, Pruning
 from partree.pruning import mdl, public
 from partree.pruning.cost_complexity import Step, Trials, best_step, closed_at, complexity_table
 from partree.pruning.held_out import prune_reduced_error
@@ -19,31 +19,31 @@ from partree.tree.grafting import Places
 from partree.tree.importance import impurities
 from partree.tree.tree import Tree
 
-_BY_COUNTS: dict[str | None, Callable[[Tree], Tree]] = {
-    "none": lambda tree: tree,
-    "mdl": mdl.prune_hybrid,
-    "mdl-full": mdl.prune_full,
-    "mdl-partial": mdl.prune_partial,
-}
-
 
 class Pruned(NamedTuple):
     tree: Tree
     table: list[Step] | None = None
 
 
-def prune_tree(tree: Tree, schema: Schema, options: Options, trials: Trials) -> Pruned:
-    """`trials` has this tree with the validation rows, or the trees of the folds, or nothing."""
-    if options.prune in _BY_COUNTS:
-        return Pruned(_BY_COUNTS[options.prune](tree))
-    if options.prune == "public":
-        return Pruned(public.prune_public(tree, schema))
-    if options.prune == "pessimistic":
-        assert options.confidence
-        return Pruned(prune_pessimistic(tree, options.confidence))
-    if options.prune == "reduced-error":
-        (trial,) = trials(0)
-        return Pruned(prune_reduced_error(tree, trial.held_out))
+class _Request(NamedTuple):
+    tree: Tree
+    schema: Schema
+    options: Options
+    trials: Trials
+
+
+def _pessimistic(request: _Request) -> Pruned:
+    assert request.options.confidence
+    return Pruned(prune_pessimistic(request.tree, request.options.confidence))
+
+
+def _reduced_error(request: _Request) -> Pruned:
+    (trial,) = request.trials(0)
+    return Pruned(prune_reduced_error(request.tree, trial.held_out))
+
+
+def _cost_complexity(request: _Request) -> Pruned:
+    tree, _, options, trials = request
     if (alpha := options.ccp_alpha) is not None:  # as in scikit-learn, 0 prunes nothing
         risks = impurities(tree, options.criterion)
         return Pruned(tree.pruned(closed_at(tree, risks, alpha) & (alpha > 0)))
@@ -51,6 +51,35 @@ def prune_tree(tree: Tree, schema: Schema, options: Options, trials: Trials) -> 
     is_fixed = options.cp is not None and not (options.one_se or options.validation)
     step = table[-1] if is_fixed else best_step(table, options.one_se)
     return Pruned(tree.pruned(closed_at(tree, risks, step.cp * risks[0])), table)
+
+
+class _Method(NamedTuple):
+    prune: Callable[[_Request], Pruned]
+    kernels: tuple[str, ...] = ()
+
+
+_METHODS: dict[Pruning, _Method] = {
+    "none": _Method(lambda request: Pruned(request.tree)),
+    "mdl": _Method(lambda request: Pruned(mdl.prune_hybrid(request.tree))),
+    "mdl-full": _Method(lambda request: Pruned(mdl.prune_full(request.tree))),
+    "mdl-partial": _Method(lambda request: Pruned(mdl.prune_partial(request.tree))),
+    "public": _Method(
+        lambda request: Pruned(public.prune_public(request.tree, request.schema)),
+        ("pruning", "routing"),
+    ),
+    "pessimistic": _Method(_pessimistic),
+    "reduced-error": _Method(_reduced_error, ("routing",)),
+    "cost-complexity": _Method(_cost_complexity, ("pruning", "routing")),
+}
+
+
+def prune_tree(tree: Tree, schema: Schema, options: Options, trials: Trials) -> Pruned:
+    """`trials` has this tree with the validation rows, or the trees of the folds, or nothing."""
+    return _METHODS[options.prune or "none"].prune(_Request(tree, schema, options, trials))
+
+
+def kernels_for_pruning(options: Options) -> tuple[str, ...]:
+    return _METHODS[options.prune or "none"].kernels + ("routing",) * options.rules
 
 
 def closer_for(options: Options, schema: Schema, least_alpha: float | None = None) -> Closer | None:

@@ -15,7 +15,7 @@ from partree.data.shard import Rows, Shard
 from partree.errors import InputError
 from partree.pruning.pessimistic import estimated_errors
 from partree.tree.prediction import Predictor
-from partree.tree.tree import Rules, Tree
+from partree.tree.tree import Rules, Tree, likeliest
 
 Rule = tuple[int, tuple[int, ...]]  # its class, and its conditions as `Rules` has them
 Words = NDArray[np.uint64]
@@ -117,11 +117,11 @@ def _sift(
     totals = tree.weighted(everything)
     for (label, conditions), (rate, counts) in sorted(rated.items(), key=lambda r: (r[1][0], r[0])):
         blind_rate = 1 - (totals[label] + 1) / (totals.sum() + 2)
-        if rate >= blind_rate or tree.weighted(counts).argmax() != label:
+        if rate >= blind_rate or likeliest(tree.weighted(counts)) != label:
             continue
         decided = np.bitwise_and.reduce(bits.words[list(conditions)]) & undecided
         new = comm.allreduce(bits.count(decided), "sum")
-        if new[label] >= _LEAST_NEW_ROWS and tree.weighted(new).argmax() == label:
+        if new[label] >= _LEAST_NEW_ROWS and likeliest(tree.weighted(new)) == label:
             undecided &= ~decided
             kept.append(list(conditions))
             kept_counts.append(counts)

@@ -5,9 +5,10 @@ from typing import Any
 import msgspec
 
 from partree.errors import InputError
-from partree.options import Options, Pruning, flag_of
+from partree.options import Options, Pruning, flag_of, is_given
 
-# An option that belongs to one method chooses it, unless --prune is given.
+# An option that belongs to one method chooses it, unless --prune is given. A seed does not, since
+# people add one by habit.
 METHODS_OF: dict[str, tuple[Pruning, ...]] = {
     "confidence": ("pessimistic",),
     "public_bound": ("public",),
@@ -27,13 +28,17 @@ _CONFIDENCE, _FOLDS = 0.25, 10
 
 def with_pruning(options: Options, default: Pruning, default_cp: float | None = None) -> Options:
     """With a `default_cp`, as in rpart, the folds fill the table though they pick no tree."""
-    given = [key for key in METHODS_OF if _is_given(getattr(options, key))]
+    given = [key for key in METHODS_OF if is_given(getattr(options, key))]
     telling = [key for key in given if not (key == "confidence" and options.rules)]
-    implied = (METHODS_OF[key][0] for key in telling if len(METHODS_OF[key]) == 1)
+    choosing = (key for key in telling if len(METHODS_OF[key]) == 1 and key != "seed")
+    implied = (METHODS_OF[key][0] for key in choosing)
     method = options.prune or next(implied, default)
     for key in telling:
         if method not in METHODS_OF[key]:
-            raise InputError(f"{flag_of(key)} goes with --prune {' or '.join(METHODS_OF[key])}")
+            why = ", whose folds it draws. No tree depends on any other chance" * (key == "seed")
+            raise InputError(
+                f"{flag_of(key)} goes with --prune {' or '.join(METHODS_OF[key])}{why}"
+            )
         for other in (other for other in _CLASHES.get(key, ()) if other in given):
             raise InputError(f"pass {flag_of(key)} or {flag_of(other)}, not both")
     if method == "reduced-error" and not options.validation:
@@ -53,10 +58,6 @@ def with_pruning(options: Options, default: Pruning, default_cp: float | None = 
         if not options.validation:
             chosen["folds"] = _folds(options, chosen["cp"] is not None, default_cp is not None)
     return msgspec.structs.replace(options, **chosen)
-
-
-def _is_given(value: object) -> bool:
-    return value is not None and value is not False and value != ()
 
 
 def _folds(options: Options, has_cp: bool, by_default: bool) -> int:

@@ -18,6 +18,7 @@ import numpy as np
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
+from partree.growth.algorithm import BINARY, EITHER_LAYOUT, SUBTREE_KERNELS, Algorithm
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.growth.loop import grow
 from partree.growth.routing import rows_of_leaves
@@ -124,3 +125,12 @@ def _counted(shard: Shard, comm: Communicator) -> Counted:
     if shard.store.on_disk:
         return find_counted(shard, comm)
     return encode_counted(shard.schema, shard.whole().columns, comm)
+
+
+ALGORITHM = Algorithm(
+    grow_auto,
+    BINARY,
+    SUBTREE_KERNELS,
+    kernels_alone=("depth_first", "sorting", "coding"),
+    layouts=EITHER_LAYOUT,
+)

@@ -7,7 +7,7 @@ held at that node.
 To find a split the ranks add up its node's buckets, and share the distinct values that it holds.
 To apply it each sends its held rows on down, with no messages.
 
-Whatever fails verification, or lies below the coarse tree, is grown by another algorithm.
+Whatever fails verification, or lies below the coarse tree, is grown by RainForest.
 """
 
 from dataclasses import replace
@@ -19,12 +19,14 @@ from partree.boat.scan import Scan
 from partree.boat.state import gather_scan
 from partree.boat.verification import Verifier
 from partree.errors import warn
+from partree.growth.algorithm import BINARY, SUBTREE_KERNELS, Algorithm
 from partree.growth.loop import grow
-from partree.growth.task import Grower, Grown, Task
+from partree.growth.task import Grown, Task
+from partree.strategies import algorithm_named
 from partree.tree.tree import Tree
 
 
-def grow_boat(task: Task, rebuild: Grower) -> Grown:
+def grow_boat(task: Task) -> Grown:
     """Collective."""
     shard, comm, tree = task.shard, task.comm, task.start
     has_bound, is_resumed = shard.n_classes <= MOST_CLASSES, len(tree) > 1
@@ -42,7 +44,7 @@ def grow_boat(task: Task, rebuild: Grower) -> Grown:
         state = gather_scan(scan, comm) if task.options.keep_state else None
     tree, choices = (tree, {}) if is_resumed else verify(scan, tree, task)
     del scan
-    rest = rebuild(replace(task, partial_tree=tree))
+    rest = rebuild(tree, task)
     return Grown(rest.tree, shard.schema, choices | (rest.choices or {}), state)
 
 
@@ -56,3 +58,13 @@ def verify(scan: Scan, root: Tree, task: Task) -> tuple[Tree, dict[str, Any]]:
         "failed_nodes": verifier.failed,
         "rebuilt_rows": int(tree.rows[task.limits.unfinished(tree)].sum()),
     }
+
+
+def rebuild(top: Tree, task: Task) -> Grown:
+    """Collective. Grow what the scan left open."""
+    return algorithm_named("rainforest").grow(replace(task, partial_tree=top))
+
+
+ALGORITHM = Algorithm(
+    grow_boat, BINARY, (*SUBTREE_KERNELS, "routing", "boat"), counts_values=False, keeps_state=True
+)

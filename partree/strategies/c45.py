@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from partree.data.bins import with_edges
 from partree.data.schema import Schema
 from partree.errors import InputError
+from partree.growth.algorithm import Algorithm, Family
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.growth.loop import grow
 from partree.growth.task import Grown, Task
@@ -114,3 +115,15 @@ def grow_c45(task: Task) -> Grown:
     assert options.confidence
     with comm.meter.phase("prune"):
         return Grown(tree, schema, pruned=prune_and_raise(tree, table, options.confidence))
+
+
+_FAMILY = Family(
+    criteria=("gain-ratio",),
+    prunings=("pessimistic", "none", "cost-complexity", "reduced-error"),
+    unseen="spread",
+    defaults=lambda _: {"min_samples_leaf": 2},
+    takes_bins=True,
+    stays_in_memory=True,
+    tidy=collapsed,
+)
+ALGORITHM = Algorithm(grow_c45, _FAMILY, ("c45", "members", "sorting"), layouts=("columns",))

@@ -7,6 +7,7 @@ find the surrogates, and the branches of the rows that need them.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from partree.data.bins import with_edges
 from partree.data.schema import Schema
 from partree.data.shard import Shard
+from partree.growth.algorithm import MDL, Algorithm, Family
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.growth.loop import grow
 from partree.growth.task import Grown, Task
@@ -22,6 +24,7 @@ from partree.kernels.cart import NO_SIDE, search_primaries, search_surrogates
 from partree.kernels.members import Findings, Members
 from partree.kernels.scoring import NO_BRANCH, NO_COLUMN
 from partree.kernels.subsets import subset_room
+from partree.options import MAX_ROWS, Options
 from partree.tree.grafting import Places
 from partree.tree.splits import Splits, Surrogates
 from partree.weighted.table import WholeColumns, of_nodes, picked
@@ -133,3 +136,22 @@ def _without_blank_rows(task: Task) -> Shard:
     shard = task.shard
     kept = shard.with_rows([shard.whole().with_a_value(shard.schema)], 1, task.comm)
     return kept if kept.total_rows else shard
+
+
+def _rparts_limits(options: Options) -> dict[str, Any]:
+    split = options.min_samples_split or 3 * (options.min_samples_leaf or 0) or 20
+    split = min(split, MAX_ROWS)
+    return {"min_samples_split": split, "min_samples_leaf": round(split / 3), "max_depth": 30}
+
+
+_FAMILY = Family(
+    criteria=("gini",),
+    prunings=("cost-complexity", "none", "reduced-error", "pessimistic", *MDL),
+    unseen="surrogates",
+    defaults=_rparts_limits,
+    cp=0.01,
+    takes_bins=True,
+    stays_in_memory=True,
+    skips_blank_rows=True,
+)
+ALGORITHM = Algorithm(grow_cart, _FAMILY, ("cart", "members", "sorting"), layouts=("columns",))

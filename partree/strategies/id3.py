@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from partree.data.bins import with_edges
+from partree.growth.algorithm import Algorithm, Family
 from partree.growth.loop import grow, levels_of
 from partree.growth.task import Grown, Task
 from partree.sites.coordinator import Coordinator
@@ -43,3 +44,14 @@ def grow_id3(task: Task) -> Grown:
         with comm.meter.phase("apply", levels_of(tree, limits)[-1].level):
             comm.broadcast(FINISHED)
     return Grown(tree, schema)
+
+
+_FAMILY = Family(
+    criteria=("entropy", "gain-ratio"),
+    prunings=("none", "cost-complexity", "reduced-error", "pessimistic"),
+    unseen="stay",
+    defaults=lambda _: {"bins": 10},
+    takes_bins=True,
+    stays_in_memory=True,
+)
+ALGORITHM = Algorithm(grow_id3, _FAMILY, ("multiway",), coordinator_keeps_tree=True)

@@ -22,6 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from partree.data.shard import Rows
+from partree.growth.algorithm import BINARY, SUBTREE_KERNELS, Algorithm
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.growth.loop import grow
 from partree.growth.routing import Router, routed, router
@@ -152,3 +153,6 @@ def grow_rainforest(task: Task) -> Grown:
     del strategy
     tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.most_rows)
     return Grown(tree, shard.schema, choices | finisher.choices)
+
+
+ALGORITHM = Algorithm(grow_rainforest, BINARY, (*SUBTREE_KERNELS, "routing"))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
+from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.kernels import probe
 from partree.kernels.entries import NodeLists
@@ -89,3 +90,6 @@ def _known_branches(
 
 def _rows_at(lists: NodeLists, places: NDArray[np.integer]) -> Ints:
     return rows_in(lists._replace(entries=lists.entries.take(places)))
+
+
+ALGORITHM = Algorithm(by_levels(ScalParC), BINARY, LIST_KERNELS, layouts=EITHER_LAYOUT)

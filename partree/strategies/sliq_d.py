@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
+from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.kernels.scoring import Scoring
 from partree.lists.attribute_list import AttributeList
@@ -40,3 +41,8 @@ class SliqD:
         if attribute_list.is_with_its_rows:
             return self._class_list.look_up(rows)
         return self._owners.ask(rows, self._class_list.look_up)
+
+
+ALGORITHM = Algorithm(
+    by_levels(SliqD), BINARY, (*LIST_KERNELS, "class_list"), layouts=EITHER_LAYOUT
+)

@@ -13,6 +13,7 @@ import numpy as np
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
+from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.kernels.scoring import Scoring
 from partree.lists.class_list import ClassList, SliqLists, first_records
@@ -36,3 +37,12 @@ class SliqR:
     def apply_splits(self, descent: Descent) -> None:
         batches = self._attribute_lists.updates(descent)
         self._class_list.update(self._comm.allgather(updates)[0] for updates in batches)
+
+
+ALGORITHM = Algorithm(
+    by_levels(SliqR),
+    BINARY,
+    (*LIST_KERNELS, "class_list"),
+    layouts=EITHER_LAYOUT,
+    replicated_bytes=16,
+)

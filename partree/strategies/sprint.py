@@ -14,6 +14,7 @@ import numpy as np
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
+from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
 from partree.growth.frontier import Decisions, Descent, Frontier
 from partree.kernels import probe
 from partree.kernels.scoring import LEFT, Scoring
@@ -62,3 +63,8 @@ class Sprint:
         for rows in self._store.in_batches(own, self._comm):
             probe.mark_rows(self._comm.allgather(rows)[0], self._probe)
         return batch, lambda rows: self._probe[rows >> 3] >> (rows & 7) & 1
+
+
+ALGORITHM = Algorithm(
+    by_levels(Sprint), BINARY, LIST_KERNELS, layouts=EITHER_LAYOUT, replicated_bytes=3
+)

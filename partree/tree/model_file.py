@@ -17,6 +17,7 @@ from partree.tree.digest import tree_hash
 from partree.tree.splits import Splits, Surrogates
 from partree.tree.tree import Rules, Tree, Unseen
 from partree.tree.validation import find_fault
+from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 
@@ -55,11 +56,7 @@ class _StoredTree(_StoredSplits, omit_defaults=True):
     rules: list[_StoredRule] | None = None
 
 
-class _Versioned(msgspec.Struct):
-    format_version: int
-
-
-class _Document(_Versioned):
+class _Document(Versioned):
     hash: str
     options: Options
     schema: Schema
@@ -100,12 +97,7 @@ def read_model(path: Path) -> tuple[Tree, Schema, Options]:
 def decode_model(encoded: bytes, path: Path) -> tuple[Tree, Schema, Options]:
     try:
         content = encoded.decode("utf-8-sig")
-        version = msgspec.json.decode(content, type=_Versioned).format_version
-        if version != FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}, and this partree reads version "
-                f"{FORMAT_VERSION}. Upgrade partree"
-            )
+        check_version(content, FORMAT_VERSION, path)
         document = msgspec.json.decode(content, type=_Document)
         tree = _build_tree(document.tree)
         typed_classes(document.schema.target)

@@ -12,7 +12,7 @@ from partree.data.shard import Rows
 from partree.kernels.routing import Routes, route_rows
 from partree.kernels.scoring import NO_BRANCH
 from partree.tree.splits import expand_runs
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, likeliest
 
 Floats = NDArray[np.float64]
 Places = NDArray[np.int64]
@@ -39,7 +39,7 @@ class Predictor:
         stop = np.full(len(tree), NO_BRANCH, np.int32)
         self._routes = Routes(feature.astype(np.int32), tree.first_child, tree.splits.tests, stop)
         counts = tree.weighted(tree.rules.counts) if tree.rules else tree.deciding_counts
-        self._counts, self._majority = counts, counts.argmax(axis=1)
+        self._counts, self._majority = counts, likeliest(counts)
 
     def values_of(self, rows: Rows) -> Floats:
         values = np.empty((len(self.columns), len(rows.labels)))
@@ -51,8 +51,7 @@ class Predictor:
         if self._spreads:
             step = max(2**22 // self._counts.shape[1], 1)
             runs = np.split(values, range(step, values.shape[1], step), axis=1)
-            # Rounded, so that the first of the classes that tie wins.
-            return np.concatenate([self.shares(run.copy()).round(12).argmax(1) for run in runs])
+            return np.concatenate([likeliest(self.shares(run.copy())) for run in runs])
         return np.asarray(self._majority[self.deciders(values)])
 
     def shares(self, values: Floats) -> Floats:

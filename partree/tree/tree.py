@@ -80,7 +80,7 @@ class Tree:
 
     @cached_property
     def predicted(self) -> NDArray[np.int64]:
-        return np.asarray(self.deciding_counts.argmax(axis=1))
+        return likeliest(self.deciding_counts)
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
@@ -158,6 +158,12 @@ class Tree:
             removed=(self.removed | to_remove)[nodes],
             surrogates=self.surrogates.renumbered(np.where(kept & ~closed, kept.cumsum() - 1, -1)),
         )
+
+
+def likeliest(weights: NDArray[Any]) -> NDArray[np.int64]:
+    """Along the last axis, the first class of those that weigh most, rounding errors apart."""
+    least = weights.max(axis=-1, keepdims=True) * (1 - 1e-12)
+    return np.asarray((weights >= least).argmax(axis=-1))
 
 
 def lone_leaf(counts: NDArray[Any]) -> Tree:

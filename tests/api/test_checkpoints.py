@@ -37,7 +37,7 @@ def test_a_checkpoint_from_inside_the_depth_first_kernel(tmp_path, monkeypatch):
     whole, saved = every_checkpoint(table, tmp_path, prune="none")
     (tmp_path / "checkpoint.json").write_bytes(saved[len(saved) // 2])
     model = partree.train(table, "class", checkpoint=tmp_path, prune="none")
-    assert 1 < model.report["resumed_nodes"] < model.n_nodes
+    assert 1 < model.report["resumed_nodes"] < model.nodes
     assert model.hash == whole.hash
 
 

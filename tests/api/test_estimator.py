@@ -44,7 +44,7 @@ def test_in_a_pipeline_and_a_search_and_on_two_ranks(rows):
     pipeline = make_pipeline(FunctionTransformer(), partree.TreeClassifier(prune="none"))
     search = GridSearchCV(pipeline, {"treeclassifier__max_depth": [0, 4]}, cv=3).fit(*rows)
     assert search.best_params_ == {"treeclassifier__max_depth": 4}
-    launched = partree.TreeClassifier(prune="none", max_depth=4, n_ranks=2).fit(*rows)
+    launched = partree.TreeClassifier(prune="none", max_depth=4, ranks=2).fit(*rows)
     assert launched.model_.report["ranks"] == 2
     assert launched.model_.hash == search.best_estimator_[-1].model_.hash
 
@@ -65,7 +65,7 @@ def test_columns_by_position_and_classes_in_numpys_order():
     fitted = partree.TreeClassifier(categorical=[0, 1], prune="none").fit(
         matrix, ["9", "10", "9"] * 2
     )
-    assert fitted.model_.n_leaves == 2
+    assert fitted.model_.leaves == 2
     assert fitted.classes_.tolist() == ["10", "9"]
     assert fitted.predict_proba(matrix[:2]).tolist() == [[0, 1], [1, 0]]
 

@@ -24,7 +24,7 @@ def test_columns_named_by_numbers_can_be_ignored():
 
 def test_a_polars_column_that_arrow_lacks_is_refused_unless_ignored():
     frame = pl.DataFrame({"x": LABELS, "y": LABELS, "big": pl.Series(LABELS, dtype=pl.Int128)})
-    assert partree.train(frame, "y", ignore="big", prune="none").n_nodes == 3
+    assert partree.train(frame, "y", ignore="big", prune="none").nodes == 3
     with pytest.raises(partree.InputError, match="'big'"):
         partree.train(frame, "y")
 
@@ -33,7 +33,7 @@ def test_nanoseconds_that_would_merge_are_refused():
     def spaced(step):
         return {"x": (1_700_000_000 * 10**9 + step * LABELS).astype("M8[ns]"), "y": LABELS}
 
-    assert partree.train(spaced(1100), "y", prune="none").n_nodes == 3
+    assert partree.train(spaced(1100), "y", prune="none").nodes == 3
     with pytest.raises(partree.InputError, match="nanosecond"):
         partree.train(spaced(100), "y")
 

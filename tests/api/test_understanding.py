@@ -54,4 +54,13 @@ def test_a_rule_explains_the_rows_that_it_decides():
     model = partree.train(table, "class", algorithm="c45", rules=True)
     lines = str(model).splitlines()
     for rule, text in zip(model.apply(table), model.explain(table), strict=True):
-        assert f". {text} THEN" in lines[rule] or (text, rule) == ("no rule applies", model.n_rules)
+        assert f". {text} THEN" in lines[rule] or (text, rule) == ("no rule applies", model.rules)
+
+
+@pytest.mark.parametrize("rows", [(1, 10), (49, 1), (19, 5)])
+def test_classes_that_weigh_the_same_tie_whatever_the_rounding(rows):
+    table = {"x": np.zeros(sum(rows)), "class": np.repeat(["a", "b"], rows)}
+    model = partree.train(table, "class", class_weight="balanced")
+    assert set(model.predict(table)) == {"a"}
+    assert model.evaluate(table)["errors"] == rows[1]
+    assert "'a' AS prediction" in model.export("sql")

@@ -28,7 +28,7 @@ def test_c45_has_j48s_sizes_and_errors(public_data, reference):
         path, target = public_data / row["data"], "Play" if "tennis" in row["data"] else "class"
         for prune, kind in (("pessimistic", "pruned"), ("none", "unpruned")):
             model = partree.train(path, target, algorithm="c45", prune=prune)
-            found[path.stem, kind] = [model.n_nodes, model.n_leaves, model.evaluate(path)["errors"]]
+            found[path.stem, kind] = [model.nodes, model.leaves, model.evaluate(path)["errors"]]
             keys = ("nodes", "leaves", "training_errors")
             expected[path.stem, kind] = [int(row[f"{kind}_{key}"]) for key in keys]
     assert len(found) == 26

@@ -50,6 +50,16 @@ def test_four_ranks_compile_a_cold_cache_once(data, tmp_path):
     assert package.load("model.json").hash == package.train(data, "class").hash
 
 
+def test_a_damaged_cache_is_named_and_passed_over(data, tmp_path):
+    package.train(data, "class").save("model.json")
+    own = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    expected = partree("predict", "model.json", data, env=own).stdout
+    for index in tmp_path.rglob("*.nbi"):
+        index.write_bytes(b"")
+    ended = partree("predict", "model.json", data, env=own)
+    assert (ended.stdout, ended.stderr.count("Delete that folder")) == (expected, 1)
+
+
 def test_it_trains_where_no_cache_can_be_written(data, tmp_path):
     """Files stand where the cache folders would go, since permissions do not stop root."""
     install = tmp_path / "install" / "partree"
@@ -63,7 +73,7 @@ def test_it_trains_where_no_cache_can_be_written(data, tmp_path):
     }
     ended = partree("train", data, "--target", "class", "--algorithm", "id3", mpiexec=2, env=locked)
     assert ended.stderr.count("on every run") == 1
-    assert package.load("model.json").n_nodes > 1
+    assert package.load("model.json").nodes > 1
 
 
 def test_one_mpis_launcher_with_anothers_library_is_refused(data, second_mpi):

@@ -40,7 +40,7 @@ def test_train_says_how_it_read_and_the_rest_explain(data):
     model = package.load("model.json")
     rows = csv.DictReader(partree("predict", "model.json", data, "--explain").stdout.splitlines())
     assert [row["explanation"] for row in rows] == model.explain(data)
-    ranked = partree("show", "model.json", "--importance").stdout.split()
+    ranked = partree("show", "model.json", "--importances").stdout.split()
     assert ranked[0] == max(model.importances, key=model.importances.get)
     partree("export", "model.json", "-o", "tree.SVG", "--depth", 2)
     assert Path("tree.SVG").read_text() == model.export("svg", depth=2)

@@ -135,5 +135,5 @@ def test_extra_columns_are_noise_and_change_nothing_else():
 
 def test_the_generator_trains_as_its_rows_do():
     model = grow(Agrawal(Recipe(rows=2000, function=1)), "class")
-    assert model.n_leaves == 3
+    assert model.leaves == 3
     assert model.hash == grow(generate(2000, function=1), "class").hash

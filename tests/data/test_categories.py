@@ -13,8 +13,8 @@ from tests.data.tables import grow, kinds, labelled, load, read
 
 def test_codes_marked_categorical_need_one_split(save):
     table = labelled(x=[1, 2, 3])
-    assert grow(table).n_leaves == 3
-    assert grow(table, categorical="x").n_leaves == 2
+    assert grow(table).leaves == 3
+    assert grow(table, categorical="x").leaves == 2
     assert grow(save(table), categorical="x").hash == grow(table, categorical="x").hash
 
 
@@ -23,7 +23,7 @@ def test_many_categories_with_three_classes(count):
     codes = np.arange(2 * count) % count
     table = {"x": [f"c{code}" for code in codes], "y": codes % 3}
     model = grow(table)
-    assert model.n_leaves == 3
+    assert model.leaves == 3
     assert model.evaluate(table)["errors"] == 0
 
 

@@ -255,3 +255,50 @@ def test_commands_on_several_ranks_refuse_a_password(tmp_path):
         ended = commands.partree(*arguments, mpiexec=ranks, status=2, cwd=tmp_path)
         assert ended.stderr.count(".pgpass") == 1
         assert SECRET not in ended.stdout + ended.stderr
+
+
+@pytest.mark.parametrize("is_view", [False, True])
+def test_an_index_does_not_change_the_order_of_predictions(execute, is_view):
+    name, rows = new_name(), [(7919 * i % 3000, "a" * 200) for i in range(3000)]
+    values = ", ".join(f"({x}, '{pad}', '{'ab'[x < 1500]}')" for x, pad in rows)
+    uri = execute(
+        f"CREATE TABLE {name} (x integer, pad text, y text)",
+        f"INSERT INTO {name} VALUES {values}",
+        f"CREATE INDEX {name}x ON {name} (x)",
+        f"CREATE VIEW {name}v AS SELECT * FROM {name}",
+        f"VACUUM{' ANALYZE' * (execute('SELECT 1').startswith('postgres'))}",
+    )
+    data = f"{uri}#{name}{'v' * is_view}"
+    assert grow(data).predict(data).tolist() == ["ab"[x < 1500] for x, _ in rows]
+
+
+def test_postgres_infinities_are_the_first_and_last_dates(postgres):
+    for kind in ("date", "timestamp", "timestamptz"):
+        cells = f"unnest(ARRAY['-infinity', '2024-01-31', 'infinity', NULL]::{kind}[])"
+        uri = with_query([postgres], f"SELECT {cells} AS x, 'a' AS y")
+        low, middle, high, missing = read(uri)["x"]
+        assert (low < middle < high, missing) == (True, None)
+
+
+def test_sqlites_iso_text_is_dates(tmp_path):
+    rows = """('2024-01-31', '2024-01-31T10:00:00.25+02:00', '2024-01-31', 'a'),
+        (NULL, '2024-02-01', 'soon', 'b')"""
+    uri = run_in_sqlite(
+        tmp_path / "a.db", f"CREATE TABLE t (day, moment, word, y); INSERT INTO t VALUES {rows}"
+    )
+    assert read(f"{uri}#t") == {
+        "day": [microseconds("2024-01-31"), None],
+        "moment": [microseconds("2024-01-31 08:00:00.25"), microseconds("2024-02-01")],
+        "word": ["2024-01-31", "soon"],
+        "y": ["a", "b"],
+    }
+    assert read(f"{uri}#t", categorical="day")["day"] == ["2024-01-31", None]
+    with pytest.raises(InputError, match="has '2024-02-30' in it"):
+        grow(uri, query="SELECT '2024-02-30' AS x, 'a' AS y")
+
+
+def test_sqlites_0_and_1_are_a_models_false_and_true(tmp_path):
+    model = grow({"member": [True, False], "y": [False, True]})
+    uri = into_sqlite(tmp_path / "a.db", pa.table({"member": [0, 1], "y": [1, 0]}))
+    assert model.evaluate(uri)["errors"] == 0
+    assert model.predict(uri.partition("#")[0], query="SELECT 1 AS member").tolist() == [False]

@@ -3,7 +3,7 @@ import pytest
 
 import partree
 from partree import InputError
-from partree.data import shares
+from partree.data import limits
 from tests.data.tables import labelled, load, read
 
 WIDE = 2**53
@@ -53,7 +53,7 @@ def test_the_limit_on_categories_times_classes():
 
 
 def test_the_limit_on_rows(monkeypatch, save):
-    monkeypatch.setattr(shares, "MAX_ROWS", 2)
+    monkeypatch.setattr(limits, "MAX_ROWS", 2)
     assert load(save(labelled(x=[1, 2]))).total_rows == 2
     with pytest.raises(InputError, match="3 rows, and the limit is 2"):
         load(save(labelled(x=[1, 2, 3])))

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from partree import InputError
+from partree import InputError, PartreeWarning
 from partree.data.dialect import Dialect
 from partree.data.files import open_file
 from partree.data.writing import write_table
@@ -182,3 +182,24 @@ def test_written_tables_are_read_back(tmp_path, name):
     table = pa.table(labelled(x=np.array([0.1, 1e30], np.float32), word=['a,\t"b"', "c"]))
     write_table(tmp_path / name, table.schema, [batch.columns for batch in table.to_batches(1)])
     assert read(tmp_path / name) == read(table)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pl.Series(["1", "9", "2"], dtype=pl.Categorical),
+        pa.array(map(decimal.Decimal, "192"), pa.decimal32(5, 0)),
+        pa.array(map(decimal.Decimal, "192"), pa.decimal64(12, 0)),
+        np.array([1, 9, 2], np.float16),
+        pa.array(["x", "1", "9", "2"])[1:],
+    ],
+)
+def test_arrows_newer_types_and_slices_work_as_categories_labels_and_missing(column):
+    assert read(labelled(x=column), na="9", categorical="x")["x"] == ["1", None, "2"]
+    with pytest.warns(PartreeWarning, match="left out 1 row"):
+        assert read(labelled(x=column), "x", na="9") == {"y": ["a", "a"], "x": ["1", "2"]}
+
+
+def test_a_dictionary_of_bytes_is_refused():
+    with pytest.raises(InputError, match="binary"):
+        grow(labelled(x=pa.array([b"\xff", b"a"]).dictionary_encode()))

@@ -105,3 +105,12 @@ def test_sql_finds_codes_that_are_stored_as_floats():
     with duckdb.connect() as connection:
         connection.register("data", table)
         assert [row[-1] for row in connection.sql(model.export("sql")).fetchall()] == list("abaa")
+
+
+def test_sql_reads_a_table_in_a_schema_and_warns_of_missing_marks():
+    model = partree.train({"x": [1, 2, 9], "y": list("abb")}, "y", na="9", prune="none")
+    with pytest.warns(partree.PartreeWarning, match="does not apply --na, so first turn '9'"):
+        statement = model.export("sql", table='sales."a.b"')
+    with duckdb.connect() as connection:
+        connection.execute('CREATE SCHEMA sales; CREATE TABLE sales."a.b" AS SELECT 1 AS x')
+        assert connection.execute(statement).fetchall() == [(1, "a")]

@@ -79,7 +79,7 @@ def test_the_page_opens_to_every_condition_as_text(show):
 def test_a_page_of_ten_thousand_nodes_draws_only_what_is_opened(show):
     model = partree.train(large_mixed(22_000), "class", prune="none")
     page = show(model)
-    assert model.n_nodes > 10_000
+    assert model.nodes > 10_000
     assert page.locator(".condition").count() < 40
     page.fill("#search", wanted := conditions_of(model)[5000])
     page.press("#search", "Enter")

@@ -51,7 +51,7 @@ def test_missing_against_present_prints_as_is_missing(train):
 
 
 def test_the_two_zeros_are_one_value(train):
-    assert train({"x": [-0.0, 0.0], "class": ["a", "b"]}).n_nodes == 1
+    assert train({"x": [-0.0, 0.0], "class": ["a", "b"]}).nodes == 1
 
 
 @pytest.mark.parametrize("train", ALGORITHMS, indirect=True)
@@ -61,18 +61,18 @@ def test_a_tree_1499_deep_trains_prunes_saves_loads_and_prints(train, tmp_path):
     assert model.depth == 1499
     assert model.evaluate(ALTERNATING)["errors"] == 0
     assert len(str(model).splitlines()) == 2 * 1499
-    assert train(ALTERNATING, prune="mdl").n_nodes == 1
+    assert train(ALTERNATING, prune="mdl").nodes == 1
 
 
 def test_constant_columns_give_one_leaf_of_the_first_class(train):
     table = {"x": [1.0, 1.0], "word": ["p", "p"], "gap": [np.nan] * 2, "class": ["b", "a"]}
     model = train(table)
-    assert (model.n_nodes, model.predict(table).tolist()) == (1, ["a", "a"])
+    assert (model.nodes, model.predict(table).tolist()) == (1, ["a", "a"])
 
 
 def test_codes_marked_categorical_need_one_split(train):
     model = train({"code": [1, 2, 3], "class": list("aba")}, categorical=["code"])
-    assert model.n_nodes == 3
+    assert model.nodes == 3
 
 
 @pytest.mark.parametrize("categories", [33, 65, 256, 5000])

@@ -22,7 +22,7 @@ def test_shipped_sweeps_compare_several_cases(path):
 
 
 def test_repeats_are_interleaved_and_weak_rows_grow(tmp_path):
-    text = "ranks = [1, 4]\nrows-per-rank = 1e3\ncolumns = 12\nrepeats = 2\n"
+    text = "ranks = [1, 4]\nrows-per-rank = 1e3\nextra_columns = 3\nrepeats = 2\n"
     sweep = sweep_of(text + 'algorithm = ["sliq", "sliq-r"]', tmp_path)
     runs = pending_runs(sweep, tmp_path, retry_failed=False)
     assert [(case.rows, repeat) for case, repeat in runs] == [

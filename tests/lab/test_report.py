@@ -1,4 +1,4 @@
-"""results-v1.jsonl is a real sweep's output, on 2 cores. The tests set their own times."""
+"""The stored results are a real sweep's output, on 2 cores. The tests set their own times."""
 
 import csv
 import json
@@ -13,7 +13,7 @@ from partree.lab.report.study import as_points, groups_along
 from partree.lab.report.timing import scaling
 from tests.commands import partree
 
-STORED = Path(__file__).with_name("results-v1.jsonl")
+STORED = Path(__file__).parents[1] / "released" / "v1" / "results.jsonl"
 
 
 def write_results(folder, edit):
@@ -68,7 +68,7 @@ def test_speed_up_leaves_out_runs_with_more_ranks_than_cores(built):
     assert marks == {("1", "False"), ("2", "False"), ("4", "True")}
 
 
-def test_r_against_d_says_which_sends_less(built):
+def test_r_vs_d_says_which_sends_less(built):
     folder, runs = built
     sent = {
         run["algorithm"]: run["communication"]["bytes"]
@@ -87,7 +87,7 @@ def test_the_projection_uses_the_given_link(built):
     assert (first["ranks"], last["ranks"]) == ("1", "1024")
     compute = [float(row["modelled_compute_seconds"]) for row in (first, last)]
     assert compute[0] == pytest.approx(1024 * compute[1])
-    per_rank = float(last["modelled_bytes"]) / 1024
+    per_rank = float(last["predicted_bytes"]) / 1024
     assert float(last["modelled_transfer_seconds"]) == pytest.approx(per_rank / 1e9)
 
 

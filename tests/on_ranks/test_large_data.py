@@ -113,5 +113,5 @@ def test_any_algorithm_goes_on_from_one_that_ran_alone(world, folder, algorithm)
         on_first_rank(world, lambda at=place: (folder / "checkpoint.json").write_bytes(saved[at]))
         settings = {"comm": world, "algorithm": algorithm, "memory": memory, "checkpoint": folder}
         model = partree.train(own_rows(table, world, 2), "class", **settings, **options)
-        assert 1 < model.report["resumed_nodes"] < model.n_nodes
+        assert 1 < model.report["resumed_nodes"] < model.nodes
         assert model.hash == in_memory(table, **options)

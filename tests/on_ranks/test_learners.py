@@ -47,7 +47,7 @@ def check(world, options, seed, own_options=None):
     model = partree.train(share, "class", comm=world, **options | (own_options or {}))
     if world.rank == 0:
         alone = partree.train(table, "class", **options)
-        assert model.n_nodes > 3
+        assert model.nodes > 3
         assert model.hash == alone.hash
         assert model.report.get("complexity_table") == alone.report.get("complexity_table")
 

@@ -96,7 +96,7 @@ def test_a_category_a_class_and_a_gap_only_on_the_last_rank(world):
 
 def test_no_cut_falls_inside_a_run_that_spans_ranks(world):
     table = {"x": [0.0] + [1.0] * 38 + [2.0], "class": ["a"] * 20 + ["b"] * 20}
-    assert check(table, world).n_leaves == 3
+    assert check(table, world).leaves == 3
 
 
 @pytest.mark.parametrize("categories", [33, 65, 256, 5000])
@@ -108,4 +108,4 @@ def test_more_than_65535_open_nodes(world):
     if world.size > 2:
         pytest.skip("slow when ranks outnumber cores")
     model = check(tables.many_open_nodes(), world)
-    assert model.n_leaves == 2**17
+    assert model.leaves == 2**17

@@ -28,7 +28,7 @@ def test_the_sequence_is_the_hull_of_all_subtrees(seed, algorithm):
     np.testing.assert_allclose(steps, np.array(expected, float), atol=1e-12)
     for cp, splits, _ in expected:
         closed_early = partree.train(table, "class", cp=float(cp), **options)
-        assert closed_early.n_leaves == splits + 1
+        assert closed_early.leaves == splits + 1
         assert full.prune(cp=float(cp)).hash == closed_early.hash
 
 
@@ -44,7 +44,7 @@ def test_options_mean_what_they_mean_in_scikit_learn(criterion, class_weight, op
         options["prune"] = "none" if option == "min_impurity_decrease" else None
         ours = partree.train(table, "class", algorithm="sprint", **options | {option: amount})
         del options["prune"]
-        assert ours.n_nodes == theirs.tree_.node_count > 3
+        assert ours.nodes == theirs.tree_.node_count > 3
         np.testing.assert_allclose(ours.predict_proba(table), theirs.predict_proba(matrix))
 
 

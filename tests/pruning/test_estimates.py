@@ -44,5 +44,5 @@ def test_chi_square_keeps_the_splits_that_scipy_finds_significant(algorithm):
         table["class"] = np.where(table["few"] > 1, "c00", table["class"])
     full = partree.train(table, "class", **options)
     model = partree.train(table, "class", chi_square=0.001, **options)
-    assert 3 < model.n_nodes < full.n_nodes
+    assert 3 < model.nodes < full.nodes
     assert shape(oracle.nodes_of(model)) == stopped(oracle.nodes_of(full))

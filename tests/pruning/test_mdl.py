@@ -78,7 +78,7 @@ def check(table, options):
             partree.train(table, "class", prune=method, **options),
             prune(grown, method),
         )
-        assert model.n_nodes == size(expected)
+        assert model.nodes == size(expected)
         assert model.evaluate(table)["errors"] == training_errors(expected)
 
 
@@ -95,12 +95,12 @@ def test_pruning_a_large_tree():
 @pytest.mark.parametrize(("minority", "nodes"), [(2, 1), (3, 3)])
 def test_a_cut_survives_full_pruning_if_it_removes_three_errors(minority, nodes):
     table = {"x": np.arange(10.0), "class": np.arange(10) < minority}
-    assert partree.train(table, "class", prune="mdl-full").n_nodes == nodes
+    assert partree.train(table, "class", prune="mdl-full").nodes == nodes
 
 
 def test_a_removed_side_predicts_from_its_parent():
     model = partree.train({"x": np.arange(10.0), "class": np.arange(10) < 3}, "class")
-    assert (model.n_nodes, model.n_leaves) == (2, 1)
+    assert (model.nodes, model.leaves) == (2, 1)
     assert str(model).count("removed") == 1
     assert model.predict_proba({"x": [0.0, 9.0]}).tolist() == [[0, 1], [0.7, 0.3]]
 

@@ -54,7 +54,7 @@ def test_the_printed_rules_are_the_model_and_can_spare_no_condition(algorithm, t
             for dropped in conditions:
                 assert rate([each for each in conditions if each != dropped], label) > rates[-1]
     assert rates == sorted(rates)
-    assert len(rates) == model.n_rules > 3
+    assert len(rates) == model.rules > 3
     assert model.predict(new).tolist() == expected.tolist()
     assert (model.classes[model.predict_proba(new).argmax(axis=1)] == expected).all()
 

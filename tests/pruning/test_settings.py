@@ -23,6 +23,8 @@ TABLE = large_mixed(300)
         ({"ccp_alpha": 0.1, "one_se": True}, "--ccp-alpha or --one-se"),
         ({"folds": 3, "validation": TABLE}, "--validation or --folds"),
         ({"ccp_alpha": 0.1, "cp": 0}, "--ccp-alpha or --cp"),
+        ({"seed": 1}, "--seed goes with --prune cost-complexity"),
+        ({"output": "model.json"}, "only the command line"),
         ({"folds": 1}, "2 or more"),
         ({"folds": 0}, "without cross-validation"),
         ({"prune": "public", "class_weight": "balanced"}, "no --class-weight"),

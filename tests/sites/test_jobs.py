@@ -176,3 +176,19 @@ def test_why_a_site_cannot_read_its_data_stays_with_it(content):
     assert "private" in own
     assert shared.startswith("partree: error: site 1 cannot")
     assert "private" not in shared
+
+
+def test_a_site_reads_its_file_in_its_own_way():
+    Path("a.csv").write_text("town,class\nZürich,a\nBern,b\n", "utf-8")
+    Path("b.csv").write_text("town!class\nZürich!a\n-!b\n", "cp1252")
+    own = ["--encoding", "cp1252", "--delimiter", "!", "--na", "-"]
+    run(separate_commands([], ["a.csv"], ["b.csv", *own]))
+    rows = {"town": ["Zürich", "Bern", "Zürich", None], "class": list("abab")}
+    assert package.load("model.json").hash == pooled(rows).hash
+
+
+def test_a_site_does_not_send_the_names_of_its_rows():
+    rows = pa.table({"id": [f"customer {i}" for i in range(40)], "class": ["a", "b"] * 20})
+    ended = partree("sites", saved(rows, "a.csv"), "--target", "class", "--audit", ".", status=2)
+    assert "'id' has 40 different values in 40 rows" in ended.stderr
+    assert "customer" not in Path("site-1.jsonl").read_text()

@@ -31,10 +31,10 @@ class Collectives:
         return self.peers * (8 + size), 2 * self._depth
 
     def gather(self, joined: float) -> tuple[float, float]:
-        return 8 * self.peers + self.remote * joined, 2 * self._depth
+        return 8 * self.peers + self.remote * joined, self._depth + self.peers
 
     def allgather(self, joined: float) -> tuple[float, float]:
-        return self._lengths + self.peers * joined, 2 * self._depth
+        return self._lengths + self.peers * joined, self._depth + self.peers
 
     def alltoall(self, crossing: float, rounds: int = 1) -> tuple[float, float]:
         return self._lengths + crossing, self._depth + rounds * self.peers

@@ -73,7 +73,7 @@ def _exhibits(runs: list[Run], presentation: Presentation) -> list[Exhibit]:
         timing.phases(groups),
         timing.memory(groups),
         traffic.totals(groups),
-        traffic.r_against_d(groups),
+        traffic.r_vs_d(groups),
         traffic.received(groups),
         traffic.by_phase(groups),
         traffic.by_level(groups),

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Callable, Iterator
 
+from partree.data.agrawal import ATTRIBUTES
 from partree.lab.costs.formulas import BOUNDS
 from partree.lab.projection import MOST_RANKS, project, seconds_per_entry
 from partree.lab.records import Run
@@ -82,16 +83,18 @@ def scaling(groups: list[Group], baseline: str | None) -> Iterator[Exhibit]:
 def size_up(points: list[Point]) -> Exhibit:
     caption = f"With the ranks fixed: time over the time of the smallest table. {_WITHIN_CORES}"
     exhibit = Exhibit("size-up", "Size-up", caption)
-    for key in ("rows", "rows_per_rank", "columns"):
+    for key, least in (("rows", 0), ("rows_per_rank", 0), ("extra_columns", len(ATTRIBUTES))):
         for group in groups_along(points, key):
             values: Values = {
-                name: [(p.first.parameters[key], p.seconds.over(line[0].seconds)) for p in line]
+                name: [
+                    (least + p.first.parameters[key], p.seconds.over(line[0].seconds)) for p in line
+                ]
                 for name, line in group.within_cores().items()
             }
             sizes = sorted({size for line in values.values() for size, _ in line})
             if len(sizes) > 1:
                 ideal = Curve("", sizes, [size / sizes[0] for size in sizes], "ideal")
-                _add(exhibit, group, "Relative time", values, ideal, key)
+                _add(exhibit, group, "Relative time", values, ideal, key.removeprefix("extra_"))
     return exhibit
 
 
@@ -130,7 +133,10 @@ def memory(groups: list[Group]) -> Exhibit:
             peaks = [statistics.median(map(_peak_megabytes, point.runs)) for point in line]
             curves.append(Curve(name, [point.ranks for point in line], peaks))
             pairs = zip(line, peaks, strict=True)
-            exhibit.table += [row_of(group, point) | {"peak_mb": peak} for point, peak in pairs]
+            exhibit.table += [
+                row_of(group, point) | {"peak_memory_bytes": round(peak * 1e6)}
+                for point, peak in pairs
+            ]
         exhibit.panels.append(
             LinePanel(group.name, "Ranks", "Peak memory (MB)", curves, log_y=False)
         )
@@ -156,7 +162,7 @@ def projection(groups: list[Group], latency: float, bandwidth: float) -> Exhibit
             exhibit.table += [
                 {"case": group.name, "algorithm": name, "ranks": each.ranks}
                 | {"measured_ns_per_entry": 1e9 * seconds_per_entry(line[0].runs, line[0].shape)}
-                | {"modelled_seconds": each.seconds, "modelled_bytes": round(each.bytes)}
+                | {"modelled_seconds": each.seconds, "predicted_bytes": round(each.bytes)}
                 | {f"modelled_{k}": v for k, v in each._asdict().items() if k.endswith("seconds")}
                 for each in models
             ]

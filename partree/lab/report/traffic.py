@@ -1,5 +1,6 @@
 """The exhibits about bytes, which are the same however many cores the ranks had."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal
 
@@ -27,15 +28,15 @@ def totals(groups: list[Group]) -> Exhibit:
             curves.append(Curve(name, ranks, [each / MB for each in formula], _kind(name)))
             exhibit.table += [
                 row_of(group, point)
-                | {"metered_bytes": sent, "predicted_bytes": round(expected)}
+                | {"bytes": sent, "predicted_bytes": round(expected)}
                 | {"error_percent": 100 * (expected / sent - 1), "predicted_by": _kind(name)}
                 for point, sent, expected in zip(line, metered, formula, strict=True)
             ]
         if curves:
             exhibit.panels.append(LinePanel(group.name, "Ranks", "Sent by all ranks (MB)", curves))
     if exact := [row for row in exhibit.table if row["algorithm"] not in BOUNDS]:
-        worst = max(abs(row["error_percent"]) for row in exact)
-        exhibit.findings.append(f"The formulas are within {worst:.2g}% of the meter.")
+        worst = math.ceil(100 * max(abs(row["error_percent"]) for row in exact)) / 100
+        exhibit.findings.append(f"The formulas are within {worst:g}% of the meter.")
     for name in sorted(BOUNDS.intersection(row["algorithm"] for row in exhibit.table)):
         exhibit.findings.append(f"The formula of {name} is an upper bound, not an estimate.")
     return exhibit
@@ -51,8 +52,8 @@ def received(groups: list[Group]) -> Exhibit:
             curves.append(Curve(name, [point.ranks for point in line], [m / MB for m in means]))
             exhibit.table += [
                 row_of(group, point)
-                | {"mean_bytes": round(mean)}
-                | {"most_bytes": max(rank.bytes_received for rank in point.first.per_rank)}
+                | {"mean_bytes_received": round(mean)}
+                | {"most_bytes_received": max(rank.bytes_received for rank in point.first.per_rank)}
                 for point, mean in zip(line, means, strict=True)
             ]
         exhibit.panels.append(LinePanel(group.name, "Ranks", "Received per rank (MB)", curves))
@@ -102,7 +103,7 @@ def by_level(groups: list[Group]) -> Exhibit:
             curves.append(Curve(name, levels, [each / MB for each in formula], _kind(name)))
             exhibit.table += [
                 row_of(group, point)
-                | {"level": level, "metered_bytes": sent, "predicted_bytes": round(formula[level])}
+                | {"level": level, "bytes": sent, "predicted_bytes": round(formula[level])}
                 for level, sent in enumerate(metered)
             ]
         if curves:
@@ -153,12 +154,12 @@ def disk(groups: list[Group]) -> Exhibit:
     return exhibit
 
 
-def r_against_d(groups: list[Group]) -> Exhibit:
+def r_vs_d(groups: list[Group]) -> Exhibit:
     caption = (
         "SLIQ/R sends each row's update to every rank, so its bytes grow with the ranks. SLIQ/D "
         "asks about each entry of each numeric list, so its bytes grow with the columns."
     )
-    exhibit = Exhibit("r-against-d", "SLIQ/R against SLIQ/D", caption)
+    exhibit = Exhibit("r-vs-d", "SLIQ/R against SLIQ/D", caption)
     for group, lines in _parallel(groups):
         distributed = {point.ranks: point for point in lines.get("sliq-d", ())}
         pairs = [

@@ -1,59 +1,14 @@
-"""Limits that a table must keep to, and signs that it was not read as its owner meant."""
+"""Signs that a table was not read as its owner meant."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from partree.data.categories import are_measurements, loose_form
+from partree.data.categories import loose_form
 from partree.data.schema import Schema
 from partree.data.survey import FEW_VALUES
-from partree.errors import InputError
-from partree.storage.store import Store
 
-MAX_CLASSES = 2**14
-MAX_TABLE_CELLS = 2**28  # categories x classes, in one column's count table
-
-_WORD_BYTES = 400  # for a category: its copies in the readers, the messages and the schema
-_SMALL_DICTIONARIES = 50 * 10**6  # bytes, which count with Python's own
 _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[^\w\s]? ?-?[\d.,]+ ?(%|[^\d\s]{0,3})\)?")
-
-
-def refuse_measured_target(name: str, classes: Sequence[str]) -> None:
-    if len(classes) > FEW_VALUES and are_measurements(classes):
-        raise InputError(
-            f"the target {name!r} has {len(classes):,} different numbers, so it is a measurement "
-            "and not a set of classes. Cut it into ranges first"
-        )
-
-
-def refuse_past_budget(categories: Mapping[str, int], classes: int, store: Store) -> None:
-    """The dictionaries stay in memory, and so do two count tables of the largest."""
-    if categories:
-        name = max(categories, key=categories.__getitem__)
-        size = _WORD_BYTES * sum(categories.values()) + 8 * categories[name] * classes
-        what = f"a dictionary of {categories[name]:,} categories or more for column {name!r}"
-        store.require(size - _SMALL_DICTIONARIES, what, "If it names rows, pass it to --ignore")
-
-
-def refuse_bad_target(name: str, classes: Sequence[str]) -> None:
-    refuse_measured_target(name, classes)
-    if len(classes) > MAX_CLASSES:
-        raise InputError(
-            f"the target {name!r} has {len(classes):,} classes or more, and the limit is "
-            f"{MAX_CLASSES:,}"
-        )
-
-
-def refuse_past_limits(schema: Schema, rows: int) -> None:
-    classes = schema.target.classes
-    refuse_bad_target(schema.target.name, classes)
-    for column in schema.columns:
-        if column.n_codes * len(classes) > MAX_TABLE_CELLS:
-            raise InputError(
-                f"column {column.name!r} has {len(column.categories):,} categories in {rows:,} "
-                f"rows, and with {len(classes):,} classes the limit is "
-                f"{MAX_TABLE_CELLS // len(classes) - 1:,}. Leave it out with --ignore"
-            )
 
 
 def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iterator[str]:

@@ -1,0 +1,23 @@
+"""Load a run's kernels before its fit, so that no time that is reported includes compiling."""
+
+from collections.abc import Callable
+
+from partree.kernels import jit
+from partree.options import Options
+from partree.pruning.methods import kernels_for_pruning
+from partree.strategies import algorithm_named
+
+
+def kernels_for(options: Options, ranks: int, on_disk: bool) -> tuple[str, ...]:
+    algorithm = algorithm_named(options.algorithm)
+    is_saved = bool(options.checkpoint or options.keep_state)
+    is_one_subtree = ranks == 1 and not (on_disk or is_saved or options.prune == "public")
+    modules = (is_one_subtree and algorithm.kernels_alone) or algorithm.kernels
+    modules += ("routing",) * (on_disk or is_saved) + ("fingerprint",) * is_saved
+    return modules + kernels_for_pruning(options)
+
+
+def load_kernels(
+    options: Options, ranks: int, on_disk: bool, on_compile: Callable[[], None]
+) -> None:
+    jit.load(kernels_for(options, ranks, on_disk), on_compile)

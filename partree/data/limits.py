@@ -1,0 +1,70 @@
+"""Limits that a table must keep to."""
+
+from collections.abc import Mapping, Sequence
+
+from partree.data.categories import are_measurements
+from partree.data.schema import Schema
+from partree.data.survey import FEW_VALUES
+from partree.errors import InputError
+from partree.options import MAX_ROWS
+from partree.storage.store import Store
+
+MAX_COLUMNS = 100_000
+MAX_CLASSES = 2**14
+MAX_TABLE_CELLS = 2**28  # categories x classes, in one column's count table
+
+_WORD_BYTES = 400  # for a category: its copies in the readers, the messages and the schema
+_SMALL_DICTIONARIES = 50 * 10**6  # bytes, which count with Python's own
+
+
+def check_row_count(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"the data has {rows:,} rows, and the limit is {MAX_ROWS:,}")
+
+
+def refuse_measured_target(name: str, classes: Sequence[str]) -> None:
+    if len(classes) > FEW_VALUES and are_measurements(classes):
+        raise InputError(
+            f"the target {name!r} has {len(classes):,} different numbers, so it is a measurement "
+            "and not a set of classes. Cut it into ranges first"
+        )
+
+
+def refuse_names_of_rows(categories: Mapping[str, int], rows: int) -> None:
+    """At a site, before it sends its categories."""
+    for name, count in categories.items():
+        if count > FEW_VALUES and count >= 0.9 * rows:
+            raise InputError(
+                f"column {name!r} has {count:,} different values in {rows:,} rows, and all would "
+                "be sent. Pass it to --ignore, or to --categorical to confirm that"
+            )
+
+
+def refuse_past_budget(categories: Mapping[str, int], classes: int, store: Store) -> None:
+    """The dictionaries stay in memory, and so do two count tables of the largest."""
+    if categories:
+        name = max(categories, key=categories.__getitem__)
+        size = _WORD_BYTES * sum(categories.values()) + 8 * categories[name] * classes
+        what = f"a dictionary of {categories[name]:,} categories or more for column {name!r}"
+        store.require(size - _SMALL_DICTIONARIES, what, "If it names rows, pass it to --ignore")
+
+
+def refuse_bad_target(name: str, classes: Sequence[str]) -> None:
+    refuse_measured_target(name, classes)
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"the target {name!r} has {len(classes):,} classes or more, and the limit is "
+            f"{MAX_CLASSES:,}"
+        )
+
+
+def refuse_past_limits(schema: Schema, rows: int) -> None:
+    classes = schema.target.classes
+    refuse_bad_target(schema.target.name, classes)
+    for column in schema.columns:
+        if column.n_codes * len(classes) > MAX_TABLE_CELLS:
+            raise InputError(
+                f"column {column.name!r} has {len(column.categories):,} categories in {rows:,} "
+                f"rows, and with {len(classes):,} classes the limit is "
+                f"{MAX_TABLE_CELLS // len(classes) - 1:,}. Leave it out with --ignore"
+            )

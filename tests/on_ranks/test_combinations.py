@@ -1,0 +1,66 @@
+"""Every algorithm with every pruning method, layout and budget that it accepts."""
+
+from contextlib import nullcontext
+from itertools import product
+from typing import get_args
+
+import pytest
+
+import partree
+from partree.api.compiling import kernels_for
+from partree.kernels import jit
+from partree.options import AlgorithmName, Layout, Pruning
+from partree.strategies import algorithm_named
+from tests.budgets import on_disk_with_room_for
+from tests.on_ranks.test_same_tree import own_rows
+from tests.tables import large_mixed
+
+pytestmark = [pytest.mark.mpi, pytest.mark.filterwarnings("ignore::partree.PartreeWarning")]
+TABLE, HELD_OUT = large_mixed(1500), large_mixed(300, seed=1)
+
+
+def calls_by_module():
+    return {
+        module: sum(sum(loader.cache_info()[:2]) for loader in loaders)
+        for module, loaders in jit._loaders.items()
+    }
+
+
+def train(world, name, prune, **options):
+    """With no `world`, on this rank alone."""
+    if prune == "reduced-error":
+        options["validation"] = own_rows(HELD_OUT, world) if world else HELD_OUT
+    if prune == "cost-complexity":
+        options["folds"] = 2
+    rows, before = own_rows(TABLE, world) if world else TABLE, calls_by_module()
+    model = partree.train(
+        rows, "class", comm=world, algorithm=name, prune=prune, max_depth=5, **options
+    )
+    used = {module for module, calls in calls_by_module().items() if calls > before.get(module, 0)}
+    loaded_ahead = kernels_for(model._options, model.report["ranks"], model.report["io"]["on_disk"])
+    assert used <= set(loaded_ahead), (name, prune, options)
+    return model
+
+
+@pytest.mark.parametrize("prune", get_args(Pruning))
+def test_a_family_grows_one_tree_and_the_rest_is_refused(world, prune):
+    trees = {}
+    for name, layout, on_disk in product(get_args(AlgorithmName), get_args(Layout), (False, True)):
+        algorithm = algorithm_named(name)
+        family, options = algorithm.family, {"layout": layout, "memory": "1G" if on_disk else None}
+        if (
+            prune not in family.prunings
+            or layout not in algorithm.layouts
+            or (on_disk and family.stays_in_memory)
+            or (prune == "public" and not algorithm.counts_values)
+        ):
+            with pytest.raises(partree.InputError, match=name):
+                train(world, name, prune, **options)
+            continue
+        if family not in trees:
+            trees[family] = train(None, name, prune)
+            assert trees[family].nodes > 3
+        with on_disk_with_room_for(400) if on_disk else nullcontext():
+            model = train(world, name, prune, **options)
+        assert model.report["io"]["on_disk"] == on_disk
+        assert model.hash == trees[family].hash, (name, options)

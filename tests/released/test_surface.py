@@ -1,0 +1,75 @@
+"""surface.txt has every public name. Lines may be added to it, and none may be changed."""
+
+import inspect
+from pathlib import Path
+
+import pytest
+import typer.main
+
+import partree
+from partree.cli import app, flags
+from partree.options import Options
+from tests.tables import large_mixed
+
+LISTED = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
+
+
+def command_line():
+    for name, command in typer.main.get_command(app).commands.items():
+        for parameter in command.params:
+            is_flag = parameter.param_type_name == "option"
+            yield from (f"{name} {each}" for each in (parameter.opts if is_flag else ["ARGUMENT"]))
+            for choice in getattr(parameter.type, "choices", ()):
+                yield f"{name} {max(parameter.opts, key=len)} {choice}"
+
+
+def python():
+    for name in dir(partree):
+        thing = getattr(partree, name)
+        members = vars(thing) if inspect.isclass(thing) else {}
+        public = {f"{name}.{k}": v for k, v in members.items() if not k.startswith("_")}
+        for path, member in {name: thing, **public}.items():
+            yield path
+            if inspect.isfunction(member) or path == "TreeClassifier":
+                for place, each in enumerate(inspect.signature(member).parameters.values()):
+                    is_placed = each.kind is each.POSITIONAL_OR_KEYWORD
+                    if each.name != "self":
+                        yield f"{path}({each.name})" + f" at {place}" * is_placed
+    yield from (f"train({name})" for name in Options.__struct_fields__ if name != "target")
+
+
+def keys_of(value, path):
+    """Without those that name a phase, an operation or one algorithm's choices."""
+    if isinstance(value, list) and value:
+        yield from keys_of(value[0], path)
+    elif isinstance(value, dict) and not path.endswith(("by_phase", "by_operation", "choices")):
+        for key, inner in value.items():
+            yield f"{path}.{key}"
+            yield from keys_of(inner, f"{path}.{key}")
+
+
+def surface():
+    table = large_mixed(300)
+    model = partree.train(table, "class", folds=2)
+    as_json = [*keys_of(model.report, "report"), *keys_of(model.evaluate(table), "evaluate")]
+    return {*command_line(), *python(), *as_json}
+
+
+@pytest.fixture(scope="module")
+def current():
+    return surface()
+
+
+def test_nothing_that_was_released_is_gone(current):
+    assert not LISTED - current
+
+
+def test_all_that_is_public_is_listed(current):
+    assert not current - LISTED
+
+
+def test_an_option_has_one_name_in_flags_and_in_python():
+    options = set(Options.__struct_fields__)
+    assert set(flags.ALL) - options == {"query", "ranks", "output", "report", "config", "quiet"}
+    assert options <= set(flags.ALL)
+    assert set(partree.TreeClassifier().get_params()) - options == {"ranks"}
