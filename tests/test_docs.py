@@ -93,5 +93,6 @@ def test_one_file_and_one_line_add_an_algorithm(tmp_path, monkeypatch):
     table = (copy / "options.py").read_text()
     (copy / "options.py").write_text(table.replace('"boat",', '"boat", "byte-probe",'))
     train = ["train", "loans.csv", "--target", "class", "--algorithm", "byte-probe"]
-    commands.partree(*train, mpiexec=2)
-    assert partree.load("model.json").hash == partree.train("loans.csv", "class").hash
+    printed = commands.partree(*train, mpiexec=2).stdout
+    assert "byte-probe on 2 ranks" in printed
+    assert partree.train("loans.csv", "class").hash in printed

@@ -111,7 +111,9 @@ def decode_model(encoded: bytes, path: Path) -> tuple[Tree, Schema, Options]:
         msgspec.DecodeError,
         pa.ArrowException,
     ) as error:
-        raise InputError(f"{path} is not a partree model, or is damaged: {error}") from None
+        raise InputError(
+            f"{path} is not a partree model, or is damaged or from a later partree: {error}"
+        ) from None
     fault = find_fault(tree, document.schema)
     if fault is None and tree_hash(tree, document.schema) != document.hash:
         fault = "the tree does not match its hash"

@@ -52,7 +52,8 @@ def test_a_checkpoint_resumes():
 def test_a_state_takes_more_rows():
     updated = partree.update("models/boat.json", "more.csv")
     assert updated.report["choices"]["verified_nodes"]
-    assert updated.hash == partree.train(["rows.csv", "more.csv"], "class", max_depth=2).hash
+    options = {"max_depth": 2, "ignore": "near_x,day", "prune": "none"}
+    assert updated.hash == partree.train(["rows.csv", "more.csv"], "class", **options).hash
 
 
 def test_results_are_read_and_their_sweep_has_nothing_left_to_do():

@@ -1,6 +1,7 @@
 """surface.txt has every public name. Lines may be added to it, and none may be changed."""
 
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,8 @@ def command_line():
         for parameter in command.params:
             is_flag = parameter.param_type_name == "option"
             yield from (f"{name} {each}" for each in (parameter.opts if is_flag else ["ARGUMENT"]))
-            for choice in getattr(parameter.type, "choices", ()):
+            listed = re.search(r"<(.*\|.*)>", parameter.get_help_record(typer.Context(command))[0])
+            for choice in listed[1].split("|") if listed else ():
                 yield f"{name} {max(parameter.opts, key=len)} {choice}"
 
 
@@ -27,7 +29,8 @@ def python():
     for name in dir(partree):
         thing = getattr(partree, name)
         members = vars(thing) if inspect.isclass(thing) else {}
-        public = {f"{name}.{k}": v for k, v in members.items() if not k.startswith("_")}
+        # scikit-learn adds methods such as set_score_request itself.
+        public = {f"{name}.{k}": v for k, v in members.items() if not re.match("_|set_", k)}
         for path, member in {name: thing, **public}.items():
             yield path
             if inspect.isfunction(member) or path == "TreeClassifier":
