@@ -58,7 +58,7 @@ def use(model, data):
     run(f"predict {model} {data} --proba -o predictions.parquet")
     run(f"evaluate {model} {data}")
     for name in get_args(Format):
-        run(f"export {model} --format {name}")
+        run(f"export {model} --format {name}{' --depth 12' * (name in ('dot', 'svg'))}")
 
 
 def ranks():

@@ -7,6 +7,7 @@ from partree.cli.console import say
 from partree.cli.running import Finish, run_on_ranks
 from partree.cli.scores import print_scores
 from partree.cli.settings import read_settings
+from partree.errors import InputError
 
 if TYPE_CHECKING:
     from partree.api.training import Progress
@@ -36,6 +37,8 @@ def cv(
     for name in ("folds", "seed", "as_json"):
         context.params[name] = None
     run, options = read_settings(context, **dict.fromkeys(_NOT_FOR_FOLDS))
+    if options.folds is not None or options.seed is not None:
+        raise InputError("in a config, folds and seed are for pruning. Give cv its own as flags")
 
     def work(comm: "Communicator", progress: "Progress") -> Finish:
         from partree.api.cross_validation import cross_validate

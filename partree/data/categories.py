@@ -15,7 +15,7 @@ UNSEEN = -1
 
 _NUMBER = re.compile(PLAIN.pattern, re.IGNORECASE | re.ASCII)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_BOOLEANS = {"false": "0", "true": "1"}  # as SQLite stores them
+_BITS = {"false": "0", "true": "1"}
 _ARROW_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 
 
@@ -55,9 +55,9 @@ class Codebook:
         if self._by_loose_form is None:
             self._by_loose_form = {}
             for code, category in enumerate(self._categories):
-                form = loose_form(category)
+                form = loose_form(category, self._categories)
                 self._by_loose_form[form] = UNSEEN if form in self._by_loose_form else code
-        return self._by_loose_form.get(loose_form(word), UNSEEN)
+        return self._by_loose_form.get(loose_form(word, self._categories), UNSEEN)
 
 
 def label_type(arrow_type: pa.DataType) -> LabelType:
@@ -85,6 +85,12 @@ def typed_classes(target: Target) -> pa.Array:
     return classes.cast(_ARROW_TYPES.get(target.type, pa.string()))
 
 
-def loose_form(word: str) -> str:
-    folded = fold(word)
-    return _BOOLEANS.get(folded) or re.sub(r"(?<=\d)\.0+$", "", folded)
+def loose_form(word: str, among: Sequence[str]) -> str:
+    """Among categories that are all booleans or bits, true is 1, as SQLite stores it."""
+    form = _plain(word)
+    are_bits = form in _BITS and all(_plain(each) in ("0", "1", *_BITS) for each in among)
+    return _BITS[form] if are_bits else form
+
+
+def _plain(word: str) -> str:
+    return re.sub(r"(?<=\d)\.0+$", "", fold(word))

@@ -53,11 +53,12 @@ def survey_share(share: Share) -> dict[str, Survey]:
 
 
 def _survey(piece: Piece, share: Share, surveys: dict[str, Survey]) -> None:
-    source = piece.source
+    source, untyped = piece.source, piece.without_types(share.attributes)
+    names = [name for name in untyped if name not in share.marked_categorical]
     if not source.is_text:
-        survey_types(piece, surveys, surveys)
+        survey_types(piece, [name for name in surveys if name not in untyped], surveys)
+        survey_cells(piece.batches(names), [surveys[name] for name in names], source.name)
         return
-    names = [name for name in share.attributes if name not in share.marked_categorical]
     for arrays, labels, _ in _labelled_batches(piece, names, share.target, False):
         surveys[share.target].add_words(labels, source.name)
         survey_cells([arrays], [surveys[name] for name in names], source.name)

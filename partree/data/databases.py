@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from partree.data.locations import Database
 from partree.data.source import Batch, Source, batch_rows, window
-from partree.data.spellings import YEAR_FIRST
 from partree.errors import InputError
 
 
@@ -82,7 +81,7 @@ class _Sqlite(_Relation):
         if column not in self._held:
             self._look_at_cells(column)
         held = self._held[column]
-        if held & {"text", "moment", "day"} and held & {"integer", "real"}:
+        if held & {"text", "date"} and held & {"integer", "real"}:
             raise InputError(
                 f"column {column!r} of {self.name} mixes numbers with text. Cast it in --query, "
                 "or leave it out with --ignore"
@@ -90,12 +89,15 @@ class _Sqlite(_Relation):
         types = {
             "blob": pa.binary(),
             "text": pa.string(),
-            "moment": pa.timestamp("us"),
-            "day": pa.date32(),
+            "date": pa.string(),
             "real": pa.float64(),
             "integer": pa.int64(),
         }
         return next((kind for name, kind in types.items() if name in held), pa.null())
+
+    def has_no_type(self, column: str) -> bool:
+        """SQLite has no type for dates. Its own functions write them as ISO text."""
+        return self.type_of(column) == pa.string() and "date" in self._held[column]
 
     def _look_at_cells(self, column: str) -> None:
         """One pass serves this column and the next few hundred."""
@@ -107,9 +109,9 @@ class _Sqlite(_Relation):
 
     def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         # The driver takes its types from the first batch, so a row of examples goes ahead.
-        examples = {pa.int64(): "0", pa.float64(): "0.0", pa.null(): "0"}
+        examples = {pa.string(): "''", pa.float64(): "0.0"}
         types = list(map(self.type_of, columns))
-        first = ", ".join(examples.get(kind, "''") for kind in types)
+        first = ", ".join(examples.get(kind, "0") for kind in types)
         # Always true. It names every column, or an index of the few that are wanted would set
         # the order of the rows.
         as_stored = f"1 IN (1, {', '.join(map(_quoted, self.columns))})"
@@ -117,19 +119,9 @@ class _Sqlite(_Relation):
         statement = f"SELECT {first} UNION ALL {rows}"
         size = {"adbc.sqlite.query.batch_rows": str(batch_rows(len(columns)))}
         for batch in window(self._stream(statement, size), 1, None):
-            yield pa.record_batch(list(map(self._typed, batch.columns, columns)), list(columns))
-
-    def _typed(self, cells: pa.Array, column: str) -> pa.Array:
-        kind = self.type_of(column)
-        if not pa.types.is_temporal(kind):
-            return pa.nulls(len(cells)) if kind == pa.null() else cells
-        microseconds = YEAR_FIRST.parse(cells)
-        for cell in cells.filter(microseconds.is_null()).drop_null()[:1].to_pylist():
-            raise InputError(
-                f"column {column!r} of {self.name} holds dates, but has {cell!r} in it. Correct "
-                "that cell, or leave the column out with --ignore"
-            )
-        return microseconds.cast(pa.int64(), safe=False).cast(pa.timestamp("us")).cast(kind)
+            pairs = zip(batch.columns, types, strict=True)
+            arrays = [pa.nulls(len(batch)) if kind == pa.null() else array for array, kind in pairs]
+            yield pa.record_batch(arrays, list(columns))
 
     def _connect(self) -> Any:
         from adbc_driver_sqlite import dbapi
@@ -204,8 +196,8 @@ def _cell(column: str) -> str:
 
 
 def _type_of(column: str) -> str:
-    """SQLite has no type for dates. Its own functions write them as ISO text."""
     cell = _cell(column)
-    is_date = f"{cell} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*' AND julianday({cell})"
-    date = f"CASE length({cell}) WHEN 10 THEN 'day' ELSE 'moment' END"
-    return f"CASE WHEN typeof({cell}) = 'text' AND {is_date} THEN {date} ELSE typeof({cell}) END"
+    is_date = (
+        f"typeof({cell}) = 'text' AND {cell} GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]*'"
+    )
+    return f"CASE WHEN {is_date} AND julianday({cell}) THEN 'date' ELSE typeof({cell}) END"

@@ -50,7 +50,7 @@ def _look_numeric(words: Sequence[str]) -> bool:
 
 
 def _twins(name: str, words: Sequence[str]) -> Iterator[str]:
-    for folded, count in Counter(map(loose_form, words)).most_common(1):
+    for folded, count in Counter(loose_form(word, words) for word in words).most_common(1):
         if count > 1:
-            twins = " and ".join(repr(word) for word in words if loose_form(word) == folded)
+            twins = " and ".join(repr(word) for word in words if loose_form(word, words) == folded)
             yield f"column {name!r} has {twins}, which look like one value but are kept apart"

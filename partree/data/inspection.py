@@ -67,14 +67,14 @@ def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summa
 def _survey(pieces: list[Piece], surveys: dict[str, Survey]) -> dict[str, str]:
     refusals = {}
     for piece in pieces:
-        if piece.source.is_text:
-            survey_cells(piece.batches(list(surveys)), list(surveys.values()), piece.source.name)
-            continue
+        untyped = []
         for name in surveys:
             try:
-                survey_types(piece, [name], surveys)
+                untyped += (own := piece.without_types([name]))
+                survey_types(piece, () if own else [name], surveys)
             except InputError as error:
                 refusals[name] = str(error)
+        survey_cells(piece.batches(untyped), [surveys[n] for n in untyped], piece.source.name)
     return refusals
 
 

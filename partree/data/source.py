@@ -38,6 +38,10 @@ class Source(ABC):
         """Give a file that has no names those of the training data. Others keep their own."""
         return
 
+    def has_no_type(self, column: str) -> bool:
+        """Whether the way in which its cells are spelt must tell the column's kind."""
+        return self.is_text
+
     @abstractmethod
     def type_of(self, column: str) -> pa.DataType: ...
 
@@ -61,6 +65,9 @@ class Piece:
 
     def type_of(self, column: str) -> pa.DataType:
         return self.source.type_of(self.names[column])
+
+    def without_types(self, columns: Iterable[str]) -> list[str]:
+        return [name for name in columns if self.source.has_no_type(self.names[name])]
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         own = self.source.batches([self.names[name] for name in columns], self.start, self.stop)

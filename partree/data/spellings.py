@@ -109,12 +109,11 @@ PLAIN = Spelling(
     ".",
 )
 DECIMAL_COMMA = _numbers("numbers with a decimal comma", ",", "." + _SPACES)
-YEAR_FIRST = _dates("year-month-day dates", r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}", ["%Y %m %d"])
 SPELLINGS = (
     PLAIN,
     _numbers("numbers with commas between thousands", ".", "," + _SPACES),
     DECIMAL_COMMA,
-    YEAR_FIRST,
+    _dates("year-month-day dates", r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}", ["%Y %m %d"]),
     _dates("day/month/year dates", _SHORT_DATE, ["%d %m %y", "%d %m %Y"]),
     _dates("month/day/year dates", _SHORT_DATE, ["%m %d %y", "%m %d %Y"]),
     _dates("year-month-day dates with short years", r"\d\d-\d\d-\d\d", ["%y %m %d"]),

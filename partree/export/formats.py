@@ -16,6 +16,7 @@ from partree.options import Format
 from partree.tree.tree import Tree
 
 PREDICTING = ("sql", "onnx", "pmml")
+_MOST_DRAWN = 100_000  # nodes, in a picture that is drawn whole
 _DRAWN = ("dot", "svg", "html")
 
 
@@ -57,5 +58,11 @@ def _check(tree: Tree, name: str, depth: int | None, table: str | None) -> None:
         raise InputError("--depth is for text, dot, svg and html")
     if depth is not None and depth < 0:
         raise InputError("--depth is 0 or more")
+    shown = len(tree) if depth is None else int((tree.depths <= depth).sum())
+    if name in ("dot", "svg") and shown > _MOST_DRAWN:
+        raise InputError(
+            f"that picture would have {shown:,} nodes, and the limit is {_MOST_DRAWN:,}. Pass "
+            "--depth, or use --format html"
+        )
     if table is not None and name != "sql":
         raise InputError("--table is for sql")

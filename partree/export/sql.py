@@ -4,6 +4,7 @@ import csv
 import datetime
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 from partree.data.categories import are_integers, typed_classes
 from partree.data.schema import Column, Schema
@@ -15,6 +16,7 @@ _BOOLEANS = {"true": ["True", "TRUE", "1"], "false": ["False", "FALSE", "0"]}
 
 
 def sql_lines(tree: Tree, schema: Schema, table: str) -> Iterator[str]:
+    source = ".".join(map(_name, _parts_of(table)))
     logic = logic_of(tree, schema, "sql")
     labels = list(map(_constant, typed_classes(schema.target).to_pylist()))
     outcomes: list[str] = [labels[label] for label in likeliest(logic.counts)]
@@ -32,15 +34,15 @@ def sql_lines(tree: Tree, schema: Schema, table: str) -> Iterator[str]:
         )
 
     yield f"SELECT t.*, {expression(logic.choice, '')} AS prediction"
-    yield f"FROM {'.'.join(map(_name, _parts_of(table)))} AS t"
+    yield f"FROM {source} AS t"
 
 
 def _parts_of(table: str) -> list[str]:
     """A dot parts the schema from the table, except inside double quotes."""
-    try:
-        return next(csv.reader([table], delimiter="."))
-    except csv.Error:
-        raise InputError(f"bad --table {table!r}: put its name in double quotes") from None
+    with suppress(csv.Error):
+        if all(parts := next(csv.reader([table], delimiter="."))):
+            return parts
+    raise InputError(f"bad --table {table!r}: put its name in double quotes")
 
 
 def _test(test: Test, is_inner: bool = False) -> str:

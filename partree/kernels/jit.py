@@ -67,7 +67,10 @@ def kernel(function: Function) -> Function:
             return _compile(function, cache_folder())
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             if not _cache_faults:
-                warn(f"cannot use the kernels in {cache_folder()} ({error}). Delete that folder")
+                warn(
+                    f"cannot use the kernels' cache ({error}), so they are compiled afresh. Make "
+                    f"room in {cache_folder()}, or delete it"
+                )
             _cache_faults.append(error)
             return _compile(function, None)
 
@@ -94,7 +97,8 @@ def load(modules: Sequence[str], on_compile: Callable[[], None] = lambda: None) 
                 with (folder / f"{name}.lock").open("w") as lock, suppress(BlockingIOError):
                     _acquire(lock, waiting)
                     _run_loaders(name)
-                    (folder / f"{name}.done").touch()
+                    if not _cache_faults:
+                        (folder / f"{name}.done").touch()
     for name in modules:
         _run_loaders(name)
 

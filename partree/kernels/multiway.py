@@ -242,7 +242,7 @@ def _terms(scoring: Scoring, counts: Ints) -> tuple[int, int, int]:
     rows, class_terms, weight = rows_in(counts), 0, 0.0
     if not scoring.weights.size:
         for label in range(counts.size):
-            class_terms += term(scoring, counts[label] + 0)
+            class_terms += term(scoring, counts[label])
         return rows, term(scoring, rows), class_terms
     for label in range(counts.size):
         weight += scoring.weights[label] * counts[label]
@@ -252,6 +252,6 @@ def _terms(scoring: Scoring, counts: Ints) -> tuple[int, int, int]:
 
 @inlined
 def _slots_of(table: Table, block: int) -> range:
-    """None if the block is untouched."""
+    """Empty if the block is untouched."""
     start = block << _BLOCK_BITS
     return range(start, min(start + (table.touched[block] << _BLOCK_BITS), table.counts.shape[0]))

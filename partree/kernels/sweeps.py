@@ -87,7 +87,7 @@ def best_cut(
                 to_beat, position = score, start + i
             label = at(label_of(block[i], packing))
             on_left, on_right = left[label], total[label] - left[label]
-            left_sum += term(scoring, on_left + 1) - term(scoring, on_left + 0)
+            left_sum += term(scoring, on_left + 1) - term(scoring, on_left)
             right_sum += term(scoring, on_right - 1) - term(scoring, on_right)
             left[label] = on_left + 1
             n_left += 1
@@ -145,6 +145,6 @@ def _falls_short(
 def _side_sums(scoring: Scoring, left: Ints, total: Ints) -> tuple[int, int]:
     left_sum = right_sum = 0
     for label in range(total.size):
-        left_sum += term(scoring, left[label] + 0)
+        left_sum += term(scoring, left[label])
         right_sum += term(scoring, total[label] - left[label])
     return left_sum, right_sum

@@ -1,7 +1,7 @@
 """SLIQ's pruning by minimum description length (Mehta, Agrawal and Rissanen, 1996, section 4.4).
 
 A subtree costs the bits for its shape and tests, plus one for each training row that it gets wrong.
-docs/algorithms.md gives the readings taken where the paper is silent.
+docs/pruning.md gives the readings taken where the paper is silent.
 """
 
 import math
@@ -10,9 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.pruning.cheapest import TIE
 from partree.tree.tree import Tree
-
-_TIE = 1e-9  # costs hold logarithms, so true ties may differ by rounding
 
 
 class _Code(NamedTuple):
@@ -25,8 +24,8 @@ class _Code(NamedTuple):
 
 
 _FULL = _Code(1, 1, True, math.inf)
-_PARTIAL = _Code(2, 2, True, _TIE)
-_HYBRID_SECOND_PASS = _Code(math.log2(3), 0, False, -_TIE)
+_PARTIAL = _Code(2, 2, True, TIE)
+_HYBRID_SECOND_PASS = _Code(math.log2(3), 0, False, -TIE)
 
 
 def prune_full(tree: Tree) -> Tree:
@@ -52,12 +51,12 @@ def _prune(tree: Tree, code: _Code) -> Tree:
         inner = nodes[level][~tree.is_leaf[level]]
         left = tree.first_child[inner]
         savings = np.stack([cost[child] - cost_if_removed[child] for child in (left, left + 1)])
-        dearer = np.where(savings[0] > savings[1] + _TIE, left, left + 1)
+        dearer = np.where(savings[0] > savings[1] + TIE, left, left + 1)
         saving = savings.max(axis=0)
         removes = saving >= code.least_saving_to_remove
         as_inner = code.inner_bits + test_bits[inner] + cost[left] + cost[left + 1]
         as_inner -= np.where(removes, saving, 0)
-        becomes_leaf = (cost[inner] < as_inner - _TIE) & code.may_make_leaves
+        becomes_leaf = (cost[inner] < as_inner - TIE) & code.may_make_leaves
         to_remove[dearer[removes]] = True
         to_leaf[inner[becomes_leaf]] = True
         cost[inner] = np.where(becomes_leaf, cost[inner], as_inner)

@@ -67,8 +67,8 @@ _METHODS: dict[Pruning, _Method] = {
         lambda request: Pruned(public.prune_public(request.tree, request.schema)),
         ("pruning", "routing"),
     ),
-    "pessimistic": _Method(_pessimistic),
-    "reduced-error": _Method(_reduced_error, ("routing",)),
+    "pessimistic": _Method(_pessimistic, ("pruning",)),
+    "reduced-error": _Method(_reduced_error, ("pruning", "routing")),
     "cost-complexity": _Method(_cost_complexity, ("pruning", "routing")),
 }
 
@@ -82,10 +82,14 @@ def kernels_for_pruning(options: Options) -> tuple[str, ...]:
     return _METHODS[options.prune or "none"].kernels + ("routing",) * options.rules
 
 
+def closes_early(options: Options) -> bool:
+    stops = options.chi_square or options.min_impurity_decrease
+    return bool(stops or options.cp or options.public_bound)
+
+
 def closer_for(options: Options, schema: Schema, least_alpha: float | None = None) -> Closer | None:
     """`least_alpha` takes the place of the options' `cp`."""
-    stops = options.chi_square or options.min_impurity_decrease
-    if not (stops or options.cp or least_alpha or options.public_bound):
+    if not (closes_early(options) or least_alpha):
         return None
     limits = Limits.of(options)
 

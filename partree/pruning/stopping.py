@@ -1,4 +1,4 @@
-"""Early stopping. A test of one split needs only its counts, so it can be put at any time."""
+"""Undo weak splits: early stopping, and C4.5's collapse. Both need only counts."""
 
 import numpy as np
 from numpy.typing import NDArray

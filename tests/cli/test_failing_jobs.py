@@ -57,7 +57,7 @@ def test_a_damaged_cache_is_named_and_passed_over(data, tmp_path):
     for index in tmp_path.rglob("*.nbi"):
         index.write_bytes(b"")
     ended = partree("predict", "model.json", data, env=own)
-    assert (ended.stdout, ended.stderr.count("Delete that folder")) == (expected, 1)
+    assert (ended.stdout, ended.stderr.count("compiled afresh")) == (expected, 1)
 
 
 def test_it_trains_where_no_cache_can_be_written(data, tmp_path):

@@ -281,7 +281,7 @@ def test_postgres_infinities_are_the_first_and_last_dates(postgres):
 
 
 def test_sqlites_iso_text_is_dates(tmp_path):
-    rows = """('2024-01-31', '2024-01-31T10:00:00.25+02:00', '2024-01-31', 'a'),
+    rows = """('2024-01-31', '2024-01-31T10:00:00.25+02:00', '2024', 'a'),
         (NULL, '2024-02-01', 'soon', 'b')"""
     uri = run_in_sqlite(
         tmp_path / "a.db", f"CREATE TABLE t (day, moment, word, y); INSERT INTO t VALUES {rows}"
@@ -289,12 +289,17 @@ def test_sqlites_iso_text_is_dates(tmp_path):
     assert read(f"{uri}#t") == {
         "day": [microseconds("2024-01-31"), None],
         "moment": [microseconds("2024-01-31 08:00:00.25"), microseconds("2024-02-01")],
-        "word": ["2024-01-31", "soon"],
+        "word": ["2024", "soon"],
         "y": ["a", "b"],
     }
-    assert read(f"{uri}#t", categorical="day")["day"] == ["2024-01-31", None]
-    with pytest.raises(InputError, match="has '2024-02-30' in it"):
-        grow(uri, query="SELECT '2024-02-30' AS x, 'a' AS y")
+    as_written = ["2024-01-31T10:00:00.25+02:00", "2024-02-01"]
+    assert read(f"{uri}#t", categorical="moment")["moment"] == as_written
+    assert grow(f"{uri}#t", "moment").classes.tolist() == as_written
+    query = "SELECT '2024-02-28 ' AS x, 'a' AS y UNION ALL SELECT '0000-00-00', 'b'"
+    assert read(with_query([uri], query), na="0000-00-00")["x"] == [
+        microseconds("2024-02-28"),
+        None,
+    ]
 
 
 def test_sqlites_0_and_1_are_a_models_false_and_true(tmp_path):
@@ -302,3 +307,5 @@ def test_sqlites_0_and_1_are_a_models_false_and_true(tmp_path):
     uri = into_sqlite(tmp_path / "a.db", pa.table({"member": [0, 1], "y": [1, 0]}))
     assert model.evaluate(uri)["errors"] == 0
     assert model.predict(uri.partition("#")[0], query="SELECT 1 AS member").tolist() == [False]
+    with pytest.warns(partree.PartreeWarning, match="never saw, such as 'true'"):
+        grow({"code": list("123"), "y": list("abb")}).predict({"code": [True]})

@@ -6,7 +6,7 @@ import pytest
 
 import partree
 from tests.export.cases import case
-from tests.tables import large_mixed
+from tests.tables import large_mixed, many_open_nodes
 
 SVG = "{http://www.w3.org/2000/svg}"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -85,3 +85,10 @@ def test_a_page_of_ten_thousand_nodes_draws_only_what_is_opened(show):
     page.press("#search", "Enter")
     assert wanted in page.locator(".found:visible").text_content()
     assert page.locator(".condition").count() < 200
+
+
+def test_a_picture_too_large_to_draw_is_refused():
+    model = partree.train(many_open_nodes(16), "class", prune="none")
+    with pytest.raises(partree.InputError, match=r"131,071 nodes.*--depth"):
+        model.export("svg")
+    assert model.export("dot", depth=1).count("->") == 2

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from itertools import product
 from typing import get_args
 
+import numpy as np
 import pytest
 
 import partree
@@ -16,7 +17,16 @@ from tests.on_ranks.test_same_tree import own_rows
 from tests.tables import large_mixed
 
 pytestmark = [pytest.mark.mpi, pytest.mark.filterwarnings("ignore::partree.PartreeWarning")]
-TABLE, HELD_OUT = large_mixed(1500), large_mixed(300, seed=1)
+
+
+def learnable(rows, seed):
+    """So that every pruning method leaves some splits."""
+    table = large_mixed(rows, seed=seed)
+    signal = (table["narrow"] > 0).astype(int) + (table["word"] < "w05") + (table["ages"] > 60)
+    return table | {"class": np.where(np.arange(rows) % 9, signal, table["few"]).astype(int)}
+
+
+TABLE, HELD_OUT = learnable(1500, 0), learnable(300, 1)
 
 
 def calls_by_module():
@@ -59,7 +69,7 @@ def test_a_family_grows_one_tree_and_the_rest_is_refused(world, prune):
             continue
         if family not in trees:
             trees[family] = train(None, name, prune)
-            assert trees[family].nodes > 3
+            assert trees[family].nodes > 5
         with on_disk_with_room_for(400) if on_disk else nullcontext():
             model = train(world, name, prune, **options)
         assert model.report["io"]["on_disk"] == on_disk

@@ -6,16 +6,14 @@ from partree.lab.costs.collectives import Collectives, Cost
 from partree.lab.costs.lists import Lists
 from partree.lab.shape import Shape
 from partree.options import Options
+from partree.pruning.methods import closes_early
 from partree.strategies.auto import choose_layout, sends_bits
 
 
 def has_formula(options: Options) -> bool:
     """None covers a tree whose nodes are closed early, or whose pruning sends messages."""
-    closes = (
-        options.chi_square or options.min_impurity_decrease or options.cp or options.public_bound
-    )
     sends = options.folds or options.validation or options.rules
-    return options.algorithm in FORMULAS and not (closes or sends)
+    return options.algorithm in FORMULAS and not (closes_early(options) or sends)
 
 
 def predict(algorithm: str, shape: Shape, ranks: int) -> list[Cost]:

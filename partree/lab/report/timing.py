@@ -8,19 +8,11 @@ from partree.lab.costs.formulas import BOUNDS
 from partree.lab.projection import MOST_RANKS, project, seconds_per_entry
 from partree.lab.records import Run
 from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, Row
+from partree.lab.report.labels import PHASES, bar_name, row_of
 from partree.lab.report.study import Group, Interval, Lines, Point, groups_along, with_formulas
 
-PHASES = ("setup", "sample", "scan", "find", "lookup", "apply", "subtrees", "prune")
 _WITHIN_CORES = "Runs with more ranks than cores are left out."
 Values = dict[str, list[tuple[float, Interval]]]  # by algorithm
-
-
-def row_of(group: Group, point: Point) -> Row:
-    return {"case": group.name, "algorithm": point.first.algorithm, "ranks": point.ranks}
-
-
-def bar_name(point: Point) -> str:
-    return f"{point.first.algorithm}, {point.ranks}"
 
 
 def time(groups: list[Group]) -> Exhibit:

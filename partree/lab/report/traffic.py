@@ -9,8 +9,8 @@ import numpy as np
 from partree.lab.costs.formulas import BOUNDS, predict, predicted_bytes
 from partree.lab.projection import MOST_RANKS
 from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, MatrixPanel
+from partree.lab.report.labels import PHASES, bar_name, row_of
 from partree.lab.report.study import Group, Lines, Point, with_formulas
-from partree.lab.report.timing import PHASES, bar_name, row_of
 
 MB = 1e6
 
