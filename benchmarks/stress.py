@@ -16,6 +16,7 @@ from unittest import mock
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 
 from benchmarks.footprint import PARTREE
 from benchmarks.one_host import confine_mpi
@@ -29,8 +30,8 @@ def start(line):
 
 
 def run(line):
-    seconds, (_, status, usage) = timed(lambda: os.wait4(start(line).pid, 0))
-    print(f"| `{line}` | {seconds:.0f} s | {usage.ru_maxrss / 1000:,.0f} MB |", flush=True)
+    seconds, status = timed(lambda: start(line).wait())
+    print(f"{seconds:4.0f} s  partree {line}", flush=True)
     if status:
         raise SystemExit("that run failed")
 
@@ -74,8 +75,10 @@ def columns():
         f"x{i}": pa.array(np.where(own > 0, "p", "q") if i % 10 == 9 else own, mask=own > 2)
         for i, own in enumerate(numbers)
     }
-    pyarrow.csv.write_csv(pa.table(table | {"class": labels}), "rows.csv")
-    with_every_algorithm("rows.csv --max-depth 6", "", "-n 2 --memory 50M")
+    table = pa.table(table | {"class": labels})
+    pyarrow.parquet.write_table(table, "rows.parquet")
+    with_every_algorithm("rows.parquet --max-depth 4 --prune none", "", "-n 2 --memory 50M")
+    pyarrow.csv.write_csv(table, "rows.csv")
     use("auto0.json", "rows.csv")
 
 
@@ -87,7 +90,12 @@ def classes():
     )
     table = {"x": digits[0] + chance.random(rows), "y": digits[1], "z": digits[2], "class": labels}
     pyarrow.csv.write_csv(pa.table(table), "rows.csv")
-    with_every_algorithm("rows.csv --categorical z", "", "-n 3", "-n 2 --memory 2M")
+    with_every_algorithm(
+        "rows.csv --categorical z --prune none --min-samples-leaf 20",
+        "",
+        "-n 3",
+        "-n 2 --memory 2M",
+    )
     use("auto0.json", "rows.csv")
 
 
