@@ -3,6 +3,7 @@ MPI ?= mpich
 PYTHON ?= python3
 VENV ?= .venv
 SECOND_VENV ?= .venv-openmpi
+MARKS ?= not thorough
 
 BIN := $(VENV)/bin
 comma := ,
@@ -28,11 +29,11 @@ three-sites: $(VENV)/.has-all
 # The rank tests want the cores to themselves.
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --ignore tests/test_on_ranks.py
-	$(BIN)/python -m pytest tests/test_on_ranks.py
+	$(BIN)/python -m pytest tests/test_on_ranks.py -m '$(MARKS)'
 
-# The same, and the rank tests again on Open MPI.
+# The same, with more of the rank tests on each number of ranks, and some again on Open MPI.
 test-all: $(SECOND_VENV)/.ready
-	PARTREE_SECOND_MPI=$(SECOND_VENV) $(MAKE) test
+	PARTREE_SECOND_MPI=$(SECOND_VENV) $(MAKE) test MARKS=
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -5,8 +5,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from benchmarks.one_host import confine_mpi
+from partree.startup import spare_full_collections
 
 confine_mpi()
+spare_full_collections()
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -87,8 +87,9 @@ def test_one_file_and_one_line_add_an_algorithm(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     make_the_files_that_pages_name()
     blocks = dict(BLOCK.findall((ROOT / "docs" / "architecture.md").read_text()))
-    copy = Path(shutil.copytree(ROOT / "partree", "partree", ignore=lambda *_: ["kernels"]))
-    (copy / "kernels").symlink_to(ROOT / "partree" / "kernels")
+    copy = Path(shutil.copytree(ROOT / "partree", "partree", ignore=lambda *_: ["__pycache__"]))
+    compiled_already = f"__path__ = [{str(ROOT / 'partree' / 'kernels')!r}]"
+    (copy / "kernels" / "__init__.py").write_text(compiled_already)
     (copy / "strategies" / "byte_probe.py").write_text(blocks["python"])
     table = (copy / "options.py").read_text()
     (copy / "options.py").write_text(table.replace('"boat",', '"boat", "byte-probe",'))

@@ -11,16 +11,31 @@ from tests.commands import run, under_mpiexec
 
 ROOT = Path(__file__).parents[1]
 PYTEST = ("-m", "pytest", "--only-mpi", "-q", "-s", "-p", "no:cacheprovider")
-EVERY_FILE = [path.stem.removeprefix("test_") for path in ROOT.glob("tests/on_ranks/test_*.py")]
+EVERY_FILE = sorted(
+    each.stem.removeprefix("test_") for each in ROOT.glob("tests/on_ranks/test_*.py")
+)
 OF_THE_TREE = ["same_tree", "communicator"]
-# Ranks that share cores are slow, so the larger jobs run what depends most on their number.
-FILES_BY_RANKS = {
-    1: ["large_data", "combinations"],
-    2: sorted(set(EVERY_FILE) - {"combinations"}),
-    3: sorted(EVERY_FILE),
-    5: [*OF_THE_TREE, "costs", "id3", "input", "learners", "traffic"],
-    8: [*OF_THE_TREE, "costs"],
+# Ranks that share cores are slow, so make test gives the larger jobs only some of the files.
+QUICK = {
+    1: ["large_data"],
+    2: EVERY_FILE,
+    3: [*OF_THE_TREE, "input", "learners", "traffic"],
+    5: [*OF_THE_TREE, "id3"],
+    8: ["communicator", "costs"],
 }
+THOROUGH = {
+    1: ["combinations"],
+    3: sorted(set(EVERY_FILE) - set(QUICK[3])),
+    5: sorted(set(EVERY_FILE) - {*QUICK[5], "combinations"}),
+    8: sorted(set(EVERY_FILE) - {*QUICK[8], "combinations"}),
+}
+JOBS = [
+    *(pytest.param(*job, id=f"{job[0]} ranks") for job in QUICK.items()),
+    *(
+        pytest.param(*job, id=f"{job[0]} ranks, the rest", marks=pytest.mark.thorough)
+        for job in THOROUGH.items()
+    ),
+]
 
 
 def paths_of(names):
@@ -31,10 +46,10 @@ def passed_on_each_rank(output):
     return [int(count) for count in re.findall(r"(\d+) passed", output)]
 
 
-@pytest.mark.parametrize("ranks", FILES_BY_RANKS)
-def test_on_this_mpi(ranks):
+@pytest.mark.parametrize(("ranks", "files"), JOBS)
+def test_on_this_mpi(ranks, files):
     jit.load_all()
-    command = under_mpiexec(ranks, sys.executable, *PYTEST, *paths_of(FILES_BY_RANKS[ranks]))
+    command = under_mpiexec(ranks, sys.executable, *PYTEST, *paths_of(files))
     ended = run(command, cwd=ROOT, deadline=600)
     assert len(passed_on_each_rank(ended.stdout)) == ranks
 

@@ -34,6 +34,7 @@ from partree.cli.console import say
 from partree.cli.help import GroupedCommand
 from partree.comm.environment import is_first_process, others_may_be_waiting
 from partree.errors import InputError, PartreeWarning, without_passwords
+from partree.startup import spare_full_collections
 from partree.version import VERSION
 
 app = typer.Typer(
@@ -88,6 +89,7 @@ def _partree(
 
 
 def main() -> None:
+    spare_full_collections()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

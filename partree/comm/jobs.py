@@ -16,6 +16,7 @@ from partree.comm.launcher import run_ranks
 from partree.comm.world import join_world
 from partree.errors import InputError, PartreeWarning
 from partree.outputs import write_bytes
+from partree.startup import spare_full_collections
 
 Request = TypeVar("Request", bound=msgspec.Struct)
 
@@ -50,6 +51,7 @@ def run_job(
 
 def serve(kind: type[Request], work: Callable[[Request, Communicator], dict[str, Any]]) -> None:
     """Collective. The first rank's result goes back to `run_job`."""
+    spare_full_collections()
     folder = Path(sys.argv[1])
     request = msgspec.json.decode((folder / "request.json").read_bytes(), type=kind)
     try:

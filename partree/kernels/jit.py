@@ -26,7 +26,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # cost an atomic operation for each array that is sliced or passed to a helper.
 _FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).parent
 # Read as the kernels are imported, in case they are edited or upgraded while a run loads its data.
 _SOURCES = [
     (path, path.stat().st_mtime_ns, path.stat().st_size) for path in sorted(_PACKAGE.glob("*.py"))

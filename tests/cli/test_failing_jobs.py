@@ -45,9 +45,9 @@ def test_a_failing_rank_ends_the_job_and_leaves_nothing(data, fault, message):
 
 def test_four_ranks_compile_a_cold_cache_once(data, tmp_path):
     cold = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    ended = partree("train", data, "--target", "class", mpiexec=4, env=cold)
+    ended = partree("train", data, "--target", "class", "--algorithm", "c45", mpiexec=4, env=cold)
     assert ended.stderr.count("compiling") == 1
-    assert package.load("model.json").hash == package.train(data, "class").hash
+    assert package.load("model.json").hash == package.train(data, "class", algorithm="c45").hash
 
 
 def test_a_damaged_cache_is_named_and_passed_over(data, tmp_path):
