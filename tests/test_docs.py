@@ -32,7 +32,7 @@ import pandas
 frame = new_frame = pandas.read_csv("loans.csv")
 X, y = frame.drop(columns="class"), frame["class"]
 """
-OTHERS_FLAGS = {"--help", "--version", "--mpi", "--ntasks", "--list", "--repeats"}
+OTHERS_FLAGS = {"--help", "--version", "--mpi", "--ntasks"}
 
 
 def make_the_files_that_pages_name():
