@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.api.evaluation import evaluate
+from partree.api.saving import save_model
 from partree.data.categories import typed_classes
 from partree.data.dialect import for_new_rows
 from partree.data.features import Features, read_features
@@ -21,7 +22,6 @@ from partree.errors import warn
 from partree.export.explanations import explain
 from partree.export.text import text_lines
 from partree.options import Options
-from partree.outputs import replacing, state_path, write_bytes
 from partree.tree.digest import tree_hash
 from partree.tree.importance import importances
 from partree.tree.model_file import decode_model, encode_model, read_model
@@ -124,11 +124,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """A model that was trained with `keep_state` also writes PATH.state."""
-        with replacing(Path(path)) as file:
-            file.write(encode_model(self._tree, self._schema, self._options))
-            file.flush()  # so that a full disk shows before the state is replaced
-            if self._state:
-                write_bytes(state_path(Path(path)), self._state)
+        save_model(Path(path), encode_model(self._tree, self._schema, self._options), self._state)
 
     def __getstate__(self) -> dict[str, Any]:
         """As the model file, so that a pickle outlasts changes to what is private."""
