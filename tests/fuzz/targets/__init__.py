@@ -1,0 +1,1 @@
+"""One file for each stored format, with `samples(folder)` and `QUICK_INPUTS`: see harness.py."""
