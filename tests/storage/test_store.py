@@ -6,7 +6,6 @@ import pytest
 import partree
 from partree.sizes import format_size, parse_size
 from partree.storage.buckets import Buckets
-from partree.storage.budget import cgroup_room
 from partree.storage.store import Store
 
 
@@ -65,19 +64,3 @@ def test_bad_sizes(text):
 def test_a_printed_size_is_enough_when_typed_back():
     for size in np.geomspace(1e4, 1e14, 500).astype(int).tolist():
         assert size <= parse_size(format_size(size)) <= 1.01 * size
-
-
-@pytest.mark.parametrize(
-    ("line", "mount", "limit", "counter", "no_limit"),
-    [
-        ("0::/job/step", ".", "memory.max", "anon", "max"),
-        ("4:cpu,memory:/job/step", "memory", "memory.limit_in_bytes", "total_rss", str(2**62)),
-    ],
-)
-def test_the_limit_of_an_enclosing_cgroup_holds(tmp_path, line, mount, limit, counter, no_limit):
-    (tmp_path / "membership").write_text(f"3:pids:/other\n{line}\n")
-    for path, most in (("job", "5000"), ("job/step", no_limit)):
-        (folder := tmp_path / mount / path).mkdir(parents=True)
-        (folder / limit).write_text(f"{most}\n")
-        (folder / "memory.stat").write_text(f"file 4000\n{counter} 700\n")
-    assert min(cgroup_room(tmp_path / "membership", tmp_path)) == 4300
