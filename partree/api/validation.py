@@ -2,16 +2,19 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.categories import UNSEEN, Codebook
+from partree.data.changes import Stamp
 from partree.data.dialect import Dialect
 from partree.data.features import read_features
-from partree.data.files import as_paths
+from partree.data.files import as_paths, find_files, stamp_files
 from partree.data.schema import Column, Schema
 from partree.errors import InputError, PartreeWarning, warn
 from partree.pruning.cost_complexity import Trial, Trials
@@ -20,9 +23,16 @@ from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
 
 
-class Validation(NamedTuple):
+@dataclass(frozen=True)
+class Validation:
     data: object
     dialect: Dialect
+
+    @cached_property
+    def stamps(self) -> list[Stamp]:
+        """Taken at the first reading. The files are opened anew for each tree that is pruned."""
+        paths = as_paths(self.data)
+        return list(stamp_files(find_files(paths)).values()) if paths else []
 
 
 def split_off_validation(settings: dict[str, Any]) -> tuple[dict[str, Any], object]:
@@ -56,6 +66,8 @@ def _batches(
 ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int32]]]:
     if comm.rank and as_paths(data.data) is not None:
         return
+    for stamp in data.stamps:
+        stamp.check()
     classes, left_out = schema.target.classes, 0
     for values, words in read_features(data.data, schema, columns, data.dialect, with_labels=True):
         assert words is not None

@@ -3,11 +3,12 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from partree.data.changes import Stamp, WatchedFile
 from partree.data.dialect import Dialect
 from partree.data.locations import Database, is_uri, parse_database
 from partree.data.source import Source
@@ -57,24 +58,46 @@ def find_files(patterns: list[str]) -> list[Location]:
 
 
 def local_files(patterns: list[str]) -> list[Path]:
-    files = (each if isinstance(each, Path) else each.file for each in find_files(patterns))
-    return [file for file in files if file]
+    return [path for each in find_files(patterns) if (path := path_of(each))]
 
 
-def open_file(path: Location, expected: Collection[str], dialect: Dialect) -> Source:
-    """`expected` has column names that the file should hold, which mark a text file's header."""
+def path_of(location: Location) -> Path | None:
+    """A database on a server has none."""
+    return location if isinstance(location, Path) else location.file
+
+
+def stamp_files(locations: Iterable[Location]) -> dict[Location, Stamp]:
+    """Databases are left out, since their own readers deal with writers."""
+    return {each: _stamp(each) for each in locations if not isinstance(each, Database)}
+
+
+def open_file(
+    path: Location, expected: Collection[str], dialect: Dialect, stamp: Stamp | None = None
+) -> Source:
+    """`expected` has column names that the file should hold, which mark a text file's header.
+
+    The file must stay as it is now, or as it was when `stamp` was taken.
+    """
     if isinstance(path, Database):
         require_extra("databases", f"adbc_driver_{'sqlite' if path.file else 'postgresql'}")
         from partree.data.databases import open_database
 
         return open_database(path)
+    stamp = stamp or _stamp(path)
+    with stamp.checked_after():
+        return WatchedFile(_open_reader(path, expected, dialect), stamp)
+
+
+def _stamp(file: Path | Partition) -> Stamp:
+    return Stamp(file if isinstance(file, Path) else file.file)
+
+
+def _open_reader(path: Path | Partition, expected: Collection[str], dialect: Dialect) -> Source:
     # Readers are imported here, so that a run pays for one only.
     if isinstance(path, Partition):
         from partree.data.parquet import ParquetFile
 
         return ParquetFile(path.file, path.keys)
-    if not path.is_file():
-        raise InputError(f"{path} is not a regular file: the data is read more than once")
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"cannot read {path}: save it as CSV or Parquet")
     try:

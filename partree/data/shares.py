@@ -1,14 +1,15 @@
 """Which rows each rank reads."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from partree.comm.communicator import Communicator, even_blocks, starts_of
+from partree.data.changes import Stamp
+from partree.data.copies import all_agree, refuse_different_files, warn_of_repeated_files
 from partree.data.dialect import dialect_of
-from partree.data.files import Location, as_paths, find_files, local_files, open_file
+from partree.data.files import Location, as_paths, find_files, open_file, stamp_files
 from partree.data.frames import Frame
 from partree.data.limits import check_row_count
 from partree.data.locations import refuse_passwords
@@ -67,19 +68,21 @@ def open_share(data: object, options: Options, comm: Communicator) -> Share:
     return Share(pieces, roles.attributes, roles.target, roles.marked_categorical, roles.header)
 
 
-def _open(file: Location, options: Options) -> Source:
-    return open_file(file, [options.target], dialect_of(options))
+def _open(file: Location, options: Options, stamp: Stamp | None = None) -> Source:
+    return open_file(file, [options.target], dialect_of(options), stamp)
 
 
 def _dealt_runs(data: object, options: Options, comm: Communicator) -> list[Run] | None:
     paths = as_paths(data)
-    names_same_files = _all_agree(without_passwords(str(paths)), comm) and paths is not None
+    names_same_files = all_agree(without_passwords(str(paths)), comm) and paths is not None
     if isinstance(data, Source):
         return [(data, start, stop) for _, start, stop in _windows([data.count_rows()], comm)]
     if isinstance(data, FirstRows):
         return _deal_files(data.paths, options, comm, data.rows)
     if paths is not None and names_same_files and comm.size > 1:
         return _deal_files(paths, options, comm)
+    if comm.size > 1:
+        warn_of_repeated_files(paths or [], comm)
     return None
 
 
@@ -100,11 +103,11 @@ def _deal_files(
     with comm.sharing_input_errors():
         refuse_passwords(paths)
         files = find_files(paths)
-    sizes = [file.stat().st_size for file in local_files(paths)]
-    if not _all_agree((list(map(str, files)), sizes), comm):
-        raise InputError(f"the ranks see different files at {', '.join(paths)}")
+        # Every rank stamps before any rank reads, so that no two can read different versions.
+        stamps = stamp_files(files)
+    refuse_different_files(paths, files, comm)
     with comm.sharing_input_errors():
-        sources = [_open(file, options) for file in files[comm.rank :: comm.size]]
+        sources = [_open(f, options, stamps.get(f)) for f in files[comm.rank :: comm.size]]
         counted = [source.count_rows() for source in sources]
     by_rank = comm.allgather_messages(counted, list[int])
     counts = [by_rank[i % comm.size][i // comm.size] for i in range(len(files))]
@@ -114,7 +117,7 @@ def _deal_files(
         counts = np.diff(starts_of(counts).clip(max=rows)).tolist()
     with comm.sharing_input_errors():
         return [
-            (_open(files[index], options), start, stop)
+            (_open(files[index], options, stamps.get(files[index])), start, stop)
             for index, start, stop in _windows(counts, comm)
         ]
 
@@ -131,8 +134,3 @@ def _windows(counts: Sequence[int], comm: Communicator) -> list[tuple[int, int, 
         elif comm.rank == 0 and (index == 0 or counts[index] == 0):
             windows.append((index, 0, 0))
     return windows
-
-
-def _all_agree(value: object, comm: Communicator) -> bool:
-    digest = hashlib.sha256(ascii(value).encode()).hexdigest()
-    return len(set(comm.allgather_messages(digest, str))) == 1

@@ -1,0 +1,87 @@
+"""Refuse a file that changes while it is read.
+
+A file is read in several passes, and a later pass relies on what an earlier one found: the header,
+the number of rows, and each column's kind.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from partree.data.source import Batch, Source
+from partree.errors import InputError
+
+
+class Stamp:
+    """A file's inode, size and times. Writing to the file or replacing it changes them."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        if not path.is_file():
+            raise InputError(f"{path} is not a regular file: the data is read more than once")
+        try:
+            self._first = self._take()
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+    def check(self) -> None:
+        try:
+            is_same = self._take() == self._first
+        except FileNotFoundError:
+            is_same = False
+        except OSError as error:
+            raise InputError(f"cannot read {self._path}: {error.strerror}") from None
+        if not is_same:
+            raise InputError(
+                f"{self._path} changed while it was read. Wait until nothing writes to it, or "
+                "use a copy"
+            ) from None
+
+    @contextmanager
+    def checked_after(self) -> Iterator[None]:
+        """Also checks if the block fails, since a change would be the real cause."""
+        try:
+            yield
+        except Exception:
+            self.check()
+            raise
+        self.check()
+
+    def _take(self) -> tuple[int, int, int, int]:
+        # Opening makes NFS ask its server. A plain stat may give what it cached a minute ago.
+        with self._path.open("rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class WatchedFile(Source):
+    """Passes on only what a reader read while its file was as stamped."""
+
+    def __init__(self, reader: Source, stamp: Stamp) -> None:
+        super().__init__(reader.name, reader.columns)
+        self.is_text, self.counts_quickly = reader.is_text, reader.counts_quickly
+        self._reader = reader
+        self._stamp = stamp
+
+    def name_columns(self, header: Sequence[str], target: str) -> None:
+        self._reader.name_columns(header, target)
+        self.columns = self._reader.columns
+
+    def has_no_type(self, column: str) -> bool:
+        return self._reader.has_no_type(column)
+
+    def type_of(self, column: str) -> pa.DataType:
+        return self._reader.type_of(column)
+
+    def count_rows(self) -> int:
+        with self._stamp.checked_after():
+            return self._reader.count_rows()
+
+    def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
+        with self._stamp.checked_after():
+            for batch in self._reader.batches(columns, start, stop):
+                self._stamp.check()
+                yield batch

@@ -1,0 +1,116 @@
+"""Check that the ranks' paths lead to the same data if they are equal, and otherwise do not.
+
+A path may lead to another file on each host, or from each working folder. Copies of one file are
+as good as a shared file. Different files are not: each rank would read only a block of its own.
+"""
+
+import hashlib
+import platform
+from collections.abc import Sequence
+from pathlib import Path
+
+from partree.comm.communicator import Communicator
+from partree.data.files import Location, find_files, path_of
+from partree.data.locations import Database
+from partree.errors import InputError, warn
+
+_SAMPLE_BYTES = 2**24  # shared among all the files
+_MOST_BLOCKS = 128  # of one file
+_LEAST_BLOCKS = 3  # its start, middle and end
+_LEAST_BLOCK_BYTES = 2**12
+
+
+def all_agree(value: object, comm: Communicator) -> bool:
+    """Collective."""
+    return len(set(comm.allgather_messages(_digest_of(value), str))) == 1
+
+
+def refuse_different_files(
+    paths: Sequence[str], found: Sequence[Location], comm: Communicator
+) -> None:
+    """Collective. `found` is what this rank found at `paths`."""
+    if not all_agree(list(map(str, found)), comm):
+        raise _different_files(", ".join(paths))
+    files = [(path, isinstance(each, Database)) for each in found if (path := path_of(each))]
+    if not files:
+        return
+    # Ranks with one view open the very same files, so the first of them reads for all.
+    with comm.sharing_input_errors():
+        view = _digest_of((platform.node(), [_inode(path) for path, _ in files]))
+    views = comm.allgather_messages(view, str)
+    if len(set(views)) == 1:
+        return
+    digests = []
+    with comm.sharing_input_errors():
+        if views.index(view) == comm.rank:
+            digests = [_digest_of_file(*file, _SAMPLE_BYTES // len(files)) for file in files]
+    of_rank_0 = comm.broadcast_message(digests, list[bytes])
+    with comm.sharing_input_errors():
+        for place, digest in enumerate(digests):
+            if digest != of_rank_0[place]:
+                raise _different_files(str(files[place][0]))
+
+
+def warn_of_repeated_files(own_paths: list[str], comm: Communicator) -> None:
+    """Collective. For ranks that each read the whole of their own paths, if they have any."""
+    own = {}
+    with comm.sharing_input_errors():
+        for each in find_files(own_paths) if own_paths else ():
+            if path := path_of(each):
+                part = (each.table, each.query) if isinstance(each, Database) else None
+                own[_digest_of((platform.node(), _inode(path), part))] = ascii(str(path))
+    first_readers: dict[str, int] = {}
+    for rank, names in enumerate(comm.gather_messages(own, dict[str, str])):
+        for identity, name in names.items():
+            if (first := first_readers.setdefault(identity, rank)) != rank:
+                warn(
+                    f"ranks {first} and {rank} both read all of {name}, so its rows count twice. "
+                    "Ranks share out files only if all are given the same paths"
+                )
+                return
+
+
+def sampled_blocks(size: int, sample_bytes: int) -> list[tuple[int, int]]:
+    """(offset, length) of evenly spaced blocks, from a file's first byte to its last."""
+    count = min(max(sample_bytes // _LEAST_BLOCK_BYTES, _LEAST_BLOCKS), _MOST_BLOCKS)
+    length = max(sample_bytes // count, _LEAST_BLOCK_BYTES)
+    if size <= max(sample_bytes, count * length):
+        return [(0, size)]
+    return [((size - length) * block // (count - 1), length) for block in range(count)]
+
+
+def _digest_of_file(path: Path, is_sqlite: bool, sample_bytes: int) -> bytes:
+    # SQLite may keep its latest rows in a log beside the file. An empty log is the same as none.
+    log = Path(f"{path.resolve()}-wal")
+    digest = hashlib.sha256()
+    try:
+        for part in [path, log] if is_sqlite and log.exists() else [path]:
+            if size := part.stat().st_size:
+                digest.update(size.to_bytes(8, "little"))
+            with part.open("rb") as file:
+                for offset, length in sampled_blocks(size, sample_bytes):
+                    file.seek(offset)
+                    digest.update(file.read(length))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return digest.digest()
+
+
+def _inode(path: Path) -> tuple[int, int]:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return status.st_dev, status.st_ino
+
+
+def _digest_of(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+def _different_files(where: str) -> InputError:
+    return InputError(
+        f"the ranks see different files at {where}. To give each rank its own rows, give each a "
+        "different path, as in 'mpirun -n 1 partree train a.csv ... : -n 1 partree train b.csv "
+        "...', or in Python its own path or table, with comm="
+    )
