@@ -27,7 +27,7 @@ def words_in_use(words: Words) -> set[str]:
 def in_sorted_order(words: Iterable[str]) -> tuple[str, ...]:
     """By value if all are numbers, so that text and typed files agree; otherwise by code point."""
     ordered = sorted(words)
-    if all(_NUMBER.fullmatch(word) for word in ordered):
+    if are_numbers(ordered):
         ordered.sort(key=float)
     return tuple(ordered)
 
@@ -75,9 +75,12 @@ def are_integers(words: Iterable[str]) -> bool:
     return all(_INTEGER.fullmatch(word) for word in words)
 
 
+def are_numbers(words: Iterable[str]) -> bool:
+    return all(_NUMBER.fullmatch(word) for word in words)
+
+
 def are_measurements(words: Sequence[str]) -> bool:
-    all_numbers = all(_NUMBER.fullmatch(word) for word in words)
-    return all_numbers and not all(float(word).is_integer() for word in words)
+    return are_numbers(words) and not all(float(word).is_integer() for word in words)
 
 
 def typed_classes(target: Target) -> pa.Array:

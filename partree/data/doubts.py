@@ -4,11 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from partree.data.categories import loose_form
+from partree.data.categories import are_numbers, loose_form
 from partree.data.schema import Schema
 from partree.data.survey import FEW_VALUES
 
 _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[^\w\s]? ?-?[\d.,]+ ?(%|[^\d\s]{0,3})\)?")
+_ZERO_PADDED = re.compile(r"0\d")
+_MOST_SERIAL_CLASSES = 1000
+_MOST_CODED_CLASSES = 100
+_LEAST_ROWS_PER_CLASS = 10
 
 
 def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iterator[str]:
@@ -22,6 +26,12 @@ def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iter
         )
     elif _looks_like_a_row(schema):
         yield f"the header starts with {schema.header[0]!r}. If that is a row, pass --no-header"
+    if _look_measured(target.classes, rows):
+        yield (
+            f"the target {target.name!r} has {len(target.classes):,} different numbers in {rows:,} "
+            "rows, so it looks like a measurement. Each number is taken as a class of its own. "
+            "Unless that is meant, cut it into ranges first"
+        )
     yield from _twins(target.name, target.classes)
     for column in schema.columns:
         words = column.categories
@@ -43,6 +53,24 @@ def _looks_like_a_row(schema: Schema) -> bool:
     is_numbered = any(names == [str(first + i) for i in range(len(names))] for first in (0, 1))
     has_numbers = any(map(str.isdecimal, names)) and not is_numbered
     return has_numbers and (target.name in target.classes or target.name.isdecimal())
+
+
+def _look_measured(classes: Sequence[str], rows: int) -> bool:
+    """Whether classes that are numbers are too many to be the names of classes.
+
+    - Zero-padded codes, such as 01234, never are.
+    - Serial numbers, from 0 or 1 with few gaps, are if there are over 1,000.
+    - Others are if there are over 100, or over 32 with under 10 rows each on average.
+    """
+    count = len(classes)
+    if count <= FEW_VALUES or any(map(_ZERO_PADDED.match, classes)):
+        return False
+    if not are_numbers(classes):
+        if not _look_numeric(classes):
+            return False
+    elif all(0 <= float(word) <= 1.25 * count for word in classes):
+        return count > _MOST_SERIAL_CLASSES
+    return count > _MOST_CODED_CLASSES or rows < _LEAST_ROWS_PER_CLASS * count
 
 
 def _look_numeric(words: Sequence[str]) -> bool:

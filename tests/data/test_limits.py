@@ -41,7 +41,8 @@ def test_a_measurement_is_no_target():
 
 def test_the_limit_on_classes():
     rows = np.arange(16_385)
-    assert load({"x": rows[1:], "y": rows[1:]}).n_classes == 16_384
+    with pytest.warns(partree.PartreeWarning, match="measurement"):
+        assert load({"x": rows[1:], "y": rows[1:]}).n_classes == 16_384
     with pytest.raises(InputError, match="16,385 classes or more, and the limit is 16,384"):
         load({"x": rows, "y": rows})
 
