@@ -1,7 +1,10 @@
 """Make small tables meet what large ones do: many blocks, batches, partitions and checkpoints."""
 
+import re
 from contextlib import contextmanager
 from unittest import mock
+
+import pytest
 
 import partree
 from partree.api.checkpoints import Checkpoint
@@ -29,3 +32,10 @@ def every_checkpoint(table, folder, **options):
 
     with mock.patch.object(Checkpoint, "offer", save_all):
         return partree.train(table, "class", checkpoint=folder, **options), saved
+
+
+def advised_memory(data, target, **options):
+    """The size that is named when the options' budget is refused."""
+    with pytest.raises(partree.InputError, match="stays in memory") as refusal:
+        partree.train(data, target, **options)
+    return re.search(r"needs --memory (\S+),", str(refusal.value))[1]

@@ -1,6 +1,6 @@
 """The passes over a rank's share: one to survey text, and one to read the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.data import categories, limits
+from partree.data.distinct import DistinctCount
 from partree.data.kinds import Reading
 from partree.data.ordered import narrowed, ordered_values, wide_integers
 from partree.data.schema import LabelType
@@ -43,6 +44,8 @@ class Chunks:
     label_types: set[LabelType | None] = field(default_factory=set)  # None: from a text file
     rows: int = 0
     unlabelled: int = 0
+    # Once the dictionaries outgrow the budget, their words are only counted, and no rows are kept.
+    counted: dict[str, DistinctCount] = field(default_factory=dict)
 
 
 def survey_share(share: Share) -> dict[str, Survey]:
@@ -110,7 +113,9 @@ def read_chunks(
             sizes = {name: len(words) for name, words in chunks.words.items()}
             if (classes := sizes.pop(share.target)) > limits.MAX_CLASSES:
                 limits.refuse_bad_target(share.target, sorted(chunks.words[share.target]))
-            limits.refuse_past_budget(sizes, classes, store)
+            if chunks.counted or not store.can_hold(limits.dictionary_bytes(sizes, classes)):
+                _count_and_drop_words(chunks, sizes)
+                continue
             kept = [each.indices if isinstance(each, Words) else each for each in cells]
             held_bytes += sum(array.nbytes for array in kept)
             if held_bytes > store.budget / _LEAST_GROWTH:
@@ -118,6 +123,14 @@ def read_chunks(
             dictionaries = {place: words.distinct for place, words in coded.items()}
             chunks.batches.append(Chunk(store.keep(*kept), dictionaries))
     return chunks
+
+
+def _count_and_drop_words(chunks: Chunks, names: Iterable[str]) -> None:
+    """The run will be refused. Reading goes on only to learn what budget it would need."""
+    chunks.batches.clear()
+    for name in names:
+        chunks.counted.setdefault(name, DistinctCount()).add(chunks.words[name])
+        chunks.words[name].clear()
 
 
 def read_cells(

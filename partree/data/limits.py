@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from partree.data.categories import are_measurements
-from partree.data.schema import Schema
+from partree.data.categories import are_measurements, are_numbers
 from partree.data.survey import FEW_VALUES
 from partree.errors import InputError
 from partree.options import MAX_ROWS
@@ -40,31 +39,37 @@ def refuse_names_of_rows(categories: Mapping[str, int], rows: int) -> None:
             )
 
 
+def dictionary_bytes(categories: Mapping[str, int], classes: int) -> int:
+    """Against the budget: the dictionaries, and two count tables of the largest."""
+    count_tables = 8 * max(categories.values(), default=0) * classes
+    return _WORD_BYTES * sum(categories.values()) + count_tables - _SMALL_DICTIONARIES
+
+
 def refuse_past_budget(categories: Mapping[str, int], classes: int, store: Store) -> None:
-    """The dictionaries stay in memory, and so do two count tables of the largest."""
+    """`categories` has each column's number in the whole table, or a bound above it."""
     if categories:
         name = max(categories, key=categories.__getitem__)
-        size = _WORD_BYTES * sum(categories.values()) + 8 * categories[name] * classes
-        what = f"a dictionary of {categories[name]:,} categories or more for column {name!r}"
-        store.require(size - _SMALL_DICTIONARIES, what, "If it names rows, pass it to --ignore")
+        what = f"a dictionary of up to {categories[name]:,} categories for column {name!r}"
+        size = dictionary_bytes(categories, classes)
+        store.require(size, what, "If it names rows, pass it to --ignore")
 
 
 def refuse_bad_target(name: str, classes: Sequence[str]) -> None:
     refuse_measured_target(name, classes)
     if len(classes) > MAX_CLASSES:
+        hint = ". If it is a measurement, cut it into ranges first" if are_numbers(classes) else ""
         raise InputError(
             f"the target {name!r} has {len(classes):,} classes or more, and the limit is "
-            f"{MAX_CLASSES:,}"
+            f"{MAX_CLASSES:,}{hint}"
         )
 
 
-def refuse_past_limits(schema: Schema, rows: int) -> None:
-    classes = schema.target.classes
-    refuse_bad_target(schema.target.name, classes)
-    for column in schema.columns:
-        if column.n_codes * len(classes) > MAX_TABLE_CELLS:
+def refuse_large_count_tables(categories: Mapping[str, int], classes: int, rows: int) -> None:
+    """`categories` has each column's number, or a bound below it."""
+    for name, count in categories.items():
+        if (count + 1) * classes > MAX_TABLE_CELLS:  # missing is one more value
             raise InputError(
-                f"column {column.name!r} has {len(column.categories):,} categories in {rows:,} "
-                f"rows, and with {len(classes):,} classes the limit is "
-                f"{MAX_TABLE_CELLS // len(classes) - 1:,}. Leave it out with --ignore"
+                f"column {name!r} has {count:,} categories or more in {rows:,} rows, and with "
+                f"{classes:,} classes the limit is {MAX_TABLE_CELLS // classes - 1:,}. Leave it "
+                "out with --ignore"
             )

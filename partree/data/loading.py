@@ -13,6 +13,7 @@ from partree.comm.communicator import Communicator, starts_of
 from partree.data import categories, limits
 from partree.data.chunks import Chunks, read_chunks, survey_share
 from partree.data.dialect import dialect_of
+from partree.data.distinct import DistinctCount
 from partree.data.doubts import doubts
 from partree.data.encoding import Encoder
 from partree.data.kinds import Reading, holds_plain_numbers, infer_readings, settle
@@ -35,13 +36,14 @@ class _Verdict(msgspec.Struct):
     labels_are_numbers: bool
 
 
-class _Inventory(msgspec.Struct):
+class _Inventory(msgspec.Struct, omit_defaults=True):
     rows: int
     unlabelled: int
     words: dict[str, list[str]]  # sorted, so that they tell nothing of the rows' order
     label_types: set[LabelType | None]
     need_float64: set[str]
     have_wide_integers: set[str]
+    counted: dict[str, DistinctCount] = {}  # in place of words that outgrew the budget
 
 
 class _Agreement(msgspec.Struct):
@@ -89,13 +91,11 @@ def load_shard(
 
     def merge(inventories: list[_Inventory]) -> _Agreement:
         rows_by_rank.extend(each.rows for each in inventories)
-        return _merge(inventories, verdict.readings, share)
+        return _merge(inventories, verdict.readings, share, store)
 
     agreement = comm.agree("dictionaries", read, merge, (_Inventory, _Agreement))
     for name in () if comm.site else agreement.have_wide_integers:
         refuse_merges(name, chunks.wide_integers[name], comm)
-    sizes = {each.name: len(each.categories) for each in agreement.schema.columns}
-    limits.refuse_past_budget(sizes, len(agreement.schema.target.classes), store)
     encoder = Encoder(agreement.schema, agreement.need_float64)
     if comm.site:  # which is not told how many rows the others have
         first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
@@ -149,10 +149,13 @@ def _take_inventory(chunks: Chunks) -> _Inventory:
         chunks.label_types,
         chunks.need_float64,
         {name for name, parts in chunks.wide_integers.items() if parts},
+        chunks.counted,
     )
 
 
-def _merge(inventories: list[_Inventory], readings: dict[str, Reading], share: Share) -> _Agreement:
+def _merge(
+    inventories: list[_Inventory], readings: dict[str, Reading], share: Share, store: Store
+) -> _Agreement:
     rows = sum(each.rows for each in inventories)
     unlabelled = sum(each.unlabelled for each in inventories)
     limits.check_row_count(rows)
@@ -162,6 +165,8 @@ def _merge(inventories: list[_Inventory], readings: dict[str, Reading], share: S
         name: categories.in_sorted_order({w for each in inventories for w in each.words[name]})
         for name in inventories[0].words
     }
+    limits.refuse_bad_target(share.target, vocabularies[share.target])
+    _refuse_too_many_categories(inventories, vocabularies, share.target, store)
     declared = {kind for each in inventories for kind in each.label_types}
     columns = tuple(
         Column(name, reading.kind, vocabularies.get(name, ())) for name, reading in readings.items()
@@ -169,7 +174,6 @@ def _merge(inventories: list[_Inventory], readings: dict[str, Reading], share: S
     decimal_comma = any(reading.spelling == DECIMAL_COMMA.name for reading in readings.values())
     target = _target(share.target, vocabularies[share.target], declared)
     schema = Schema(columns, target, decimal_comma, tuple(share.header))
-    limits.refuse_past_limits(schema, rows)
     of_kinds = [reading.doubt for reading in readings.values() if reading.doubt]
     for doubt in [*of_kinds, *doubts(schema, rows, unlabelled, share.marked_categorical)]:
         warn(doubt)
@@ -178,6 +182,25 @@ def _merge(inventories: list[_Inventory], readings: dict[str, Reading], share: S
         {name for each in inventories for name in each.need_float64},
         sorted({name for each in inventories for name in each.have_wide_integers}),
     )
+
+
+def _refuse_too_many_categories(
+    inventories: list[_Inventory], words: dict[str, tuple[str, ...]], target: str, store: Store
+) -> None:
+    """By the categories of all ranks together, so that the budget that is advised is enough."""
+    least = {name: len(own) for name, own in words.items() if name != target}
+    most = dict(least)
+    if outgrown := [each.counted for each in inventories if each.counted]:
+        for name in least:
+            total = DistinctCount()
+            total.add(words[name])
+            for counted in outgrown:
+                total.absorb(counted[name])
+            least[name], most[name] = total.bounds()
+    rows, classes = sum(each.rows for each in inventories), len(words[target])
+    limits.refuse_large_count_tables(least, classes, rows)  # first, since no budget helps
+    limits.refuse_past_budget({name: min(n, rows) for name, n in most.items()}, classes, store)
+    assert not outgrown, "a rank dropped its rows, so the budget cannot be enough"
 
 
 def _target(name: str, classes: tuple[str, ...], declared: set[LabelType | None]) -> Target:

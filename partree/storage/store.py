@@ -95,10 +95,18 @@ class Store:
         """`item_bytes` counts all that working on an item takes."""
         return min(self.room_for(item_bytes), _MOST_ITEMS)
 
+    def can_hold(self, size: int) -> bool:
+        """Whether a structure that must stay in memory would leave room to work in."""
+        return _budget_to_hold(size) <= self.budget
+
     def require(self, size: int, what: str, instead: str) -> None:
-        """Refuse a structure that must stay in memory, and would leave no room to work in."""
-        needed = math.ceil(size * 4 / 3)
-        if needed > self.budget:
+        """Refuse a structure that the budget cannot hold.
+
+        The message advises a budget, so `size` must be that of the whole structure on the fullest
+        rank, and not of the part that has been built so far.
+        """
+        if not self.can_hold(size):
+            needed = _budget_to_hold(size)
             raise InputError(
                 f"{what} stays in memory, so this run needs --memory {format_size(needed)}, and "
                 f"a rank has {format_size(self.budget)}. {instead}"
@@ -144,6 +152,10 @@ class Store:
             for start in range(0, len(part), step)
         )
         yield from self.in_step(batches, first[:0], comm)
+
+
+def _budget_to_hold(size: int) -> int:
+    return math.ceil(size * 4 / 3)
 
 
 @functools.cache
