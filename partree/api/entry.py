@@ -40,7 +40,7 @@ def train(
 
     Args:
         data: A path, a glob or a list of paths; a database URI; a pandas, Polars or Arrow table;
-            or a dict of columns.
+            a dict of columns; or a list of records, each a dict or a pandas Series.
         comm: An mpi4py communicator, which makes the call collective. Each rank passes its own
             rows, or all pass the same paths, and every rank gets the model.
         ranks: Launch this many MPI ranks, and wait for them.
