@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.api.unseen_classes import MOST_LISTED, UnseenClasses
 from partree.comm.communicator import Communicator
 from partree.data.categories import UNSEEN, Codebook, typed_classes
 from partree.data.features import Features
 from partree.data.schema import Target
+from partree.data.words import Words
 from partree.errors import InputError, warn
 from partree.tree.prediction import Predictor
 from partree.tree.tree import likeliest
@@ -26,43 +28,58 @@ class Scores:
         # By class: rows of (its predicted share, the rows of that class, those of other classes).
         self._curves = [np.empty((0, 3))] * len(target.classes)
 
-    def add(self, predictor: Predictor, values: Floats, labels: NDArray[np.int32]) -> None:
+    def add(
+        self, predictor: Predictor, values: Floats, labels: NDArray[np.int32]
+    ) -> NDArray[np.int64]:
+        """Gives each row's predicted class. An UNSEEN label counts only in the ROC curves."""
+        predicted = np.empty(len(labels), np.int64)
         step = max(_CELLS_AT_ONCE // len(self._curves), 1)
         for start in range(0, len(labels), step):
-            shares, outcomes = predictor.outcomes(values[:, start : start + step].copy())
-            own, counts = labels[start : start + step], np.zeros(shares.shape)
-            np.add.at(counts, (outcomes, own), 1)
-            np.add.at(self.confusion, (own, likeliest(shares)[outcomes]), 1)
-            totals = counts.sum(axis=1)
+            part = slice(start, start + step)
+            shares, outcomes = predictor.outcomes(values[:, part].copy())
+            predicted[part] = likeliest(shares)[outcomes]
+            is_known = labels[part] != UNSEEN
+            own, counts = labels[part][is_known], np.zeros(shares.shape)
+            np.add.at(counts, (outcomes[is_known], own), 1)
+            np.add.at(self.confusion, (own, predicted[part][is_known]), 1)
+            totals = np.bincount(outcomes, minlength=len(shares))
             for label, (scores, hits) in enumerate(zip(shares.T, counts.T, strict=True)):
                 points = np.column_stack([scores.round(12), hits, totals - hits])
                 self._curves[label] = _merged(np.concatenate([self._curves[label], points]))
+        return predicted
 
     def share(self, comm: Communicator) -> None:
         """Collective. Every rank gets the scores of all."""
         self.confusion = comm.allreduce(self.confusion, "sum")
         self._curves = [_merged(comm.allgather(curve)[0]) for curve in self._curves]
 
-    def summary(self, foreign: int = 0) -> dict[str, Any]:
-        """docs/understanding.md has the keys. `foreign` rows have labels that the model lacks."""
-        hits, actual, said = self.confusion.diagonal(), *(self.confusion.sum(a) for a in (1, 0))
+    def summary(self, unseen: UnseenClasses | None = None) -> dict[str, Any]:
+        """docs/understanding.md has the keys. The `unseen` classes follow the model's own."""
+        unseen = unseen or UnseenClasses(self._target)
+        more = unseen.confusion_rows()
+        confusion = np.pad(np.vstack([self.confusion, *more.values()]), [(0, 0), (0, len(more))])
+        hits, actual, said = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
         by_class: dict[str, Any] = {
             "precision": hits / np.maximum(said, 1),
             "recall": hits / np.maximum(actual, 1),
             "f1": 2 * hits / np.maximum(actual + said, 1),
         }
-        rows, occurs = int(actual.sum()) + foreign, actual + said > 0
-        areas = list(map(_area_under, self._curves))
+        # A class that is never predicted scores 0, so an unseen one adds only to the divisor.
+        occurring = int(np.count_nonzero((actual + said)[: len(self.confusion)])) + unseen.count
+        areas = [*map(_area_under, self._curves), *[None] * len(more)]
         known_areas = [area for area in areas if area is not None]
+        rows = int(actual.sum())
         return {
             "rows": rows,
             "errors": rows - int(hits.sum()),
             "accuracy": int(hits.sum()) / rows,
-            **{key: float(own[occurs].mean()) for key, own in by_class.items()},
+            **{key: float(own.sum() / occurring) for key, own in by_class.items()},
             "roc_auc": float(np.mean(known_areas)) if known_areas else None,
-            "classes": typed_classes(self._target).to_pylist(),
-            "by_class": {key: own.tolist() for key, own in by_class.items()} | {"roc_auc": areas},
-            "confusion": self.confusion.tolist(),
+            "classes": [*typed_classes(self._target).to_pylist(), *more],
+            "unseen_classes": unseen.count,
+            "by_class": {key: own.tolist() for key, own in by_class.items()}
+            | {"roc_auc": areas, "support": actual.tolist()},
+            "confusion": confusion.tolist(),
         }
 
 
@@ -79,30 +96,39 @@ def _area_under(curve: Floats) -> float | None:
 
 
 def evaluate(predictor: Predictor, target: Target, batches: Iterable[Features]) -> dict[str, Any]:
-    scores, codebook = Scores(target), Codebook(target.classes)
-    unlabelled, foreign, example = 0, 0, None
+    scores, unseen, codebook = Scores(target), UnseenClasses(target), Codebook(target.classes)
+    unlabelled = 0
     for values, labels in batches:
         assert labels is not None
         actual = codebook.encode(labels)
-        known = (actual != UNSEEN) & (actual < len(target.classes))
-        scores.add(predictor, values if known.all() else values[:, known], actual[known])
-        unlabelled += int((actual == len(target.classes)).sum())
-        if (strangers := np.flatnonzero(actual == UNSEEN)).size:
-            foreign += strangers.size
-            example = example or labels.distinct[int(labels.indices[strangers[0]])].as_py()
+        has_label = actual < len(target.classes)
+        if not has_label.all():
+            unlabelled += int((~has_label).sum())
+            values, actual = values[:, has_label], actual[has_label]
+        predicted = scores.add(predictor, values, actual)
+        if (is_unseen := actual == UNSEEN).any():
+            words = Words(labels.distinct, labels.indices[has_label][is_unseen])
+            unseen.add(words, predicted[is_unseen])
 
-    if not (scores.confusion.any() or foreign):
+    if not (scores.confusion.any() or unseen.count):
         raise InputError(f"the data has no rows with a {target.name!r}")
     if not scores.confusion.any():
         raise InputError(
-            f"no label in {target.name!r} is one of the model's: the data has {example!r}, and "
-            f"the model has {', '.join(map(repr, target.classes[:5]))}"
+            f"no label in {target.name!r} is one of the model's: the data has {unseen.example!r}, "
+            f"and the model has {', '.join(map(repr, target.classes[:5]))}"
         )
     if unlabelled:
         warn(f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}")
-    if foreign:
-        warn(
-            f"labels that the model never saw, such as {example!r}, are in {foreign:,} "
-            f"row{'s' * (foreign > 1)}. They count as errors, and in no other measure"
-        )
-    return scores.summary(foreign)
+    if unseen.count:
+        warn(_about_unseen(unseen))
+    return scores.summary(unseen)
+
+
+def _about_unseen(unseen: UnseenClasses) -> str:
+    rows = int(unseen.predicted.sum())
+    pooled = f". There are over {MOST_LISTED:,}, so they are listed as one"
+    return (
+        f"labels that the model never saw, such as {unseen.example!r}, are in {rows:,} "
+        f"row{'s' * (rows > 1)}. Those rows are errors, and each such label counts in the means as "
+        f"a class with a recall of 0{pooled if unseen.count > MOST_LISTED else ''}"
+    )

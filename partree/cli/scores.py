@@ -6,7 +6,8 @@ from typing import Any
 
 from partree.cli.console import print_columns
 
-_MOST_CLASSES_SHOWN = 30
+_MOST_LINES = 200
+_MOST_COLUMNS = 30
 _MEASURES = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "ROC AUC"}
 
 
@@ -23,20 +24,39 @@ def print_scores(result: dict[str, Any], as_json: bool) -> None:
     print(f"errors    {result['errors']:,} ({1 - result['accuracy']:.2%})")
     print(f"accuracy  {result['accuracy']:.2%}{spread}\n")
 
-    names = [quoted(str(label)) for label in result["classes"]]
-    shown = names if len(names) <= _MOST_CLASSES_SHOWN else []
-    lines = [
-        [name, *(result["by_class"][key][i] for key in _MEASURES)] for i, name in enumerate(shown)
-    ]
-    lines.append(["mean of the classes", *map(result.get, _MEASURES)])
-    table = [[name, *("-" if x is None else f"{x:.4f}" for x in own)] for name, *own in lines]
-    print_columns([["", *_MEASURES.values()], *table], "<>>>>")
+    labels, unseen = result["classes"], result["unseen_classes"]
+    is_pooled = labels[-1] is None
+    n_known = len(labels) - (1 if is_pooled else unseen)
+    names = [quoted(str(label)) for label in labels[:n_known]]
+    if is_pooled:
+        names.append(f"{unseen:,} labels (not in the model)")
+    else:
+        names += [f"{quoted(str(label))} (not in the model)" for label in labels[n_known:]]
+    _print_measures(result, names if len(names) <= _MOST_LINES else [])
     print()
-    if not shown:
+    if len(names) > _MOST_LINES:
         print("For each of this many classes, and the confusion matrix, pass --json.")
-        return
-    table = [
-        [name, *(f"{n:,}" for n in own)]
-        for name, own in zip(names, result["confusion"], strict=True)
-    ]
-    print_columns([["actual \\ predicted", *names], *table], "<" + ">" * len(names))
+    elif n_known > _MOST_COLUMNS:
+        print("For the confusion matrix of this many classes, pass --json.")
+    else:  # only the model's own classes are ever predicted, so only they get a column
+        table = [
+            [name, *(f"{n:,}" for n in own[:n_known])]
+            for name, own in zip(names, result["confusion"], strict=True)
+        ]
+        print_columns([["actual \\ predicted", *names[:n_known]], *table], "<" + ">" * n_known)
+
+
+def _print_measures(result: dict[str, Any], names: list[str]) -> None:
+    """A dash marks a figure that is left out of its mean."""
+
+    def line(name: str, figures: list[float | None], support: int) -> list[str]:
+        return [name, *("-" if x is None else f"{x:.4f}" for x in figures), f"{support:,}"]
+
+    by_class, lines = result["by_class"], [["", *_MEASURES.values(), "support"]]
+    for place, name in enumerate(names):
+        support = by_class["support"][place]
+        occurs = support or any(row[place] for row in result["confusion"])
+        figures = [by_class[key][place] if occurs else None for key in _MEASURES]
+        lines.append(line(name, figures, support))
+    lines.append(line("mean of the classes", [result[key] for key in _MEASURES], result["rows"]))
+    print_columns(lines, "<>>>>>")

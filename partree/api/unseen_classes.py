@@ -1,0 +1,79 @@
+"""Tally the rows whose labels a model lacks, in bounded memory however many labels there are."""
+
+import hashlib
+import math
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.data.categories import are_integers, in_sorted_order, loose_form
+from partree.data.schema import Target
+from partree.data.words import Words
+
+Label = str | int | float | bool
+
+MOST_LISTED = 1000  # past this many they are pooled, as the confusion matrix grows by the square
+_MOST_COUNTED = 2**20  # past this many, their number is estimated
+
+
+class UnseenClasses:
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        #: Of all these rows, how many were predicted as each of the model's classes.
+        self.predicted = np.zeros(len(target.classes), np.int64)
+        # The same for each label, while there are at most MOST_LISTED.
+        self._by_label: dict[Label, NDArray[np.int64]] = {}
+        # The least hashes of the labels, sorted, and at most _MOST_COUNTED.
+        self._hashes = np.empty(0, np.uint64)
+        self.example: Label | None = None
+
+    def add(self, labels: Words, predicted: NDArray[np.int64]) -> None:
+        """Rows that all have such a label, and the classes that they were predicted as."""
+        used, places = np.unique(labels.indices, return_inverse=True)
+        distinct = [self._typed(word) for word in labels.distinct.take(used).to_pylist()]
+        if self.example is None:
+            self.example = distinct[places[0]]
+        self.predicted += np.bincount(predicted, minlength=len(self.predicted))
+        hashes = np.frombuffer(b"".join(map(_hash_of, distinct)), np.uint64)
+        self._hashes = np.union1d(self._hashes, hashes)[:_MOST_COUNTED]
+        if self.count > MOST_LISTED:
+            self._by_label.clear()
+            return
+        counts = np.zeros((len(distinct), len(self.predicted)), np.int64)
+        np.add.at(counts, (places, predicted), 1)
+        for label, own in zip(distinct, counts, strict=True):
+            self._by_label[label] = self._by_label.get(label, 0) + own
+
+    @property
+    def count(self) -> int:
+        """How many labels. An estimate has a standard error of 0.1%."""
+        if len(self._hashes) < _MOST_COUNTED:
+            return len(self._hashes)
+        # Hashes are spread evenly, so the k-th least of n is about k / n of the way up their range.
+        return round((_MOST_COUNTED - 1) * 2**64 / int(self._hashes[-1]))
+
+    def confusion_rows(self) -> dict[Label | None, NDArray[np.int64]]:
+        """By label, in sorted order. If there are too many to list, None stands for them all."""
+        if self.count > MOST_LISTED:
+            return {None: self.predicted}
+        by_word = {str(label): label for label in self._by_label}
+        return {by_word[word]: self._by_label[by_word[word]] for word in in_sorted_order(by_word)}
+
+    def _typed(self, word: str) -> Label:
+        """In the type of the model's classes if it can be, so that 7 and 7.0 are one label."""
+        if self._target.type == "text":
+            return word
+        plain = loose_form(word, self._target.classes)
+        if self._target.type == "boolean":
+            return {"0": False, "1": True}.get(plain, word)
+        if self._target.type == "integer":
+            return int(plain) if are_integers([plain]) else word
+        with suppress(ValueError):
+            if math.isfinite(float(plain)):  # JSON has no infinity
+                return float(plain)
+        return word
+
+
+def _hash_of(label: Label) -> bytes:
+    return hashlib.blake2b(str(label).encode(), digest_size=8).digest()
