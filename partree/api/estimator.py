@@ -132,7 +132,10 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _columns_of(self, rows: Any, reset: bool) -> list[Any]:
         if hasattr(rows, "columns"):
             frame = Frame(rows)
-            named = rows.slice(0, 0).to_pandas() if isinstance(rows, pa.Table) else rows
+            # Before 1.9, scikit-learn finds no names in a recent Polars frame. It finds those of
+            # an Arrow table in every version, and without pandas.
+            header = pa.table(dict.fromkeys(frame.columns, pa.nulls(0)))
+            named = rows if hasattr(rows, "iloc") else header
             validate_data(self, named, reset=reset, skip_check_array=True)
             return list(map(frame.array, frame.columns))
         dtype: Any = [np.float64, np.float32]
