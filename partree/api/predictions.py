@@ -27,6 +27,7 @@ def write_predictions(
     output: Path | None,
     extras: Collection[str],
     reading: dict[str, Any],
+    raw_text: bool = False,
 ) -> None:
     """`extras` may have proba and explain."""
     tree, schema, options = read_model(model)
@@ -52,4 +53,4 @@ def write_predictions(
                     batch.append(pa.array(explain(tree, schema, predictor, values.copy())))
                 yield batch
 
-    write_table(output, pa.schema(fields), batches())
+    write_table(output, pa.schema(fields), batches(), raw_text=raw_text)

@@ -66,9 +66,16 @@ def check_copying(data: list[str], options: Options, output: Path | None) -> lis
 
 
 def copy_rows(
-    sources: list[Source], chosen: NDArray[np.bool_], output: Path | None, has_header: bool = True
+    sources: list[Source],
+    chosen: NDArray[np.bool_],
+    output: Path | None,
+    has_header: bool = True,
+    raw_text: bool = True,
 ) -> None:
-    """With all their columns, in the first source's order and types."""
+    """With all their columns, in the first source's order and types.
+
+    Text is copied as it is unless `raw_text` is off, so that a tree can be trained on the copy.
+    """
     first = sources[0]
     as_text = any(each.is_text for each in sources)
     schema = pa.schema(
@@ -85,8 +92,13 @@ def copy_rows(
                     yield [a.cast(t).filter(own) for a, t in zip(arrays, schema.types, strict=True)]
                 except pa.ArrowException as error:
                     raise InputError(f"cannot copy the rows of {source.name}: {error}") from None
+        if start != len(chosen):
+            raise InputError(
+                f"the data changed while it was read: it had {len(chosen):,} rows, and then "
+                f"{start:,}"
+            )
 
-    write_table(output, schema, batches(), has_header)
+    write_table(output, schema, batches(), has_header, raw_text)
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:

@@ -27,6 +27,9 @@ def flag(help_text: str, *names: str, metavar: str | None = None, **settings: An
 
 
 Json = Annotated[bool, flag("Print one JSON object.", "--json")]
+RawText = Annotated[
+    bool, flag("In a CSV, put no apostrophe before text that looks like a formula.", "--raw-text")
+]
 Depth = Annotated[int | None, flag("Leave out the nodes below this depth.", metavar="N")]
 Table = Annotated[
     Path | None,

@@ -4,6 +4,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from partree.cli import flags
+
 
 def generate(
     context: typer.Context,
@@ -16,6 +18,7 @@ def generate(
         float, Option(metavar="F", help="Move values by up to half this share of their range.")
     ] = 0.0,
     extra_columns: Annotated[int, Option(metavar="N", help="Add columns of noise.")] = 0,
+    raw_text: flags.RawText = False,
 ) -> None:
     """Write the synthetic data of the SLIQ and SPRINT papers.
 
@@ -28,9 +31,10 @@ def generate(
     from partree.data.writing import check_table_path, write_table
     from partree.options import convert
 
-    source = Agrawal(convert({k: v for k, v in context.params.items() if k != "output"}, Recipe))
+    recipe = {k: v for k, v in context.params.items() if k not in ("output", "raw_text")}
+    source = Agrawal(convert(recipe, Recipe))
     check_table_path(output)
     types = {name: source.type_of(name) for name in source.columns} | {LABEL: pa.string()}
     batches = source.batches(source.columns, 0, None)
     plain_labels = ([*batch[:-1], batch[-1].dictionary_decode()] for batch in batches)
-    write_table(output, pa.schema(types), plain_labels)
+    write_table(output, pa.schema(types), plain_labels, raw_text=raw_text)

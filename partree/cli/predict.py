@@ -14,6 +14,7 @@ def predict(
     output: flags.Table = None,
     proba: Annotated[bool, Option("--proba", help="Add a column p_CLASS for each class.")] = False,
     explain: Annotated[bool, Option("--explain", help="Add the tests behind each one.")] = False,
+    raw_text: flags.RawText = False,
 ) -> None:
     """Write a prediction for each row, in order.
 
@@ -24,4 +25,4 @@ def predict(
 
     extras = ["proba"] * proba + ["explain"] * explain
     data = with_query(data, context.params["query"])
-    write_predictions(model, data, output, extras, flags.given(context, *flags.READING))
+    write_predictions(model, data, output, extras, flags.given(context, *flags.READING), raw_text)

@@ -24,6 +24,7 @@ def sample(
         int | None, flags.flag("Cut numeric columns into bins, for the guide.", metavar="N")
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="The same seed draws the same rows.")] = 0,
+    raw_text: flags.RawText = False,
 ) -> None:
     """Draw a sample that is stratified by the leaves of a tree. Rows are copied whole.
 
@@ -43,5 +44,6 @@ def sample(
     ranks = context.params["ranks"]
     model = train(data, target, ranks=ranks, algorithm=guide, bins=bins, **columns)
     strata = sampling.find_strata(model, data, stratum_size)
-    sampling.copy_rows(sources, sampling.draw(strata, size, seed), output, not options.no_header)
+    chosen = sampling.draw(strata, size, seed)
+    sampling.copy_rows(sources, chosen, output, not options.no_header, raw_text)
     say(f"guide: {describe_size(model)}\ndrew {size:,} rows from {strata.max() + 1:,} strata")

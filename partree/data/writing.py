@@ -1,16 +1,14 @@
 """Write batches of rows as CSV or Parquet."""
 
-import csv
-import io
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet
 
+from partree.data.csv_text import CsvText
 from partree.data.source import Batch
 from partree.errors import InputError
 from partree.outputs import check_writable, replacing
@@ -26,15 +24,24 @@ def check_table_path(path: Path | None, inputs: Iterable[Path] = ()) -> None:
 
 
 def write_table(
-    path: Path | None, schema: pa.Schema, batches: Iterable[Batch], has_header: bool = True
+    path: Path | None,
+    schema: pa.Schema,
+    batches: Iterable[Batch],
+    has_header: bool = True,
+    raw_text: bool = False,
 ) -> None:
-    """The suffix picks the format. With no path, CSV goes to standard output."""
+    """The suffix picks the format. With no path, CSV goes to standard output.
+
+    `raw_text` is as for `CsvText`. Parquet always holds the text as it is.
+    """
     if path is None:
-        _write_text(sys.stdout.buffer, ",", schema, batches, has_header)
+        text = CsvText("the output", raw_text=raw_text)
+        _write_text(sys.stdout.buffer, text, schema, batches, has_header)
         return
     with replacing(path) as file:
         if path.suffix.lower() != ".parquet":
-            _write_text(file, _DELIMITERS[path.suffix.lower()], schema, batches, has_header)
+            text = CsvText(str(path), _DELIMITERS[path.suffix.lower()], raw_text)
+            _write_text(file, text, schema, batches, has_header)
             return
         repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
         with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
@@ -43,32 +50,12 @@ def write_table(
 
 
 def _write_text(
-    file: BinaryIO, delimiter: str, schema: pa.Schema, batches: Iterable[Batch], has_header: bool
+    file: BinaryIO, text: CsvText, schema: pa.Schema, batches: Iterable[Batch], has_header: bool
 ) -> None:
-    header = io.StringIO()
-    csv.writer(header, delimiter=delimiter, lineterminator="\n").writerow(schema.names)
-    unwritten = (
-        header.getvalue().encode() * has_header
-    )  # held back, so that bad input leaves no output
+    # The header waits for the first batch, so that bad input leaves no output.
+    unwritten = text.of_rows([schema.names]) if has_header else b""
     for batch in batches:
-        # A float32's shortest digits would be read back as another float64.
-        wide = [a.cast(pa.float64()) if pa.types.is_float32(a.type) else a for a in batch]
-        file.write(unwritten + _as_text(pa.record_batch(wide, schema.names), delimiter))
+        file.write(unwritten + text.of_columns(batch, schema.names))
         unwritten = b""
     file.write(unwritten)
     file.flush()
-
-
-def _as_text(batch: pa.RecordBatch, delimiter: str) -> bytes:
-    def render(quoting: str) -> bytes:
-        text = io.BytesIO()
-        options = pyarrow.csv.WriteOptions(
-            include_header=False, delimiter=delimiter, quoting_style=quoting
-        )
-        pyarrow.csv.write_csv(batch, text, options)
-        return text.getvalue()
-
-    try:
-        return render("none")
-    except pa.ArrowInvalid:  # Arrow quotes all text or none, and some of this needs quotes
-        return render("needed")

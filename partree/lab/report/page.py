@@ -1,13 +1,12 @@
 """Write the report's page, figures and tables."""
 
 import base64
-import csv
-import io
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from partree.data.csv_text import CsvText
 from partree.errors import InputError
 from partree.lab import records
 from partree.lab.config import describe, varying_keys
@@ -21,7 +20,9 @@ from partree.outputs import write_bytes
 _MOST_ROWS_SHOWN = 200
 
 
-def write_report(folder: Path, history: list[Record], presentation: Presentation) -> Path:
+def write_report(
+    folder: Path, history: list[Record], presentation: Presentation, raw_text: bool = False
+) -> Path:
     current = list(records.latest(history).values())
     runs = [record for record in current if isinstance(record, Run)]
     algorithms: list[str] = list(dict.fromkeys(run.algorithm for run in runs))
@@ -40,7 +41,7 @@ def write_report(folder: Path, history: list[Record], presentation: Presentation
         images = render(exhibit, algorithms)
         for suffix, path in figures.items():
             write_bytes(path, images[suffix])
-        write_bytes(table, _as_csv(exhibit.table))
+        write_bytes(table, _as_csv(exhibit.table, CsvText(str(table), raw_text=raw_text)))
         sections.append((exhibit, base64.b64encode(images["svg"]).decode()))
 
     templates = jinja2.Environment(
@@ -104,13 +105,9 @@ def _facts(current: list[Record], runs: list[Run]) -> dict[str, str]:
     }
 
 
-def _as_csv(table: list[Row]) -> bytes:
-    """Text cells start with a key or an algorithm, so a spreadsheet takes none for a formula."""
-    text = io.StringIO()
-    writer = csv.DictWriter(text, table[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(table)
-    return text.getvalue().encode()
+def _as_csv(table: list[Row], text: CsvText) -> bytes:
+    names = list(dict.fromkeys(name for row in table for name in row))
+    return text.of_rows([names, *([row.get(name) for name in names] for row in table)])
 
 
 def _shown(cell: object) -> str:

@@ -1,0 +1,87 @@
+"""CSV in which users' text stays text: one cell, and never a spreadsheet's formula."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from partree.errors import InputError, warn
+
+# After a sign or an @, it takes a bracket to call a function and a bar to call a program. So
+# labels such as -1, +ve and "- 50000" are not formulas.
+_FORMULA = r"(?s)^(=|[-+@].*[(|])"
+
+
+class CsvText:
+    """Renders one file. Unless `raw_text`, a formula gets an apostrophe, and the first warns."""
+
+    def __init__(self, name: str, delimiter: str = ",", raw_text: bool = False) -> None:
+        self._name, self._delimiter, self._raw_text = name, delimiter, raw_text
+        self._has_warned = False
+
+    def of_rows(self, rows: Iterable[Sequence[object]]) -> bytes:
+        """For a header or a small table of Python values."""
+        lines = []
+        for row in rows:
+            words = pa.array([cell if isinstance(cell, str) else None for cell in row], pa.string())
+            guarded = self._guarded(words).to_pylist()
+            line = io.StringIO()
+            # The csv module quotes a carriage return only if its own line ending has one.
+            writer = csv.writer(line, delimiter=self._delimiter, lineterminator="\r\n")
+            writer.writerow(word or cell for word, cell in zip(guarded, row, strict=True))
+            lines.append(line.getvalue().removesuffix("\r\n") + "\n")
+        return "".join(lines).encode()
+
+    def of_columns(self, columns: Sequence[pa.Array], names: Sequence[str]) -> bytes:
+        """The rows of a batch, with no header."""
+        cells = [self._writable(*each) for each in zip(columns, names, strict=True)]
+        batch = pa.record_batch(cells, names)
+        if len(cells) == 1 and _has_empty_text(cells[0]):  # readers skip an empty line
+            return self._render(batch, "needed")
+        try:
+            return self._render(batch, "none")
+        except pa.ArrowInvalid:  # Arrow quotes all text or none, and some of this needs quotes
+            return self._render(batch, "needed")
+
+    def _writable(self, column: pa.Array, name: str) -> pa.Array:
+        if pa.types.is_float32(column.type):  # its shortest digits would be read as another float64
+            return column.cast(pa.float64())
+        if pa.types.is_primitive(column.type):
+            return column
+        try:
+            words = column.cast(pa.string())
+        except pa.ArrowException:
+            raise InputError(
+                f"column {name!r} holds {column.type} values that a CSV cannot: write Parquet"
+            ) from None
+        return column if pa.types.is_decimal(column.type) else self._guarded(words)
+
+    def _guarded(self, words: pa.Array) -> pa.Array:
+        # Labels repeat, and finding the distinct ones is quicker than matching every row.
+        if self._raw_text or not pc.match_substring_regex(words.unique(), _FORMULA).true_count:
+            return words
+        is_formula = pc.match_substring_regex(words, _FORMULA)
+        if not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"in {self._name}, text such as {words.filter(is_formula)[0].as_py()!r} gets a "
+                "leading apostrophe, so that a spreadsheet does not run it. Other programs, "
+                "partree included, read the apostrophe as part of the text. For them, pass "
+                "--raw-text"
+            )
+        return pc.if_else(is_formula, pc.binary_replace_slice(words, 0, 0, "'"), words)
+
+    def _render(self, batch: pa.RecordBatch, quoting: str) -> bytes:
+        text = io.BytesIO()
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, delimiter=self._delimiter, quoting_style=quoting
+        )
+        pyarrow.csv.write_csv(batch, text, options)
+        return text.getvalue()
+
+
+def _has_empty_text(column: pa.Array) -> bool:
+    return bool(pa.types.is_string(column.type) and pc.equal(column, "").true_count)
