@@ -11,15 +11,19 @@ def doctor() -> None:
     """Check the install: versions, cores, the kernels' cache, and a two-rank MPI job."""
     from partree.comm.diagnosis import LIBRARIES, available_cores, try_two_ranks
     from partree.comm.launcher import find_launcher
-    from partree.kernels import jit
+    from partree.kernels.jit import CACHE
 
     _line("partree", f"{VERSION} on Python {platform.python_version()}, {platform.platform()}")
     _line("libraries", ", ".join(f"{name} {metadata.version(name)}" for name in LIBRARIES))
     _line("cores", str(available_cores()))
-    if jit.cache_folder() is None:
-        _line("kernels", "compiled on every run: set NUMBA_CACHE_DIR to a writable folder")
-    else:
-        _line("kernels", f"compiled on first use, into {jit.cache_folder()}")
+    for folder in CACHE.readable_folders:
+        if folder == CACHE.writable_folder:
+            _line("kernels", f"compiled on first use, into {folder}")
+        else:
+            _line("kernels", f"read from {folder}, which cannot be written")
+    if CACHE.writable_folder is None:
+        which = "any others are " if CACHE.readable_folders else ""
+        _line("kernels", f"{which}compiled on every run: set NUMBA_CACHE_DIR to a writable folder")
     try:
         launcher = find_launcher()
     except InputError as error:

@@ -31,12 +31,12 @@ class ConsoleProgress(Progress, ExitStack):
         self._bar: Any = None
 
     def compiling(self) -> None:
-        from partree.kernels.jit import cache_folder
+        from partree.kernels.jit import CACHE
 
         once = "once for this install"
         always = "on every run, until NUMBA_CACHE_DIR names a folder that can be written"
         if not self._quiet:
-            say(f"compiling this algorithm's kernels, {once if cache_folder() else always}")
+            say(f"compiling this algorithm's kernels, {once if CACHE.writable_folder else always}")
 
     def loaded(self, shard: Shard) -> None:
         self._rows = shard.total_rows

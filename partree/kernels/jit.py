@@ -1,24 +1,18 @@
-"""Compile kernels from their annotations, into a cache that is never stale and never raced for."""
+"""Compile kernels from their annotations, or load them from the cache."""
 
-import fcntl
 import functools
-import hashlib
 import importlib
-import os
-import pickle
-import pkgutil
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import IO, Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
-import llvmlite.binding
 import numba
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 
-from partree.errors import InputError, warn
+from partree.errors import InputError
+from partree.kernels.cache import KernelCache, Signature
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,13 +20,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # cost an atomic operation for each array that is sliced or passed to a helper.
 _FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_PACKAGE = Path(__file__).parent
-# Read as the kernels are imported, in case they are edited or upgraded while a run loads its data.
-_SOURCES = [
-    (path, path.stat().st_mtime_ns, path.stat().st_size) for path in sorted(_PACKAGE.glob("*.py"))
-]
 _loaders: dict[str, list[Callable[[], object]]] = defaultdict(list)  # by module
-_cache_faults: list[Exception] = []  # a full disk, or a damaged file
+_kernel_names: dict[str, list[str]] = defaultdict(list)  # likewise
+
+CACHE = KernelCache(Path(__file__).parent)
 
 if numba.config.DISABLE_JIT:
     raise InputError("partree's kernels must be compiled, so unset NUMBA_DISABLE_JIT")
@@ -59,85 +50,49 @@ def in_python(function: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """A function that Python calls. It accepts only the types that it is annotated with."""
+    """A function that Python calls, with the types of its annotations. It releases the GIL."""
+    module = function.__module__.removeprefix(f"{__package__}.")
+    name = f"{module}.{function.__name__}"
 
     @functools.cache
     def compiled() -> Any:
-        try:
-            return _compile(function, cache_folder())
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
-            if not _cache_faults:
-                warn(
-                    f"cannot use the kernels' cache ({error}), so they are compiled afresh. Make "
-                    f"room in {cache_folder()}, or delete it"
-                )
-            _cache_faults.append(error)
-            return _compile(function, None)
+        with global_compiler_lock:  # several threads may make the first call at once
+            return _compile(function, name)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         return compiled()(*arguments)
 
-    _loaders[function.__module__.rpartition(".")[2]].append(compiled)
+    _loaders[module].append(compiled)
+    _kernel_names[module].append(name)
     return cast(Function, call)
 
 
 def load(modules: Sequence[str], on_compile: Callable[[], None] = lambda: None) -> None:
     """Load these modules' kernels, after calling `on_compile` if any are not in the cache.
 
-    One process compiles each. The others go on to the next, so the ranks of a job share the work.
+    A module is named within this package: `scoring`, or `sub.module`. One process compiles each.
+    The others go on to the next, so the ranks of a job share the work.
     """
-    for name in modules:
-        importlib.import_module(f"{__package__}.{name}")
-    if uncompiled(modules):
+    for module in modules:
+        importlib.import_module(f"{__package__}.{module}")
+    if uncached := _uncached(modules):
         on_compile()
-    if folder := cache_folder():
-        for waiting in (fcntl.LOCK_NB, 0):
-            for name in uncompiled(modules):
-                with (folder / f"{name}.lock").open("w") as lock, suppress(BlockingIOError):
-                    _acquire(lock, waiting)
-                    _run_loaders(name)
-                    if not _cache_faults:
-                        (folder / f"{name}.done").touch()
-    for name in modules:
-        _run_loaders(name)
+    for wait in (False, True):
+        for module in _uncached(uncached):
+            with CACHE.turn_to_compile(module, wait) as is_our_turn:
+                if is_our_turn:
+                    _run_loaders(module)
+    for module in modules:
+        _run_loaders(module)
 
 
 def load_all(on_compile: Callable[[], None] = lambda: None) -> None:
-    load([module.name for module in pkgutil.iter_modules([str(_PACKAGE)])], on_compile)
+    load([module for module in CACHE.sources if not module.endswith("__init__")], on_compile)
 
 
-def uncompiled(modules: Sequence[str]) -> list[str]:
-    folder = cache_folder()
-    return [name for name in modules if folder is None or not (folder / f"{name}.done").exists()]
-
-
-@functools.cache
-def cache_folder() -> Path | None:
-    """The first writable place for compiled code, or None.
-
-    numba checks only a function's own file, and would miss a change to a helper in another. So
-    the folder is named after the state of all the kernels' files.
-    """
-    state = (_SOURCES, sys.version, numba.__version__, llvmlite.binding.get_host_cpu_name())
-    name = "kernels-" + hashlib.sha256(repr(state).encode()).hexdigest()[:16]
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    for parent in (numba.config.CACHE_DIR, _PACKAGE / "__pycache__", user_cache / "partree"):
-        if parent:
-            with suppress(OSError):
-                (Path(parent) / name).mkdir(parents=True, exist_ok=True)
-            if os.access(Path(parent) / name, os.W_OK):
-                return Path(parent) / name
-    return None
-
-
-def _acquire(lock: IO[str], waiting: int) -> None:
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | waiting)
-    except BlockingIOError:
-        raise
-    except OSError:
-        pass  # some cluster file systems have no locks, so all compile
+def _uncached(modules: Sequence[str]) -> list[str]:
+    return [module for module in modules if not all(map(CACHE.holds, _kernel_names[module]))]
 
 
 def _run_loaders(module: str) -> None:
@@ -159,21 +114,15 @@ def _for_kernels(function: Function, forceinline: bool) -> Function:
     return cast(Function, dispatcher)
 
 
-def _compile(function: Callable[..., Any], cache: Path | None) -> Any:
-    dispatcher = numba.njit(function, **_FLAGS)
-    if cache is not None:
-        users_setting, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache)
-        try:
-            dispatcher.enable_caching()
-        finally:
-            numba.config.CACHE_DIR = users_setting
-    for signature in _signatures(function):
-        dispatcher.compile(signature)
+@functools.cache
+def _compile(function: Callable[..., Any], name: str) -> Any:
+    dispatcher = numba.njit(function, nogil=True, **_FLAGS)
+    CACHE.load_or_compile(name, dispatcher, _signatures(function))
     dispatcher.disable_compile()
     return dispatcher
 
 
-def _signatures(function: Callable[..., Any]) -> list[tuple[Any, ...]]:
+def _signatures(function: Callable[..., Any]) -> list[Signature]:
     hints = get_type_hints(function, include_extras=True)
     arguments = [_numba_types(hint) for name, hint in hints.items() if name != "return"]
     variants = max(map(len, arguments))

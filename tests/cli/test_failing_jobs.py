@@ -50,12 +50,13 @@ def test_four_ranks_compile_a_cold_cache_once(data, tmp_path):
     assert package.load("model.json").hash == package.train(data, "class", algorithm="c45").hash
 
 
-def test_a_damaged_cache_is_named_and_passed_over(data, tmp_path):
+def test_a_damaged_cache_is_named_and_compiled_again(data, tmp_path):
     package.train(data, "class").save("model.json")
     own = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     expected = partree("predict", "model.json", data, env=own).stdout
-    for index in tmp_path.rglob("*.nbi"):
-        index.write_bytes(b"")
+    for kernel in tmp_path.rglob("*.nbc"):
+        sound = kernel.read_bytes()
+        kernel.write_bytes(sound[:4096] + bytes(4096) + sound[8192:])
     ended = partree("predict", "model.json", data, env=own)
     assert (ended.stdout, ended.stderr.count("compiled afresh")) == (expected, 1)
 
