@@ -1,14 +1,15 @@
-"""SQLite and PostgreSQL, through ADBC: read-only, and in batches."""
+"""The tables and queries of SQLite and PostgreSQL: their columns' types, and rows in batches."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import adbc_driver_manager as adbc
 import pyarrow as pa
 
+from partree.data.connections import connect
 from partree.data.locations import Database
+from partree.data.snapshots import session_for
 from partree.data.source import Batch, Source, batch_rows, window
 from partree.errors import InputError
 
@@ -43,9 +44,6 @@ class _Relation(Source):
     @abstractmethod
     def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
 
-    @abstractmethod
-    def _connect(self) -> Any: ...
-
     def _quoted_table(self, table: str) -> str:
         return _quoted(table)
 
@@ -62,12 +60,8 @@ class _Relation(Source):
 
     @contextmanager
     def _cursor(self) -> Iterator[Any]:
-        try:
-            with self._connect() as connection, connection.cursor() as cursor:
-                yield cursor
-        except (adbc.Error, OSError, pa.ArrowException) as error:
-            reason = " ".join(str(error).partition("\nQuery")[0].partition("\nquery")[0].split())
-            raise InputError(f"cannot read {self._location}: {reason[:400]}") from None
+        with session_for(self._location, connect) as session, session.cursor() as cursor:
+            yield cursor
 
 
 class _Sqlite(_Relation):
@@ -123,12 +117,6 @@ class _Sqlite(_Relation):
             arrays = [pa.nulls(len(batch)) if kind == pa.null() else array for array, kind in pairs]
             yield pa.record_batch(arrays, list(columns))
 
-    def _connect(self) -> Any:
-        from adbc_driver_sqlite import dbapi
-
-        assert self._location.file
-        return dbapi.connect(f"{self._location.file.absolute().as_uri()}?mode=ro")
-
 
 class _Postgres(_Relation):
     def __init__(self, location: Database) -> None:
@@ -158,7 +146,7 @@ class _Postgres(_Relation):
             elif native[0].as_py() == "interval":
                 cell, kind = f"extract(epoch FROM {cell})::float8", pa.float64()
             elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):  # infinity would wrap round
-                ends = "WHEN 'infinity' THEN '9999-12-31' WHEN '-infinity' THEN '0001-01-01'"
+                ends = "WHEN 'infinity' THEN '9999-12-31Z' WHEN '-infinity' THEN '0001-01-01Z'"
                 cell = f"CASE {cell} {ends} ELSE {cell} END"
             elif kind == pa.string() or isinstance(kind, pa.BaseExtensionType):
                 cell, kind = f"{cell}::text", pa.string()  # as text, char(n) loses its pad
@@ -172,18 +160,6 @@ class _Postgres(_Relation):
         """A dot parts the schema from the table, unless a table has that very name."""
         exists = self._fetch("SELECT to_regclass($1) IS NOT NULL", (_quoted(table),))[0][0].as_py()
         return _quoted(table) if exists else ".".join(map(_quoted, table.split(".", 1)))
-
-    def _connect(self) -> Any:
-        from adbc_driver_postgresql import dbapi
-
-        connection = dbapi.connect(self._location.uri)
-        with connection.cursor() as cursor:
-            cursor.execute("SET TRANSACTION READ ONLY")
-            # Each would let the rows come in another order, by rank or by the columns wanted.
-            cursor.execute("SET LOCAL synchronize_seqscans = off")
-            cursor.execute("SET LOCAL max_parallel_workers_per_gather = 0")
-            cursor.execute("SET LOCAL enable_indexonlyscan = off")
-        return connection
 
 
 def _quoted(name: str) -> str:

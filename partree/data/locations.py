@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from partree.errors import InputError, find_passwords, without_passwords
+from partree.errors import InputError, find_passwords, require_extra, without_passwords
 
 _SCHEME = re.compile(r"([A-Za-z][\w+]+)://")
 _QUERY_MARK = "query="
@@ -29,6 +29,9 @@ class Database:
         return (
             Path(unquote(self.uri.removeprefix("sqlite:///"))).expanduser() if is_sqlite else None
         )
+
+    def require_driver(self) -> None:
+        require_extra("databases", f"adbc_driver_{'sqlite' if self.file else 'postgresql'}")
 
 
 def is_uri(name: str) -> bool:

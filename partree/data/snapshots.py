@@ -1,0 +1,87 @@
+"""Read a database as it was at one moment, in every pass and on every rank. It loads no driver.
+
+Inside `one_snapshot`, all statements to a database go through one connection, in one transaction.
+`share_snapshots` then makes that moment the same for all ranks.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from partree.comm.communicator import Communicator
+from partree.data.locations import Database
+
+
+class Session(ABC):
+    """A read-only connection. Its transaction's snapshot is taken by the first statement."""
+
+    @abstractmethod
+    def cursor(self) -> AbstractContextManager[Any]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def offer_snapshot(self, is_first: bool) -> str:
+        """Step 1 of 3, on every rank. Only the first rank's answer is passed on."""
+
+    @abstractmethod
+    def take_snapshot(self, offered: str) -> None:
+        """Step 2, once all ranks have done step 1."""
+
+    def confirm_snapshot(self) -> None:
+        """Step 3, once all ranks have done step 2. Raises if their snapshots may differ."""
+        return
+
+
+@dataclass
+class _Scope:
+    closer: ExitStack
+    sessions: dict[str, Session] = field(default_factory=dict)  # by URI
+
+
+_scope: ContextVar[_Scope | None] = ContextVar("snapshots", default=None)
+
+
+@contextmanager
+def one_snapshot() -> Iterator[None]:
+    """Also a decorator. Its end releases the databases' locks, even if an error ends it."""
+    with ExitStack() as closer:
+        closer.callback(_scope.reset, _scope.set(_Scope(closer)))
+        yield
+
+
+@contextmanager
+def session_for(location: Database, connect: Callable[[Database], Session]) -> Iterator[Session]:
+    """That of the enclosing `one_snapshot`, or else one that lasts for this block."""
+    with ExitStack() as closer:
+        scope = _scope.get() or _Scope(closer)
+        if location.uri not in scope.sessions:
+            scope.sessions[location.uri] = connect(location)
+            scope.closer.callback(scope.sessions[location.uri].close)
+        yield scope.sessions[location.uri]
+
+
+def share_snapshots(locations: Iterable[object], comm: Communicator) -> None:
+    """Collective, inside `one_snapshot` and before any reading. All ranks pass the same places."""
+    databases = {each.uri: each for each in locations if isinstance(each, Database)}
+    if not databases or comm.size == 1:
+        return
+    with ExitStack() as stack:
+        with comm.sharing_input_errors():
+            for each in databases.values():
+                each.require_driver()
+            from partree.data.connections import connect
+
+            sessions = [stack.enter_context(session_for(d, connect)) for d in databases.values()]
+            offers = [session.offer_snapshot(comm.rank == 0) for session in sessions]
+        offers = comm.broadcast_message(offers, list[str])
+        with comm.sharing_input_errors():
+            for session, offered in zip(sessions, offers, strict=True):
+                session.take_snapshot(offered)
+        with comm.sharing_input_errors():
+            for session in sessions:
+                session.confirm_snapshot()
