@@ -18,7 +18,7 @@ from partree.data.features import Features, read_features
 from partree.data.files import as_paths
 from partree.data.locations import with_query
 from partree.data.schema import Schema
-from partree.errors import warn
+from partree.data.snapshots import one_snapshot
 from partree.export.explanations import explain
 from partree.export.text import text_lines
 from partree.options import Options
@@ -100,18 +100,30 @@ class Model:
         """The number of each row's leaf, breadth first from 0, or of its rule."""
         return self._for_each_row(self._predictor.deciders, data, reading)
 
+    @one_snapshot()
     def explain(self, data: Any, **reading: Any) -> list[str]:
         """The tests behind each row's prediction."""
         parts = (self._tree, self._schema, self._predictor)
         return [text for values, _ in self._read(data, reading) for text in explain(*parts, values)]
 
+    @one_snapshot()
     def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
         """Accuracy and other measures, on rows that have the target."""
         return evaluate(self._predictor, self._schema.target, self._read(data, reading, True))
 
-    def export(self, format: str, *, depth: int | None = None, table: str | None = None) -> Any:
-        """The text of a format of `partree export`, or for onnx its bytes."""
-        content = b"".join(self._exported(format, depth, table))
+    def export(
+        self,
+        format: str,
+        *,
+        depth: int | None = None,
+        table: str | None = None,
+        dialect: str | None = None,
+    ) -> Any:
+        """The text of a format of `partree export`, or for onnx its bytes.
+
+        For sql, `dialect` is "sqlite", "duckdb" or "postgresql". With none, all three run the text.
+        """
+        content = b"".join(self._exported(format, depth, table, dialect))
         return content if format == "onnx" else content.decode()
 
     def prune(self, prune: str | None = None, **options: Any) -> "Model":
@@ -150,13 +162,13 @@ class Model:
         depth = sum(level.stop <= _NODES_IN_A_NOTEBOOK for level in self._tree.levels) - 1
         return None if self._tree.rules else self.export("svg", depth=max(depth, 1))
 
-    def _exported(self, format: str, depth: int | None, table: str | None) -> Iterable[bytes]:
-        from partree.export.formats import PREDICTING, export
+    def _exported(
+        self, format: str, depth: int | None, table: str | None, dialect: str | None = None
+    ) -> Iterable[bytes]:
+        from partree.export.formats import export
 
-        if format in PREDICTING and (marks := self._options.na):
-            listed = ", ".join(map(repr, marks))
-            warn(f"the {format} does not apply --na, so first turn {listed} into missing values")
-        return export(self._tree, self._schema, format, self.importances, depth, table)
+        settings = (depth, table, dialect, self._options.na)
+        return export(self._tree, self._schema, format, self.importances, *settings)
 
     def _read(
         self, data: Any, reading: dict[str, Any], with_labels: bool = False
@@ -166,6 +178,7 @@ class Model:
             data = with_query(as_paths(data) or [], query)
         return read_features(data, self._schema, self._predictor.columns, dialect, with_labels)
 
+    @one_snapshot()
     def _for_each_row(
         self, predict: Callable[[Any], NDArray[Any]], data: Any, reading: dict[str, Any]
     ) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from partree.cli import flags
 from partree.errors import InputError
@@ -22,13 +22,17 @@ def export(
     table: Annotated[
         str | None, flags.flag("For sql: the table to read.  [default: data]", metavar="NAME")
     ] = None,
+    dialect: Annotated[
+        Literal["sqlite", "duckdb", "postgresql"] | None,
+        flags.flag("For sql: the database that will run it.  [default: any of the three]"),
+    ] = None,
     depth: flags.Depth = None,
 ) -> None:
     """Write a model as text, as a picture, or for another program to predict with.
 
     Examples:
       partree export model.json -o tree.html
-      partree export model.json --format sql --table loans
+      partree export model.json --format sql --table loans --dialect postgresql
     """
     from partree.api.model import load
 
@@ -39,6 +43,6 @@ def export(
         check_writable(output, [model])
     elif name == "onnx" and sys.stdout.isatty():
         raise InputError("onnx is not text: name a file with -o")
-    pieces = load(model)._exported(name, depth, table)
+    pieces = load(model)._exported(name, depth, table, dialect)
     with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
         file.writelines(pieces)

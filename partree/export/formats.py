@@ -1,21 +1,21 @@
 """From a format's name to its bytes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import get_args
 
 from partree.data.schema import Schema
-from partree.errors import InputError, require_extra, suggest
+from partree.errors import InputError, require_extra, suggest, warn
 from partree.export.dot import dot_lines
+from partree.export.marks import Marks
 from partree.export.page import page_lines
 from partree.export.pmml import pmml_lines
 from partree.export.rules import rule_lines
-from partree.export.sql import sql_lines
+from partree.export.sql.statement import DIALECTS, sql_lines
 from partree.export.svg import svg_lines
 from partree.export.text import text_lines
 from partree.options import Format
 from partree.tree.tree import Tree
 
-PREDICTING = ("sql", "onnx", "pmml")
 _MOST_DRAWN = 100_000  # nodes, in a picture that is drawn whole
 _DRAWN = ("dot", "svg", "html")
 
@@ -27,22 +27,28 @@ def export(
     importances: dict[str, float],
     depth: int | None,
     table: str | None,
+    dialect: str | None,
+    na: Sequence[str],
 ) -> Iterable[bytes]:
     """In pieces, since a large tree's text may be far larger than the tree."""
     _check(tree, name, depth, table)
+    _check_dialect(name, dialect)
+    marks = Marks(na)
+    if name in ("onnx", "pmml"):
+        _warn_of_exact_matching(tree, schema, name)
     if name == "onnx":
         require_extra("onnx", "onnx")
         from partree.export.onnx import onnx_bytes
 
-        return [onnx_bytes(tree, schema)]
+        return [onnx_bytes(tree, schema, marks)]
     writers: dict[str, Callable[[], Iterable[str]]] = {
         "text": lambda: text_lines(tree, schema, depth),
         "rules": lambda: rule_lines(tree, schema),
         "dot": lambda: dot_lines(tree, schema, depth),
         "svg": lambda: svg_lines(tree, schema, depth),
         "html": lambda: page_lines(tree, schema, depth, importances),
-        "sql": lambda: sql_lines(tree, schema, table or "data"),
-        "pmml": lambda: pmml_lines(tree, schema),
+        "sql": lambda: sql_lines(tree, schema, table or "data", dialect, marks),
+        "pmml": lambda: pmml_lines(tree, schema, marks),
     }
     return (f"{line}\n".encode() for line in writers[name]())
 
@@ -66,3 +72,21 @@ def _check(tree: Tree, name: str, depth: int | None, table: str | None) -> None:
         )
     if table is not None and name != "sql":
         raise InputError("--table is for sql")
+
+
+def _check_dialect(name: str, dialect: str | None) -> None:
+    if dialect is not None and name != "sql":
+        raise InputError("--dialect is for sql")
+    if dialect is not None and dialect not in DIALECTS:
+        raise InputError(f"there is no dialect {dialect!r}. {suggest(dialect, DIALECTS)}")
+
+
+def _warn_of_exact_matching(tree: Tree, schema: Schema, name: str) -> None:
+    for column in (schema.columns[index] for index in tree.tested):
+        if column.categories:
+            warn(
+                f"the {name} needs each category as the model spells it, such as "
+                f"{column.categories[0]!r} in column {column.name!r}, while predict also takes "
+                "it padded, in another letter case, or with .0 after a number"
+            )
+            return

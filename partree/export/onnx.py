@@ -3,6 +3,7 @@
 ONNX's own tree operators cannot share a subtree among tests, as surrogates and rules need.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from partree.data.categories import typed_classes
 from partree.data.schema import Column, Schema
 from partree.errors import InputError
 from partree.export.logic import Among, Choice, Compare, Joined, Logic, Test, logic_of
+from partree.export.marks import Marks
 from partree.tree.tree import Tree, likeliest
 from partree.version import VERSION
 
@@ -50,7 +52,8 @@ class _Steps:
         is_missing = np.arange(column.n_codes + 1) == column.missing_code
         is_missing = is_missing if column.is_categorical else np.arange(3) == 2
         if isinstance(test, Compare):
-            cut = test.value if test.operator in ("<=", ">") else np.nextafter(test.value, -np.inf)
+            is_cut = test.operator in ("<=", ">")
+            cut = test.value if is_cut else math.nextafter(test.value, -math.inf)
             holds = np.arange(3) == test.operator.startswith(">")
         elif isinstance(test, Among):
             words = set(test.words)
@@ -83,7 +86,7 @@ class _Graph:
         return output
 
 
-def onnx_bytes(tree: Tree, schema: Schema) -> bytes:
+def onnx_bytes(tree: Tree, schema: Schema, marks: Marks) -> bytes:
     logic = logic_of(tree, schema, "onnx")
     steps, mark = _Steps(logic), ""  # which keeps our names apart from the columns'
     while any(
@@ -92,7 +95,7 @@ def onnx_bytes(tree: Tree, schema: Schema) -> bytes:
     ):
         mark += "_"
     graph = _Graph(f"{mark}/")
-    cells = graph("Concat", *(_cells(graph, column) for column in logic.columns), axis=1)
+    cells = graph("Concat", *(_cells(graph, column, marks) for column in logic.columns), axis=1)
     start = numpy_helper.from_array(np.array([steps.first], np.int32))
     first = graph("ConstantOfShape", graph("Shape", logic.columns[0].name), value=start)
     ends = graph("Loop", "", True, first, body=_loop_body(steps, cells, f"{mark}/loop/"))
@@ -121,7 +124,7 @@ def onnx_bytes(tree: Tree, schema: Schema) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _cells(graph: _Graph, column: Column) -> str:
+def _cells(graph: _Graph, column: Column, marks: Marks) -> str:
     """(rows, 1), as doubles."""
     values = column.name
     if column.is_categorical:
@@ -129,15 +132,19 @@ def _cells(graph: _Graph, column: Column) -> str:
             raise InputError(
                 f"in ONNX empty text is missing, and {column.name!r} has it as a category"
             )
+        missing = sorted({"", *marks.words}.difference(column.categories))
         codes = graph(
             "LabelEncoder",
             column.name,
             domain="ai.onnx.ml",
-            keys_strings=[*column.categories, ""],
-            values_int64s=range(column.n_codes),
+            keys_strings=[*column.categories, *missing],
+            values_int64s=[*range(column.missing_code), *[column.missing_code] * len(missing)],
             default_int64=column.n_codes,
         )
         values = graph("Cast", codes, to=TensorProto.DOUBLE)
+    else:
+        for mark in marks.values(column):
+            values = graph("Where", graph("Equal", values, mark), np.nan, values)
     return graph("Unsqueeze", values, [1])
 
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from partree.data.schema import Schema
+from partree.data.schema import Column, Schema
 from partree.errors import InputError
 from partree.export.logic import Among, Choice, Compare, Joined, Logic, Missing, Test, logic_of
+from partree.export.marks import Marks
 from partree.tree.tree import Tree, likeliest
 from partree.version import VERSION
 
@@ -16,7 +17,7 @@ _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _FITS_AN_ARRAY = re.compile(r'[^\s"\\]+( [^\s"\\]+)*')  # readers differ over escapes and spaces
 
 
-def pmml_lines(tree: Tree, schema: Schema) -> Iterator[str]:
+def pmml_lines(tree: Tree, schema: Schema, marks: Marks) -> Iterator[str]:
     logic, target = logic_of(tree, schema, "pmml"), schema.target
     root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     SubElement(SubElement(root, "Header"), "Application", name="partree", version=VERSION)
@@ -29,7 +30,9 @@ def pmml_lines(tree: Tree, schema: Schema) -> Iterator[str]:
         optype, kind = (
             ("categorical", "string") if column.is_categorical else ("continuous", "double")
         )
-        SubElement(fields, "DataField", name=column.name, optype=optype, dataType=kind)
+        field = SubElement(fields, "DataField", name=column.name, optype=optype, dataType=kind)
+        for mark in _missing_values(column, marks):
+            SubElement(field, "Value", value=mark, property="missing")
         SubElement(mining, "MiningField", name=column.name)
     labels = SubElement(
         fields, "DataField", name=target.name, optype="categorical", dataType=_TYPES[target.type]
@@ -44,6 +47,12 @@ def pmml_lines(tree: Tree, schema: Schema) -> Iterator[str]:
         raise InputError(f"PMML cannot hold the character {found[0]!r} of a name or a category")
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield text
+
+
+def _missing_values(column: Column, marks: Marks) -> list[str]:
+    if column.is_categorical:
+        return sorted(set(marks.words).difference(column.categories))
+    return [repr(value).replace("inf", "INF") for value in marks.values(column)]
 
 
 def _node(test: Test | None, choice: Choice, logic: Logic, schema: Schema) -> Element:

@@ -25,8 +25,9 @@ def is_ordered(cells):
     return pa.types.is_floating(cells.type) or pa.types.is_temporal(cells.type)
 
 
+@pytest.mark.parametrize("dialect", [None, "sqlite"])
 @every_case
-def test_sqlite(name):
+def test_sqlite(name, dialect):
     model, rows, expected = case(name)
     names = ", ".join('"{}"'.format(each.replace('"', '""')) for each in rows.column_names)
     cells = [c.cast("string") if pa.types.is_temporal(c.type) else c for c in rows.columns]
@@ -34,24 +35,29 @@ def test_sqlite(name):
         connection.execute(f'CREATE TABLE "new; ""rows" ({names})')
         insert = f'INSERT INTO "new; ""rows" VALUES ({",".join("?" * len(cells))})'
         connection.executemany(insert, zip(*(each.to_pylist() for each in cells), strict=True))
-        found = connection.execute(model.export("sql", table='new; "rows')).fetchall()
+        statement = model.export("sql", table='new; "rows', dialect=dialect)
+        found = connection.execute(statement).fetchall()
     assert [row[-1] for row in found] == expected
 
 
+@pytest.mark.parametrize("dialect", [None, "duckdb"])
 @every_case
-def test_duckdb(name):
+def test_duckdb(name, dialect):
     model, rows, expected = case(name)
     with duckdb.connect() as connection:
         connection.register("data", rows)
-        assert [row[-1] for row in connection.sql(model.export("sql")).fetchall()] == expected
+        found = connection.sql(model.export("sql", dialect=dialect)).to_arrow_table()
+    assert found.column_names == [*rows.column_names, "prediction"]
+    assert found["prediction"].to_pylist() == expected
 
 
+@pytest.mark.parametrize("dialect", [None, "postgresql"])
 @every_case
-def test_postgresql(name, postgres):
+def test_postgresql(name, dialect, postgres):
     model, rows, expected = case(name)
     table = into_postgres(postgres, rows).partition("#")[2]
     with postgresql.connect(postgres) as connection, connection.cursor() as cursor:
-        cursor.execute(model.export("sql", table=table))
+        cursor.execute(model.export("sql", table=table, dialect=dialect))
         assert cursor.fetch_arrow_table()["prediction"].to_pylist() == expected
 
 
@@ -107,10 +113,51 @@ def test_sql_finds_codes_that_are_stored_as_floats():
         assert [row[-1] for row in connection.sql(model.export("sql")).fetchall()] == list("abaa")
 
 
-def test_sql_reads_a_table_in_a_schema_and_warns_of_missing_marks():
-    model = partree.train({"x": [1, 2, 9], "y": list("abb")}, "y", na="9", prune="none")
-    with pytest.warns(partree.PartreeWarning, match="does not apply --na, so first turn '9'"):
-        statement = model.export("sql", table='sales."a.b"')
+@pytest.mark.parametrize("dialect", [None, "duckdb"])
+def test_sql_reads_a_table_in_a_schema(dialect):
+    model = partree.train({"x": [1, 2, 9], "y": list("abb")}, "y", prune="none")
+    statement = model.export("sql", table='sales."a.b"', dialect=dialect)
     with duckdb.connect() as connection:
         connection.execute('CREATE SCHEMA sales; CREATE TABLE sales."a.b" AS SELECT 1 AS x')
         assert connection.execute(statement).fetchall() == [(1, "a")]
+
+
+@pytest.mark.parametrize("name", ["onnx", "pmml"])
+def test_formats_that_match_categories_exactly_say_so(name):
+    model = partree.train({"x": list("pq"), "y": list("ab")}, "y", prune="none")
+    with pytest.warns(partree.PartreeWarning, match="as the model spells it, such as 'p'"):
+        model.export(name)
+
+
+MARKED = {
+    "number": [-999.0, 1.0, 2.0, 2.0],
+    "word": ["gone", "p", "q", "q"],
+    "code": ["-999.0", "p", "q", "q"],
+    "day": np.array(["9999-12-31", "2024-01-01", "2024-01-02", "2024-01-02"], "M8[D]"),
+}
+
+
+def marked(name):
+    """A model that gives each row its own label only if the first is taken as missing."""
+    cells = pa.array(MARKED[name])
+    na = ["-999", "gone", "9999-12-31"]
+    model = partree.train({"x": cells, "y": list("abcc")}, "y", na=na, prune="none")
+    return model, as_numbers(cells) if is_ordered(cells) else cells
+
+
+@pytest.mark.parametrize("name", MARKED)
+def test_onnx_applies_na(name):
+    model, cells = marked(name)
+    session = onnxruntime.InferenceSession(model.export("onnx"), providers=["CPUExecutionProvider"])
+    (labels,) = session.run(["prediction"], {"x": cells.to_numpy(zero_copy_only=False)})
+    assert labels.tolist() == list("abcc")
+
+
+@pytest.mark.skipif(not shutil.which("java"), reason="pypmml needs Java")
+@pytest.mark.parametrize("name", MARKED)
+def test_pmml_applies_na(name):
+    import pypmml
+
+    model, cells = marked(name)
+    scorer = pypmml.Model.fromString(model.export("pmml"))
+    assert [scorer.predict([cell])[0] for cell in cells.to_pylist()] == list("abcc")

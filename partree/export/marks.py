@@ -1,0 +1,59 @@
+"""The cells that are missing without being null, listed for programs other than our readers."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+import pyarrow as pa
+
+from partree.data.schema import Column
+from partree.data.spellings import SPELLINGS
+from partree.data.words import _BLANKS, _MISSING_MARKS
+
+# In lower case, among numbers, dates and times. DuckDB writes a NaN with its sign.
+MISSING_AMONG_NUMBERS = (*_BLANKS, *_MISSING_MARKS, "-nan")
+
+_ZERO_FRACTIONS = [".0", ".00", ",0", ",00"]
+_MIDNIGHTS = [
+    f"{mark}00:00:00{fraction}{zone}"
+    for mark in " T"
+    for fraction in ("", ".0", ".000", ".000000", ".000000000")
+    for zone in ("", "Z")
+]
+
+
+class Marks:
+    """A model's `--na`. It is false if there is none."""
+
+    def __init__(self, na: Sequence[str]) -> None:
+        self._marks = [mark.strip() for mark in na]
+
+    def __bool__(self) -> bool:
+        return bool(self._marks)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """For trimmed text. As in `Piece`, -999 also marks -999.0, and a date its midnight."""
+        words = set()
+        for mark in self._marks:
+            bare = re.sub(r"(?<=\d)([.,]00?|[ T]00:00:00(\.0+)?Z?)$", "", mark)
+            words |= {mark, bare}
+            if re.search(r"\d$", bare):
+                is_date = re.fullmatch(r"\d+[-/.]\w+[-/.]\d+", bare)
+                words |= {bare + end for end in (_MIDNIGHTS if is_date else _ZERO_FRACTIONS)}
+        return sorted(words)
+
+    @cached_property
+    def numbers(self) -> list[float]:
+        """For cells of a numeric type."""
+        return self._values_as("plain numbers")
+
+    def values(self, column: Column) -> list[float]:
+        """For an ordered column that is given as doubles."""
+        if column.kind == "numeric":
+            return self.numbers
+        return self._values_as("times of day" if column.kind == "time" else "year-month-day dates")
+
+    def _values_as(self, spelling: str) -> list[float]:
+        parse = next(each.parse for each in SPELLINGS if each.name == spelling)
+        return sorted(set(parse(pa.array(self._marks, pa.string())).drop_null().to_pylist()))

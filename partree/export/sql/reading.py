@@ -1,0 +1,231 @@
+"""SQL that reads each tested cell once, as `predict` does, whatever its type in the table.
+
+A model knows a column's kind, but not the type that a database gave it. So the SQL asks for the
+type, and turns the cell into what the tree tests: a double (microseconds, for dates and times) or
+a category, with NULL for missing. This module has the rules of partree's readers, and a subclass
+of `Cell` has one database's types and functions.
+"""
+
+import math
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from partree.data.categories import UNSEEN, Codebook, loose_form
+from partree.data.schema import Column
+from partree.data.spellings import PLAIN
+from partree.errors import warn
+from partree.export.logic import Among, Compare, Missing
+from partree.export.marks import MISSING_AMONG_NUMBERS, Marks
+from partree.export.sql.literals import case, constant, iso_text, listed, name
+
+SPACES = (9, 10, 11, 12, 13, 32, 160)  # the code points that are trimmed
+END_OF_DAY = "<value out of range: 86400000000>"  # 24:00:00, as Arrow writes it
+
+_WRITTEN_IN_FULL = 1e10  # Arrow writes larger floats with an exponent
+
+
+class Cell(ABC):
+    """Expressions for one column. `let` names one, so that later ones need not repeat it."""
+
+    def __init__(self, column: Column, table: str) -> None:
+        self.column, self.table = column, table
+        self.raw = f"t.{name(column.name)}"
+        self.steps: dict[str, str] = {}
+
+    @staticmethod
+    def constant(value: object) -> str:
+        return constant(value)
+
+    def let(self, label: str, expression: str) -> str:
+        self.steps[label] = expression
+        return label
+
+    def one_of(self, expression: str, values: Iterable[object]) -> str:
+        return f"{expression} IN {listed(map(self.constant, values))}"
+
+    def complaint(self, wanted: str, text: str) -> str:
+        """The message with which the query fails on a cell that it cannot read."""
+        return f"{self.constant(f'column {self.column.name} has no {wanted} in: ')} || {text}"
+
+    @abstractmethod
+    def text(self) -> str:
+        """The cell as the database writes it."""
+
+    @abstractmethod
+    def word(self) -> str:
+        """The cell as Arrow writes it, unless it is a float."""
+
+    @abstractmethod
+    def number(self) -> str:
+        """The cell as a double if its type is numeric, and otherwise NULL. NaN is NULL."""
+
+    @abstractmethod
+    def is_float(self) -> str:
+        """Whether partree's readers take the cell as a float."""
+
+    @abstractmethod
+    def is_boolean(self) -> str: ...
+
+    @abstractmethod
+    def shortest_float(self) -> str:
+        """As `number`, but a 4-byte float gives the double that has the same shortest digits."""
+
+    @abstractmethod
+    def parsed_number(self, text: str) -> str: ...
+
+    @abstractmethod
+    def microseconds(self, text: str) -> str:
+        """A date or a time as a double. `text` is the cell's, trimmed."""
+
+    @abstractmethod
+    def trimmed(self, text: str) -> str: ...
+
+    @abstractmethod
+    def loosened(self, text: str) -> str:
+        """Trimmed, in lower case, and with no zero fraction: see `Codebook`."""
+
+    def value(self, marks: Marks) -> str:
+        """What the tree tests."""
+        if self.column.is_categorical:
+            return self._category(marks)
+        is_numeric = self.column.kind == "numeric"
+        text = self.let("bare", self.trimmed(self.text()))
+        branches = []
+        if is_numeric:
+            number = self.number()
+            if marks.numbers:
+                branches.append((self.one_of(number, marks.numbers), "NULL"))
+            branches.append((f"{number} IS NOT NULL", number))
+        is_blank = self.one_of(f"lower({text})", MISSING_AMONG_NUMBERS)
+        branches.append((f"{text} IS NULL OR {is_blank}", "NULL"))
+        if marks:
+            branches.append((self.one_of(self.trimmed(self.word()), marks.words), "NULL"))
+        return case(branches, self.parsed_number(text) if is_numeric else self.microseconds(text))
+
+    def _category(self, marks: Marks) -> str:
+        categories, book = self.column.categories, Codebook(self.column.categories)
+        word = self.let("word", case([(self.is_float(), self._float_word(book))], self.word()))
+        branches = []
+        if marks.numbers:
+            branches.append((self.one_of(self.number(), marks.numbers), "NULL"))
+        if marks:
+            is_marked = self.one_of(self.trimmed(word), marks.words)
+            is_text = f"{self.number()} IS NULL AND NOT ({self.is_boolean()})"
+            branches.append((f"{is_text} AND {is_marked}", "NULL"))
+        if categories:
+            branches.append((self.one_of(word, categories), word))
+        forms = _loose_forms(categories, book)
+        matches = [(self.constant(form), self.constant(each)) for form, each in forms.items()]
+        return case(branches, case(matches, word, of=self.loosened(word)))
+
+    def _float_word(self, book: Codebook) -> str:
+        """Databases write floats in their own ways, so all but whole ones are found by value."""
+        number, categories = self.shortest_float(), self.column.categories
+        is_whole = (
+            f"abs({number}) < {self.constant(_WRITTEN_IN_FULL)} AND {number} = round({number})"
+        )
+        branches = [
+            (f"{number} IS NULL", "NULL"),
+            (is_whole, f"CAST(CAST({number} AS BIGINT) AS TEXT)"),
+        ]
+        values = PLAIN.parse(pa.array(categories, pa.string())).drop_null().unique()
+        for value, word in zip(values.to_pylist(), values.cast("str").to_pylist(), strict=True):
+            if not re.fullmatch(r"-?\d+", word) and book.code(word) != UNSEEN:
+                category = categories[book.code(word)]
+                branches.append((f"{number} = {self.constant(value)}", self.constant(category)))
+        unseen = "another number"
+        while book.code(unseen) != UNSEEN:
+            unseen += "?"
+        return case(branches, self.constant(unseen))
+
+
+class ReadingDialect:
+    """Its tests read the cells of `v`, a subquery of one row for each row of the table."""
+
+    cell_type: type[Cell]
+    fence: str  # ends a subquery, so that its expressions are not copied into each of their uses
+
+    def __init__(self, table: str, columns: list[Column], marks: Marks) -> None:
+        self._table, self._marks = table, marks
+        self._cells = [self.cell_type(column, table) for column in columns]
+
+    def constant(self, value: object) -> str:
+        return self.cell_type.constant(value)
+
+    def condition(self, test: Compare | Among | Missing) -> str:
+        value = self._reference(test.column)
+        if isinstance(test, Missing):
+            return f"{value} IS {'NULL' if test.is_missing else 'NOT NULL'}"
+        if isinstance(test, Among):
+            operator = "IN" if test.is_inside else "NOT IN"
+            return f"{value} {operator} {listed(map(self.constant, test.words))}"
+        condition = f"{value} {test.operator} {self.constant(test.value)}"
+        kind = test.column.kind
+        if kind != "numeric" and (moment := iso_text(math.floor(test.value), kind)):
+            return f"{condition} /* {moment.removesuffix('.000000')} */"
+        return condition
+
+    def select(self, outputs: dict[str, str]) -> Iterator[str]:
+        _warn_of_letters_beyond_ascii([cell.column for cell in self._cells])
+        if self._cells:
+            yield from self._select_with_cells(outputs)
+        else:
+            yield "SELECT t.*, " + ", ".join(f"{value} AS {key}" for key, value in outputs.items())
+            yield f"FROM {self._table} AS t"
+
+    def _reference(self, column: Column) -> str:
+        return f"v.{name(column.name)}"
+
+    def _select_with_cells(self, outputs: dict[str, str]) -> Iterator[str]:
+        cells = ",\n".join(map(self._subquery, self._cells))
+        selected = (
+            f"(SELECT {value}\nFROM (SELECT\n{cells}\n{self.fence}) AS v) AS {key}"
+            for key, value in outputs.items()
+        )
+        yield f"SELECT t.*, {', '.join(selected)}"
+        yield f"FROM {self._table} AS t"
+
+    def _subquery(self, cell: Cell) -> str:
+        value = cell.value(self._marks)
+        steps, earlier = [], ""
+        for label, expression in cell.steps.items():
+            selection = (
+                f"*, {expression} AS {label} FROM {earlier}"
+                if earlier
+                else (f"{expression} AS {label}")
+            )
+            earlier = f"partree_{label}"
+            steps.append(f"    {earlier} AS (SELECT {selection} {self.fence})")
+        chain = ",\n".join(steps)
+        return (
+            f"  (WITH\n{chain}\n    SELECT {value} FROM {earlier}\n  ) AS {name(cell.column.name)}"
+        )
+
+
+def _loose_forms(categories: tuple[str, ...], book: Codebook) -> dict[str, str]:
+    """From what `Cell.loosened` may give, to the one category that it stands for."""
+    forms = {"true", "false", "1", "0"}
+    for category in categories:
+        bare = category.strip()
+        in_ascii_lower_case = bare.encode().lower().decode()
+        forms |= {loose_form(category, categories), bare.lower(), in_ascii_lower_case}
+    padding = " " * (1 + max((len(each) - len(each.rstrip(" ")) for each in categories), default=0))
+    codes = {form: book.code(form + padding) for form in sorted(forms)}  # so no match is exact
+    return {form: categories[code] for form, code in codes.items() if code != UNSEEN}
+
+
+def _warn_of_letters_beyond_ascii(columns: list[Column]) -> None:
+    for column in columns:
+        letters = {each for word in column.categories if not word.isascii() for each in word}
+        for letter in sorted(each for each in letters if not each.isascii()):
+            if letter.swapcase() != letter or unicodedata.normalize("NFD", letter) != letter:
+                warn(
+                    f"column {column.name!r} has categories with letters such as {letter!r}. The "
+                    "SQL needs those as they were in training, while predict also takes their "
+                    "other case and their other Unicode forms"
+                )
+                return
