@@ -7,27 +7,27 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from partree.errors import InputError
+from partree.locks import locked_file, remove_if_abandoned
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse an output path before the work that it would waste, or the input it would replace."""
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
-    if _is_stream(path):
+    if is_stream(path):
         return
     refuse_overwriting(path, inputs)
-    draft = _create_draft(path)
     try:
-        draft.write_bytes(bytes(4096))  # an empty file would fit on a full disk
+        with _new_draft(path) as draft:
+            draft.write(bytes(4096))  # an empty file would fit on a full disk
+            draft.flush()
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        draft.unlink()
 
 
 def refuse_overwriting(path: Path, inputs: Iterable[Path]) -> None:
@@ -35,28 +35,47 @@ def refuse_overwriting(path: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"cannot write {path}: it is also an input")
 
 
+def refuse_sharing(outputs: list[Path]) -> None:
+    resolved = [path.resolve() for path in outputs]
+    for path in outputs:
+        if resolved.count(path.resolve()) > 1:
+            raise InputError(f"two of this run's files would both be written to {path}")
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yield an open draft, which takes the place of `path` if the block succeeds."""
-    if _is_stream(path):
+def replacing(path: Path, staged_as: Path | None = None) -> Iterator[BinaryIO]:
+    """Yield an open draft, which takes the place of `path` if the block succeeds.
+
+    With `staged_as` the draft gets that name, and the caller moves it to `path` later.
+    """
+    if is_stream(path):
         with path.open("ab") as stream:
             yield stream
         return
-    draft = _create_draft(path)
     try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path.resolve())
+        with _new_draft(path) as draft:
+            if path.exists():  # first, so that a private file's draft is private too
+                shutil.copymode(path, draft.name)
+            # A writer may close what it is given, and that must not drop the draft's lock.
+            with os.fdopen(os.dup(draft.fileno()), "wb") as file:
+                yield file
+            os.fsync(draft.fileno())
+            move_into_place(Path(draft.name), staged_as or path)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise OSError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def move_into_place(finished: Path, path: Path) -> None:
+    """Rename, and sync the folder, so that a power cut cannot undo this and keep a later rename."""
+    target = finished.replace(path.resolve())
+    with suppress(OSError):  # not every folder can be read, or synced
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -69,26 +88,46 @@ def state_path(model: Path) -> Path:
     return model.with_name(f"{model.name}.state")
 
 
-def remove_drafts(path: Path) -> None:
-    """Those that a killed process left of this file."""
-    for draft in path.resolve().parent.glob(f"{_draft_prefix(path)}*.draft"):
-        draft.unlink(missing_ok=True)
+def hidden_beside(path: Path, ending: str) -> Path:
+    """The name of a working file for `path`. It is short, however long the name of `path` is."""
+    path = path.resolve()
+    return path.with_name(f".partree-{zlib.crc32(os.fsencode(path.name)):08x}-{ending}")
 
 
-def _draft_prefix(path: Path) -> str:
-    return f".partree-{zlib.crc32(os.fsencode(path.resolve().name)):08x}-"
+def find_hidden_beside(path: Path, pattern: str) -> list[Path]:
+    wanted = hidden_beside(path, pattern)
+    return list(wanted.parent.glob(wanted.name))
 
 
-def _is_stream(path: Path) -> bool:
+@contextmanager
+def claiming(path: Path, purpose: str, refusal: str | None = None) -> Iterator[None]:
+    """Be the only job that uses `path` for this purpose. Another gets the `refusal`, or waits."""
+    with ExitStack() as stack:
+        try:
+            if not is_stream(path):
+                lock = hidden_beside(path, f"{purpose}.lock")
+                stack.enter_context(locked_file(lock, wait=refusal is None))
+        except BlockingIOError:
+            raise InputError(str(refusal)) from None
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        yield
+
+
+def is_stream(path: Path) -> bool:
     """Pipes and devices are added to, never replaced. So is the file behind /dev/stdout."""
     is_descriptor = re.fullmatch(r"/dev/(std(out|err)|fd/\d+)", str(path))
     return path.is_fifo() or path.is_char_device() or bool(is_descriptor)
 
 
-def _create_draft(path: Path) -> Path:
-    draft = path.resolve().with_name(f"{_draft_prefix(path)}{uuid.uuid4().hex}.draft")
-    try:
-        draft.touch(exist_ok=False)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    return draft
+@contextmanager
+def _new_draft(path: Path) -> Iterator[BinaryIO]:
+    """A draft is locked while it is in use, which tells it from one that a killed process left."""
+    with ExitStack() as stack:
+        try:
+            for draft in find_hidden_beside(path, "*.draft"):
+                remove_if_abandoned(draft)
+            own = stack.enter_context(locked_file(hidden_beside(path, f"{uuid.uuid4().hex}.draft")))
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        yield own

@@ -1,17 +1,22 @@
 """Save a tree as it grows, and find it again. docs/model-format.md describes the file."""
 
+import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.errors import InputError
+from partree.growth.routing import router
+from partree.growth.task import Limits
 from partree.options import TREE_OPTIONS, Options
-from partree.outputs import check_writable, remove_drafts, write_bytes
+from partree.outputs import check_writable, claiming, write_bytes
 from partree.tree.model_file import decode_model, encode_model
 from partree.tree.tree import Tree, broadcast_tree
 from partree.versioned import Versioned, check_version
@@ -24,6 +29,27 @@ _WORK_PER_SAVE = 10  # times as long as the last save took
 class _Document(Versioned):
     fingerprint: str
     model: msgspec.Raw
+    checksum: str | None = None  # of `model`, as it is written. Older checkpoints have none
+
+
+def checkpoint_path(options: Options) -> Path:
+    return Path(options.checkpoint or "").expanduser() / _NAME
+
+
+@contextmanager
+def claiming_checkpoint(options: Options, comm: Communicator) -> Iterator[None]:
+    """Collective. Keep other jobs out of the checkpoint's folder, if the options name one."""
+    with ExitStack() as stack:
+        with comm.sharing_input_errors():
+            if options.checkpoint and comm.rank == 0:
+                path = checkpoint_path(options)
+                _make_folder(path.parent)
+                refusal = (
+                    f"another job is using the checkpoint in {path.parent}. Wait for it to end, "
+                    "or name another folder"
+                )
+                stack.enter_context(claiming(path, "train", refusal))
+        yield
 
 
 class Checkpoint:
@@ -31,7 +57,7 @@ class Checkpoint:
 
     def __init__(self, options: Options, comm: Communicator) -> None:
         """Collective. Refuses what it can before the data is read."""
-        self._path = Path(options.checkpoint or "").expanduser() / _NAME
+        self._path = checkpoint_path(options)
         self._options = options.for_model()
         self._comm = comm
         self._saved: tuple[Tree, Schema, str] | None = None
@@ -49,7 +75,10 @@ class Checkpoint:
                 raise self._refusal("other rows or columns")
         if not comm.broadcast_message(self._saved is not None, bool):
             return None
-        return broadcast_tree(self._saved[0] if self._saved else None, shard.n_classes, comm)
+        tree = broadcast_tree(self._saved[0] if self._saved else None, shard.n_classes, comm)
+        if not _counts_match_rows(tree, shard, comm):
+            raise self._damage("its tree's counts are not those of the rows")
+        return tree
 
     def offer(self, tree_so_far: Callable[[], Tree]) -> None:
         """Save, unless that would take over a tenth of the run's time."""
@@ -59,36 +88,71 @@ class Checkpoint:
 
     def save(self, tree: Tree) -> None:
         if self._comm.rank == 0:
-            model = msgspec.Raw(encode_model(tree, self._schema, self._options))
-            document = _Document(FORMAT_VERSION, self._fingerprint, model)
+            model = msgspec.Raw(encode_model(tree, self._schema, self._options).rstrip())
+            document = _Document(FORMAT_VERSION, self._fingerprint, model, _checksum(model))
             write_bytes(self._path, msgspec.json.encode(document))
 
     def _open(self) -> None:
         path = self._path
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            remove_drafts(path)
-            content = path.read_bytes() if path.exists() else None
-        except OSError as error:
-            raise InputError(
-                f"cannot keep a checkpoint in {path.parent}: {error.strerror}"
-            ) from None
+        _make_folder(path.parent)
         check_writable(path)
-        if content is None:
-            return
         try:
+            content = path.read_bytes()
             check_version(content, FORMAT_VERSION, path)
             document = msgspec.json.decode(content, type=_Document)
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"{path} is not a checkpoint, or is damaged: {error}") from None
         tree, schema, options = decode_model(bytes(document.model), path)
+        if document.checksum not in (None, _checksum(document.model)):
+            raise self._damage("it does not match its checksum")
         for name in TREE_OPTIONS:
             if (saved := getattr(options, name)) != (given := getattr(self._options, name)):
                 raise self._refusal(f"{name} = {saved}, and this run has {given}")
+        if not _could_have_grown(tree, Limits.of(options)):
+            raise self._damage("its tree is not one that these options grow")
         self._saved = tree, schema, document.fingerprint
+
+    def _damage(self, fault: str) -> InputError:
+        return InputError(f"{self._path} is damaged: {fault}. To start afresh, delete it")
 
     def _refusal(self, difference: str) -> InputError:
         return InputError(
             f"{self._path} is from a run with {difference}. To start afresh, delete it or name "
             "another folder"
         )
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot keep a checkpoint in {folder}: {error.strerror}") from None
+
+
+def _checksum(model: msgspec.Raw) -> str:
+    return hashlib.sha256(memoryview(model)).hexdigest()
+
+
+def _could_have_grown(tree: Tree, limits: Limits) -> bool:
+    """A model's file can hold any tree. A checkpoint's is binary, unpruned and within limits."""
+    return bool(
+        tree.unseen == "largest"
+        and not tree.removed.any()
+        and (tree.splits.n_branches[~tree.is_leaf] == 2).all()
+        and limits.may_split(tree.counts, tree.depths)[~tree.is_leaf].all()
+        and (tree.rows[1:] >= limits.min_samples_leaf).all()
+        and (tree.splits.n_values <= tree.rows).all()
+    )
+
+
+def _counts_match_rows(tree: Tree, shard: Shard, comm: Communicator) -> bool:
+    """Collective. Kernels take a node's counts as offsets into its rows, and check no bounds."""
+    node_of = router(tree, np.arange(len(tree)), shard.schema)
+    at_leaves = np.zeros_like(tree.counts)
+    for rows in shard.scan(shard.store.block_length(16 * len(shard.schema.columns))):
+        np.add.at(at_leaves, (node_of(rows), rows.labels), 1)
+    return np.array_equal(tree.summed_over_subtrees(comm.allreduce(at_leaves, "sum")), tree.counts)

@@ -5,32 +5,58 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from partree.api.model import Model
-from partree.api.training import Loaded, Progress, fit, prepare, train_on
+from partree.api.saving import find_state
+from partree.api.training import Loaded, Progress, fit, prepare
 from partree.boat.state import (
     DataFile,
     State,
+    damaged_state,
     describe_files,
     gather_scan,
     read_state,
     restore_scan,
 )
+from partree.boat.state_checks import trees_agree
 from partree.comm.communicator import Communicator
 from partree.data.encoding import recoded
 from partree.data.fingerprint import MODULUS, fingerprint
 from partree.data.loading import WIDE_INTEGERS, load_shard
+from partree.data.schema import Schema
 from partree.errors import InputError, PartreeWarning, warn
 from partree.growth.task import Grown, Task
-from partree.options import parse_options
-from partree.outputs import refuse_overwriting
+from partree.options import MAX_ROWS, Options, parse_options
+from partree.outputs import refuse_overwriting, state_path
 from partree.strategies.boat import rebuild, verify
 from partree.tree.digest import tree_hash
 from partree.tree.model_file import read_model
 from partree.tree.tree import Tree, lone_leaf
+
+
+class _Saved(NamedTuple):
+    """A model and the state beside it, as an update finds them."""
+
+    path: Path
+    tree: Tree
+    schema: Schema
+    options: Options
+    state: State
+    is_pair: bool  # whether the state is this model's
+
+    def not_a_pair(self) -> InputError:
+        return InputError(
+            f"the state beside {self.path} is that of another model. Put the two back together, "
+            "or train afresh with --algorithm boat --keep-state"
+        )
+
+    def damage(self, fault: str) -> InputError:
+        if not self.is_pair:
+            return self.not_a_pair()
+        return damaged_state(state_path(self.path), fault)
 
 
 def update_on(
@@ -41,37 +67,109 @@ def update_on(
     progress: Progress,
     outputs: Iterable[Path] = (),
 ) -> Model:
-    """Collective. `settings` are the options of this run alone: memory and scratch."""
-    with comm.sharing_input_errors():
-        tree, schema, options = read_model(path)
-        state = read_state(path)
-        if state.header.model_hash != tree_hash(tree, schema):
-            raise InputError(f"the state beside {path} is that of another model")
-        options = parse_options(msgspec.to_builtins(options) | settings)
-        for output in outputs:
-            refuse_overwriting(output, (Path(each.path) for each in state.header.files))
-    files = _joined(state.header.files, describe_files(data, comm))
+    """Collective. `settings` are the options of this run alone: memory and scratch.
 
+    The last update can be run again, since whoever stopped it cannot know how far it got. Its rows
+    are in the state already, so the model is worked out from the state alone.
+    """
+    with comm.sharing_input_errors():
+        saved = _read_saved(path, settings)
+        old = saved.state.header.files
+        for output in outputs:
+            refuse_overwriting(output, (Path(each.path) for each in old))
+    given = describe_files(data, comm)
+    if not _repeats_last_update(saved, given):
+        if not saved.is_pair:
+            raise saved.not_a_pair()
+        return _update(comm, saved, data, _joined(old, given), progress)
+    model = _update(comm, saved, data, old, progress)
+    if model.hash != saved.state.header.model_hash:
+        raise saved.damage("it does not give the model that it was saved with")
+    if comm.rank == 0:
+        warn("the last update added these files already, so their rows are not added again")
+    return model
+
+
+def _read_saved(path: Path, settings: dict[str, Any]) -> _Saved:
+    tree, schema, options = read_model(path)
+    if not (state_file := find_state(path)).exists():
+        raise InputError(
+            f"there is no {state_file}, so {path} cannot be updated. Train it with --algorithm "
+            "boat --keep-state"
+        )
+    state = read_state(state_file)
+    options = parse_options(msgspec.to_builtins(options) | settings)
+    is_pair = state.header.model_hash == tree_hash(tree, schema)
+    saved = _Saved(path, tree, schema, options, state, is_pair)
+    if not options.keep_state:  # equal hashes prove little: other rows can give the same tree
+        raise saved.not_a_pair()
+    return saved
+
+
+def _repeats_last_update(saved: _Saved, given: list[DataFile]) -> bool:
+    """Also true of a model that is one update behind its state, which the update then mends."""
+    old = saved.state.header.files
+    if saved.is_pair:
+        last = [each for each in old if each.update == old[-1].update > 0]
+    else:
+        last = old[1:][-len(given) :]  # older states do not number their updates
+    return sorted((each.path, each.sha256) for each in last) == sorted(
+        (each.path, each.sha256) for each in given
+    )
+
+
+def _update(
+    comm: Communicator, saved: _Saved, data: object, files: list[DataFile], progress: Progress
+) -> Model:
+    """Collective. The model of `files`, which end with those of `data`."""
+    state, options = saved.state, saved.options
+    state_has_rows = files == state.header.files
+    model_has_rows = state_has_rows and saved.is_pair
+    rows = None
     try:
         new = prepare(comm, data, msgspec.structs.replace(options, keep_state=False), progress)
+        rows = int(saved.tree.rows[0]) + (0 if model_has_rows else new.shard.total_rows)
         spellings = new.shard.spellings
         reads_alike = (
             spellings == state.header.spellings and WIDE_INTEGERS not in spellings.values()
         )
-        shard = recoded(new.shard, schema, comm) if reads_alike else None
+        shard = recoded(new.shard, saved.schema, comm) if reads_alike else None
     except InputError:  # the old rows may settle what the new ones leave in doubt
         shard = None
-    if shard is None or not len(state.arrays["column"]):  # which is no coarse tree
-        _check_unchanged(state.header.files, comm)
-        model = train_on(comm, [each.path for each in files], options, progress)
+    if rows and rows > MAX_ROWS:
+        raise InputError(f"the model would have {rows:,} rows, and the limit is {MAX_ROWS:,}")
+    if shard is None or not state.has_scan:
+        model = _retrain(comm, saved, files, progress)
+        if not state.has_checksum and rows not in (None, model._tree.rows[0]):
+            raise saved.damage("the files that it names do not have the model's rows")
         if shard is None and comm.rank == 0:
             warn("the new rows have new categories, classes or spellings, so all rows were read")
         return model
 
-    digest = (state.header.fingerprint + fingerprint(shard, comm)) % MODULUS
-    loaded = new._replace(shard=shard, options=options, files=files, fingerprint=digest)
-    root = lone_leaf(tree.counts[0] + Task(shard, options, comm).start.counts[0])
+    task, counts = Task(shard, options, comm), saved.tree.counts[0]
+    root = lone_leaf(counts if model_has_rows else counts + task.start.counts[0])
+    _check_scan(saved, replace(task, partial_tree=root if state_has_rows else lone_leaf(counts)))
+    digest = state.header.fingerprint + (0 if state_has_rows else fingerprint(shard, comm))
+    loaded = new._replace(shard=shard, options=options, files=files, fingerprint=digest % MODULUS)
     return fit(comm, loaded, progress, partial(_grow, root, state, loaded))[0]
+
+
+def _retrain(comm: Communicator, saved: _Saved, files: list[DataFile], progress: Progress) -> Model:
+    _check_unchanged(saved.state.header.files, comm)
+    loaded = prepare(comm, [each.path for each in files], saved.options, progress)
+    return fit(comm, loaded._replace(files=files), progress)[0]  # which number their updates
+
+
+def _check_scan(saved: _Saved, task: Task) -> None:
+    """Collective. The task's root has the class counts that the state should have."""
+    state, comm = saved.state, task.comm
+    with comm.sharing_input_errors():
+        if fault := state.find_fault(saved.schema, task.start.counts[0]):
+            raise saved.damage(fault)
+    if saved.is_pair and not state.has_checksum:
+        scan = restore_scan(state.arrays, saved.schema, task.shard.store, comm)
+        if not trees_agree(verify(scan, task.start, task)[0], saved.tree):
+            raise saved.damage("it does not give the splits of the model")
 
 
 def _joined(old: list[DataFile], new: list[DataFile]) -> list[DataFile]:
@@ -84,7 +182,7 @@ def _joined(old: list[DataFile], new: list[DataFile]) -> list[DataFile]:
         if each.path in paths.values():
             raise InputError(f"{each.path} has changed since it was trained on. Train afresh")
         paths[each.sha256] = each.path
-    return old + new
+    return old + [DataFile(each.path, each.sha256, old[-1].update + 1) for each in new]
 
 
 def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
@@ -92,7 +190,8 @@ def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
     comm, new = task.comm, task.shard
     with comm.meter.phase("scan"):
         scan = restore_scan(state.arrays, new.schema, new.store, comm)
-        scan.add_shard(new)
+        if loaded.files != state.header.files:
+            scan.add_shard(new)
         kept = gather_scan(scan, comm)
     tree, choices = verify(scan, task.start, task)
     del scan

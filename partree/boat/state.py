@@ -4,34 +4,33 @@ It is a zip of NumPy arrays, with no pickles. docs/model-format.md describes it.
 """
 
 import hashlib
-import io
-import zipfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
+from partree.boat.archive import CHECKSUM, Arrays, checksum_of, encode_arrays, read_arrays
 from partree.boat.scan import Scan
+from partree.boat.state_checks import Held, find_fault
 from partree.comm.communicator import Communicator
 from partree.data.files import as_paths, find_files
 from partree.data.schema import Schema
 from partree.errors import InputError, warn
 from partree.kernels.boat import Coarse, Tally
-from partree.outputs import state_path
 from partree.storage.store import Store
 from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 _HELD = ("held_table", "held_labels", "held_nodes")
 
-Arrays = dict[str, NDArray[Any]]
-
 
 class DataFile(msgspec.Struct):
     path: str
     sha256: str
+    update: Annotated[int, Meta(ge=0, le=2**31)] = 0  # the number of the update that added it
 
     @classmethod
     def of(cls, path: Path) -> "DataFile":
@@ -44,7 +43,7 @@ class DataFile(msgspec.Struct):
 
 class Header(Versioned):
     model_hash: str
-    files: list[DataFile]
+    files: Annotated[list[DataFile], Meta(min_length=1)]
     fingerprint: int  # of their rows
     spellings: dict[str, str]
 
@@ -52,12 +51,22 @@ class Header(Versioned):
 class State(NamedTuple):
     header: Header
     arrays: Arrays
+    has_checksum: bool = True  # older states have none
 
     def encode(self) -> bytes:
-        content, header = io.BytesIO(), np.frombuffer(msgspec.json.encode(self.header), np.uint8)
-        arrays: Any = {"header": header, **self.arrays}
-        np.savez(content, **arrays)
-        return content.getvalue()
+        header = np.frombuffer(msgspec.json.encode(self.header), np.uint8)
+        return encode_arrays({"header": header, **self.arrays})
+
+    @property
+    def has_scan(self) -> bool:
+        return bool(self.arrays["column"].size)
+
+    def find_fault(self, schema: Schema, class_counts: NDArray[Any]) -> str | None:
+        """Call this before `restore_scan`, with the class counts of the rows that were scanned."""
+        coarse = Coarse._make(self.arrays[name] for name in Coarse._fields)
+        tally = Tally._make(self.arrays[name] for name in Tally._fields)
+        held = Held._make(self.arrays[name] for name in _HELD)
+        return find_fault(coarse, tally, held, schema, class_counts)
 
 
 def describe_files(data: object, comm: Communicator) -> list[DataFile]:
@@ -77,23 +86,26 @@ def describe_files(data: object, comm: Communicator) -> list[DataFile]:
     return [by_rank[i % comm.size][i // comm.size] for i in range(len(files))]
 
 
-def read_state(model: Path) -> State:
-    path = state_path(model)
-    if not path.exists():
-        raise InputError(
-            f"there is no {path}, so {model} cannot be updated. Train it with --algorithm boat "
-            "--keep-state"
-        )
+def read_state(path: Path) -> State:
     try:
-        with np.load(path) as archive:
-            header = archive["header"].tobytes()
-            check_version(header, FORMAT_VERSION, path)
-            arrays = {name: archive[name] for name in (*Coarse._fields, *Tally._fields, *_HELD)}
-            return State(msgspec.json.decode(header, type=Header), arrays)
+        arrays = read_arrays(path)
+        checksum = arrays.pop(CHECKSUM, None)
+        header = arrays["header"].tobytes()
+        check_version(header, FORMAT_VERSION, path)
+        if checksum is not None and not np.array_equal(checksum, checksum_of(arrays)):
+            raise damaged_state(path, "it does not match its checksum")
+        scan = {name: arrays[name] for name in (*Coarse._fields, *Tally._fields, *_HELD)}
+        return State(msgspec.json.decode(header, type=Header), scan, checksum is not None)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+    except PermissionError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (OSError, ValueError, KeyError, RecursionError, msgspec.DecodeError):
         raise InputError(f"{path} is not the state of a model, or is damaged") from None
+
+
+def damaged_state(path: Path, fault: str) -> InputError:
+    return InputError(f"{path} is damaged: {fault}. Restore it from a copy, or train afresh")
 
 
 def gather_scan(scan: Scan, comm: Communicator) -> Arrays:

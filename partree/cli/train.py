@@ -7,6 +7,7 @@ from partree.cli import flags
 from partree.cli.results import outputs_of, write_results
 from partree.cli.running import Finish, run_on_ranks
 from partree.cli.settings import read_settings
+from partree.outputs import refuse_sharing
 
 if TYPE_CHECKING:
     from partree.api.training import Progress
@@ -25,8 +26,11 @@ def train(context: typer.Context, data: flags.DataOrConfig = None) -> None:
     run, options = read_settings(context)
 
     def work(comm: "Communicator", progress: "Progress") -> Finish:
+        from partree.api.checkpoints import checkpoint_path
         from partree.api.training import train_on
 
+        with comm.sharing_input_errors():
+            refuse_sharing([*outputs, checkpoint_path(options)] if options.checkpoint else outputs)
         return partial(write_results, train_on(comm, run.data, options, progress), run)
 
     inputs = [*run.data, *options.validation]

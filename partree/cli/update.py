@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ from partree.cli.results import outputs_of, write_results
 from partree.cli.running import Finish, run_on_ranks
 from partree.cli.settings import Run, check_run
 from partree.options import convert
-from partree.outputs import refuse_overwriting, state_path
+from partree.outputs import claiming, refuse_overwriting, refuse_sharing, state_path
 
 if TYPE_CHECKING:
     from partree.api.training import Progress
@@ -40,15 +41,21 @@ def update(
     run = convert(given | flags.given(context, "report", "quiet", "ranks"), Run)
     check_run(run)
     outputs = outputs_of(run, with_state=True)
+    refuse_sharing(outputs)
     if run.report:
         refuse_overwriting(Path(run.report), [model, state_path(model)])
 
     def work(comm: "Communicator", progress: "Progress") -> Finish:
         from partree.api.updating import update_on
 
+        with comm.sharing_input_errors():
+            if comm.rank == 0:  # of two updates at once, the later would drop the other's rows
+                refusal = f"another job is updating {run.output}. Run this one after it"
+                until_written.enter_context(claiming(Path(run.output), "update", refusal))
         settings = flags.given(context, "memory", "scratch")
         return partial(
             write_results, update_on(comm, model, data, settings, progress, outputs), run
         )
 
-    run_on_ranks(run, data, outputs, run.ranks, work, None)
+    with ExitStack() as until_written:
+        run_on_ranks(run, data, outputs, run.ranks, work, None)

@@ -32,7 +32,8 @@ def test_the_command_replaces_the_model_and_its_state():
     pq.write_table(by_a_clear_rule(5000, 1, has_shifted=True), "new.parquet")
     command("update", "model.json", "new.parquet", "-n", 2)
     assert partree.load("model.json").hash == retrained()
-    assert "has the same rows as" in command("update", "model.json", "new.parquet", status=2).stderr
+    assert "not added again" in command("update", "model.json", "new.parquet").stderr
+    assert partree.load("model.json").hash == retrained()
 
 
 def test_columns_in_another_order_and_fewer_classes():
@@ -59,6 +60,7 @@ def test_a_new_class_reads_all_rows_again():
         (lambda: partree.train(large_mixed(999), "class").save("model.json"), "another model"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 def test_what_an_update_cannot_do_without(damage, cause):
     pq.write_table(by_a_clear_rule(5000, 1, has_shifted=True), "new.parquet")
     damage()
