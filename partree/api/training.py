@@ -20,6 +20,7 @@ from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading
 from partree.data.dialect import dialect_of
 from partree.data.fingerprint import fingerprint
+from partree.data.grains import find_grains, shared_grains, with_grains
 from partree.data.loading import load_shard
 from partree.data.schema import Schema
 from partree.data.shard import Shard
@@ -62,6 +63,7 @@ class Loaded(NamedTuple):
     files: list[DataFile]  # if a state is to be kept
     fingerprint: int  # of the rows, for a state or a checkpoint
     validation: Validation
+    schema_as_read: Schema  # an update gives the shard its model's, with the old rows' grains
 
 
 class Unpruned(NamedTuple):
@@ -98,6 +100,8 @@ def prepare(
         files = describe_files(data, comm) if options.keep_state else []
         replicated = algorithm_named(options.algorithm).replicated_bytes
         shard = load_shard(data, options, comm, _open_store(options, comm), replicated)
+        grains = find_grains(shard, bool(options.bins), comm)
+        shard = replace(shard, schema=with_grains(shard.schema, grains))
         class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names
         attribute_costs(options, shard.schema)
         named = list(options.validation) if validation is None else validation
@@ -116,7 +120,9 @@ def prepare(
     seconds = {"load": time.perf_counter() - started - compiling, "compile": compiling}
     comm.new_meter()
     account = seconds, meter.read(), shard.store.transfers()
-    return Loaded(shard, options, *account, checkpoint, partial_tree, files, digest, held_out)
+    return Loaded(
+        shard, options, *account, checkpoint, partial_tree, files, digest, held_out, shard.schema
+    )
 
 
 def _open_store(options: Options, comm: Communicator) -> Store:
@@ -167,7 +173,8 @@ def fit_or_serve(
         accounts = comm.gather_messages(account, RankAccount)
     if pruned is None or grown.tree is None:
         return None
-    model = Model(pruned.tree, grown.schema, options)
+    grains = shared_grains(shard.schema, loaded.schema_as_read)
+    model = Model(pruned.tree, with_grains(grown.schema, grains), options)
     if comm.rank == 0:
         model.report = build_report(model, grown.tree, searched, task, accounts)
         if grown.choices:

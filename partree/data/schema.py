@@ -2,15 +2,20 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
+from msgspec import Meta
 
 from partree.errors import InputError, suggest
 
 # A datetime is held as microseconds since 1970 in UTC, and a time as microseconds since midnight.
 Kind = Literal["numeric", "datetime", "time", "categorical"]
 LabelType = Literal["text", "integer", "float", "boolean"]
+
+MOST_DECIMALS = 12
+# What all of a numeric column's training values are: of at most so many decimals, or float32.
+Grain = Annotated[int, Meta(ge=0, le=MOST_DECIMALS)] | Literal["float32"]
 
 
 class Column(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -54,6 +59,18 @@ class Schema(msgspec.Struct, frozen=True):
     target: Target
     decimal_comma: bool = False  # in the training text, so 1.234 is in doubt in new text
     header: tuple[str, ...] = ()  # all the columns of the first training file, in its order
+    grains: dict[str, Grain] = {}  # by column, where there is one. They only shorten printed cuts
+
+    def __eq__(self, other: object) -> bool:
+        """Equal schemas encode rows alike. The grains have no part in that."""
+        return isinstance(other, Schema) and all(
+            getattr(self, name) == getattr(other, name)
+            for name in self.__struct_fields__
+            if name != "grains"
+        )
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
 
 def fold(name: str) -> str:

@@ -1,0 +1,82 @@
+"""Find which numbers each column can hold, so that its cuts can be printed without noise."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator
+from partree.data.schema import MOST_DECIMALS, Grain, Schema, match_names
+from partree.data.shard import Shard
+
+_NO_GRAIN = MOST_DECIMALS + 1
+_FIRST_ROWS = 64  # enough to give up on a continuous column
+_ROWS_AT_ONCE = 2**15  # which stay in the processor's cache
+_BYTES_A_ROW = 32  # of a value and its rounded copies
+
+
+def find_grains(shard: Shard, is_binned: bool, comm: Communicator) -> dict[str, Grain]:
+    """Collective, unless `is_binned`. Sites always are, so they send nothing for this.
+
+    A bin's edge is a training value and not a midpoint, so only its width can add digits.
+    """
+    columns = shard.schema.columns
+    numeric = [place for place, column in enumerate(columns) if column.kind == "numeric"]
+    is_narrow = [array.dtype == np.float32 for array in shard.no_rows.columns]
+    decimals = np.where(is_narrow, 0, _NO_GRAIN).astype(np.int32)
+    if not is_binned:
+        decimals[numeric] = [_measure(shard, place, is_narrow[place]) for place in numeric]
+        decimals = comm.allreduce(decimals, "max")
+    return {
+        columns[place].name: "float32" if is_narrow[place] else int(decimals[place])
+        for place in numeric
+        if decimals[place] != _NO_GRAIN
+    }
+
+
+def shared_grains(schema: Schema, other: Schema) -> dict[str, Grain]:
+    """Those that hold for the rows of both, under the first one's names."""
+    names = match_names(schema.grains, [column.name for column in other.columns], "the data")
+    shared: dict[str, Grain] = {}
+    for (name, grain), other_name in zip(schema.grains.items(), names, strict=True):
+        other_grain = other.grains.get(other_name)
+        if isinstance(grain, int) and isinstance(other_grain, int):
+            shared[name] = max(grain, other_grain)
+        elif grain == other_grain:
+            shared[name] = grain
+    return shared
+
+
+def with_grains(schema: Schema, grains: dict[str, Grain]) -> Schema:
+    return msgspec.structs.replace(schema, grains=grains)
+
+
+def _measure(shard: Shard, place: int, is_narrow: bool) -> int:
+    """The most decimals in this rank's part of a column, or _NO_GRAIN. For float32, 0 will do."""
+    decimals, start, step = 0, 0, _FIRST_ROWS
+    while start < shard.own_rows and decimals != _NO_GRAIN:
+        values = shard.read(place, start, min(start + step, shard.own_rows))
+        if not is_narrow:
+            decimals = _most_decimals(values, decimals)
+        elif np.isinf(values).any():  # beside one, a cut is a training value and not a midpoint
+            decimals = _NO_GRAIN
+        start, step = start + step, min(_ROWS_AT_ONCE, shard.store.block_length(_BYTES_A_ROW))
+    return decimals
+
+
+def _most_decimals(values: NDArray[Any], so_far: int) -> int:
+    """Each value counts with the fewest decimals that give it, so their order has no part."""
+    longer = _with_more_decimals(values, so_far)
+    longer = longer[np.isfinite(longer)]
+    for decimals in range(_NO_GRAIN):
+        if not len(longer := _with_more_decimals(longer, decimals)):
+            return max(decimals, so_far)
+    return _NO_GRAIN
+
+
+def _with_more_decimals(values: NDArray[Any], decimals: int) -> NDArray[Any]:
+    """A whole number divided by a power of ten gives just the double that parsing it would."""
+    scale = float(10**decimals)
+    with np.errstate(over="ignore"):
+        return np.asarray(values[np.rint(values * scale) / scale != values])
