@@ -1,6 +1,11 @@
-"""A tree's hash: its structure, tests and class counts, and nothing about how it was grown."""
+"""Two digests: the hash tells trees apart, and the checksum shows that a stored model is intact.
+
+The hash covers the structure, tests and class counts, and nothing about how the tree was grown.
+"""
 
 import hashlib
+import json
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -8,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.data.schema import Schema, fold
+from partree.options import Options
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
@@ -34,6 +40,30 @@ def tree_hash(tree: Tree, schema: Schema) -> str:
     if tree.rules:
         digest.update(msgspec.json.encode([tree.rules.conditions, tree.rules.counts.tolist()]))
     return digest.hexdigest()
+
+
+def model_checksum(hashed: str, tree: Tree, schema: Schema, options: Options) -> str:
+    """Covers the tree's hash, and all else that a model file holds."""
+    as_loaded = msgspec.convert(msgspec.to_builtins((schema, options)), tuple[Schema, Options])
+    described = [hashed, *as_loaded, tree.unseen, tree.tested.tolist()]
+    digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=_given_fields).encode())
+    digest.update(tree.splits.n_values.astype("<i4").tobytes())
+    return digest.hexdigest()
+
+
+def _given_fields(struct: msgspec.Struct) -> dict[str, Any]:
+    """Those that differ from their default, so that a new field leaves old checksums valid."""
+    values = msgspec.structs.asdict(struct)
+    defaults = _defaults_of(type(struct))
+    return {name: value for name, value in values.items() if value != defaults[name]}
+
+
+@cache
+def _defaults_of(kind: type[msgspec.Struct]) -> dict[str, Any]:
+    return {
+        each.name: each.default_factory() if callable(each.default_factory) else each.default
+        for each in msgspec.structs.fields(kind)
+    }
 
 
 def _arrays_of(splits: Splits, renumbered: NDArray[np.int64]) -> list[NDArray[Any]]:

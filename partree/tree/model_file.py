@@ -13,7 +13,7 @@ from partree.data.categories import typed_classes
 from partree.data.schema import Schema
 from partree.errors import InputError
 from partree.options import MAX_ROWS, Options
-from partree.tree.digest import tree_hash
+from partree.tree.digest import model_checksum, tree_hash
 from partree.tree.splits import Splits, Surrogates
 from partree.tree.tree import Rules, Tree, Unseen
 from partree.tree.validation import find_fault
@@ -61,6 +61,7 @@ class _Document(Versioned):
     options: Options
     schema: Schema
     tree: _StoredTree
+    checksum: str | None = None  # which the first files of this version lack
 
 
 _INTEGER_FIELDS = ("column", "n_branches", "missing_branch", "n_codes", "codes", "code_branches")
@@ -83,7 +84,9 @@ def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
         )
     if tree.rules:
         stored.rules = list(map(_StoredRule, tree.rules.conditions, tree.rules.counts.tolist()))
-    document = _Document(FORMAT_VERSION, tree_hash(tree, schema), options, schema, stored)
+    hashed = tree_hash(tree, schema)
+    checksum = model_checksum(hashed, tree, schema, options)
+    document = _Document(FORMAT_VERSION, hashed, options, schema, stored, checksum)
     return msgspec.json.encode(document) + b"\n"
 
 
@@ -114,12 +117,18 @@ def decode_model(encoded: bytes, path: Path) -> tuple[Tree, Schema, Options]:
         raise InputError(
             f"{path} is not a partree model, or is damaged or from a later partree: {error}"
         ) from None
-    fault = find_fault(tree, document.schema)
-    if fault is None and tree_hash(tree, document.schema) != document.hash:
-        fault = "the tree does not match its hash"
-    if fault:
+    if fault := find_fault(tree, document.schema) or _mismatch(tree, document):
         raise InputError(f"{path} is damaged: {fault}")
     return tree, document.schema, document.options
+
+
+def _mismatch(tree: Tree, document: _Document) -> str | None:
+    if tree_hash(tree, document.schema) != document.hash:
+        return "the tree does not match its hash"
+    checksum = model_checksum(document.hash, tree, document.schema, document.options)
+    if document.checksum not in (None, checksum):
+        return "its columns or options do not match its checksum"
+    return None
 
 
 def _stored_cut(cut: float) -> Cut:

@@ -72,6 +72,7 @@ def test_fuzzed_files_with_a_forged_hash_are_refused_or_safe(tmp_path, monkeypat
     """What loads must keep every row inside the arrays, since the kernels would not notice."""
     table, rng, refused = large_mixed(400), random.Random(0), 0
     original = oracle.stored(partree.train(table, "class", **options))
+    del original["checksum"]
     monkeypatch.setattr("partree.tree.model_file.tree_hash", lambda *_: original["hash"])
     text = json.dumps(original)
     numbers = list(re.finditer(r"-?\d[\d.e-]*|null", text))
