@@ -12,7 +12,7 @@ from partree.data.shard import Rows
 from partree.kernels.routing import Routes, route_rows
 from partree.kernels.scoring import NO_BRANCH
 from partree.tree.splits import expand_runs
-from partree.tree.tree import Tree, likeliest
+from partree.tree.tree import Tree, likeliest, shares_of
 
 Floats = NDArray[np.float64]
 Places = NDArray[np.int64]
@@ -38,8 +38,7 @@ class Predictor:
         feature = np.where(tree.is_leaf, -1, tree.tested.searchsorted(tree.splits.column))
         stop = np.full(len(tree), NO_BRANCH, np.int32)
         self._routes = Routes(feature.astype(np.int32), tree.first_child, tree.splits.tests, stop)
-        counts = tree.weighted(tree.rules.counts) if tree.rules else tree.deciding_counts
-        self._counts, self._majority = counts, likeliest(counts)
+        self._counts, self._majority = tree.outcome_counts, likeliest(tree.outcome_counts)
 
     def values_of(self, rows: Rows) -> Floats:
         values = np.empty((len(self.columns), len(rows.labels)))
@@ -119,8 +118,7 @@ class Predictor:
         return self._tree.unseen == "spread" and not self._tree.rules
 
     def _shares_at(self, deciders: Places) -> Floats:
-        counts = self._counts[deciders]
-        return np.asarray(counts / counts.sum(axis=1, keepdims=True))
+        return shares_of(self._counts[deciders])
 
     def deciders(self, values: Floats) -> Places:
         """Each row's node, or its rule."""

@@ -27,7 +27,7 @@ class Rules(NamedTuple):
 class Tree:
     splits: Splits
     counts: NDArray[Any]  # (nodes, classes) of training rows: int32, or float64 if they spread
-    removed: NDArray[np.bool_]  # a leaf that pruning took away: it predicts as its parent does
+    removed: NDArray[np.bool_]  # a leaf that MDL pruning made to keep its parent's class
     unseen: Unseen = "largest"
     surrogates: Surrogates = field(default_factory=lambda: NO_SURROGATES)
     class_weights: NDArray[np.float64] | None = None  # a training row weighs 1 on average
@@ -73,10 +73,26 @@ class Tree:
         return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
     @cached_property
+    def defers(self) -> NDArray[np.bool_]:
+        """The nodes that predict their parent's shares, because their own rows cannot serve.
+
+        Such a node has no rows, or must keep its parent's class while its rows favour another.
+        """
+        defers, removed = np.asarray(self.rows == 0), np.flatnonzero(self.removed)
+        own_class = likeliest(self.weighted(self.counts[removed]))
+        parents_class = likeliest(self.weighted(self.counts[self.parent[removed]]))
+        defers[removed[own_class != parents_class]] = True
+        return defers
+
+    @cached_property
     def deciding_counts(self) -> NDArray[Any]:
-        """The weighted class counts from which each node predicts."""
-        defers = self.removed | (self.rows == 0)
-        return self.weighted(self.counts[np.where(defers, self.parent, np.arange(len(self)))])
+        """The weighted class counts from which each node predicts. Every view shows these."""
+        return self.weighted(self.counts[np.where(self.defers, self.parent, np.arange(len(self)))])
+
+    @cached_property
+    def outcome_counts(self) -> NDArray[Any]:
+        """`deciding_counts`, or in a rule set the weighted class counts of each rule."""
+        return self.weighted(self.rules.counts) if self.rules else self.deciding_counts
 
     @cached_property
     def predicted(self) -> NDArray[np.int64]:
@@ -132,6 +148,7 @@ class Tree:
 
     @property
     def n_nodes(self) -> int:
+        """As the SLIQ paper counts them, and `n_leaves` too: without the `removed` leaves."""
         return int((~self.removed).sum())
 
     @property
@@ -164,6 +181,11 @@ def likeliest(weights: NDArray[Any]) -> NDArray[np.int64]:
     """Along the last axis, the first class of those that weigh most, rounding errors apart."""
     least = weights.max(axis=-1, keepdims=True) * (1 - 1e-12)
     return np.asarray((weights >= least).argmax(axis=-1))
+
+
+def shares_of(weights: NDArray[Any]) -> NDArray[np.float64]:
+    """Along the last axis, each class's part of the whole."""
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
 def lone_leaf(counts: NDArray[Any]) -> Tree:

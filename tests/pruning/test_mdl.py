@@ -98,11 +98,10 @@ def test_a_cut_survives_full_pruning_if_it_removes_three_errors(minority, nodes)
     assert partree.train(table, "class", prune="mdl-full").nodes == nodes
 
 
-def test_a_removed_side_predicts_from_its_parent():
+def test_a_removed_side_is_left_out_of_the_sizes_and_predicts_its_own_shares():
     model = partree.train({"x": np.arange(10.0), "class": np.arange(10) < 3}, "class")
     assert (model.nodes, model.leaves) == (2, 1)
-    assert str(model).count("removed") == 1
-    assert model.predict_proba({"x": [0.0, 9.0]}).tolist() == [[0, 1], [0.7, 0.3]]
+    assert model.predict_proba({"x": [0.0, 9.0]}).tolist() == [[0, 1], [1, 0]]
 
 
 def test_pruning_to_the_root_warns():
