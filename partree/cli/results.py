@@ -15,10 +15,9 @@ _MOST_STEPS_SHOWN = 40
 
 
 def describe_size(model: "Model") -> str:
-    tree = f"{model.nodes:,} nodes, {model.leaves:,} leaves, depth {model.depth}"
-    if removed := int(model._tree.removed.sum()):
-        tree += f", and {removed:,} removed side{'s' * (removed > 1)}, where the parent decides"
-    return tree if model.rules is None else f"{model.rules:,} rules, from a tree of {tree}"
+    from partree.export.captions import size_in_words
+
+    return size_in_words(model._tree)
 
 
 def outputs_of(run: Run, with_state: bool = False) -> list[Path]:

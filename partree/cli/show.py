@@ -19,10 +19,11 @@ def show(
     """
     from partree.api.model import load
     from partree.export.conditions import quoted
+    from partree.export.outline import percent
 
     loaded = load(model)
     if importances:
         ranked = sorted(loaded.importances.items(), key=lambda item: -item[1])
-        print_columns([[quoted(name), f"{share:.1%}"] for name, share in ranked], "<>")
+        print_columns([[quoted(name), percent(share)] for name, share in ranked], "<>")
     else:
         sys.stdout.writelines(line.decode() for line in loaded._exported("text", depth, None))

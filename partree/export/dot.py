@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from partree.data.schema import Schema
+from partree.export.captions import weights_note
 from partree.export.outline import colour_of, outline, shortened
 from partree.tree.tree import Tree
 
@@ -13,6 +14,8 @@ _WIDTH = 120
 def dot_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
     yield "digraph tree {"
     yield '  rankdir=LR; node [shape=box, style="rounded,filled", fontname=Helvetica];'
+    for note in weights_note(tree, schema):
+        yield f'  label="{note.translate(_ESCAPES)}"; labelloc=t; labeljust=l; fontname=Helvetica;'
     for entry in outline(tree, schema, depth):
         lines = [entry.condition, entry.outcome, entry.shares_in_words(schema)]
         lines += [f"{entry.hidden:,} nodes below"] * bool(entry.hidden)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from partree.data.schema import Schema
 from partree.export.conditions import condition_of, quoted
-from partree.export.rules import conjunction
+from partree.export.paths import Paths
 from partree.kernels.scoring import NO_BRANCH
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
@@ -25,27 +25,28 @@ def explain(
     tree: Tree, schema: Schema, predictor: Predictor, values: NDArray[np.float64]
 ) -> list[str]:
     """Each starts with a word of ours, so that no spreadsheet takes it for a formula."""
+    paths = Paths(tree, schema)
     if tree.rules:
         rules = tree.rules.conditions
-        texts = [
-            f"IF {conjunction(tree, schema, own)}" if own else "no rule applies" for own in rules
-        ]
+        texts = [f"IF {paths.conjunction(own)}" if own else "no rule applies" for own in rules]
         return [texts[rule] for rule in predictor.deciders(values).tolist()]
 
     @cache
     def in_words(end: int, guessed: frozenset[int]) -> str:
+        if not guessed:
+            return f"IF {paths.to(end)}" if end else "the tree has no tests"
         steps, path = [], [0, *tree.path_to(end)]
         for node, child in zip(path, [*path[1:], None], strict=True):
-            condition = "" if child is None else condition_of(tree, schema, child)
             if node in guessed:
+                condition = "" if child is None else condition_of(tree, schema, child)
                 name = quoted(schema.columns[tree.splits.column[node]].name)
                 fate = _WITHOUT_A_BRANCH[tree.unseen].format(condition)
                 steps.append(f"({name} is missing or new here, {fate})")
                 if tree.unseen == "spread":
                     break
-            elif condition:
-                steps.append(f"({condition})" if " or " in condition else condition)
-        return f"IF {' AND '.join(steps)}" if steps else "the tree has no tests"
+            elif child is not None:
+                steps.append(paths.conjunction([child]))
+        return f"IF {' AND '.join(steps)}"
 
     ends = predictor.nodes(values)
     guessed: dict[int, set[int]] = defaultdict(set)

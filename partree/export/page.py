@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from importlib import resources
 
 from partree.data.schema import Schema
+from partree.export.captions import size_in_words, weights_note
 from partree.export.conditions import quoted
-from partree.export.outline import COLOURS, outline
+from partree.export.outline import COLOURS, outline, percent
 from partree.tree.tree import Tree
 
 
@@ -15,15 +16,25 @@ def page_lines(
 ) -> Iterator[str]:
     ranked = sorted(importances.items(), key=lambda item: -item[1])
     entries = sorted(outline(tree, schema, depth))
+    is_cut = depth is not None and depth < tree.depth
+    # Shares come as numbers for the bars and as text, since JavaScript rounds halves differently.
     content = {
         "title": f"A tree for {quoted(schema.target.name)}",
-        "summary": f"{tree.n_nodes:,} nodes, {tree.n_leaves:,} leaves, depth {tree.depth}",
+        "summary": size_in_words(tree) + (f", shown to depth {depth:,}" if is_cut else ""),
+        "notes": weights_note(tree, schema),
         "classes": list(map(quoted, schema.target.classes)),
         "colours": COLOURS,
-        "importances": [(quoted(name), share) for name, share in ranked if share],
+        "importances": [(quoted(name), share, percent(share)) for name, share in ranked if share],
         "nodes": [
-            (e.parent, e.condition, e.outcome, [(c, round(s, 4)) for c, s in e.shares], e.hidden)
-            for e in entries
+            (
+                entry.parent,
+                entry.condition,
+                entry.outcome,
+                [(label, round(share, 4)) for label, share in entry.shares],
+                entry.hidden,
+                entry.shares_in_words(schema),
+            )
+            for entry in entries
         ],
     }
     data = json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")

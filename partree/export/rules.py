@@ -1,38 +1,36 @@
 """A rule set as text, one line for each rule. A tree has one for each leaf."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
-
-from numpy.typing import NDArray
+from collections.abc import Iterator
 
 from partree.data.schema import Schema
-from partree.export.conditions import condition_of, quoted, rows_in_words
-from partree.tree.tree import Tree, likeliest
+from partree.export.captions import weights_note
+from partree.export.conditions import quoted, rows_in_words
+from partree.export.outline import DEFERS, percent
+from partree.export.paths import Paths
+from partree.tree.tree import Tree, likeliest, shares_of
 
 
 def rule_lines(tree: Tree, schema: Schema) -> Iterator[str]:
-    for number, (premise, counts, label) in enumerate(_rules(tree, schema), 1):
-        premise = f"IF {premise} THEN" if premise else "OTHERWISE"
-        confidence = f", confidence {counts[label] / counts.sum():.1%}" if counts.any() else ""
+    """A rule's confidence is the share that it predicts for its class."""
+    yield from weights_note(tree, schema)
+    labels = likeliest(tree.outcome_counts)
+    for number, (outcome, premise, rows) in enumerate(_rules(tree, schema), 1):
+        premise, label = f"IF {premise} THEN" if premise else "OTHERWISE", labels[outcome]
+        confidence = percent(shares_of(tree.outcome_counts[outcome])[label])
+        note = f", {DEFERS}" if not tree.rules and tree.defers[outcome] else ""
         yield (
             f"{number}. {premise} {quoted(schema.target.classes[label])} "
-            f"(coverage {rows_in_words(counts.sum())}{confidence})"
+            f"(coverage {rows_in_words(rows)}, confidence {confidence}{note})"
         )
 
 
-def _rules(tree: Tree, schema: Schema) -> Iterator[tuple[str, NDArray[Any], Any]]:
+def _rules(tree: Tree, schema: Schema) -> Iterator[tuple[int, str, float]]:
+    """Each rule's row of `Tree.outcome_counts`, its conditions, and the training rows it covers."""
+    paths = Paths(tree, schema)
     if tree.rules:
-        for nodes, counts in zip(*tree.rules, strict=True):
-            yield conjunction(tree, schema, nodes), counts, likeliest(tree.weighted(counts))
+        for rule, (nodes, counts) in enumerate(zip(*tree.rules, strict=True)):
+            yield rule, paths.conjunction(nodes), counts.sum()
         return
-    path: list[str] = []  # so that each condition is put into words once
     for node in tree.depth_first():
-        if node:
-            path[tree.depths[node] - 1 :] = [conjunction(tree, schema, [node])]
         if tree.is_leaf[node]:
-            yield " AND ".join(path), tree.counts[node], tree.predicted[node]
-
-
-def conjunction(tree: Tree, schema: Schema, nodes: Iterable[int]) -> str:
-    conditions = (condition_of(tree, schema, node) for node in nodes)
-    return " AND ".join(f"({each})" if " or " in each else each for each in conditions)
+            yield node, paths.to(node), tree.rows[node]

@@ -7,6 +7,7 @@ from html import escape
 from itertools import accumulate
 
 from partree.data.schema import Schema
+from partree.export.captions import weights_note
 from partree.export.outline import Entry, colour_of, outline, shortened
 from partree.tree.tree import Tree
 
@@ -24,6 +25,9 @@ def svg_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
     entries = list(outline(tree, schema, depth))
     is_small = sum(entry.is_end for entry in entries) <= _MOST_BOXED_ENDS
     width, height, elements = _as_boxes(entries, schema) if is_small else _as_lines(entries)
+    for note in weights_note(tree, schema):
+        elements.append(f'<text x="{_PADDING}" y="{height + _PADDING}">{escape(note)}</text>')
+        width, height = max(width, _width_of(note) + 2 * _PADDING), height + _LINE_PITCH
     yield (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:.0f}" height="{height:.0f}" '
         f'viewBox="0 0 {width:.0f} {height:.0f}" font-family="monospace" font-size="12">'

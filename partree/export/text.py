@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 from partree.data.schema import Schema
+from partree.export.captions import weights_note
 from partree.export.outline import outline
 from partree.export.rules import rule_lines
 from partree.tree.tree import Tree
+
+_LEVELS_INDENTED = 32
 
 
 def text_lines(
@@ -15,8 +18,9 @@ def text_lines(
     if tree.rules:
         yield from rule_lines(tree, schema)
         return
+    yield from weights_note(tree, schema)
     for entry in outline(tree, schema, depth):
-        indent = "|   " * (entry.depth - is_brief)
+        indent = _indent(entry.depth, first_depth=1 if is_brief else 0)
         if not is_brief:
             shares = f" [{entry.shares_in_words(schema)}]" * (len(entry.shares) > 1)
             below = f" ... {entry.hidden:,} nodes below" * bool(entry.hidden)
@@ -25,3 +29,10 @@ def text_lines(
             yield indent + entry.condition + f": {entry.outcome}" * entry.is_end
         elif entry.is_end:
             yield entry.outcome
+
+
+def _indent(depth: int, first_depth: int) -> str:
+    """Deep lines name their depth and start again at the margin, so no line grows with the tree."""
+    if depth <= _LEVELS_INDENTED:
+        return "|   " * (depth - first_depth)
+    return f"[depth {depth:,}] " + "|   " * ((depth - 1) % _LEVELS_INDENTED)

@@ -17,8 +17,11 @@ def impurities(tree: Tree, criterion: Criterion | None) -> NDArray[np.float64]:
 
 
 def importances(tree: Tree, columns: int, criterion: Criterion | None) -> NDArray[np.float64]:
-    """They add up to 1, unless no split gains anything."""
-    own, is_inner = impurities(tree, criterion), ~tree.is_leaf
+    """They add up to 1, unless no split gains anything. Splits that no rule uses do not count."""
+    own, splitting = impurities(tree, criterion), np.flatnonzero(~tree.is_leaf)
+    if tree.rules:
+        branches = [node for conditions in tree.rules.conditions for node in conditions]
+        splitting = np.unique(tree.parent[branches])
     gains = np.maximum(own - tree.summed_over_children(own), 0)
-    sums = np.bincount(tree.splits.column[is_inner], gains[is_inner], columns)
+    sums = np.bincount(tree.splits.column[splitting], gains[splitting], columns)
     return np.asarray(sums / (sums.sum() or 1))

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -9,11 +10,10 @@ from tests.export.cases import case
 from tests.tables import large_mixed, many_open_nodes
 
 SVG = "{http://www.w3.org/2000/svg}"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 def conditions_of(model):
-    lines = model.export("text").splitlines()
+    lines = re.sub(r"\[depth [\d,]+\]", "", model.export("text")).splitlines()
     return [line.lstrip("| ").rpartition(" (")[0].rpartition(": ")[0] for line in lines]
 
 
@@ -38,32 +38,6 @@ def test_graphviz_draws_every_condition_as_text(name):
     nodes = ElementTree.fromstring(drawn).iterfind(f".//{SVG}g[@class='node']")
     found = [node.find(f"{SVG}text").text.replace("\xa0", " ")[:100] for node in nodes]
     assert sorted(found) == sorted(each[:100] for each in conditions_of(model))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("Chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    page, troubles = browser.new_page(), []
-    page.on("pageerror", lambda error: troubles.append(error))
-    page.on("dialog", lambda dialog: (troubles.append(dialog), dialog.dismiss()))
-    page.on("request", lambda sent: sent.url.startswith("file:") or troubles.append(sent))
-
-    def open_page(model):
-        (tmp_path / "tree.html").write_text(model.export("html"), encoding="utf-8")
-        page.goto((tmp_path / "tree.html").as_uri())
-        return page
-
-    yield open_page
-    assert troubles == []
 
 
 def test_the_page_opens_to_every_condition_as_text(show):
