@@ -105,6 +105,7 @@ def _deal_files(
         files = find_files(paths)
         # Every rank stamps before any rank reads, so that no two can read different versions.
         stamps = stamp_files(files)
+    # Before any connection is made: closing a file drops the process's SQLite locks on it.
     refuse_different_files(paths, files, comm)
     with comm.sharing_input_errors():
         sources = [_open(f, options, stamps.get(f)) for f in files[comm.rank :: comm.size]]
