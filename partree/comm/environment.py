@@ -3,6 +3,8 @@
 import os
 import sys
 
+from partree.comm.slurm import in_interactive_step
+
 # The (rank, size) variables of Open MPI, MVAPICH, Hydra (MPICH, Intel MPI), HPE's PALS and srun.
 # srun comes last, since the other launchers may use it to start their own daemons.
 _LAUNCHER_VARIABLES = (
@@ -12,6 +14,13 @@ _LAUNCHER_VARIABLES = (
     ("PALS_RANKID", None),
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
     ("PMIX_RANK", None),
+)
+# Open MPI, PRRTE, MVAPICH and Hydra each set one of these, and srun never does.
+_MPI_LAUNCHER_MARKS = (
+    "OMPI_COMM_WORLD_RANK",
+    "PRTE_LAUNCHED",
+    "MV2_COMM_WORLD_RANK",
+    "MPI_LOCALRANKID",
 )
 
 NO_MPI = (
@@ -24,8 +33,19 @@ def launched_as() -> tuple[int, int | None] | None:
     """This process's rank and, if the launcher tells it, the job's size. None with no launcher."""
     for rank, size in _LAUNCHER_VARIABLES:
         if rank in os.environ and (size is None or size in os.environ):
-            return int(os.environ[rank]), int(os.environ[size]) if size else None
+            launch = int(os.environ[rank]), int(os.environ[size]) if size else None
+            return None if _describes_a_slurm_session(*launch) else launch
     return None
+
+
+def _describes_a_slurm_session(rank: int, size: int | None) -> bool:
+    """srun's MPI plugins give an interactive shell the variables of rank 0 too."""
+    return (
+        rank == 0
+        and (size is None or str(size) == os.environ.get("SLURM_STEP_NUM_TASKS"))
+        and not any(mark in os.environ for mark in _MPI_LAUNCHER_MARKS)
+        and in_interactive_step()
+    )
 
 
 def launched_by_open_mpi() -> bool:
