@@ -3,7 +3,6 @@
 Commands import what they use when they run, so that `--help` stays quick.
 """
 
-import io
 import os
 import signal
 import sys
@@ -32,6 +31,7 @@ from partree.cli import (
 )
 from partree.cli.console import say
 from partree.cli.help import GroupedCommand
+from partree.cli.streams import finish_output, let_output_go_unread, prepare_streams
 from partree.comm.environment import is_first_process, others_may_be_waiting
 from partree.errors import InputError, PartreeWarning, without_passwords
 from partree.startup import spare_full_collections
@@ -66,6 +66,7 @@ for command in (
     app.command(cls=GroupedCommand)(command)
 
 _EVERY_RANK_RUNS = {"train", "cv", "update", "sites", "coordinator", "site"}
+_PRINT_ONLY_A_SUMMARY = {*_EVERY_RANK_RUNS, "prune", "experiment", "report"} - {"cv"}
 # A launcher may kill the whole job when one rank fails, so the rank with the message goes first.
 _SPEAKERS_HEAD_START = 0.5
 
@@ -91,14 +92,22 @@ def _partree(
 def main() -> None:
     spare_full_collections()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
+    if _PRINT_ONLY_A_SUMMARY.intersection(sys.argv[1:2]):
+        let_output_go_unread()
     # As an exception, so that drafts are removed and launched ranks are stopped.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     warnings.simplefilter("always", PartreeWarning)
     warnings.showwarning = _show_warning
     try:
-        sys.exit(_run())
+        try:
+            sys.exit(_run())
+        finally:
+            finish_output()
+    except BrokenPipeError:  # the reader, such as head, has all that it wants
+        sys.exit(1)
     except InputError as error:
         _fail(error, 2)
     except OSError as error:

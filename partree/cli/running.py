@@ -23,9 +23,9 @@ Finish = Callable[[], None]  # what rank 0 does last, once no other rank waits f
 
 def relaunch(ranks: int) -> NoReturn:
     """The ranks get this command line, and see that they are under a launcher."""
-    from partree.comm.launcher import run_ranks
+    from partree.comm.launcher import run_ranks_aloud
 
-    raise typer.Exit(run_ranks(ranks, ["-m", "partree", *sys.argv[1:]]).returncode % 256)
+    raise typer.Exit(run_ranks_aloud(ranks, ["-m", "partree", *sys.argv[1:]]) % 256)
 
 
 def run_on_ranks(

@@ -1,15 +1,20 @@
 """Start ranks with the launcher that belongs to the installed MPI library."""
 
 import os
+import re
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, BinaryIO
 
 from partree.comm.environment import NO_MPI
+from partree.comm.lifeline import GRACE_SECONDS, tied_to_this_process
 from partree.errors import InputError
 
 # Open MPI refuses more ranks than cores, and root, unless told; MPICH allows both and ignores
@@ -21,7 +26,8 @@ _ENVIRONMENT = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OPENBLAS_NUM_THREADS": "1",
 }
-_GRACE_SECONDS = 10
+# What ties a process to its own job. New ranks must not inherit it from a Slurm session.
+_OWN_JOB_VARIABLE = re.compile(r"PMI_(RANK|SIZE|FD|JOBID)|PMIX_(RANK|NAMESPACE|SERVER_URI\d*)")
 
 
 def find_launcher() -> list[str]:
@@ -44,7 +50,8 @@ def split_command(command: str) -> list[str]:
 
 
 def rank_environment() -> dict[str, str]:
-    return {**_ENVIRONMENT, **os.environ}
+    own = {name: text for name, text in os.environ.items() if not _OWN_JOB_VARIABLE.fullmatch(name)}
+    return _ENVIRONMENT | own
 
 
 def run_ranks(
@@ -52,29 +59,57 @@ def run_ranks(
     python_arguments: Sequence[str],
     launcher: Sequence[str] | None = None,
     timeout: float | None = None,
-    **streams: Any,
+    **popen: Any,
 ) -> subprocess.CompletedProcess[str]:
     """Run this Python on `ranks` ranks. However this call ends, no rank outlives it."""
     _refuse_inside_mpi()
     # -P: a folder named partree in the working directory must not be taken for the package.
     command = [*(launcher or find_launcher()), "-n", str(ranks), sys.executable, "-P"]
     command += python_arguments
+    # Under nohup, keep the terminal's SIGHUP from the launcher, which may not ignore it.
+    popen["start_new_session"] = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     try:
         job = subprocess.Popen(
-            command, env=rank_environment(), stdin=subprocess.DEVNULL, text=True, **streams
+            command, env=rank_environment(), stdin=subprocess.DEVNULL, text=True, **popen
         )
     except OSError as error:
         raise InputError(f"cannot run the launcher {command[0]}: {error.strerror}") from None
-    try:
-        output, errors = job.communicate(timeout=timeout)
-    except BaseException:
-        job.terminate()  # launchers pass SIGTERM on to their ranks
+    with tied_to_this_process(job):
         try:
-            job.communicate(timeout=_GRACE_SECONDS)
-        except subprocess.TimeoutExpired:
-            job.kill()
-        raise
+            output, errors = job.communicate(timeout=timeout)
+        except BaseException:
+            job.terminate()  # launchers pass SIGTERM on to their ranks
+            try:
+                job.communicate(timeout=GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                job.kill()
+                job.wait()
+            raise
     return subprocess.CompletedProcess(command, job.returncode, output, errors)
+
+
+def run_ranks_aloud(ranks: int, python_arguments: Sequence[str]) -> int:
+    """Copy what the ranks print to `sys.stdout` and `sys.stderr`, and return their exit status.
+
+    The launcher does not get those streams itself, since it ends the job if their reader goes.
+    """
+    with ThreadPoolExecutor(2) as threads, ExitStack() as stack:
+        pipes, copies = {}, []
+        for name in ("stdout", "stderr"):
+            reading, pipes[name] = os.pipe()
+            stack.callback(os.close, pipes[name])
+            copies.append(threads.submit(_copy, reading, getattr(sys, name).buffer))
+        status = run_ranks(ranks, python_arguments, None, None, **pipes).returncode
+    for copy in copies:
+        copy.result()
+    return status
+
+
+def _copy(pipe: int, target: BinaryIO) -> None:
+    with os.fdopen(pipe, "rb", buffering=0) as source:
+        while piece := source.read(2**16):
+            target.write(piece)
+            target.flush()
 
 
 def _refuse_inside_mpi() -> None:
