@@ -127,7 +127,7 @@ def _factors(option: str, given: Any) -> Any:
         return "balanced"
     else:
         pairs = [item.rpartition("=")[::2] for item in given.split(",") if item.strip()]
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, OverflowError):
         if all(str(name).strip() for name, _ in pairs):
             factors = [(str(name).strip(), float(factor)) for name, factor in pairs]
             if all(1e-9 <= factor <= 1e9 for _, factor in factors):

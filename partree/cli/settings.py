@@ -8,7 +8,7 @@ import typer
 from msgspec import Meta
 
 from partree.cli.flags import given
-from partree.configs import patterns_from, read_toml
+from partree.configs import path_from, patterns_from, read_toml
 from partree.data.locations import with_query
 from partree.errors import InputError, suggest
 from partree.options import Options, convert, parse_options
@@ -67,5 +67,5 @@ def _read_config(path: Path, keys: list[str]) -> dict[str, Any]:
         if key in ("data", "validation"):
             settings[key] = patterns_from(path.parent, value)
         elif key in _PATH_KEYS and isinstance(value, str):
-            settings[key] = str(path.parent / Path(value).expanduser())
+            settings[key] = str(path_from(path.parent, value))
     return settings

@@ -11,17 +11,17 @@ from msgspec import Meta
 
 from partree.api.defaults import with_defaults
 from partree.comm.launcher import split_command
-from partree.configs import patterns_from, read_toml
+from partree.configs import path_from, patterns_from, read_toml
 from partree.data.agrawal import LABEL, Agrawal, Recipe
 from partree.data.files import local_files
 from partree.data.locations import refuse_passwords
 from partree.data.roles import split_names
 from partree.data.schema import match_names
 from partree.errors import InputError, suggest
-from partree.options import MAX_ROWS, Options, convert, own_name, parse_options
+from partree.lab.amounts import PositiveCount
+from partree.options import Options, convert, own_name, parse_options
 
 Parameters = dict[str, Any]  # the keys of one case, each with one value
-Rows = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
 Latency = Annotated[float, Meta(ge=0, le=1)]  # seconds
 Bandwidth = Annotated[float, Meta(ge=1e3, le=1e18)]  # bytes a second
 
@@ -40,9 +40,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _Size(msgspec.Struct):
-    ranks: Annotated[int, Meta(ge=1)] = 1
-    rows: Rows | None = None
-    rows_per_rank: Rows | None = None
+    ranks: PositiveCount = 1
+    rows: PositiveCount | None = None
+    rows_per_rank: PositiveCount | None = None
 
 
 class Case(NamedTuple):
@@ -138,7 +138,7 @@ def _case(parameters: Parameters, folder: Path) -> Case:
     refuse_passwords(validation)
     options = msgspec.structs.replace(options, validation=validation)
     if options.scratch:
-        scratch = folder.absolute() / Path(options.scratch).expanduser()
+        scratch = path_from(folder.absolute(), options.scratch)
         options = msgspec.structs.replace(options, scratch=str(scratch))
     if recipe:
         generated = Agrawal(recipe)
@@ -162,7 +162,7 @@ def identity(parameters: Parameters) -> str:
 
 def describe(parameters: Parameters) -> str:
     def spell(key: str, value: Any) -> str:
-        if key.startswith("rows"):
+        if key in ("rows", "rows_per_rank"):
             return f"{value:,}"
         return ",".join(map(str, value)) if isinstance(value, list) else str(value)
 

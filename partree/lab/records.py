@@ -9,16 +9,20 @@ import msgspec
 from msgspec import Meta
 
 from partree.comm.diagnosis import Host
+from partree.configs import is_too_deep
 from partree.errors import InputError
+from partree.lab.amounts import Bytes, Count, PositiveCount, Seconds, Total
 from partree.lab.config import Bandwidth, Latency, Parameters, describe, identity
+from partree.lab.costs.formulas import FORMULAS
 from partree.lab.shape import Shape
-from partree.options import AlgorithmName
+from partree.options import AlgorithmChoice, AlgorithmName
 from partree.strategies import algorithm_named
 from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
 _KEEP_THE_TREE = ("algorithm", "ranks", "layout", "memory", "scratch", "public_bound")
+_CLOCK_SLACK = 1e-3  # seconds
 
 
 class Presentation(msgspec.Struct, frozen=True):
@@ -35,16 +39,26 @@ class Record(Versioned):
 
     status: Literal["ok", "failed", "timeout"]
     parameters: Parameters
-    repeat: int
+    repeat: Count
     started: str
-    wall_seconds: float
+    wall_seconds: Seconds
     sweep: Presentation
     versions: dict[str, str]
     error: str | None = None
 
 
+class _Axes(msgspec.Struct):
+    """The parameters that the report computes with. It only prints the others."""
+
+    algorithm: AlgorithmChoice
+    ranks: PositiveCount
+    rows: PositiveCount = 1
+    rows_per_rank: PositiveCount = 1
+    extra_columns: Count = 0
+
+
 class Traffic(msgspec.Struct):
-    bytes: int
+    bytes: Bytes
 
 
 class _Communication(Traffic):
@@ -53,39 +67,39 @@ class _Communication(Traffic):
 
 
 class _PhaseTime(msgspec.Struct):
-    seconds: float
-    seconds_in_calls: float
+    seconds: Seconds
+    seconds_in_calls: Seconds
 
 
 class _Rank(msgspec.Struct):
-    bytes_received: int
-    bytes_sent_to: list[int]
-    peak_memory_bytes: int
+    bytes_received: Bytes
+    bytes_sent_to: list[Bytes]
+    peak_memory_bytes: Bytes
     by_phase: dict[str, _PhaseTime]
 
 
 class _Seconds(msgspec.Struct):
-    fit: Annotated[float, Meta(gt=0)]
+    fit: Annotated[float, Meta(ge=1e-9, le=1e9)]
 
 
 class _Tree(msgspec.Struct):
     hash: str
-    nodes: int
+    nodes: PositiveCount
 
 
 class Transfers(msgspec.Struct, frozen=True):
     on_disk: bool = False
-    bytes_read: int = 0
-    bytes_written: int = 0
-    passes: float = 0
+    bytes_read: Bytes = 0
+    bytes_written: Bytes = 0
+    passes: Total = 0
 
 
 class Run(Record, kw_only=True):
     """A finished run's line: those keys of its run report that the lab reads."""
 
     algorithm: AlgorithmName
-    ranks: Annotated[int, Meta(ge=1)]
-    rows: int
+    ranks: PositiveCount
+    rows: PositiveCount
     tree: _Tree
     seconds: _Seconds
     communication: _Communication
@@ -154,8 +168,12 @@ def hash_conflicts(records: list[Record]) -> list[str]:
 def _is_torn(last_line: bytes) -> bool:
     try:
         msgspec.json.decode(last_line)
-    except msgspec.DecodeError:
+    except msgspec.ValidationError:  # whole, with a number that is out of range
+        return False
+    except (msgspec.DecodeError, UnicodeDecodeError):
         return True
+    except RecursionError:  # no run wrote it, so it is to be refused and not overwritten
+        return False
     return False
 
 
@@ -163,6 +181,49 @@ def _decode(line: bytes, where: str) -> Record:
     try:
         check_version(line, FORMAT_VERSION, where)
         record = msgspec.json.decode(line, type=Record)
-        return msgspec.json.decode(line, type=Run) if record.status == "ok" else record
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{where} is not the record of a run: {error}") from None
+        if record.status == "ok":
+            record = msgspec.json.decode(line, type=Run)
+        msgspec.convert(record.parameters, _Axes)
+        fault = _find_fault(record)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        fault = str(error)
+    if fault:
+        raise InputError(f"{where} is not the record of a run: {fault}")
+    return record
+
+
+def _find_fault(run: Record) -> str | None:
+    """The first contradiction between values that are each within their bounds."""
+    if is_too_deep(run.parameters):
+        return "its parameters are nested too deeply"
+    if not isinstance(run, Run):
+        return None
+    if (run.algorithm, run.ranks) != (run.parameters["algorithm"], run.parameters["ranks"]):
+        return "its algorithm or ranks are not those of its parameters"
+    if {len(run.per_rank), *(len(rank.bytes_sent_to) for rank in run.per_rank)} != {run.ranks}:
+        return "it does not have one entry for each rank"
+    if any(host.ranks < 1 or host.cores < 1 for host in run.hosts):
+        return "a host has no ranks or no cores"
+    phases = (phase for rank in run.per_rank for phase in rank.by_phase.values())
+    if any(phase.seconds_in_calls > phase.seconds + _CLOCK_SLACK for phase in phases):
+        return "a phase took less time than its calls"
+    sent = run.communication.bytes
+    if sent != sum(sum(rank.bytes_sent_to) for rank in run.per_rank) or (
+        run.ranks > 1 and not sent
+    ):
+        return "its bytes do not add up"
+    if run.shape and not _has_room_for(run, run.shape):
+        return "its shape does not fit it"
+    return None
+
+
+def _has_room_for(run: Run, shape: Shape) -> bool:
+    """Whether the formulas will find each column and level that the shape names."""
+    tested = (place for each in shape.levels for place, _ in each.split_rows + each.going_on_rows)
+    return (
+        run.algorithm in FORMULAS
+        and shape.rows == run.rows
+        and max(tested, default=0) < len(shape.columns)
+        and (run.ranks == 1 or len(shape.levels) <= len(run.communication.by_level))
+        and (run.algorithm == "auto" or not any(each.counted_values for each in shape.columns))
+    )

@@ -18,10 +18,9 @@ from partree.api import sampling
 from partree.api.entry import train
 from partree.configs import patterns_from
 from partree.errors import InputError, PartreeWarning
+from partree.lab.amounts import PositiveCount
 from partree.options import AlgorithmChoice, convert
 from partree.outputs import write_bytes
-
-Count = Annotated[int, Meta(ge=1)]
 
 
 class Study(msgspec.Struct, kw_only=True):
@@ -30,8 +29,8 @@ class Study(msgspec.Struct, kw_only=True):
     target: str
     categorical: list[str] = []
     ignore: list[str] = []
-    size: Count
-    stratum_size: Count
+    size: PositiveCount
+    stratum_size: PositiveCount
     guide: AlgorithmChoice = "c45"
     bins: int | None = None
     algorithm: tuple[AlgorithmChoice, ...] = ("c45", "cart")

@@ -1,15 +1,17 @@
 """What the cost formulas know about a run: its table and its tree, and nothing that was metered."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.growth.task import Limits
+from partree.lab.amounts import Count, PositiveCount, Share, Total
 from partree.lists.counted_columns import find_counted
 from partree.options import Layout, Options
 from partree.subtrees.handoff import Handoff
@@ -22,21 +24,22 @@ _LEAST_TIE = 0.02  # a shorter run of equal values moves a column's traffic by u
 
 
 class ColumnShape(msgspec.Struct, frozen=True, omit_defaults=True):
-    n_codes: int = 0  # 0 in a numeric column that has no bins
+    n_codes: Count = 0  # 0 in a numeric column that has no bins
     is_binned: bool = False
-    value_bytes: int = 4
+    value_bytes: Literal[4, 8] = 4
     has_missing: bool = False
-    ties: list[tuple[float, float]] = []  # each long run's start and length, as shares of the list
-    counted_values: int = 0  # if `auto` counts the column in place of listing it
+    # Each long run's start and length, as shares of the list.
+    ties: list[tuple[Share, Annotated[float, Meta(ge=1e-4, le=1)]]] = []
+    counted_values: Count = 0  # if `auto` counts the column in place of listing it
 
 
 class LevelShape(msgspec.Struct, frozen=True):
-    node_sizes: list[tuple[int, float]]  # (open nodes, their rows), in groups of about one size
-    splits: int
-    split_rows: list[tuple[int, float]]  # (column, the rows of the nodes that it split)
-    smaller_rows: float  # of each split's smaller child
-    subset_codes: int
-    going_on_rows: list[tuple[int, float]] = []  # as split_rows, where a child may split again
+    node_sizes: list[tuple[Count, Total]]  # (open nodes, their rows), in groups of about one size
+    splits: Count
+    split_rows: list[tuple[Count, Total]]  # (column, the rows of the nodes that it split)
+    smaller_rows: Total  # of each split's smaller child
+    subset_codes: Count
+    going_on_rows: list[tuple[Count, Total]] = []  # as split_rows, where a child may split again
 
     @property
     def nodes(self) -> int:
@@ -50,18 +53,18 @@ class LevelShape(msgspec.Struct, frozen=True):
 class SubtreeShape(msgspec.Struct, frozen=True):
     """The part of the tree that `auto` leaves to single ranks."""
 
-    rows: float
-    searched_rows: float  # summed over its nodes
-    nodes: int
-    subset_codes: int
+    rows: Total
+    searched_rows: Total  # summed over its nodes
+    nodes: Count
+    subset_codes: Count
 
 
 class Shape(msgspec.Struct, frozen=True):
-    rows: int
-    classes: int
-    columns: list[ColumnShape]
+    rows: PositiveCount
+    classes: PositiveCount
+    columns: Annotated[list[ColumnShape], Meta(min_length=1)]
     levels: list[LevelShape]  # of the nodes that all ranks share
-    bins: int = 0
+    bins: Count = 0
     layout: Layout | None = None
     subtrees: SubtreeShape | None = None
 

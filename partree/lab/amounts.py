@@ -1,0 +1,14 @@
+"""The numbers in a record of a run, with bounds that no real run comes near."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from partree.options import MAX_ROWS
+
+Count = Annotated[int, Meta(ge=0, le=MAX_ROWS)]
+PositiveCount = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
+Bytes = Annotated[int, Meta(ge=0, le=2**62)]
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+Total = Annotated[float, Meta(ge=0, le=2**62)]  # such as rows, summed over nodes
+Share = Annotated[float, Meta(ge=0, le=1)]
