@@ -1,14 +1,17 @@
 """python -m benchmarks.stress [PART ...]: extreme shapes, through the real command line.
 
-It fails if a run fails, or if two runs that must grow one tree do not.
+It fails if a run fails, if two runs that must grow one tree do not, or if a damaged file is
+neither loaded right nor refused. FUZZ_SEED in the environment chooses other damage.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from typing import get_args
 from unittest import mock
@@ -23,6 +26,7 @@ from benchmarks.one_host import confine_mpi
 from benchmarks.timing import timed
 from partree.options import AlgorithmName, Format
 from partree.strategies import algorithm_named
+from tests.fuzz import harness
 
 
 def start(line):
@@ -130,9 +134,26 @@ def neighbours():
         raise SystemExit("the scratch folder was not used, or is not empty")
 
 
+def fuzz():
+    """The loaders of stored files, for far longer than the tests do."""
+    seed, folder, failures = int(os.environ.get("FUZZ_SEED", 2)), Path(tempfile.mkdtemp()), 0
+    for name in harness.target_names():
+        target = harness.target_named(name)
+        runs = {name: (target.samples, 50 * target.QUICK_INPUTS)}
+        if hasattr(target, "slow_samples"):
+            runs[f"{name}, slow"] = (target.slow_samples, target.QUICK_INPUTS)
+        for title, (samples, inputs) in runs.items():
+            seconds, tally = timed(partial(harness.fuzz, samples, inputs, folder / title, seed))
+            print(f"{seconds:4.0f} s  {title}: {tally}", flush=True)
+            failures += len(tally.failures)
+    if failures:
+        raise SystemExit(f"the {failures} inputs that failed are kept in {folder}")
+    shutil.rmtree(folder)
+
+
 if __name__ == "__main__":
     confine_mpi()
-    parts = {part.__name__: part for part in (neighbours, classes, nodes, columns, ranks)}
+    parts = {part.__name__: part for part in (neighbours, classes, nodes, columns, ranks, fuzz)}
     for name in sys.argv[1:] or parts:
         print(f"\n### {name}\n", flush=True)
         with tempfile.TemporaryDirectory() as folder, chdir(folder):

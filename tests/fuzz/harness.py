@@ -2,7 +2,8 @@
 
 A target is a file in targets/. Its `samples(folder)` writes sound files into an empty folder, which
 is also the working directory, and returns a `Sample` for each way to damage and use one of them.
-Its `QUICK_INPUTS` is the length of the run in `make test`.
+Its `QUICK_INPUTS` is the length of the run in `make test`. Any `slow_samples(folder)` are only for
+`make stress`.
 
 Inputs are tried in a forked child, so a crash or a hang fails one input and the run goes on.
 """
@@ -22,12 +23,15 @@ import warnings
 from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+import typer
 
 from partree import InputError
+from partree.cli import app
 from tests.fuzz import targets
 
 CPU_SECONDS = 30
@@ -89,13 +93,16 @@ def fuzz(make_samples, inputs, folder, seed=0, cpu_seconds=CPU_SECONDS):
 
 def command(*arguments):
     """Run the command line in this process. Returns its status, or raises InputError for 2."""
-    from partree.cli import app
-
     sys.argv = ["partree", *map(str, arguments)]
-    status = app(sys.argv[1:], prog_name="partree", standalone_mode=False) or 0
+    status = _command_line()(sys.argv[1:], prog_name="partree", standalone_mode=False) or 0
     if status == 2:
         raise InputError("exit 2")
     return status
+
+
+@cache
+def _command_line():
+    return typer.main.get_command(app)
 
 
 class _Run(NamedTuple):
@@ -110,7 +117,7 @@ class _Run(NamedTuple):
         return sample, sample.mutate(sound, random.Random(f"{self.seed} {number}"))
 
     def outcomes(self, numbers):
-        """Of these inputs, up to the first that fails."""
+        """Of these inputs, up to the first that ends the child."""
         context = multiprocessing.get_context("fork")
         receiver, sender = context.Pipe(duplex=False)
         child = context.Process(target=self._in_child, args=(numbers, sender))
@@ -121,7 +128,7 @@ class _Run(NamedTuple):
                 raise AssertionError(f"a sound file was not loaded: {outcome}")
             for _ in numbers:
                 yield (outcome := _receive(receiver, child))
-                if outcome not in ("loaded", "refused"):
+                if child.exitcode is not None:
                     return
         finally:
             child.kill()
@@ -130,6 +137,7 @@ class _Run(NamedTuple):
 
     def _in_child(self, numbers, sender):
         faulthandler.disable()
+        os.fsync = lambda _: None  # which would take most of the time
         warnings.simplefilter("ignore")
         sys.stdout = sys.stderr = Path(os.devnull).open("w", errors="backslashreplace")  # noqa: SIM115
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -155,7 +163,6 @@ class _Run(NamedTuple):
                 sender.send("refused")
             except Exception:
                 sender.send(traceback.format_exc(limit=-6)[-3000:])
-                return
 
     def _use(self, sample, content):
         copy = self.folder / "damaged"
