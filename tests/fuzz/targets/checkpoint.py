@@ -1,0 +1,43 @@
+"""Checkpoints, as `train` resumes them: with checksums, and with none as the first release had."""
+
+import json
+from functools import partial
+
+import partree
+from tests.budgets import every_checkpoint
+from tests.fuzz.harness import Sample
+from tests.fuzz.mutations import mutate_json
+from tests.tables import large_mixed
+
+QUICK_INPUTS = 40
+
+_TABLE = large_mixed(300)
+_RUNS = {
+    "checked": {"algorithm": "sprint", "prune": "none"},
+    "auto": {"algorithm": "auto", "prune": "none"},
+    "rainforest": {"algorithm": "rainforest", "prune": "none", "min_samples_leaf": 3},
+    "public": {"algorithm": "sprint", "prune": "public"},
+}
+
+
+def samples(folder):
+    found = []
+    for name, options in _RUNS.items():
+        model, saved = every_checkpoint(_TABLE, folder / name, **options | {"algorithm": "sprint"})
+        content = saved[2] if name == "checked" else _without_checksums(saved[2])
+        (folder / name / "checkpoint.json").write_bytes(content)
+        resume = partial(_resume, name, options, model.hash)
+        found.append(Sample(f"{name}/checkpoint.json", mutate_json, resume))
+    return found
+
+
+def _without_checksums(content):
+    document = json.loads(content)
+    del document["checksum"], document["model"]["checksum"]
+    return json.dumps(document).encode()
+
+
+def _resume(name, options, expected):
+    model = partree.train(_TABLE, "class", checkpoint=name, **options)
+    assert model.report["resumed_nodes"] > 1
+    assert model.hash == expected
