@@ -10,6 +10,7 @@ from partree.data.categories import typed_classes
 from partree.data.dialect import for_new_rows
 from partree.data.features import read_features
 from partree.data.files import local_files
+from partree.data.snapshots import one_snapshot
 from partree.data.source import Batch
 from partree.data.writing import check_table_path, write_table
 from partree.export.explanations import explain
@@ -21,6 +22,7 @@ _OUTPUT_CELLS = 2**22
 _CELLS_A_TEST = 4  # in an explanation
 
 
+@one_snapshot()
 def write_predictions(
     model: Path,
     data: list[str],

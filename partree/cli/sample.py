@@ -34,16 +34,18 @@ def sample(
     from partree.api import sampling
     from partree.api.entry import train
     from partree.data.files import local_files
+    from partree.data.snapshots import one_snapshot
     from partree.data.writing import check_table_path
 
     data = with_query(data, context.params["query"])
     check_table_path(output, local_files(data))
     columns = flags.given(context, "categorical", "ignore", *flags.READING)
     options = parse_options({"target": target} | columns)
-    sources = sampling.check_copying(data, options, output)
-    ranks = context.params["ranks"]
-    model = train(data, target, ranks=ranks, algorithm=guide, bins=bins, **columns)
-    strata = sampling.find_strata(model, data, stratum_size)
-    chosen = sampling.draw(strata, size, seed)
-    sampling.copy_rows(sources, chosen, output, not options.no_header, raw_text)
+    with one_snapshot():  # so that the rows that are copied are those that were drawn
+        sources = sampling.check_copying(data, options, output)
+        ranks = context.params["ranks"]
+        model = train(data, target, ranks=ranks, algorithm=guide, bins=bins, **columns)
+        strata = sampling.find_strata(model, data, stratum_size)
+        chosen = sampling.draw(strata, size, seed)
+        sampling.copy_rows(sources, chosen, output, not options.no_header, raw_text)
     say(f"guide: {describe_size(model)}\ndrew {size:,} rows from {strata.max() + 1:,} strata")
