@@ -36,7 +36,8 @@ class UnseenClasses:
             self.example = distinct[places[0]]
         self.predicted += np.bincount(predicted, minlength=len(self.predicted))
         hashes = np.frombuffer(b"".join(map(_hash_of, distinct)), np.uint64)
-        self._hashes = np.union1d(self._hashes, hashes)[:_MOST_COUNTED]
+        merged = np.sort(np.concatenate([self._hashes, hashes]))  # far quicker than np.union1d
+        self._hashes = merged[np.append(True, merged[1:] != merged[:-1])][:_MOST_COUNTED]
         if self.count > MOST_LISTED:
             self._by_label.clear()
             return
