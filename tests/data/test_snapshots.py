@@ -80,7 +80,7 @@ def test_sqlite_without_a_log_holds_writers_off_until_the_rows_are_read(tmp_path
         refused.append(caught)
 
     before_each_pass(monkeypatch, try_to_write)
-    assert partree.train(f"{uri}#{name}", "y").classes.tolist() == ["a", "b"]
+    assert partree.train(f"{uri}#{name}", "y", prune="none").classes.tolist() == ["a", "b"]
     assert refused
     rewrite(uri, name)
 

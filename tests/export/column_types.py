@@ -13,7 +13,16 @@ def numbers(rng):
 
 
 def floats(rng):
-    return [*numbers(rng), "0.1", "0.10000001", "-0.0", "NaN", "Infinity", "-Infinity"]
+    return [
+        *numbers(rng),
+        "0.1",
+        "0.10000001",
+        "417025.875",
+        "-0.0",
+        "NaN",
+        "Infinity",
+        "-Infinity",
+    ]
 
 
 def integers(rng):

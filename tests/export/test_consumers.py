@@ -40,7 +40,7 @@ def test_sqlite(name, dialect):
     assert [row[-1] for row in found] == expected
 
 
-@pytest.mark.parametrize("dialect", [None, "duckdb"])
+@pytest.mark.parametrize("dialect", [None, pytest.param("duckdb", marks=pytest.mark.thorough)])
 @every_case
 def test_duckdb(name, dialect):
     model, rows, expected = case(name)
@@ -51,7 +51,7 @@ def test_duckdb(name, dialect):
     assert found["prediction"].to_pylist() == expected
 
 
-@pytest.mark.parametrize("dialect", [None, "postgresql"])
+@pytest.mark.parametrize("dialect", [None, pytest.param("postgresql", marks=pytest.mark.thorough)])
 @every_case
 def test_postgresql(name, dialect, postgres):
     model, rows, expected = case(name)

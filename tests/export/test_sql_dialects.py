@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import partree
+from tests import commands
 from tests.export.engines import ENGINES, engine
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
@@ -82,6 +83,23 @@ def test_text_that_sql_cannot_parse_fails_the_query(dialect, trained, request):
         database.fill("text", ["31/01/2024"], ["?"])
         with pytest.raises(Exception, match="31/01/2024"):
             database.predictions(model.export("sql", dialect=dialect))
+
+
+def test_portable_sql_compares_numbers_that_sqlite_imported_as_text(request):
+    model = partree.train({"x": [9.0, 10.0, None], "y": list("abc")}, "y", prune="none")
+    with engine("sqlite", request) as database:
+        database.fill("text", ["9", "10", "NA"], "???")
+        assert database.predictions(model.export("sql")) == list("abc")
+
+
+@pytest.mark.thorough
+def test_the_command_takes_a_dialect(tmp_path):
+    model = partree.train({"x": [1, 2], "y": list("ab")}, "y", prune="none")
+    model.save(tmp_path / "model.json")
+    printed = commands.partree(
+        "export", tmp_path / "model.json", "--format=sql", "--dialect=duckdb"
+    )
+    assert printed.stdout == model.export("sql", dialect="duckdb") != model.export("sql")
 
 
 def test_postgresql_that_rounds_the_text_of_floats_fails_the_query(request):

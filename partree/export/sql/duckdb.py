@@ -5,6 +5,7 @@ import decimal
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import zip_longest
 
 from partree.data.schema import Column
 from partree.export.sql.literals import case, constant, name
@@ -24,7 +25,7 @@ _HAS_ZONE = "'(?i):[0-9.]+ ?(z|utc|[+-][0-9:]+)$'"
 
 class _DuckdbCell(Cell):
     def let(self, label: str, expression: str) -> str:
-        """A SELECT may use its own earlier names, so all columns' steps stand side by side."""
+        """All columns' steps stand side by side, so a label holds its column's name."""
         return super().let(_helper_name(self.column, label), expression)
 
     def text(self) -> str:
@@ -73,8 +74,8 @@ class _DuckdbCell(Cell):
     def is_boolean(self) -> str:
         return self._has_type("BOOLEAN")
 
-    def shortest_float(self) -> str:
-        return self.let("shortest", f"nullif(TRY_CAST({self.text()} AS DOUBLE), 'NaN')")
+    def is_float32(self) -> str:
+        return self._has_type("FLOAT")
 
     def parsed_number(self, text: str) -> str:
         return f"CAST({text} AS DOUBLE)"
@@ -124,12 +125,16 @@ class Duckdb(ReadingDialect):
     def _select_with_cells(self, outputs: dict[str, str]) -> Iterator[str]:
         for cell in self._cells:
             cell.let("value", cell.value(self._marks))
-        steps = {label: step for cell in self._cells for label, step in cell.steps.items()}
-        yield "SELECT v.* EXCLUDE (" + ", ".join(steps) + "),"
+        labels = [label for cell in self._cells for label in cell.steps]
+        yield f"SELECT v.* EXCLUDE ({', '.join(labels)}),"
         yield ", ".join(f"{value} AS {key}" for key, value in outputs.items())
-        yield "FROM (SELECT"
-        yield from (f"  {step} AS {label}," for label, step in steps.items())
-        yield f"  t.* FROM {self._table} AS t) AS v"
+        # A subquery for every column's nth step. In one SELECT, each use of a step would copy it.
+        layers = list(zip_longest(*(cell.steps.items() for cell in self._cells)))
+        for layer in reversed(layers):
+            yield "FROM (SELECT"
+            yield from (f"  {step} AS {label}," for label, step in filter(None, layer))
+            yield "  t.*"
+        yield f"FROM {self._table}{' AS t)' * len(layers)} AS v"
 
 
 def _helper_name(column: Column, label: str) -> str:
@@ -155,4 +160,9 @@ def _as_duckdb_writes(category: str) -> str:
         r"<value out of range: (-?)(2147483647|9223372036854775807)>", category
     ):
         return f"{found[1]}infinity"
+    # With a zone, Arrow's text for the infinities overflows into one of two years.
+    if found := re.fullmatch(
+        r"(?:32103|-28164)-.*[.](?:(775807|224191)|775809|224193)\D.*", category
+    ):
+        return "infinity" if found[1] else "-infinity"
     return category

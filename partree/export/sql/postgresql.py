@@ -39,16 +39,6 @@ class _PostgresqlCell(Cell):
         return case(branches, text)
 
     def number(self) -> str:
-        exact = (self._has_type("float4"), f"nullif({self.text()}::float4, 'NaN')::float8")
-        return self.let("number", case([exact], self.shortest_float()))
-
-    def is_float(self) -> str:
-        return self._has_type(_FLOATS)
-
-    def is_boolean(self) -> str:
-        return self._has_type("bool")
-
-    def shortest_float(self) -> str:
         text = self.text()
         is_float = self._has_type("float4, float8")
         branches = [
@@ -56,11 +46,21 @@ class _PostgresqlCell(Cell):
                 f"{is_float} AND current_setting('extra_float_digits')::int < 1",
                 f"('SET extra_float_digits = 1, or floats are rounded: ' || {text})::float8",
             ),
+            (self.is_float32(), f"nullif({text}::float4, 'NaN')::float8"),
             (self._has_type("money"), f"{text}::money::numeric::float8"),
             (self._has_type("interval"), f"extract(epoch FROM {text}::interval)::float8"),
             (self._has_type(f"{_INTEGERS}, {_FLOATS}"), f"nullif({text}::float8, 'NaN')"),
         ]
-        return self.let("shortest", case(branches))
+        return self.let("number", case(branches))
+
+    def is_float(self) -> str:
+        return self._has_type(_FLOATS)
+
+    def is_boolean(self) -> str:
+        return self._has_type("bool")
+
+    def is_float32(self) -> str:
+        return self._has_type("float4")
 
     def parsed_number(self, text: str) -> str:
         return f"{text}::float8"

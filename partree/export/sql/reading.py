@@ -7,7 +7,6 @@ of `Cell` has one database's types and functions.
 """
 
 import math
-import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -25,7 +24,7 @@ from partree.export.sql.literals import case, constant, iso_text, listed, name
 SPACES = (9, 10, 11, 12, 13, 32, 160)  # the code points that are trimmed
 END_OF_DAY = "<value out of range: 86400000000>"  # 24:00:00, as Arrow writes it
 
-_WRITTEN_IN_FULL = 1e10  # Arrow writes larger floats with an exponent
+_WHOLE_IN_ANY_FLOAT = 2**24  # below this, Arrow writes a whole float as it does an integer
 
 
 class Cell(ABC):
@@ -71,8 +70,8 @@ class Cell(ABC):
     def is_boolean(self) -> str: ...
 
     @abstractmethod
-    def shortest_float(self) -> str:
-        """As `number`, but a 4-byte float gives the double that has the same shortest digits."""
+    def is_float32(self) -> str | None:
+        """None if the database has no such type."""
 
     @abstractmethod
     def parsed_number(self, text: str) -> str: ...
@@ -123,24 +122,34 @@ class Cell(ABC):
         return case(branches, case(matches, word, of=self.loosened(word)))
 
     def _float_word(self, book: Codebook) -> str:
-        """Databases write floats in their own ways, so all but whole ones are found by value."""
-        number, categories = self.shortest_float(), self.column.categories
-        is_whole = (
-            f"abs({number}) < {self.constant(_WRITTEN_IN_FULL)} AND {number} = round({number})"
+        """Databases write floats in their own ways, so all but small whole ones go by value."""
+        number, categories = self.number(), self.column.categories
+        values = PLAIN.parse(pa.array(categories, pa.string())).drop_null().unique()
+
+        def by_value(floats: pa.Array) -> list[tuple[str, str]]:
+            pairs = zip(floats.to_pylist(), floats.cast(pa.string()).to_pylist(), strict=True)
+            return [
+                (self.constant(value), self.constant(categories[code]))
+                for value, word in pairs
+                if not (value.is_integer() and abs(value) < _WHOLE_IN_ANY_FLOAT)
+                and (code := book.code(word)) != UNSEEN
+            ]
+
+        unseen = "another number"
+        while book.code(unseen) != UNSEEN:
+            unseen += "?"
+        of_4_bytes, of_8_bytes = (
+            case(by_value(floats), self.constant(unseen), of=number)
+            for floats in (values.cast(pa.float32()).unique(), values)
         )
+        is_whole = f"abs({number}) < {_WHOLE_IN_ANY_FLOAT} AND {number} = round({number})"
         branches = [
             (f"{number} IS NULL", "NULL"),
             (is_whole, f"CAST(CAST({number} AS BIGINT) AS TEXT)"),
         ]
-        values = PLAIN.parse(pa.array(categories, pa.string())).drop_null().unique()
-        for value, word in zip(values.to_pylist(), values.cast("str").to_pylist(), strict=True):
-            if not re.fullmatch(r"-?\d+", word) and book.code(word) != UNSEEN:
-                category = categories[book.code(word)]
-                branches.append((f"{number} = {self.constant(value)}", self.constant(category)))
-        unseen = "another number"
-        while book.code(unseen) != UNSEEN:
-            unseen += "?"
-        return case(branches, self.constant(unseen))
+        if of_4_bytes != of_8_bytes and (is_narrow := self.is_float32()):
+            branches.append((is_narrow, of_4_bytes))
+        return case(branches, of_8_bytes)
 
 
 class ReadingDialect:

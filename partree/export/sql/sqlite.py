@@ -27,8 +27,8 @@ class _SqliteCell(Cell):
     def is_boolean(self) -> str:
         return "0"
 
-    def shortest_float(self) -> str:
-        return f"CAST({self._cell()} AS REAL)"
+    def is_float32(self) -> None:
+        return None
 
     def parsed_number(self, text: str) -> str:
         """A cast never fails, but a comparison turns only well-formed text into a number."""
