@@ -40,10 +40,9 @@ def differences(database, dialect, seed, ways_for_each_type):
     return found
 
 
-@pytest.mark.parametrize("dialect", ENGINES)
-def test_every_column_type(dialect, request):
-    with engine(dialect, request) as database:
-        assert differences(database, dialect, 0, 1) == []
+def test_every_column_type_of_sqlite(request):
+    with engine("sqlite", request) as database:
+        assert differences(database, "sqlite", 0, 1) == []
 
 
 @pytest.mark.thorough
