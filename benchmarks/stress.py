@@ -139,7 +139,7 @@ def fuzz():
     seed, folder, failures = int(os.environ.get("FUZZ_SEED", 2)), Path(tempfile.mkdtemp()), 0
     for name in harness.target_names():
         target = harness.target_named(name)
-        runs = {name: (target.samples, 50 * target.QUICK_INPUTS)}
+        runs = {name: (target.samples, 100 * target.QUICK_INPUTS)}
         if hasattr(target, "slow_samples"):
             runs[f"{name}, slow"] = (target.slow_samples, target.QUICK_INPUTS)
         for title, (samples, inputs) in runs.items():

@@ -1,6 +1,6 @@
 """What the cost formulas know about a run: its table and its tree, and nothing that was metered."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -26,7 +26,7 @@ _LEAST_TIE = 0.02  # a shorter run of equal values moves a column's traffic by u
 class ColumnShape(msgspec.Struct, frozen=True, omit_defaults=True):
     n_codes: Count = 0  # 0 in a numeric column that has no bins
     is_binned: bool = False
-    value_bytes: Literal[4, 8] = 4
+    value_bytes: Annotated[int, Meta(ge=4, le=8)] = 4
     has_missing: bool = False
     # Each long run's start and length, as shares of the list.
     ties: list[tuple[Share, Annotated[float, Meta(ge=1e-4, le=1)]]] = []

@@ -12,7 +12,7 @@ from msgspec import Meta
 from partree.data.categories import typed_classes
 from partree.data.schema import Schema
 from partree.errors import InputError
-from partree.options import MAX_ROWS, Options
+from partree.options import MAX_ROWS, Options, own_name
 from partree.tree.digest import model_checksum, tree_hash
 from partree.tree.splits import Splits, Surrogates
 from partree.tree.tree import Rules, Tree, Unseen
@@ -119,7 +119,8 @@ def decode_model(encoded: bytes, path: Path) -> tuple[Tree, Schema, Options]:
         ) from None
     if fault := find_fault(tree, document.schema) or _mismatch(tree, document):
         raise InputError(f"{path} is damaged: {fault}")
-    return tree, document.schema, document.options
+    algorithm = own_name(document.options.algorithm)
+    return tree, document.schema, msgspec.structs.replace(document.options, algorithm=algorithm)
 
 
 def _mismatch(tree: Tree, document: _Document) -> str | None:

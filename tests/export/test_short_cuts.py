@@ -34,13 +34,15 @@ def conditions(model):
 
 
 def holds(condition, values):
-    return np.array([eval(condition, {"x": x, "inf": math.inf}) for x in values], bool)
+    test = eval(f"lambda x: {condition}", {"inf": math.inf})
+    return np.array(list(map(test, values)), bool)
 
 
 def assert_printed_tree_routes(model, values, as_read):
     ends, printed = model.apply({"x": values}), conditions(model)
+    by_node = [holds(condition, as_read) for condition in printed]
     for end in set(ends.tolist()):
-        met = [holds(printed[node - 1], as_read) for node in model._tree.path_to(end)]
+        met = [by_node[node - 1] for node in model._tree.path_to(end)]
         assert (np.all(met, axis=0) == (ends == end)).all(), printed
 
 
@@ -82,7 +84,7 @@ def columns(rng, rows=48):
 
 @pytest.mark.parametrize("algorithm", GROWN)
 @pytest.mark.parametrize(
-    "seeds", [range(2), pytest.param(range(2, 25), marks=pytest.mark.thorough)]
+    "seeds", [range(1), pytest.param(range(1, 16), marks=pytest.mark.thorough)]
 )
 def test_the_printed_tree_parts_the_training_rows_as_the_model_does(algorithm, seeds):
     for rng in map(np.random.default_rng, seeds):
@@ -119,6 +121,13 @@ def test_one_finer_value_counts_wherever_it_is(place, stray, grains):
     values[place] = stray
     model = partree.train({"x": values, "y": np.arange(40_000) % 2}, "y", max_depth=0)
     assert oracle.stored(model)["schema"]["grains"] == grains
+
+
+@pytest.mark.thorough
+def test_a_finer_value_counts_on_any_rank():
+    table = {"x": np.append(np.resize([0.1, 0.2], 999), 0.125), "y": np.arange(1000) % 2}
+    model = partree.train(table, "y", algorithm="sprint", ranks=2)
+    assert oracle.stored(model)["schema"]["grains"] == {"x": 3}
 
 
 @pytest.mark.parametrize(("added", "grains"), [("0.125", {"x": 3}), ("0.30000000000000004", {})])

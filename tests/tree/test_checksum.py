@@ -65,3 +65,10 @@ def test_a_new_option_with_a_default_leaves_checksums_valid(model, tmp_path, mon
 def test_a_stored_checksum_still_holds():
     assert json.loads(WITH_A_CHECKSUM.read_text())["checksum"]
     assert partree.load(WITH_A_CHECKSUM).predict(TABLE).tolist() == TABLE["y"]
+
+
+def test_an_unchecked_file_may_name_its_algorithm_as_the_flag_does(model, tmp_path):
+    document = oracle.stored(model)
+    del document["checksum"]
+    document["options"]["algorithm"] = "sliq"
+    assert reloaded(document, tmp_path).prune("mdl").options["algorithm"] == "sliq-r"

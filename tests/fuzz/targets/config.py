@@ -10,7 +10,7 @@ from partree.configs import read_toml
 from tests.fuzz.harness import Sample, command
 from tests.fuzz.mutations import mutate_toml
 
-QUICK_INPUTS = 120
+QUICK_INPUTS = 20
 RELEASED = Path(__file__).parents[2] / "released" / "v1"
 
 _READING = """

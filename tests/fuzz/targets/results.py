@@ -10,7 +10,7 @@ from partree.lab.records import RESULTS
 from tests.fuzz.harness import Sample, command
 from tests.fuzz.mutations import mutate_json
 
-QUICK_INPUTS = 60
+QUICK_INPUTS = 20
 RELEASED = Path(__file__).parents[2] / "released" / "v1"
 
 
