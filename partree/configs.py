@@ -30,14 +30,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"{path} is not a TOML file: {error}") from None
-    settings: dict[str, Any] = {}
-    for spelt, value in document.items():
-        if (key := spelt.replace("-", "_")) in settings:
-            raise InputError(f"{path} has the key {key!r} twice, in two spellings")
+    for key, value in document.items():
         if any("\0" in item for item in _as_list(value) if isinstance(item, str)):
             raise InputError(f"in {path}, {key} has a null character")
-        settings[key] = value
-    return settings
+    return {key.replace("-", "_"): value for key, value in document.items()}
 
 
 def is_too_deep(value: object, depth: int = 0) -> bool:

@@ -10,10 +10,9 @@ from partree.configs import path_from, patterns_from, read_toml
         ("na = " + "[" * 100_000 + "]" * 100_000, "nested too deeply"),
         ("na = " + "{a=" * 50 + "1" + "}" * 50, "nested too deeply"),
         ("na" + ".a" * 100_000 + " = 1", "nested too deeply"),
-        ("max-depth = 2\nmax_depth = 3", "'max_depth' twice"),
         ('output = "a\\u0000"', "null character"),
     ],
-    ids=["lists", "tables", "dotted key", "two spellings", "null"],
+    ids=["lists", "tables", "dotted key", "null"],
 )
 def test_what_is_no_config_is_refused(text, cause, tmp_path):
     (tmp_path / "config.toml").write_text(text)
