@@ -9,7 +9,7 @@ from partree.kernels.arrays import Floats, Ints, IntTable, at
 from partree.kernels.jit import helper, inlined, kernel
 from partree.kernels.members import Columns, Findings, Listed, Members, list_node, values_at
 from partree.kernels.scoring import LEFT, RIGHT, Scoring, for_column, rows_in
-from partree.kernels.subsets import SubsetRoom, best_subset
+from partree.kernels.subsets import SubsetRoom, best_subset, better_than_prefixes
 from partree.kernels.sweeps import score_counts
 
 NO_SIDE = 2  # as a label, for a row whose primary value is missing
@@ -51,6 +51,8 @@ def search_primaries(
                 continue
             n_codes = _fill_table(listed, size, room)
             merit = best_subset(room, n_codes, known, own) if n_codes > 1 else 0.0
+            if n_codes > 1 and known.size > 2:  # rpart goes by the table's classes, not the node's
+                merit = better_than_prefixes(room, n_codes, known, own, merit)
             out.merit[column, node], out.cut[column, node], floor = merit, np.nan, max(floor, merit)
             for code in room.codes[:n_codes]:
                 n_listed += _list(subsets[n_listed], column, node, code, room.branch[code])

@@ -6,9 +6,19 @@ import numpy as np
 
 from partree.kernels.arrays import Counts, Floats, Ints
 from partree.kernels.jit import helper, inlined
-from partree.kernels.scoring import LEFT, RIGHT, Scoring, score_of, term, weighed_gain
+from partree.kernels.scoring import (
+    LEFT,
+    RIGHT,
+    Scoring,
+    rounding_margin,
+    score_of,
+    term,
+    weighed_gain,
+)
 
 MAX_EXHAUSTIVE_CATEGORIES = 10
+# The greedy search takes time in proportion to categories x their different class counts.
+_MAX_GREEDY_CATEGORIES, _MAX_GREEDY_RUNS = 4096, 256
 
 
 class SubsetRoom(NamedTuple):
@@ -38,20 +48,45 @@ def subset_room(categories: int, classes: int) -> SubsetRoom:
 @helper
 def best_subset(room: SubsetRoom, n_codes: int, total: Ints, scoring: Scoring) -> float:
     """Search the first `n_codes` of `room.codes`, set `room.branch`, and return the score."""
+    codes, labels = room.codes[:n_codes], room.labels[: _list_labels(room, total)]
+    for i in range(n_codes):
+        room.branch[codes[i]] = RIGHT
+    if labels.size == 2:
+        return _best_prefix(room, codes, labels, total, scoring)
+    if n_codes <= MAX_EXHAUSTIVE_CATEGORIES:
+        return _best_of_all(room, codes, labels, total, scoring, -np.inf)
+    n_runs = _find_equal_runs(room, codes, labels)
+    if n_codes > _MAX_GREEDY_CATEGORIES and n_runs > _MAX_GREEDY_RUNS:
+        return _best_in_batches(room, codes, labels, total, scoring)
+    return _best_greedy(room, n_runs, labels, total, scoring)
+
+
+@helper
+def better_than_prefixes(
+    room: SubsetRoom, n_codes: int, total: Ints, scoring: Scoring, score: float
+) -> float:
+    """After `best_subset` gave `score`: if it tried only prefixes, try all subsets of a few codes.
+
+    One that is no prefix can win only where `min_leaf` rules the best prefix out.
+    """
+    labels = room.labels[: _list_labels(room, total)]
+    if labels.size != 2 or n_codes > MAX_EXHAUSTIVE_CATEGORIES or scoring.min_leaf == 1:
+        return score
+    to_beat = score + rounding_margin(scoring, score) if score > -np.inf else score
+    found = _best_of_all(room, room.codes[:n_codes], labels, total, scoring, to_beat)
+    return found if found > to_beat else score
+
+
+@inlined
+def _list_labels(room: SubsetRoom, total: Ints) -> int:
+    """Put the node's classes in `room.labels`, and count them. The left side starts empty."""
     n_labels = 0
     for label in range(total.size):
         room.left[label] = 0
         if total[label]:
             room.labels[n_labels] = label
             n_labels += 1
-    codes, labels = room.codes[:n_codes], room.labels[:n_labels]
-    for i in range(n_codes):
-        room.branch[codes[i]] = RIGHT
-    if n_labels == 2:
-        return _best_prefix(room, codes, labels, total, scoring)
-    if n_codes <= MAX_EXHAUSTIVE_CATEGORIES:
-        return _best_of_all(room, codes, labels, total, scoring)
-    return _best_greedy(room, codes, labels, total, scoring)
+    return n_labels
 
 
 @helper
@@ -78,10 +113,10 @@ def _best_prefix(
 
 @helper
 def _best_of_all(
-    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring
+    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring, to_beat: float
 ) -> float:
     """Subsets in counting order. The last category stays right, as mirror images score alike."""
-    best_score, best_members = -np.inf, 0
+    best_score, best_members = to_beat, 0
     for members in range(1, 1 << (codes.size - 1)):
         bit = 0
         while not members >> bit & 1:  # counting carries: low members leave, and one joins
@@ -91,22 +126,21 @@ def _best_of_all(
         if score > best_score and min(n_left, n_right) >= scoring.min_leaf:
             best_score, best_members = score, members
         _move(room, codes[bit], labels, 1)
-    for bit in range(codes.size):
-        if best_members >> bit & 1:
-            room.branch[codes[bit]] = LEFT
+    if best_members:
+        for bit in range(codes.size):
+            room.branch[codes[bit]] = LEFT if best_members >> bit & 1 else RIGHT
     return best_score
 
 
 @helper
 def _best_greedy(
-    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring
+    room: SubsetRoom, n_runs: int, labels: Ints, total: Ints, scoring: Scoring
 ) -> float:
     """SLIQ's search: add the best category while that helps, or while the left side is too small.
 
     Categories with equal counts score alike, so only the first left in each such run is tried.
     That keeps a column of identifiers from taking quadratic time.
     """
-    n_runs = _find_equal_runs(room, codes, labels)
     best_score = -np.inf
     while True:
         step_score, step_run, step_code, step_rows = -np.inf, -1, -1, 0
@@ -124,6 +158,36 @@ def _best_greedy(
         _move(room, step_code, labels, 1)
         if step_rows >= scoring.min_leaf:
             best_score = step_score
+
+
+@helper
+def _best_in_batches(
+    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring
+) -> float:
+    """The greedy search, but the categories are ranked again only after each batch of additions.
+
+    Each batch is half as large again as the last, so the rankings number O(log categories).
+    """
+    best_score, batch, n_waiting = -np.inf, 1, codes.size
+    while batch < 4 * codes.size:
+        waiting = room.order[:n_waiting]  # `_find_equal_runs` put every code there
+        for code in waiting:
+            room.sort_keys[code] = -_score_adding(room, code, labels, total, scoring)[0]
+        sort_codes(waiting, room.sort_keys)
+        n_waiting = 0
+        for i in range(waiting.size):
+            code = waiting[i]
+            if i - n_waiting < batch:
+                score, n_left, n_right = _score_adding(room, code, labels, total, scoring)
+                if score > best_score and n_right >= scoring.min_leaf:
+                    room.branch[code] = LEFT
+                    _move(room, code, labels, 1)
+                    best_score = score if n_left >= scoring.min_leaf else -np.inf
+                    continue
+            waiting[n_waiting] = code
+            n_waiting += 1
+        batch += (batch + 1) // 2
+    return best_score
 
 
 @inlined
@@ -178,10 +242,9 @@ def _move(room: SubsetRoom, code: int, labels: Ints, sign: int) -> None:
 @helper
 def sort_codes(codes: Ints, keys: Floats) -> None:
     """Order codes by their keys, then by number. A Shell sort, as numba's own sorts allocate."""
-    gap = 1
-    while gap * 9 < codes.size:
-        gap = gap * 3 + 1
-    while gap:
+    gap = codes.size // 4 + 2
+    while gap > 1:
+        gap = max(gap * 5 // 11, 1)
         for i in range(gap, codes.size):
             code, key = codes[i], keys[codes[i]]
             hole = i
@@ -192,4 +255,3 @@ def sort_codes(codes: Ints, keys: Floats) -> None:
                 codes[hole] = other
                 hole -= gap
             codes[hole] = code
-        gap //= 3

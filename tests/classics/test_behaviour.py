@@ -118,3 +118,15 @@ def test_pruning_later_is_pruning_at_once(algorithm, options):
     table = large_mixed(1500)
     later = partree.train(table, "class", algorithm=algorithm, prune="none").prune(**options)
     assert later.hash == partree.train(table, "class", algorithm=algorithm, **options).hash
+
+
+def test_cart_tries_every_subset_in_a_node_that_has_two_of_three_classes():
+    """No prefix of p, q and r leaves 7 rows on each side. rpart parts q from the others."""
+    counts = {("p", "a"): 4, ("p", "b"): 2, ("q", "a"): 8, ("q", "b"): 1, ("r", "a"): 5}
+    rows = [(0.0, *cell) for cell, count in counts.items() for _ in range(count)]
+    rows += [(1.0, word, "c") for word in "pqr" * 10]
+    table = dict(zip(("x", "word", "class"), map(list, zip(*rows, strict=True)), strict=True))
+    node = oracle.nodes_of(partree.train(table, "class", algorithm="cart", prune="none")).children[
+        0
+    ]
+    assert sorted(node.test, key=len) == [{"q"}, {"p", "r"}]
