@@ -13,8 +13,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import starts_of
+from partree.comm.communicator import Communicator, starts_of
 from partree.growth.frontier import Descent, Frontier, Strategy
+from partree.growth.size_limit import refuse_oversized_tree
 from partree.growth.task import Level, Limits, Task
 from partree.tree.grafting import Forest, Places, graft
 from partree.tree.splits import Splits
@@ -36,11 +37,13 @@ def grow(
     top: Tree,
     leaves: Places,
     leaves_for_later: Callable[[Ints, Ints], NDArray[np.bool_]] | None = None,
+    holders: Communicator | None = None,
 ) -> tuple[Tree, Places]:
     """Collective. Grow these leaves of `top`, which may lie at different depths.
 
     `leaves_for_later` picks, by class counts and depths, children that this loop must not open.
-    They are returned with the tree, in the order in which they were made.
+    They are returned with the tree, in the order in which they were made. `holders` are the ranks
+    that run this loop, if not all do.
     """
     meter, made = task.comm.meter, _Nodes(top, leaves)
     depths, slots = top.depths[leaves], np.arange(len(leaves), dtype=np.int32)
@@ -53,6 +56,8 @@ def grow(
         task.on_level(Level(level, len(frontier), round(frontier.rows.sum())))
         with meter.phase("find", level):
             decisions = strategy.find_splits(frontier)
+            nodes = len(made) + len(decisions.child_counts)
+            refuse_oversized_tree(nodes, task.shard.schema.target, holders or task.comm)
         with meter.phase("apply", level):
             counts = decisions.child_counts
             made.add(decisions.splits.take(slots.astype(np.int64)), counts)
@@ -82,10 +87,15 @@ class _Nodes:
         self._top = top
         self._leaves = leaves
         self._splits: list[Splits] = []
+        self._size = len(top)
         self.counts = [top.counts[leaves]]
+
+    def __len__(self) -> int:
+        return self._size
 
     def add(self, splits: Splits, child_counts: Ints) -> None:
         self._splits.append(splits)
+        self._size += len(child_counts)
         self.counts.append(child_counts)
 
     def tree(self) -> Tree:

@@ -13,6 +13,7 @@ from partree.kernels.multiway import DENSE, Choices, Table, empty_table
 Words = NDArray[np.int32]
 
 FINISHED = np.empty(0, np.int32)
+REFUSED = np.zeros(1, np.int32)  # the reason follows. A level's choices are at least two words
 _MAX_CELLS = 2**28
 
 

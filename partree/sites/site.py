@@ -7,6 +7,7 @@ from partree.comm.communicator import Communicator, Sizes
 from partree.data.bins import bin_codes
 from partree.data.schema import Schema
 from partree.data.shard import LABELS, Shard
+from partree.errors import InputError
 from partree.kernels import multiway
 from partree.kernels.multiway import Rows, Slots
 from partree.sites import messages
@@ -69,6 +70,8 @@ class Site:
                 self.send_tables()
             with comm.meter.phase("apply", level):
                 choices = comm.broadcast(messages.FINISHED)
+                if len(choices) == len(messages.REFUSED):
+                    raise InputError(comm.broadcast_message(None, str))
                 if goes_on := len(choices) > 0:
                     self.follow(choices)
             level += 1

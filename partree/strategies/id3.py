@@ -12,12 +12,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from partree.comm.communicator import Communicator
 from partree.data.bins import with_edges
+from partree.errors import InputError
 from partree.growth.algorithm import Algorithm, Family
 from partree.growth.loop import grow, levels_of
 from partree.growth.task import Grown, Task
 from partree.sites.coordinator import Coordinator
-from partree.sites.messages import FINISHED
+from partree.sites.messages import FINISHED, REFUSED
 from partree.sites.site import Site
 from partree.tree.tree import lone_leaf
 
@@ -39,7 +41,11 @@ def grow_id3(task: Task) -> Grown:
         by_ratio = options.criterion == "gain-ratio"
         scoring = replace(task, partial_tree=root).scoring
         coordinator = Coordinator(site, schema, scoring, by_ratio, comm)
-    tree, _ = grow(coordinator, task, root, leaves)
+    try:
+        tree, _ = grow(coordinator, task, root, leaves, holders=Communicator())
+    except InputError as error:
+        comm.broadcast(REFUSED)
+        raise InputError(comm.broadcast_message(str(error), str)) from None
     if len(leaves):
         with comm.meter.phase("apply", levels_of(tree, limits)[-1].level):
             comm.broadcast(FINISHED)

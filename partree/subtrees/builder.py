@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
+from partree.growth.size_limit import refuse_oversized_tree
 from partree.growth.task import Limits
 from partree.kernels import depth_first as kernels
 from partree.kernels.counted import Counted
@@ -68,6 +69,7 @@ def build_subtrees(
             nodes, int(stack.tally[NODES]) + 1024, int(stack.tally[MEMBERS]) + 2 * codes
         )
         is_done = kernels.grow_subtrees(lists, counted, roots, scoring, room, stack, nodes, budget)
+        refuse_oversized_tree(int(stack.tally[NODES]), schema.target, Communicator())
         on_progress(rows - int(stack.tally[ROWS_DONE]), _made(nodes, stack))
     return _made(nodes, stack), counted
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.shard import Rows
 from partree.growth.routing import router
+from partree.growth.size_limit import refuse_oversized_tree
 from partree.growth.task import Level, Task
 from partree.kernels.depth_first import Nodes
 from partree.storage.buckets import Buckets
@@ -41,6 +42,7 @@ class Finisher:
         owners = (np.cumsum(sizes) - sizes // 2 - 1) * comm.size // sizes.sum()
         rounds = _rounds(sizes, owners, most_rows)
         forests: list[Forest] = []
+        size = len(top)
         if len(top) == 1:
             self._task.on_level(Level(0, 1, int(sizes[0])))
         with comm.meter.phase("subtrees"):
@@ -50,6 +52,8 @@ class Finisher:
                 progress = partial(self._progress, top, forests, leaves[own], rows_after)
                 nodes = self._build(rows, top, leaves[own], int(own[:1].sum()), progress)
                 del rows  # before the next round's are read
+                size += int(comm.allreduce(np.array([len(nodes.column)]), "sum")[0])
+                refuse_oversized_tree(size, self._task.shard.schema.target, comm)
                 forests.append(_gather(nodes, len(own), leaves[rounds == number], comm))
                 self._task.on_growth(lambda: graft(top, forests)[0])
             return graft(top, forests)[0]
