@@ -3,15 +3,22 @@ MPI ?= mpich
 PYTHON ?= python3
 VENV ?= .venv
 SECOND_VENV ?= .venv-openmpi
+LOWEST_VENV ?= .venv-lowest
 MARKS ?= not thorough
 
 BIN := $(VENV)/bin
 comma := ,
 MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
 
+BOUNDS_TESTS := tests/kernels/test_bounds_checks.py tests/growth tests/released/test_hashes.py \
+	tests/classics/test_behaviour.py tests/sites/test_trees.py tests/boat tests/storage
+LOWEST_TESTS := tests/released tests/data tests/tree tests/api/test_estimator.py \
+	tests/api/test_frames.py tests/cli/test_train.py tests/export/test_consumers.py \
+	tests/lab/test_report.py
+
 SWEEPS := $(filter-out demo three-sites,$(basename $(notdir $(wildcard configs/*.toml))))
 
-.PHONY: demo three-sites test test-all lint bench stress wire clean $(SWEEPS)
+.PHONY: demo three-sites test test-all test-bounds test-lowest lint bench stress wire clean $(SWEEPS)
 
 demo: $(VENV)/.has-all
 	mkdir -p out
@@ -28,12 +35,21 @@ three-sites: $(VENV)/.has-all
 
 # The rank tests want the cores to themselves.
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --ignore tests/test_on_ranks.py
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --ignore tests/test_on_ranks.py -m '$(MARKS)'
 	$(BIN)/python -m pytest tests/test_on_ranks.py -m '$(MARKS)'
 
-# The same, with more of the rank tests on each number of ranks, and some again on Open MPI.
+# Also the slower tests, some rank tests again on Open MPI, and the two targets below.
 test-all: $(SECOND_VENV)/.ready
 	PARTREE_SECOND_MPI=$(SECOND_VENV) $(MAKE) test MARKS=
+	$(MAKE) -j 2 --output-sync test-bounds test-lowest
+
+# The oracle tests, with kernels that check every index.
+test-bounds: $(VENV)/.has-test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -m 'not thorough' $(BOUNDS_TESTS)
+
+# A quick subset, on the lowest version that pyproject.toml allows of each dependency.
+test-lowest: $(LOWEST_VENV)/.ready
+	$(LOWEST_VENV)/bin/python -m pytest -m 'not thorough' -p no:cacheprovider $(LOWEST_TESTS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
@@ -55,7 +71,7 @@ $(SWEEPS): $(VENV)/.has-all
 	$(BIN)/partree experiment configs/$@.toml -o out/$@
 
 clean:
-	rm -rf out $(VENV) $(SECOND_VENV)
+	rm -rf out $(VENV) $(SECOND_VENV) $(LOWEST_VENV)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -67,4 +83,11 @@ $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 $(SECOND_VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(SECOND_VENV)
 	$(SECOND_VENV)/bin/python -m pip install --quiet --editable ".[openmpi]" hypothesis pytest pytest-mpi
+	touch $@
+
+$(LOWEST_VENV)/.ready: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST_VENV)
+	grep -oE '[a-z][a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' >$(LOWEST_VENV)/pins.txt
+	$(LOWEST_VENV)/bin/python -m pip install --quiet --constraint $(LOWEST_VENV)/pins.txt \
+		--editable ".[test,mpich]"
 	touch $@
