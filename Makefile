@@ -13,7 +13,8 @@ MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
 BOUNDS_TESTS := tests/kernels/test_bounds_checks.py tests/growth tests/released/test_hashes.py \
 	tests/classics/test_behaviour.py tests/sites/test_trees.py tests/boat tests/storage
 LOWEST_TESTS := tests/released tests/data tests/tree tests/api/test_estimator.py \
-	tests/api/test_frames.py tests/cli/test_train.py tests/export/test_consumers.py \
+	tests/api/test_estimator_names.py tests/api/test_frames.py tests/kernels \
+	tests/cli/test_train.py tests/export/test_consumers.py \
 	tests/lab/test_report.py
 
 SWEEPS := $(filter-out demo three-sites,$(basename $(notdir $(wildcard configs/*.toml))))

@@ -33,6 +33,6 @@ def cross_validate(
         so_far = comm.allreduce(np.array([scores.confusion.sum(), scores.confusion.trace()]), "sum")
         (rows, hits), before = (so_far - before).tolist(), so_far
         folds.append({"rows": rows, "accuracy": hits / rows, "nodes": tree.n_nodes})
-        say(f"fold {len(folds)} of {count}: accuracy {hits / rows:.2%}, {tree.n_nodes:,} nodes")
+        say(f"fold {len(folds)} of {count}: accuracy {hits / rows:.2%}, {len(tree):,} nodes")
     scores.share(comm)
     return scores.summary() | {"folds": folds}

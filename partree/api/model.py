@@ -19,6 +19,7 @@ from partree.data.files import as_paths
 from partree.data.locations import with_query
 from partree.data.schema import Schema
 from partree.data.snapshots import one_snapshot
+from partree.export.captions import size_in_words
 from partree.export.explanations import explain
 from partree.export.text import text_lines
 from partree.options import Options
@@ -93,7 +94,7 @@ class Model:
         return self.classes.take(self._for_each_row(self._predictor.classes, data, reading))
 
     def predict_proba(self, data: Any, **reading: Any) -> NDArray[np.float64]:
-        """(rows, classes): the class shares of the training rows in each row's leaf."""
+        """(rows, classes): the class shares of each row's leaf, as `show` prints them."""
         return self._for_each_row(self._predictor.shares, data, reading)
 
     def apply(self, data: Any, **reading: Any) -> NDArray[np.int64]:
@@ -151,7 +152,7 @@ class Model:
         return "\n".join(text_lines(self._tree, self._schema, is_brief=True))
 
     def __repr__(self) -> str:
-        return f"<partree.Model: {self.nodes:,} nodes, depth {self.depth}, {self.hash[:12]}>"
+        return f"<partree.Model: {size_in_words(self._tree)}, {self.hash[:12]}>"
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from partree.api.checkpoints import Checkpoint
+from partree.api.checkpoints import Checkpoint, claiming_checkpoint
 from partree.api.compiling import load_kernels
 from partree.api.defaults import with_defaults
 from partree.api.learning import finish_tree, grow_tree
@@ -79,7 +79,8 @@ def train_on(
     validation: object = None,
 ) -> Model:
     """Collective. Every rank gets the model and its report."""
-    return fit(comm, prepare(comm, data, options, progress, validation), progress)[0]
+    with claiming_checkpoint(options, comm):
+        return fit(comm, prepare(comm, data, options, progress, validation), progress)[0]
 
 
 def prepare(
@@ -98,8 +99,10 @@ def prepare(
     with meter.phase("load"):
         checkpoint = Checkpoint(options, comm) if options.checkpoint else None
         files = describe_files(data, comm) if options.keep_state else []
-        replicated = algorithm_named(options.algorithm).replicated_bytes
-        shard = load_shard(data, options, comm, _open_store(options, comm), replicated)
+        algorithm, store = algorithm_named(options.algorithm), _open_store(options, comm)
+        shard = load_shard(
+            data, options, comm, store, algorithm.replicated_bytes, algorithm.resident_bytes
+        )
         grains = find_grains(shard, bool(options.bins), comm)
         shard = replace(shard, schema=with_grains(shard.schema, grains))
         class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names

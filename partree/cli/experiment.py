@@ -5,6 +5,7 @@ import msgspec
 import typer
 from typer import Option
 
+from partree.cli import flags
 from partree.cli.console import say
 from partree.cli.report import rebuild
 from partree.configs import read_toml
@@ -24,6 +25,7 @@ def experiment(
         str | None,
         Option(metavar="COMMAND", help="In place of the config's, as 'srun --mpi=pmix'."),
     ] = None,
+    raw_text: flags.RawText = False,
 ) -> None:
     """Run a sweep of trainings, and report on it. The same command resumes it.
 
@@ -49,7 +51,8 @@ def experiment(
         return
     driver.run_sweep(sweep, output, retry_failed, say)
     settings = msgspec.structs.asdict(sweep.settings)
-    rebuild(output, {key: settings[key] for key in records.Presentation.__struct_fields__})
+    presentation = {key: settings[key] for key in records.Presentation.__struct_fields__}
+    rebuild(output, presentation, raw_text)
     cases = {identity(case.parameters) for case in sweep.cases}
     latest = records.latest(records.read_records(output))
     if failed := sum(case in cases and bool(each.error) for (case, _), each in latest.items()):

@@ -5,6 +5,7 @@ import msgspec
 import typer
 from typer import Option
 
+from partree.cli import flags
 from partree.cli.console import say
 from partree.errors import InputError, require_extra
 from partree.options import convert, own_name
@@ -21,16 +22,18 @@ def report(
     bandwidth: Annotated[
         float | None, Option(metavar="BYTES", help="A second for each rank, likewise.")
     ] = None,
+    raw_text: flags.RawText = False,
 ) -> None:
     """Build a sweep's page, figures and tables from its results."""
     require_extra("lab", "matplotlib", "jinja2")
     rebuild(
         folder,
         {"baseline": baseline and own_name(baseline), "latency": latency, "bandwidth": bandwidth},
+        raw_text,
     )
 
 
-def rebuild(folder: Path, overrides: dict[str, Any]) -> None:
+def rebuild(folder: Path, overrides: dict[str, Any], raw_text: bool) -> None:
     """Where an override is None, the last record speaks."""
     from partree.lab.records import Presentation, hash_conflicts, read_records
     from partree.lab.report.page import write_report
@@ -40,7 +43,7 @@ def rebuild(folder: Path, overrides: dict[str, Any]) -> None:
         raise InputError(f"{folder} has no results yet")
     given = {name: value for name, value in overrides.items() if value is not None}
     presentation = convert(msgspec.structs.asdict(history[-1].sweep) | given, Presentation)
-    print(write_report(folder, history, presentation))
+    print(write_report(folder, history, presentation, raw_text))
     if conflicts := hash_conflicts(history):
         say("\n".join(f"partree: error: {conflict}" for conflict in conflicts))
         raise typer.Exit(1)

@@ -45,7 +45,7 @@ def sample(
         sources = sampling.check_copying(data, options, output)
         ranks = context.params["ranks"]
         model = train(data, target, ranks=ranks, algorithm=guide, bins=bins, **columns)
-        strata = sampling.find_strata(model, data, stratum_size)
+        strata = sampling.find_strata(model, sources, stratum_size)
         chosen = sampling.draw(strata, size, seed)
         sampling.copy_rows(sources, chosen, output, not options.no_header, raw_text)
     say(f"guide: {describe_size(model)}\ndrew {size:,} rows from {strata.max() + 1:,} strata")

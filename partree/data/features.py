@@ -78,6 +78,8 @@ def open_sources(data: object, expected: list[str], dialect: Dialect) -> list[So
     """`expected` is as for `open_file`."""
     if isinstance(data, Source):
         return [data]
+    if isinstance(data, list) and data and all(isinstance(each, Source) for each in data):
+        return data
     paths = as_paths(data)
     if paths is None:
         return [Frame(data)]

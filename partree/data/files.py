@@ -79,7 +79,7 @@ def open_file(
     The file must stay as it is now, or as it was when `stamp` was taken.
     """
     if isinstance(path, Database):
-        require_extra("databases", f"adbc_driver_{'sqlite' if path.file else 'postgresql'}")
+        path.require_driver()
         from partree.data.databases import open_database
 
         return open_database(path)

@@ -4,6 +4,8 @@ The agreeing goes through rank 0, in three rounds. They are also the handshake b
 and its sites, so a site's messages hold names and counts, but no number or date from a row.
 """
 
+from collections.abc import Callable
+
 import msgspec
 import numpy as np
 import pyarrow as pa
@@ -21,6 +23,7 @@ from partree.data.ordered import refuse_merges
 from partree.data.schema import Column, LabelType, Schema, Target, fold
 from partree.data.shard import Shard
 from partree.data.shares import Share, open_share
+from partree.data.snapshots import one_snapshot
 from partree.data.spellings import DECIMAL_COMMA
 from partree.data.survey import Survey
 from partree.errors import InputError, warn
@@ -52,12 +55,18 @@ class _Agreement(msgspec.Struct):
     have_wide_integers: list[str]
 
 
+@one_snapshot()
 def load_shard(
-    data: object, options: Options, comm: Communicator, store: Store, replicated_bytes: int = 0
+    data: object,
+    options: Options,
+    comm: Communicator,
+    store: Store,
+    replicated_bytes: int = 0,
+    resident_bytes: Callable[[NDArray[np.int64]], int] = lambda _: 0,
 ) -> Shard:
     """Collective. Rank 0 gives the warnings. `store` goes to disk if training would not fit it.
 
-    Each of several ranks will hold `replicated_bytes` for every row of the table.
+    `replicated_bytes` and `resident_bytes` are those of the `Algorithm` that will train.
     """
     share = open_share(data, options, comm)
 
@@ -91,6 +100,7 @@ def load_shard(
 
     def merge(inventories: list[_Inventory]) -> _Agreement:
         rows_by_rank.extend(each.rows for each in inventories)
+        store.required_later = resident_bytes(starts_of(rows_by_rank))
         return _merge(inventories, verdict.readings, share, store)
 
     agreement = comm.agree("dictionaries", read, merge, (_Inventory, _Agreement))
@@ -101,6 +111,7 @@ def load_shard(
         first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
         return Shard(agreement.schema, store, encoder.blocks(chunks.batches, store), first_rows, 0)
     first_rows = comm.broadcast(starts_of(rows_by_rank))
+    store.required_later = resident_bytes(first_rows)
     needed = _memory_needed(encoder, first_rows, options.layout, replicated_bytes)
     if comm.allreduce(np.array([store.on_disk or needed > store.budget], np.int32), "max")[0]:
         with comm.sharing_input_errors():

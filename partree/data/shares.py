@@ -15,6 +15,7 @@ from partree.data.limits import check_row_count
 from partree.data.locations import refuse_passwords
 from partree.data.roles import Header, Roles, assign_roles
 from partree.data.schema import match_names
+from partree.data.snapshots import share_snapshots
 from partree.data.source import Piece, Source
 from partree.errors import InputError, without_passwords
 from partree.options import Options
@@ -107,6 +108,7 @@ def _deal_files(
         stamps = stamp_files(files)
     # Before any connection is made: closing a file drops the process's SQLite locks on it.
     refuse_different_files(paths, files, comm)
+    share_snapshots(files, comm)
     with comm.sharing_input_errors():
         sources = [_open(f, options, stamps.get(f)) for f in files[comm.rank :: comm.size]]
         counted = [source.count_rows() for source in sources]

@@ -83,11 +83,14 @@ class Piece:
             return pc.if_else(is_marked, None, cells)
         if not (kind in (pa.string(), pa.large_string()) or pa.types.is_temporal(kind)):
             return cells
+        # In UTC, so that what a mark matches does not depend on the zone in which times are shown.
+        is_zoned = pa.types.is_timestamp(kind) and kind.tz
+        shown = cells.cast(pa.timestamp(kind.unit, "UTC")) if is_zoned else cells
         words, marks = (
             pc.replace_substring_regex(
                 pc.utf8_trim_whitespace(each.cast(pa.string())), _ZEROS, r"\1"
             )
-            for each in (cells, marks)
+            for each in (shown, marks)
         )
         return pc.if_else(pc.is_in(words, marks), "" if self.source.is_text else None, cells)
 

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 # In a text file these are missing in any column; the others only among numbers or dates.
-_BLANKS = ["", "?"]
-_MISSING_MARKS = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "\\n"]
+BLANKS = ["", "?"]
+MISSING_MARKS = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "\\n"]
 _SMALL_CODES = 1024
 _THOUSANDTHS = "e-0003"
 
@@ -66,7 +66,7 @@ def as_cells(array: pa.Array, is_text: bool) -> Words:
     if not is_text:
         return Words(distinct, indices.to_numpy())
     words = Words(_composed(pc.utf8_trim_whitespace(distinct)), indices.to_numpy())
-    return words.without(pc.is_in(words.distinct, pa.array(_BLANKS)))
+    return words.without(pc.is_in(words.distinct, pa.array(BLANKS)))
 
 
 def _with_dictionary(array: pa.Array) -> pa.Array:
@@ -82,7 +82,7 @@ def _with_dictionary(array: pa.Array) -> pa.Array:
 
 def without_missing_marks(words: Words) -> Words:
     """For numbers and dates, among which NA and its like mean missing."""
-    marks = pa.array(_MISSING_MARKS)
+    marks = pa.array(MISSING_MARKS)
     return words.without(pc.is_in(pc.ascii_lower(words.distinct), marks))
 
 

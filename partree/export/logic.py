@@ -67,13 +67,13 @@ def logic_of(tree: Tree, schema: Schema, format_name: str) -> Logic:
             (_joined("and", (_own_test(tree, schema, node) for node in nodes)), Choice([], number))
             for number, nodes in enumerate(rules)
         ]
-        return Logic(Choice(cases, len(rules)), tree.weighted(tree.rules.counts), columns)
+        return Logic(Choice(cases, len(rules)), tree.outcome_counts, columns)
     if tree.unseen == "spread" and len(tree) > 1:
         raise InputError(
             "a c45 tree sends a row with a missing or new value down every branch in part, which "
             f"the {format_name} export cannot do. Train with --rules, or with another algorithm"
         )
-    return Logic(_choice(tree, schema, 0), tree.deciding_counts, columns)
+    return Logic(_choice(tree, schema, 0), tree.outcome_counts, columns)
 
 
 def _choice(tree: Tree, schema: Schema, node: int) -> Choice:

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from partree.data.schema import Column
 from partree.data.spellings import SPELLINGS
-from partree.data.words import _BLANKS, _MISSING_MARKS
+from partree.data.words import BLANKS, MISSING_MARKS
 
 # In lower case, among numbers, dates and times. DuckDB writes a NaN with its sign.
-MISSING_AMONG_NUMBERS = (*_BLANKS, *_MISSING_MARKS, "-nan")
+MISSING_AMONG_NUMBERS = (*BLANKS, *MISSING_MARKS, "-nan")
 
 _ZERO_FRACTIONS = [".0", ".00", ",0", ",00"]
 _MIDNIGHTS = [

@@ -14,7 +14,7 @@ from partree.data.schema import Column, Schema
 from partree.errors import InputError
 from partree.export.logic import Among, Choice, Compare, Joined, Logic, Test, logic_of
 from partree.export.marks import Marks
-from partree.tree.tree import Tree, likeliest
+from partree.tree.tree import Tree, likeliest, shares_of
 from partree.version import VERSION
 
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
@@ -100,7 +100,7 @@ def onnx_bytes(tree: Tree, schema: Schema, marks: Marks) -> bytes:
     first = graph("ConstantOfShape", graph("Shape", logic.columns[0].name), value=start)
     ends = graph("Loop", "", True, first, body=_loop_body(steps, cells, f"{mark}/loop/"))
     labels = np.array(typed_classes(schema.target).to_numpy(zero_copy_only=False))
-    shares = logic.counts / logic.counts.sum(axis=1, keepdims=True)
+    shares = shares_of(logic.counts)
     label_type = helper.np_dtype_to_tensor_dtype(labels.dtype)
     outputs = [
         (

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from partree.comm.communicator import Communicator
+from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
 from partree.growth.frontier import Strategy
 from partree.growth.loop import grow
@@ -49,6 +49,8 @@ class Algorithm:
     kernels_alone: tuple[str, ...] | None = None  # if one rank with all in memory needs fewer
     layouts: tuple[Layout, ...] = ("rows",)
     replicated_bytes: int = 0  # that each of several ranks holds for every row of the table
+    # What the fullest rank keeps in memory even when it works on disk, from `Shard.first_rows`.
+    resident_bytes: Callable[[Sizes], int] = lambda _: 0
     coordinator_keeps_tree: bool = False
     counts_values: bool = True  # of each node, which PUBLIC needs
     keeps_state: bool = False

@@ -18,6 +18,7 @@ from partree.api import sampling
 from partree.api.entry import train
 from partree.configs import patterns_from
 from partree.errors import InputError, PartreeWarning
+from partree.export.captions import size_in_words
 from partree.lab.amounts import PositiveCount
 from partree.options import AlgorithmChoice, convert
 from partree.outputs import write_bytes
@@ -59,7 +60,7 @@ def run_study(study: Study, folder: Path, say: Callable[[str], None]) -> str:
     }
     guide = train(study.data, algorithm=study.guide, bins=study.bins, **columns)
     guided = sampling.find_strata(guide, study.data, study.stratum_size)
-    say(f"guide: {guide.nodes:,} nodes, {guide.leaves:,} leaves, {guided.max() + 1} strata")
+    say(f"guide: {size_in_words(guide._tree)}, {guided.max() + 1} strata")
     designs = {"guided": guided, "random": np.minimum(guided, 0)}
     sources = sampling.check_copying(list(study.data), guide._options, None)
     draws = []

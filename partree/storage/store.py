@@ -69,6 +69,7 @@ class Store:
         self.is_limited = budget is not None
         self.budget = budget or 2**62
         self.on_disk = False
+        self.required_later = 0  # bytes. Advice covers them too, so that no second refusal follows
         self._file = ScratchFile(folder) if folder else None  # a bad folder shows at once
         self._in_memory: weakref.WeakSet[Block] = weakref.WeakSet()
 
@@ -106,7 +107,7 @@ class Store:
         rank, and not of the part that has been built so far.
         """
         if not self.can_hold(size):
-            needed = _budget_to_hold(size)
+            needed = _budget_to_hold(max(size, self.required_later))
             raise InputError(
                 f"{what} stays in memory, so this run needs --memory {format_size(needed)}, and "
                 f"a rank has {format_size(self.budget)}. {instead}"

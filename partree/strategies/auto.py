@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from partree.comm.communicator import Communicator
+from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
 from partree.growth.algorithm import BINARY, EITHER_LAYOUT, SUBTREE_KERNELS, Algorithm
 from partree.growth.frontier import Decisions, Descent, Frontier
@@ -48,10 +48,15 @@ def sends_bits(marked_rows: float, total_rows: int) -> bool:
     return 4 * marked_rows > 2 * total_rows / 8
 
 
+def probe_bytes(first_rows: Sizes) -> int:
+    """A bit for each row, and a copy of them for the all-reduce."""
+    return int(first_rows[-1]) // 4
+
+
 class SharedLevels:
     def __init__(self, shard: Shard, counted: Counted, task: Task) -> None:
         instead = "Use --algorithm sprint, rainforest or boat"
-        shard.store.require(shard.total_rows // 4, "auto's bit for each row", instead)
+        shard.store.require(probe_bytes(shard.first_rows), "auto's bit for each row", instead)
         self._comm = task.comm
         self._scoring = task.scoring
         self._store = shard.store
@@ -133,4 +138,5 @@ ALGORITHM = Algorithm(
     SUBTREE_KERNELS,
     kernels_alone=("depth_first", "sorting", "coding"),
     layouts=EITHER_LAYOUT,
+    resident_bytes=probe_bytes,
 )

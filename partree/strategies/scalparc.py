@@ -11,7 +11,7 @@ keeps a round to the size of a section.
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import Communicator
+from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
 from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
 from partree.growth.frontier import Decisions, Descent, Frontier
@@ -28,11 +28,15 @@ Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
 
 
+def node_table_bytes(first_rows: Sizes) -> int:
+    return int(np.diff(first_rows).max())
+
+
 class ScalParC:
     def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout) -> None:
         instead = "Use more ranks, or --algorithm auto, sprint, rainforest or boat"
-        own_rows = int(np.diff(shard.first_rows).max())
-        shard.store.require(own_rows, "a rank's part of ScalParC's node table", instead)
+        size = node_table_bytes(shard.first_rows)
+        shard.store.require(size, "a rank's part of ScalParC's node table", instead)
         self._comm = comm
         self._scoring = scoring
         self._attribute_lists = SplitLists(shard, comm, layout)
@@ -92,4 +96,10 @@ def _rows_at(lists: NodeLists, places: NDArray[np.integer]) -> Ints:
     return rows_in(lists._replace(entries=lists.entries.take(places)))
 
 
-ALGORITHM = Algorithm(by_levels(ScalParC), BINARY, LIST_KERNELS, layouts=EITHER_LAYOUT)
+ALGORITHM = Algorithm(
+    by_levels(ScalParC),
+    BINARY,
+    LIST_KERNELS,
+    layouts=EITHER_LAYOUT,
+    resident_bytes=node_table_bytes,
+)

@@ -11,7 +11,7 @@ An entry is dropped once an answer says that its leaf is closed, so it is asked 
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import Communicator
+from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
 from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
 from partree.growth.frontier import Decisions, Descent, Frontier
@@ -22,11 +22,15 @@ from partree.lists.owners import RowOwners
 from partree.options import Layout
 
 
+def class_list_bytes(first_rows: Sizes) -> int:
+    return 4 * int(np.diff(first_rows).max())
+
+
 class SliqD:
     def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout) -> None:
         instead = "Use more ranks, or --algorithm auto, sprint, rainforest or boat"
-        own_rows = int(np.diff(shard.first_rows).max())
-        shard.store.require(4 * own_rows, "a rank's part of SLIQ's class list", instead)
+        size = class_list_bytes(shard.first_rows)
+        shard.store.require(size, "a rank's part of SLIQ's class list", instead)
         self._attribute_lists = SliqLists(shard, scoring, comm, layout)
         self._class_list = ClassList(first_records(shard), shard.first_row, shard.n_classes)
         self._owners = RowOwners(shard.first_rows, comm)
@@ -44,5 +48,9 @@ class SliqD:
 
 
 ALGORITHM = Algorithm(
-    by_levels(SliqD), BINARY, (*LIST_KERNELS, "class_list"), layouts=EITHER_LAYOUT
+    by_levels(SliqD),
+    BINARY,
+    (*LIST_KERNELS, "class_list"),
+    layouts=EITHER_LAYOUT,
+    resident_bytes=class_list_bytes,
 )

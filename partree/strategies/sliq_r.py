@@ -11,7 +11,7 @@ here it is done at every level, during the look-ups.
 
 import numpy as np
 
-from partree.comm.communicator import Communicator
+from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
 from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
 from partree.growth.frontier import Decisions, Descent, Frontier
@@ -20,11 +20,16 @@ from partree.lists.class_list import ClassList, SliqLists, first_records
 from partree.options import Layout
 
 
+def class_list_bytes(first_rows: Sizes) -> int:
+    """The whole list, and on several ranks the part that it is gathered from."""
+    own_rows = int(np.diff(first_rows).max()) if len(first_rows) > 2 else 0
+    return 4 * (int(first_rows[-1]) + own_rows)
+
+
 class SliqR:
     def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout) -> None:
         instead = "Use --algorithm auto, sprint, rainforest or boat, or sliq-d on more ranks"
-        own_rows = int(np.diff(shard.first_rows).max()) * (comm.size > 1)
-        shard.store.require(4 * (shard.total_rows + own_rows), "SLIQ's class list", instead)
+        shard.store.require(class_list_bytes(shard.first_rows), "SLIQ's class list", instead)
         self._comm = comm
         self._attribute_lists = SliqLists(shard, scoring, comm, layout)
         self._class_list = ClassList(comm.allgather(first_records(shard))[0], 0, shard.n_classes)
@@ -45,4 +50,5 @@ ALGORITHM = Algorithm(
     (*LIST_KERNELS, "class_list"),
     layouts=EITHER_LAYOUT,
     replicated_bytes=16,
+    resident_bytes=class_list_bytes,
 )

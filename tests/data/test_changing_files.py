@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import suppress
 
 import pytest
 
@@ -104,6 +105,19 @@ def test_commands_exit_2_and_write_nothing(
         main()
     assert f"{name} {CHANGED}" in capsys.readouterr().err
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_sample_is_of_the_files_that_a_folder_had_at_the_start(
+    tmp_path, monkeypatch, change_before
+):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "parts/1.csv", TABLE)
+    change_before(sampling, "find_strata", lambda: write(tmp_path / "parts/0.csv", TABLE))
+    command = "partree sample parts --target y --size 40 --stratum-size 9 -o out.csv"
+    monkeypatch.setattr("sys.argv", command.split())
+    with suppress(SystemExit):
+        main()
+    assert len((tmp_path / "out.csv").read_text().splitlines()) == 1 + 40
 
 
 def test_validation_rows_that_change_while_the_tree_grows_are_refused(tmp_path, change_before):

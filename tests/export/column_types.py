@@ -61,7 +61,7 @@ def moments(digits, zones=("",), marks=" "):
     """One tick apart, and hours apart, in the night when New York's clocks go back."""
 
     def draw(rng):
-        cells = ["2999-12-31 00:00:00"] * (digits < 9)
+        cells = [f"2999-12-31 00:00:00{zones[0]}"] * (digits < 9)
         for day in ("2024-11-03", "2024-11-03", "1969-12-31"):
             hour, zone = rng.integers(9), rng.choice(zones)
             first = int(rng.integers(50 * 10**digits))
@@ -144,7 +144,7 @@ COLUMN_TYPES = {
         ("TIMESTAMP_MS", moments(3)),
         ("TIMESTAMP", endless(moments(6))),
         ("TIMESTAMP_NS", moments(9)),
-        ("TIMESTAMPTZ", endless(lambda rng: moments(6, _OFFSETS)(rng)[1:])),
+        ("TIMESTAMPTZ", endless(moments(6, _OFFSETS))),
         ("TIME", clocks(6)),
         ("TIME_NS", clocks(9)),
         ("TIMETZ", clocks(3, _OFFSETS)),

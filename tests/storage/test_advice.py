@@ -54,6 +54,15 @@ def test_the_advice_covers_columns_and_classes_that_grow_late(tmp_path):
 
 
 @pytest.mark.usefixtures("every_category_counts")
+@pytest.mark.parametrize("algorithm", ["auto", "sliq-r", "sliq-d", "scalparc"])
+def test_the_advice_for_a_dictionary_covers_what_the_algorithm_keeps(tmp_path, algorithm):
+    path = write_ids(tmp_path / "ids.parquet", 50_000, 20, group_rows=50_000)
+    options = STUMP | {"algorithm": algorithm}
+    size = advised_memory(path, "y", memory="10K", **options)
+    assert partree.train(path, "y", memory=size, **options).nodes == 3
+
+
+@pytest.mark.usefixtures("every_category_counts")
 def test_no_size_is_advised_where_none_would_do(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_TABLE_CELLS", 9000)
     with pytest.raises(partree.InputError, match=r"5,000 categories.*the limit is 4,499"):
