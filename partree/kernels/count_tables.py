@@ -128,8 +128,9 @@ def _sum_sparse(inbox: Inbox, room: SubsetRoom) -> int:
             # `order` holds stale places, which `codes` confirms or not: nothing needs clearing.
             place = room.order[code]
             if not (0 <= place < n_codes and room.codes[place] == code):
-                room.order[code], room.codes[n_codes], room.sort_keys[code] = n_codes, code, 0
+                room.order[code], room.codes[n_codes] = n_codes, code
+                room.sort_keys[0, n_codes] = code
                 n_codes += 1
             room.count_table[code, label] += 1
-    sort_codes(room.codes[:n_codes], room.sort_keys)
+    sort_codes(room.codes[:n_codes], room)
     return n_codes

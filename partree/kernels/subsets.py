@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partree.kernels.arrays import Counts, Floats, Ints
+from partree.kernels.arrays import Counts, FloatTable, Ints, at
 from partree.kernels.jit import helper, inlined
 from partree.kernels.scoring import (
     LEFT,
@@ -19,6 +19,7 @@ from partree.kernels.scoring import (
 MAX_EXHAUSTIVE_CATEGORIES = 10
 # The greedy search takes time in proportion to categories x their different class counts.
 _MAX_GREEDY_CATEGORIES, _MAX_GREEDY_RUNS = 4096, 256
+_INSERTED_RUN = 8
 
 
 class SubsetRoom(NamedTuple):
@@ -30,18 +31,19 @@ class SubsetRoom(NamedTuple):
     order: Ints
     run_ends: Ints
     run_heads: Ints
-    sort_keys: Floats
+    spare_codes: Ints
+    sort_keys: FloatTable  # two rows: see `sort_codes`
     left: Ints  # class counts
     labels: Ints  # the node's classes
 
 
 def subset_room(categories: int, classes: int) -> SubsetRoom:
-    codes, branch, order, run_ends, run_heads = np.empty((5, categories), np.int32)
+    codes, branch, order, run_ends, run_heads, spare = np.empty((6, categories), np.int32)
     left, labels = np.empty((2, classes), np.int32)
     count_table = np.zeros((categories, classes), np.int32)
-    sort_keys = np.empty(categories)
+    sort_keys = np.empty((2, categories))
     return SubsetRoom(
-        count_table, codes, branch, order, run_ends, run_heads, sort_keys, left, labels
+        count_table, codes, branch, order, run_ends, run_heads, spare, sort_keys, left, labels
     )
 
 
@@ -97,9 +99,9 @@ def _best_prefix(
     order = room.order[: codes.size]
     for i in range(codes.size):
         counts = room.count_table[codes[i]]
-        room.sort_keys[codes[i]] = counts[labels[0]] / (counts[labels[0]] + counts[labels[1]])
+        room.sort_keys[0, i] = counts[labels[0]] / (counts[labels[0]] + counts[labels[1]])
         order[i] = codes[i]
-    sort_codes(order, room.sort_keys)
+    sort_codes(order, room)
     best_score, best_size = -np.inf, 0
     for size in range(1, codes.size):
         score, n_left, n_right = _score_adding(room, order[size - 1], labels, total, scoring)
@@ -171,9 +173,9 @@ def _best_in_batches(
     best_score, batch, n_waiting = -np.inf, 1, codes.size
     while batch < 4 * codes.size:
         waiting = room.order[:n_waiting]  # `_find_equal_runs` put every code there
-        for code in waiting:
-            room.sort_keys[code] = -_score_adding(room, code, labels, total, scoring)[0]
-        sort_codes(waiting, room.sort_keys)
+        for i in range(waiting.size):
+            room.sort_keys[0, i] = -_score_adding(room, waiting[i], labels, total, scoring)[0]
+        sort_codes(waiting, room)
         n_waiting = 0
         for i in range(waiting.size):
             code = waiting[i]
@@ -197,9 +199,9 @@ def _find_equal_runs(room: SubsetRoom, codes: Ints, labels: Ints) -> int:
         digest = 0
         for label in labels:
             digest = (digest * 1021 + table[codes[i], label]) % (2**52 - 47)
-        room.sort_keys[codes[i]] = digest
+        room.sort_keys[0, i] = digest
         order[i] = codes[i]
-    sort_codes(order, room.sort_keys)
+    sort_codes(order, room)
     n_runs = 0
     for i in range(codes.size):
         differs = i == 0
@@ -240,18 +242,30 @@ def _move(room: SubsetRoom, code: int, labels: Ints, sign: int) -> None:
 
 
 @helper
-def sort_codes(codes: Ints, keys: Floats) -> None:
-    """Order codes by their keys, then by number. A Shell sort, as numba's own sorts allocate."""
-    gap = codes.size // 4 + 2
-    while gap > 1:
-        gap = max(gap * 5 // 11, 1)
-        for i in range(gap, codes.size):
-            code, key = codes[i], keys[codes[i]]
-            hole = i
-            while hole >= gap:
-                other = codes[hole - gap]
-                if keys[other] < key or (keys[other] == key and other < code):
-                    break
-                codes[hole] = other
-                hole -= gap
-            codes[hole] = code
+def sort_codes(codes: Ints, room: SubsetRoom) -> None:
+    """Order codes stably by `room.sort_keys[0]`, which has a key for each, and is overwritten.
+
+    A merge sort, as numba's own sorts allocate. It starts from short runs, sorted by insertion.
+    """
+    size, keys, spare_keys = codes.size, room.sort_keys[0], room.sort_keys[1]
+    for i in range(size):
+        code, key, hole = codes[i], keys[i], i
+        while hole % _INSERTED_RUN and keys[at(hole - 1)] > key:
+            codes[at(hole)], keys[at(hole)] = codes[at(hole - 1)], keys[at(hole - 1)]
+            hole -= 1
+        codes[at(hole)], keys[at(hole)] = code, key
+    run, spare_codes = _INSERTED_RUN, room.spare_codes
+    while run < size:
+        for start in range(0, size - run, 2 * run):
+            middle, stop = start + run, min(start + 2 * run, size)
+            for i in range(start, stop):
+                spare_codes[at(i)], spare_keys[at(i)] = codes[at(i)], keys[at(i)]
+            low, high, out = start, middle, start
+            while low < middle and high < stop:  # no jump depends on the keys
+                takes_high = spare_keys[at(high)] < spare_keys[at(low)]
+                taken = at(high if takes_high else low)
+                codes[at(out)], keys[at(out)] = spare_codes[taken], spare_keys[taken]
+                low, high, out = low + 1 - takes_high, high + takes_high, out + 1
+            for i in range(middle - low):  # any rest of the higher run is in place already
+                codes[at(out + i)], keys[at(out + i)] = spare_codes[low + i], spare_keys[low + i]
+        run *= 2
