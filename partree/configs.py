@@ -45,7 +45,7 @@ def is_too_deep(value: object, depth: int = 0) -> bool:
 
 
 def path_from(folder: Path, name: str) -> Path:
-    path = folder / _expanded(name)
+    path = folder / expanded(name)
     _exists(path)  # to refuse a name that is too long
     return path
 
@@ -60,7 +60,7 @@ def patterns_from(folder: Path, named: Any) -> list[str]:
             relative_file = re.compile(r"^sqlite:///(?![/~])")
             patterns.append(relative_file.sub(f"sqlite:///{quote(str(folder))}/", item))
             continue
-        path = _expanded(str(item))
+        path = expanded(str(item))
         is_literal = _exists(folder / path) or not re.search(r"[*?[]", str(path))
         patterns.append(str((folder if is_literal else Path(glob.escape(str(folder)))) / path))
     return patterns
@@ -75,7 +75,7 @@ def _exists(path: Path) -> bool:
         return False  # it may be another site's, and whoever opens it will say what is wrong
 
 
-def _expanded(name: str) -> Path:
+def expanded(name: str) -> Path:
     """As in a shell, a ~name that is no user's stays as it is."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
 

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from partree.comm.communicator import Communicator
+from partree.configs import expanded
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.errors import InputError
@@ -33,7 +34,7 @@ class _Document(Versioned):
 
 
 def checkpoint_path(options: Options) -> Path:
-    return Path(options.checkpoint or "").expanduser() / _NAME
+    return expanded(options.checkpoint or "") / _NAME
 
 
 @contextmanager

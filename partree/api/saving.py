@@ -32,7 +32,7 @@ def save_model(path: Path, model: bytes, state: bytes | None) -> None:
     if is_stream(path):
         write_bytes(path, model)
         if state:
-            write_bytes(state_path(path), state)
+            warn(f"{path} is not a regular file, so no state is kept beside it")
         return
     with claiming(path, "save"):
         _settle_staged_states(path)

@@ -102,7 +102,10 @@ def _read_saved(path: Path, settings: dict[str, Any]) -> _Saved:
     is_pair = state.header.model_hash == tree_hash(tree, schema)
     saved = _Saved(path, tree, schema, options, state, is_pair)
     if not options.keep_state:  # equal hashes prove little: other rows can give the same tree
-        raise saved.not_a_pair()
+        raise InputError(
+            f"the state beside {path} is that of another model: this one was trained without "
+            "--keep-state, or pruned afterwards. Update the model that the state was saved with"
+        )
     return saved
 
 
@@ -175,6 +178,8 @@ def _check_scan(saved: _Saved, task: Task) -> None:
 def _joined(old: list[DataFile], new: list[DataFile]) -> list[DataFile]:
     paths = {each.sha256: each.path for each in old}
     for each in new:
+        if paths.get(each.sha256) == each.path:
+            raise InputError(f"the model has the rows of {each.path} already")
         if each.sha256 in paths:
             raise InputError(
                 f"{each.path} has the same rows as {paths[each.sha256]} gave the model"

@@ -112,6 +112,8 @@ def main() -> None:
         _fail(error, 2)
     except OSError as error:
         _fail(error, 1)
+    except MemoryError as error:
+        _fail(MemoryError(f"out of memory. {error}".strip()), 1)
 
 
 def _run() -> int | None:

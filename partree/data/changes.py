@@ -16,7 +16,7 @@ from partree.errors import InputError
 
 
 class Stamp:
-    """A file's inode, size and times. Writing to the file or replacing it changes them."""
+    """A file's inode, size and time of writing. Not its ctime, which chmod and backups move too."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -50,11 +50,11 @@ class Stamp:
             raise
         self.check()
 
-    def _take(self) -> tuple[int, int, int, int]:
+    def _take(self) -> tuple[int, int, int]:
         # Opening makes NFS ask its server. A plain stat may give what it cached a minute ago.
         with self._path.open("rb", buffering=0) as file:
             status = os.fstat(file.fileno())
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 class WatchedFile(Source):

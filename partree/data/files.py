@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from partree.configs import expanded
 from partree.data.changes import Stamp, WatchedFile
 from partree.data.dialect import Dialect
 from partree.data.locations import Database, is_uri, parse_database
@@ -134,7 +135,7 @@ def _expand(pattern: str) -> Sequence[Location]:
         if database.file and not database.file.is_file():
             raise InputError(f"{database.file}: no such file. sqlite://// leads an absolute path")
         return [database]
-    path = Path(pattern).expanduser()
+    path = expanded(pattern)
     if path.is_dir():
         return _list_folder(path)
     if path.exists():

@@ -95,6 +95,8 @@ def _columns_of_dict(table: Mapping[Any, Any]) -> list[tuple[str, Any]]:
     named = []
     for key, value in table.items():
         cells = value if is_column(value) else [value]
+        if hasattr(cells, "__arrow_array__") and not isinstance(cells, Sized):
+            cells = pa.array(cells)
         cells = cells if isinstance(cells, Sized) else list(cells)
         if singles and len(cells) != 1:
             raise InputError(
@@ -121,7 +123,7 @@ def _plain_cell(cell: Any) -> Any:
     if isinstance(cell, np.ndarray) and cell.ndim == 0:
         cell = cell[()]
     if isinstance(cell, np.datetime64):  # Arrow takes these only from an array, for some units
-        return pa.array(np.array([cell]))[0].as_py()
+        return None if np.isnat(cell) else pa.array(np.array([cell]))[0]
     if isinstance(cell, np.floating) and np.isnan(cell):
         return None
     return str(cell) if type(cell).__name__ in ("Interval", "Period") else cell

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from partree.configs import expanded
 from partree.errors import InputError, find_passwords, require_extra, without_passwords
 
 _SCHEME = re.compile(r"([A-Za-z][\w+]+)://")
@@ -26,9 +27,7 @@ class Database:
     def file(self) -> Path | None:
         """SQLite's. Three slashes lead a relative path, and four an absolute one."""
         is_sqlite = self.uri.startswith("sqlite:")
-        return (
-            Path(unquote(self.uri.removeprefix("sqlite:///"))).expanduser() if is_sqlite else None
-        )
+        return expanded(unquote(self.uri.removeprefix("sqlite:///"))) if is_sqlite else None
 
     def require_driver(self) -> None:
         require_extra("databases", f"adbc_driver_{'sqlite' if self.file else 'postgresql'}")

@@ -1,6 +1,7 @@
 """Rows that are given one at a time: a dict of values, a pandas Series, or a list of either."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from partree.errors import InputError
@@ -9,10 +10,14 @@ Record = dict[str, Any]
 
 # Python can iterate over these, but what it yields is not a column's cells in row order.
 _NOT_COLUMNS = (str, bytes, bytearray, set, frozenset, Mapping)
+_COLUMN_METHODS = ("__len__", "__arrow_array__")
 
 
 def as_records(data: object) -> list[Record] | None:
     """The records that `data` holds, or None if it holds columns or is something else."""
+    values = data.values() if isinstance(data, Mapping) else ()
+    if values and all(isinstance(value, Mapping) for value in values):
+        raise InputError('each column of this dict is a dict. From pandas, use to_dict("list")')
     if is_series(data) or (isinstance(data, Mapping) and not any(map(is_column, data.values()))):
         return [_as_record(data)]
     if not isinstance(data, list | tuple):
@@ -36,7 +41,7 @@ def is_column(value: object) -> bool:
     """Whether the value has a cell for each row, and is not itself one cell."""
     if isinstance(value, _NOT_COLUMNS) or getattr(value, "ndim", None) == 0:
         return False
-    return isinstance(value, Iterable) or hasattr(value, "__len__")
+    return isinstance(value, Iterable) or any(map(partial(hasattr, value), _COLUMN_METHODS))
 
 
 def is_series(data: object) -> bool:

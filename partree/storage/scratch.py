@@ -7,12 +7,12 @@ import os
 import tempfile
 import weakref
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.configs import expanded
 from partree.errors import InputError
 
 _LEAST_ORDER = 9
@@ -22,7 +22,7 @@ class ScratchFile:
     """An extent's size is a power of two, whose exponent is its order. Its unused end is a hole."""
 
     def __init__(self, folder: str | None) -> None:
-        self._folder = Path(folder or tempfile.gettempdir()).expanduser()
+        self._folder = expanded(folder or tempfile.gettempdir())
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryFile(dir=self._folder, prefix="partree-") as file:

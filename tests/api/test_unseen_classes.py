@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from sklearn import metrics
 
@@ -114,3 +115,12 @@ def test_the_text_gives_each_class_and_its_support(capsys):
         "c 0 0 0",
         "z (not in the model) 1 0 0",
     ]
+
+
+@pytest.mark.thorough
+@pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
+def test_kdd99_has_scikit_learns_figures(public_data, monkeypatch):
+    monkeypatch.undo()
+    model = partree.train(public_data / "large" / "kdd99-train.parquet", "class")
+    test = pq.read_table(public_data / "large" / "kdd99-test.parquet")
+    assert_means_agree(model.evaluate(test), test["class"].to_pylist(), model.predict(test))

@@ -58,7 +58,7 @@ def test_cart_has_rparts_tree_and_table(public_data, reference, name):
     ) == Counter(
         (int(n), int(e)) for n, e in re.findall(r" (\d+) +(\d+) [^\d ][^(]*\([\d. ]+\) \*", theirs)
     )
-    cuts = (sorted(map(float, re.findall(r"< (-?[\d.]+)", text))) for text in (ours, theirs))
+    cuts = (sorted(map(float, re.findall(r"<=? (-?[\d.]+)", text))) for text in (ours, theirs))
     np.testing.assert_allclose(*cuts, rtol=1e-6)
     if name not in RPARTS_SHORTCUT:
         table = np.loadtxt(reference / "rpart" / f"{name}-cp.csv", delimiter=",", skiprows=1)

@@ -57,7 +57,7 @@ def test_the_last_update_can_be_repeated(prepare):
 def test_any_other_repeat_is_refused(names):
     for name in "bc":
         updated(name).save("model.json")
-    with pytest.raises(partree.InputError, match="has the same rows as"):
+    with pytest.raises(partree.InputError, match=r"has the rows of .* already"):
         updated(names)
 
 

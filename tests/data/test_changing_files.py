@@ -17,11 +17,10 @@ TABLE = cut_at(20)
 CHANGED = "changed while it was read"
 
 
-def rewrite_keeping_size_and_date(path):
+def rewrite_keeping_size(path):
     before = path.stat()
-    while path.stat().st_ctime_ns == before.st_ctime_ns:  # which may move only every few ms
+    while path.stat().st_mtime_ns == before.st_mtime_ns:  # which may move only every few ms
         write(path, cut_at(40))
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def replace(path):
@@ -35,7 +34,7 @@ CHANGES = {
     "numbers become words": lambda path: write(path, TABLE | {"x": ["a long word"] * 60}),
     "other columns": lambda path: write(path, {"another": TABLE["x"], "y": TABLE["y"]}),
     "cut in a row": lambda path: os.truncate(path, path.stat().st_size // 2),
-    "same size and date": rewrite_keeping_size_and_date,
+    "same size": rewrite_keeping_size,
     "replaced": replace,
     "deleted": lambda path: path.unlink(),
 }

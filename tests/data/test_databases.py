@@ -243,6 +243,7 @@ def test_a_uri_with_no_password_is_left_alone(uri):
     assert without_passwords(uri) == uri
 
 
+@pytest.mark.thorough
 def test_commands_on_several_ranks_refuse_a_password(tmp_path):
     uri = f"postgresql://me:{SECRET}@{quote(str(tmp_path), safe='')}/db#t"
     (tmp_path / "sweep.toml").write_text(f'data = "{uri}"\ntarget = "y"\nranks = [2]')

@@ -133,3 +133,14 @@ def test_columns_stay_columns(flights):
 def test_what_is_neither_rows_nor_columns_is_refused(flights, data, cause):
     with pytest.raises(InputError, match=cause):
         flights.predict(data)
+
+
+def test_a_list_of_numpy_times_keeps_its_nanoseconds():
+    times = np.datetime64("2024-01-01", "ns") + np.arange(6) * 1_000_000_777
+    as_array, as_list = (grow({"x": x, "y": list("pppqqq")}) for x in (times, list(times)))
+    assert as_list.hash == as_array.hash
+
+
+def test_a_dict_of_dicts_names_the_remedy(flights):
+    with pytest.raises(InputError, match=r'to_dict\("list"\)'):
+        flights.predict(pd.DataFrame({"origin": ["ORD"], "miles": [3]}).to_dict())
