@@ -34,8 +34,10 @@ three-sites: $(VENV)/.has-all
 	$(BIN)/partree sites --config configs/three-sites.toml
 	$(BIN)/partree evaluate out/three-sites/model.json out/three-sites/test.csv
 
-# The rank tests want the cores to themselves.
+# Hundreds of processes import the package, and PYTHONDONTWRITEBYTECODE may be set, so it is
+# compiled first. The rank tests want the cores to themselves.
 test: $(VENV)/.has-test
+	$(BIN)/python -m compileall -q partree
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile --ignore tests/test_on_ranks.py -m '$(MARKS)'
 	$(BIN)/python -m pytest tests/test_on_ranks.py -m '$(MARKS)'
 

@@ -32,7 +32,7 @@ import pandas
 frame = new_frame = pandas.read_csv("loans.csv")
 X, y = frame.drop(columns="class"), frame["class"]
 """
-OTHERS_FLAGS = {"--help", "--version", "--mpi", "--ntasks"}
+OTHERS_FLAGS = {"--help", "--version", "--mpi", "--ntasks", "--pty"}
 
 
 def make_the_files_that_pages_name():
@@ -51,8 +51,11 @@ def make_the_files_that_pages_name():
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if re.search("^```(sh|python)$", page.read_text(), re.MULTILINE)],
-    ids=lambda page: page.name,
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.thorough] * (page.name != "usage.md"))
+        for page in PAGES
+        if re.search("^```(sh|python)$", page.read_text(), re.MULTILINE)
+    ],
 )
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

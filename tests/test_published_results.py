@@ -12,6 +12,7 @@ def test_hybrid_mdl_is_within_reach_of_the_sliq_paper(public_data, name):
     assert accuracy >= statlog.SETS[name].paper_accuracy - 1.5
 
 
+@pytest.mark.thorough
 def test_census_income_matches_the_error_of_c45(public_data):
     folder = public_data / "census-income"
     models = [

@@ -43,6 +43,7 @@ def test_a_failing_rank_ends_the_job_and_leaves_nothing(data, fault, message):
     assert Path("model.json").read_text() == "old"
 
 
+@pytest.mark.thorough
 def test_four_ranks_compile_a_cold_cache_once(data, tmp_path):
     cold = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     ended = partree("train", data, "--target", "class", "--algorithm", "c45", mpiexec=4, env=cold)
@@ -61,6 +62,7 @@ def test_a_damaged_cache_is_named_and_compiled_again(data, tmp_path):
     assert (ended.stdout, ended.stderr.count("compiled afresh")) == (expected, 1)
 
 
+@pytest.mark.thorough
 def test_it_trains_where_no_cache_can_be_written(data, tmp_path):
     """Files stand where the cache folders would go, since permissions do not stop root."""
     install = tmp_path / "install" / "partree"

@@ -44,6 +44,7 @@ def assert_nothing_changed():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.thorough
 def test_a_run_whose_rank_was_killed_resumes(data, seed):
     rng = np.random.default_rng(seed)
     program = KILLED_AT_A_WRITE.format(moment=rng.integers(500, 1200), rank=seed % 2)

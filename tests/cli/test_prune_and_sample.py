@@ -3,6 +3,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import partree as package
 from partree.api.sampling import NO_STRATUM, draw
@@ -31,6 +32,7 @@ def test_quotas_are_rounded_by_largest_remainder_and_any_row_may_be_drawn():
     np.testing.assert_array_equal(chosen.any(axis=0), strata != NO_STRATUM)
 
 
+@pytest.mark.thorough
 def test_a_sample_has_whole_rows_in_the_shares_of_the_guides_leaves():
     labels = ["a"] * 600 + ["b"] * 300 + ["c"] * 100 + [""] * 50
     lines = ["id;x;class", *(f"00{row};{row},50;{label}" for row, label in enumerate(labels))]

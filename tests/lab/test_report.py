@@ -100,6 +100,7 @@ def test_a_line_without_its_first_run_has_no_speed_up(tmp_path):
     assert "sprint has no run" in versus.findings[0]
 
 
+@pytest.mark.thorough
 def test_different_trees_in_one_series_are_an_error(tmp_path):
     write_results(tmp_path, lambda run: run["tree"].update(hash=str(run["ranks"] == 4)))
     assert "the trees differ" in partree("report", tmp_path, status=1).stderr

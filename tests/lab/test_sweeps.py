@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import partree as package
 from tests.commands import PARTREE, partree, run
 
@@ -14,6 +16,7 @@ def lines_of(folder):
     return [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.thorough
 def test_a_killed_sweep_resumes_without_repeating_or_losing_a_run(tmp_path):
     config, out = tmp_path / "sweep.toml", tmp_path / "out"
     config.write_text("ranks = [1, 2]\nrows = 5000\nmax_depth = 3\nrepeats = 2")
@@ -42,6 +45,7 @@ def test_a_killed_sweep_resumes_without_repeating_or_losing_a_run(tmp_path):
     ]
 
 
+@pytest.mark.thorough
 def test_runs_on_files_that_fail_stay_as_records_until_retried(tmp_path):
     config, out = tmp_path / "sweep.toml", tmp_path / "out"
     table = {"x": list(range(60)), "y": [row // 7 % 2 for row in range(60)]}
@@ -75,6 +79,7 @@ def test_a_misspelt_key_is_refused_before_anything_runs(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.thorough
 def test_runs_on_disk_are_compared_by_what_they_read_and_write(tmp_path):
     config, out = tmp_path / "sweep.toml", tmp_path / "out"
     lines = ['algorithm = ["sprint", "boat"]', 'memory = ["1M", "1G"]', "ranks = 2", "rows = 20000"]

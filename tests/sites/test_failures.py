@@ -34,6 +34,7 @@ main()
         ("os.kill(os.getpid(), signal.SIGSTOP)", 5, "nothing from south in 5 s"),
     ],
 )
+@pytest.mark.thorough
 def test_a_lost_site_is_named_and_the_job_leaves_nothing(fault, timeout, message):
     Path("model.json").write_text("old")
     data = saved(pa.table(large_mixed(300)), "rows.parquet")

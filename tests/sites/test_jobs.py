@@ -45,6 +45,7 @@ def test_one_site(table):
     assert package.load("model.json").hash == expected.hash
 
 
+@pytest.mark.thorough
 def test_seven_uneven_sites_some_empty_and_one_with_one_class(table, tmp_path):
     alone = pc.equal(table["class"], "c01")
     rest = table.filter(pc.invert(alone))
@@ -63,6 +64,7 @@ def test_seven_uneven_sites_some_empty_and_one_with_one_class(table, tmp_path):
     assert rows == [0, 0, len(table) - len(rest), 1, 0, 89, 0, len(rest) - 90]
 
 
+@pytest.mark.thorough
 def test_census_income_on_four_kinds_of_source(public_data, postgres, tmp_path):
     census = pq.read_table(public_data / "census-income" / "train.parquet")
     sources = [
@@ -75,6 +77,7 @@ def test_census_income_on_four_kinds_of_source(public_data, postgres, tmp_path):
     assert package.load("model.json").hash == pooled(census, ignore="instance_weight").hash
 
 
+@pytest.mark.thorough
 def test_a_site_keeps_its_password_and_query(table, postgres):
     password = Path(os.environ["PGPASSFILE"]).read_text().strip().rpartition(":")[2]
     uri, name = into_postgres(postgres, table).replace("@", f":{password}@").split("#")
@@ -131,6 +134,7 @@ def test_two_sites_with_their_own_commands_and_their_audits(table, tmp_path):
         assert not re.search(r"\d\.\d", sent)
 
 
+@pytest.mark.thorough
 def test_the_three_site_example():
     Path("configs").mkdir()
     Path("configs/example.toml").write_text((ROOT / "configs/three-sites.toml").read_text())
@@ -178,6 +182,7 @@ def test_why_a_site_cannot_read_its_data_stays_with_it(content):
     assert "private" not in shared
 
 
+@pytest.mark.thorough
 def test_a_site_reads_its_file_in_its_own_way():
     Path("a.csv").write_text("town,class\nZürich,a\nBern,b\n", "utf-8")
     Path("b.csv").write_text("town!class\nZürich!a\n-!b\n", "cp1252")
