@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 comma := ,
 MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
 
-BOUNDS_TESTS := tests/kernels/test_bounds_checks.py tests/growth tests/released/test_hashes.py \
+BOUNDS_TESTS := tests/kernels/test_bounds_checks.py tests/engine tests/released/test_hashes.py \
 	tests/classics/test_behaviour.py tests/sites/test_trees.py tests/boat tests/storage
 LOWEST_TESTS := tests/released tests/data tests/tree tests/api/test_estimator.py \
 	tests/api/test_estimator_names.py tests/api/test_frames.py tests/kernels \

@@ -13,9 +13,9 @@ from partree.comm.communicator import Communicator
 from partree.configs import expanded
 from partree.data.schema import Schema
 from partree.data.shard import Shard
+from partree.engine.routing import router
+from partree.engine.task import Limits
 from partree.errors import InputError
-from partree.growth.routing import router
-from partree.growth.task import Limits
 from partree.options import TREE_OPTIONS, Options
 from partree.outputs import check_writable, claiming, write_bytes
 from partree.tree.model_file import decode_model, encode_model

@@ -10,8 +10,8 @@ from partree.api.folds import folds_of
 from partree.api.learning import finish_tree, grow_tree
 from partree.api.training import Loaded
 from partree.comm.communicator import Communicator
+from partree.engine.task import Task
 from partree.errors import InputError
-from partree.growth.task import Task
 from partree.tree.prediction import Predictor
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from partree.api.folds import folds_of
 from partree.api.validation import Validation, validation_trials
-from partree.growth.task import Grower, Grown, Task
-from partree.growth.weighing import with_class_weights
+from partree.engine.task import Grower, Grown, Task
+from partree.engine.weighing import with_class_weights
 from partree.pruning.cost_complexity import Trial, Trials
 from partree.pruning.held_out import count_held_out
 from partree.pruning.methods import Pruned, closer_for, prune_tree

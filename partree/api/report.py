@@ -11,8 +11,8 @@ import msgspec
 
 from partree.api.model import Model
 from partree.comm.meter import Reading, Traffic
-from partree.growth.loop import levels_of
-from partree.growth.task import Level, Task
+from partree.engine.loop import levels_of
+from partree.engine.task import Level, Task
 from partree.storage.store import Transfers
 from partree.tree.tree import Tree
 from partree.version import VERSION

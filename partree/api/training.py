@@ -14,8 +14,6 @@ from partree.api.learning import finish_tree, grow_tree
 from partree.api.model import Model
 from partree.api.report import RankAccount, build_report, peak_memory_bytes
 from partree.api.validation import Validation, check_validation
-from partree.boat.state import FORMAT_VERSION as STATE_VERSION
-from partree.boat.state import DataFile, Header, State, describe_files
 from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading
 from partree.data.dialect import dialect_of
@@ -24,13 +22,15 @@ from partree.data.grains import find_grains, shared_grains, with_grains
 from partree.data.loading import load_shard
 from partree.data.schema import Schema
 from partree.data.shard import Shard
+from partree.engine.task import Grower, Level, Task
+from partree.engine.weighing import attribute_costs, class_weights
 from partree.errors import InputError, warn
-from partree.growth.task import Grower, Level, Task
-from partree.growth.weighing import attribute_costs, class_weights
 from partree.options import Options
 from partree.storage.budget import agree_on_budget
 from partree.storage.store import Store, Transfers
 from partree.strategies import algorithm_named
+from partree.strategies.boat.state import FORMAT_VERSION as STATE_VERSION
+from partree.strategies.boat.state import DataFile, Header, State, describe_files
 from partree.tree.tree import Tree
 
 

@@ -12,7 +12,17 @@ import msgspec
 from partree.api.model import Model
 from partree.api.saving import find_state
 from partree.api.training import Loaded, Progress, fit, prepare
-from partree.boat.state import (
+from partree.comm.communicator import Communicator
+from partree.data.encoding import recoded
+from partree.data.fingerprint import MODULUS, fingerprint
+from partree.data.loading import WIDE_INTEGERS, load_shard
+from partree.data.schema import Schema
+from partree.engine.task import Grown, Task
+from partree.errors import InputError, PartreeWarning, warn
+from partree.options import MAX_ROWS, Options, parse_options
+from partree.outputs import refuse_overwriting, state_path
+from partree.strategies.boat.algorithm import rebuild, verify
+from partree.strategies.boat.state import (
     DataFile,
     State,
     damaged_state,
@@ -21,17 +31,7 @@ from partree.boat.state import (
     read_state,
     restore_scan,
 )
-from partree.boat.state_checks import trees_agree
-from partree.comm.communicator import Communicator
-from partree.data.encoding import recoded
-from partree.data.fingerprint import MODULUS, fingerprint
-from partree.data.loading import WIDE_INTEGERS, load_shard
-from partree.data.schema import Schema
-from partree.errors import InputError, PartreeWarning, warn
-from partree.growth.task import Grown, Task
-from partree.options import MAX_ROWS, Options, parse_options
-from partree.outputs import refuse_overwriting, state_path
-from partree.strategies.boat import rebuild, verify
+from partree.strategies.boat.state_checks import trees_agree
 from partree.tree.digest import tree_hash
 from partree.tree.model_file import read_model
 from partree.tree.tree import Tree, lone_leaf

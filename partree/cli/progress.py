@@ -12,8 +12,8 @@ from partree.comm.environment import is_first_process
 from partree.data.schema import fold
 from partree.data.shard import Shard
 from partree.data.spellings import PLAIN
+from partree.engine.task import Level
 from partree.export.conditions import quoted
-from partree.growth.task import Level
 from partree.sizes import format_size
 from partree.tree.tree import Tree
 

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
 from partree.data.shard import Shard
-from partree.growth.task import Limits
+from partree.engine.lists.counted_columns import find_counted
+from partree.engine.subtrees.handoff import Handoff
+from partree.engine.task import Limits
 from partree.lab.amounts import Count, PositiveCount, Share, Total
-from partree.lists.counted_columns import find_counted
 from partree.options import Layout, Options
-from partree.subtrees.handoff import Handoff
 from partree.tree.tree import Tree
 
 Mask = NDArray[np.bool_]

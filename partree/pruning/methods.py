@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.data.schema import Schema
-from partree.growth.task import Closer, Limits
-from partree.growth.weighing import with_class_weights
+from partree.engine.task import Closer, Limits
+from partree.engine.weighing import with_class_weights
 from partree.options import Options, Pruning
 from partree.pruning import mdl, public
 from partree.pruning.cost_complexity import Step, Trials, best_step, closed_at, complexity_table

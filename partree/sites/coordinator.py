@@ -6,7 +6,7 @@ import numpy as np
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
-from partree.growth.frontier import Decisions, Descent, Frontier
+from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.kernels.multiway import Choices, choose_columns
 from partree.kernels.scoring import Scoring
 from partree.sites import messages

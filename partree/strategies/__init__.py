@@ -3,9 +3,12 @@
 import importlib
 from typing import cast
 
-from partree.growth.algorithm import Algorithm
+from partree.engine.algorithm import Algorithm
+
+# Those that have helpers of their own, and so a folder.
+_IN_FOLDERS = {"boat": "boat.algorithm", "c45": "classics.c45", "cart": "classics.cart"}
 
 
 def algorithm_named(name: str) -> Algorithm:
-    module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    module = importlib.import_module(f"{__name__}.{_IN_FOLDERS.get(name, name.replace('-', '_'))}")
     return cast(Algorithm, module.ALGORITHM)

@@ -18,21 +18,21 @@ import numpy as np
 
 from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
-from partree.growth.algorithm import BINARY, EITHER_LAYOUT, SUBTREE_KERNELS, Algorithm
-from partree.growth.frontier import Decisions, Descent, Frontier
-from partree.growth.loop import grow
-from partree.growth.routing import rows_of_leaves
-from partree.growth.task import Grown, Task
+from partree.engine.algorithm import BINARY, EITHER_LAYOUT, SUBTREE_KERNELS, Algorithm
+from partree.engine.frontier import Decisions, Descent, Frontier
+from partree.engine.lists.count_tables import CountTables
+from partree.engine.lists.counted_columns import encode_counted, find_counted, listed_columns
+from partree.engine.lists.search import SplitSearch
+from partree.engine.lists.split_lists import SplitLists
+from partree.engine.loop import grow
+from partree.engine.routing import rows_of_leaves
+from partree.engine.subtrees.finishing import Finisher
+from partree.engine.subtrees.handoff import Handoff
+from partree.engine.task import Grown, Task
 from partree.kernels import probe
 from partree.kernels.counted import Counted
 from partree.kernels.entries import most_keys, packing_for
-from partree.lists.count_tables import CountTables
-from partree.lists.counted_columns import encode_counted, find_counted, listed_columns
-from partree.lists.search import SplitSearch
-from partree.lists.split_lists import SplitLists
 from partree.options import Layout
-from partree.subtrees.finishing import Finisher
-from partree.subtrees.handoff import Handoff
 
 _SORTING_BYTES = 32  # for each row of a whole list, beyond what its rank's own rows allow for
 _MOST_IDLE = 0.1  # the share of the ranks' time that whole lists may waste

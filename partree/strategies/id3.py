@@ -14,10 +14,10 @@ import numpy as np
 
 from partree.comm.communicator import Communicator
 from partree.data.bins import with_edges
+from partree.engine.algorithm import Algorithm, Family
+from partree.engine.loop import grow, levels_of
+from partree.engine.task import Grown, Task
 from partree.errors import InputError
-from partree.growth.algorithm import Algorithm, Family
-from partree.growth.loop import grow, levels_of
-from partree.growth.task import Grown, Task
 from partree.sites.coordinator import Coordinator
 from partree.sites.messages import FINISHED, REFUSED
 from partree.sites.site import Site

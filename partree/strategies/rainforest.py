@@ -22,21 +22,21 @@ from typing import NamedTuple
 import numpy as np
 
 from partree.data.shard import Rows
-from partree.growth.algorithm import BINARY, SUBTREE_KERNELS, Algorithm
-from partree.growth.frontier import Decisions, Descent, Frontier
-from partree.growth.loop import grow
-from partree.growth.routing import Router, routed, router
-from partree.growth.task import Grown, Task
+from partree.engine.algorithm import BINARY, SUBTREE_KERNELS, Algorithm
+from partree.engine.frontier import Decisions, Descent, Frontier
+from partree.engine.lists.attribute_list import rows_in
+from partree.engine.lists.building import build_lists
+from partree.engine.lists.counted_columns import find_counted, listed_columns, with_codes
+from partree.engine.lists.search import Offer, SplitSearch
+from partree.engine.lists.split_lists import group_by_slot
+from partree.engine.loop import grow
+from partree.engine.routing import Router, routed, router
+from partree.engine.subtrees.finishing import Finisher
+from partree.engine.subtrees.handoff import Handoff
+from partree.engine.task import Grown, Task
 from partree.kernels.counted import Counted, count_rows
-from partree.lists.attribute_list import rows_in
-from partree.lists.building import build_lists
-from partree.lists.counted_columns import find_counted, listed_columns, with_codes
-from partree.lists.search import Offer, SplitSearch
-from partree.lists.split_lists import group_by_slot
 from partree.options import MAX_ROWS
 from partree.storage.store import Block
-from partree.subtrees.finishing import Finisher
-from partree.subtrees.handoff import Handoff
 
 _PAPERS_FAMILY = 10_000  # the rows at which its experiments change to the in-memory algorithm
 _LEAST_OPEN_SHARE = 0.25

@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
-from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
-from partree.growth.frontier import Decisions, Descent, Frontier
+from partree.engine.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
+from partree.engine.frontier import Decisions, Descent, Frontier
+from partree.engine.lists.attribute_list import AttributeList, list_tests, rows_in
+from partree.engine.lists.owners import RowOwners
+from partree.engine.lists.search import SplitSearch
+from partree.engine.lists.split_lists import SplitLists
 from partree.kernels import probe
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring
-from partree.lists.attribute_list import AttributeList, list_tests, rows_in
-from partree.lists.owners import RowOwners
-from partree.lists.search import SplitSearch
-from partree.lists.split_lists import SplitLists
 from partree.options import Layout
 
 Bytes = NDArray[np.uint8]

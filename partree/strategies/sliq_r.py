@@ -13,10 +13,10 @@ import numpy as np
 
 from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
-from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
-from partree.growth.frontier import Decisions, Descent, Frontier
+from partree.engine.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
+from partree.engine.frontier import Decisions, Descent, Frontier
+from partree.engine.lists.class_list import ClassList, SliqLists, first_records
 from partree.kernels.scoring import Scoring
-from partree.lists.class_list import ClassList, SliqLists, first_records
 from partree.options import Layout
 
 

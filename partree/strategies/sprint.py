@@ -14,12 +14,12 @@ import numpy as np
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
-from partree.growth.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
-from partree.growth.frontier import Decisions, Descent, Frontier
+from partree.engine.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
+from partree.engine.frontier import Decisions, Descent, Frontier
+from partree.engine.lists.search import SplitSearch
+from partree.engine.lists.split_lists import RowBatch, SplitLists
 from partree.kernels import probe
 from partree.kernels.scoring import LEFT, Scoring
-from partree.lists.search import SplitSearch
-from partree.lists.split_lists import RowBatch, SplitLists
 from partree.options import Layout
 
 

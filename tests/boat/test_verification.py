@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import partree
-from partree.boat.bounds import bound_cuts
 from partree.kernels.scoring import ENTROPY, GINI, make_scoring
-from partree.strategies import boat
+from partree.strategies.boat import algorithm as boat
+from partree.strategies.boat.bounds import bound_cuts
 from tests.tables import large_mixed, random_case, take
 
 
@@ -32,7 +32,7 @@ def test_no_sample_changes_the_tree(seed, trees):
     table, options = random_case(seed)
     rows = np.random.default_rng(seed).integers(len(table["class"]), size=600)
     table, options = take(table, rows), options | {"prune": "none"}
-    with mock.patch("partree.boat.sampling._TREES", trees):
+    with mock.patch("partree.strategies.boat.sampling._TREES", trees):
         model = partree.train(table, "class", algorithm="boat", **options)
     assert model.hash == partree.train(table, "class", algorithm="sprint", **options).hash
 

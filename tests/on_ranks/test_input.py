@@ -8,7 +8,7 @@ import partree
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
 from partree.data.loading import load_shard
-from partree.lists.building import build_lists
+from partree.engine.lists.building import build_lists
 from partree.options import Options
 from partree.storage.store import Store
 from tests.tables import large_mixed

@@ -6,7 +6,7 @@ from mpi4py import MPI
 
 import partree
 from partree.data.agrawal import Agrawal, Recipe
-from partree.strategies import boat
+from partree.strategies.boat import algorithm as boat
 from tests import oracle, tables
 from tests.budgets import every_checkpoint, on_disk_with_room_for
 from tests.on_ranks.test_input import on_first_rank

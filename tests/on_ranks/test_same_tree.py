@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import partree
-from partree.subtrees.handoff import Handoff
+from partree.engine.subtrees.handoff import Handoff
 from tests import oracle, tables
 from tests.tables import ALGORITHMS, take
 

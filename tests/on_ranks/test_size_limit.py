@@ -1,7 +1,7 @@
 import pytest
 
 import partree
-from tests.growth.test_size_limit import prices, with_free_memory
+from tests.engine.test_size_limit import prices, with_free_memory
 
 pytestmark = [pytest.mark.mpi, pytest.mark.filterwarnings("ignore::partree.PartreeWarning")]
 

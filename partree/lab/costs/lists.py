@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from partree.engine.lists.local_sort import record_bytes
+from partree.engine.lists.sample_sort import sample_size
 from partree.kernels.entries import packing_for
 from partree.lab.costs.collectives import Collectives, Cost
 from partree.lab.shape import ColumnShape, LevelShape, Shape
-from partree.lists.local_sort import record_bytes
-from partree.lists.sample_sort import sample_size
 from partree.options import Layout
 
 

@@ -1,0 +1,1 @@
+"""What the algorithms grow trees with: the level loop, sorted lists, count tables and subtrees."""

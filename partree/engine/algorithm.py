@@ -1,0 +1,72 @@
+"""How a strategy's file describes its algorithm to the rest of partree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from partree.comm.communicator import Communicator, Sizes
+from partree.data.shard import Shard
+from partree.engine.frontier import Strategy
+from partree.engine.loop import grow
+from partree.engine.routing import rows_of_leaves
+from partree.engine.task import Grower, Grown, Task
+from partree.kernels.scoring import Scoring
+from partree.options import Criterion, Layout, Options, Pruning
+from partree.tree.tree import Tree, Unseen
+
+MDL: tuple[Pruning, ...] = ("mdl", "mdl-full", "mdl-partial")
+EITHER_LAYOUT: tuple[Layout, ...] = ("rows", "columns")
+LIST_KERNELS = ("count_tables", "cuts", "sections", "probe", "sorting", "dealing")
+SUBTREE_KERNELS = ("depth_first", *LIST_KERNELS, "counted", "coding")
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Algorithms of one family grow the same tree. The first of each choice is its default."""
+
+    criteria: tuple[Criterion, ...]
+    prunings: tuple[Pruning, ...]
+    unseen: Unseen = "largest"
+    defaults: Callable[[Options], dict[str, Any]] = lambda _: {}
+    cp: float | None = None  # the default, in cost-complexity pruning
+    takes_bins: bool = False
+    stays_in_memory: bool = False  # so it has no budget, and no checkpoints
+    skips_blank_rows: bool = False
+    tidy: Callable[[Tree], Tree] = lambda tree: tree  # between early stopping and pruning
+
+
+BINARY = Family(
+    criteria=("gini", "entropy"),
+    prunings=(*MDL, "public", "none", "cost-complexity", "reduced-error", "pessimistic"),
+)
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    grow: Grower
+    family: Family
+    kernels: tuple[str, ...]  # the modules that it runs, with the slowest to compile first
+    kernels_alone: tuple[str, ...] | None = None  # if one rank with all in memory needs fewer
+    layouts: tuple[Layout, ...] = ("rows",)
+    replicated_bytes: int = 0  # that each of several ranks holds for every row of the table
+    # What the fullest rank keeps in memory even when it works on disk, from `Shard.first_rows`.
+    resident_bytes: Callable[[Sizes], int] = lambda _: 0
+    coordinator_keeps_tree: bool = False
+    counts_values: bool = True  # of each node, which PUBLIC needs
+    keeps_state: bool = False
+
+
+def by_levels(strategy: Callable[[Shard, Scoring, Communicator, Layout], Strategy]) -> Grower:
+    """The level loop from start to end, with a strategy that is set up once."""
+
+    def grow_tree(task: Task) -> Grown:
+        tree, comm = task.start, task.comm
+        if len(leaves := task.limits.unfinished(tree)):
+            with comm.meter.phase("setup"):
+                shard = rows_of_leaves(task.shard, tree, leaves, comm)
+                ready = strategy(shard, task.scoring, comm, task.options.layout or "rows")
+                del shard
+            tree, _ = grow(ready, task, tree, leaves)
+        return Grown(tree, task.shard.schema)
+
+    return grow_tree

@@ -1,0 +1,137 @@
+"""SLIQ's data structures: the class list, and attribute lists that are never split.
+
+Which rank holds which part of the class list, and how look-ups reach it, is up to the strategy.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator, starts_of
+from partree.data.shard import LABELS, SLOTS, Shard
+from partree.engine.frontier import Decisions, Descent, Frontier
+from partree.engine.lists.attribute_list import AttributeList, list_tests
+from partree.engine.lists.building import build_lists
+from partree.engine.lists.external_sort import runs_of
+from partree.engine.lists.search import Offer, SplitSearch
+from partree.errors import InputError
+from partree.kernels import class_list as kernels
+from partree.kernels.entries import NodeLists
+from partree.kernels.scoring import Scoring
+from partree.options import Layout
+from partree.storage.store import Block
+
+Ints = NDArray[np.int32]
+
+
+def first_records(shard: Shard) -> Ints:
+    """The packed (class, leaf) of this rank's rows, as growth starts."""
+    records, class_bits = np.empty(shard.own_rows, np.int32), (shard.n_classes - 1).bit_length()
+    _check_room(shard.nodes, class_bits)
+    for start, stop in runs_of(shard):
+        records[start:stop] = shard.read(LABELS, start, stop)
+        if shard.nodes > 1:
+            records[start:stop] |= shard.read(SLOTS, start, stop) << class_bits
+    return records
+
+
+class ClassList:
+    """The packed (class, leaf) of a run of rows."""
+
+    def __init__(self, records: Ints, first_row: int, classes: int) -> None:
+        self._records = records
+        self._first_row = first_row
+        self._class_bits = (classes - 1).bit_length()
+
+    def look_up(self, rows: Ints) -> Ints:
+        records = np.empty_like(rows)
+        kernels.look_up(self._records, self._first_row, rows, records)
+        return records
+
+    def update(self, batches: Iterable[Ints]) -> None:
+        """Apply a level's (row id, new leaf) pairs. A row with none is in a closed leaf."""
+        self._records |= kernels.CLOSED << self._class_bits
+        for updates in batches:
+            kernels.apply_updates(self._records, self._first_row, self._class_bits, updates)
+
+
+class SliqLists:
+    """The two passes of a SLIQ level over this rank's sections."""
+
+    def __init__(self, shard: Shard, scoring: Scoring, comm: Communicator, layout: Layout) -> None:
+        self._lists = build_lists(shard, comm, layout, "row")
+        self._store = shard.store
+        self._scoring = scoring
+        self._comm = comm
+        self._class_bits = (shard.n_classes - 1).bit_length()
+        self._grouped = np.empty(max(each.longest_stretch for each in self._lists), np.int64)
+        # By stretch: the records that the first pass looked up, and where each leaf would start.
+        self._found: dict[int, list[Block]] = {}
+
+    def find_splits(
+        self, frontier: Frontier, look_up: Callable[[AttributeList, Ints], Ints]
+    ) -> Decisions:
+        """Collective. `look_up` gives the class list's records for some of a list's rows."""
+        _check_room(len(frontier), self._class_bits)
+        search = SplitSearch(frontier, self._scoring, self._comm)
+        for attribute in self._lists:
+            self._found.pop(attribute.column, None)
+            self._found[attribute.column] = [
+                self._look_up(attribute, place, len(frontier), look_up)
+                for place in range(len(attribute.stretches))
+            ]
+            search.scan([Offer(attribute, lru_cache(1)(partial(self._by_leaf, attribute)))])
+        return search.elect()
+
+    def updates(self, descent: Descent) -> Iterator[Ints]:
+        """Collective. Batches of (row id, new leaf), for the entries of winning lists."""
+        return self._store.in_batches(self._updates(descent), self._comm)
+
+    def _look_up(
+        self,
+        attribute: AttributeList,
+        place: int,
+        leaves: int,
+        look_up: Callable[[AttributeList, Ints], Ints],
+    ) -> Block:
+        entries = attribute.read(place, with_values=False).entries
+        with self._comm.meter.phase("lookup"):
+            rows = np.empty(len(entries), np.int32)
+            kernels.list_rows(entries, attribute.packing, rows)
+            records = look_up(attribute, rows)
+        sizes = np.zeros(leaves, np.int64)
+        live = kernels.drop_closed(entries, records, self._class_bits, sizes)
+        if live < len(entries):
+            attribute.replace(place, entries, np.array([0, live]))
+        return self._store.keep(records[:live], starts_of(sizes))
+
+    def _by_leaf(self, attribute: AttributeList, place: int) -> NodeLists:
+        """The paper updates one histogram a leaf as it walks the list.
+
+        Grouping the entries by leaf first does the same sums in cache, with SPRINT's scan.
+        """
+        lists = attribute.read(place)
+        records, starts = self._found[attribute.column][place].read_all()
+        kernels.group_by_leaf(lists.entries, records, lists.packing, starts.copy(), self._grouped)
+        return lists._replace(entries=self._grouped, starts=starts)
+
+    def _updates(self, descent: Descent) -> Iterator[Ints]:
+        room = self._grouped.view(np.int32).reshape(-1, 2)
+        yield room[:0]
+        for attribute in (each for each in self._lists if each.column in descent.winning_columns):
+            for lists, found in zip(attribute.scan(), self._found[attribute.column], strict=True):
+                tests = list_tests(attribute.column, lists.values, descent.splits)
+                count = kernels.list_updates(
+                    lists.entries, found.read(0), lists.packing, tests, descent.slot_pairs, room
+                )
+                yield room[:count].copy()
+
+
+def _check_room(leaves: int, class_bits: int) -> None:
+    if leaves > 2 ** (31 - class_bits):
+        raise InputError(
+            f"{leaves:,} open nodes and this many classes do not fit SLIQ's class list. Use "
+            "--algorithm sprint, or limit the tree"
+        )

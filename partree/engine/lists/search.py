@@ -1,0 +1,168 @@
+"""One level's search for splits, over lists whose sections lie on different ranks.
+
+A run of equal values may span ranks, and a node may have no entry on several ranks in a row. Both
+are dealt with here: each rank learns, for each node, the class counts and the greatest value of
+all earlier sections. On disk it carries the same two from each stretch to the next.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.comm.communicator import Communicator, even_blocks, starts_of
+from partree.engine.election import SubsetMembers, elect
+from partree.engine.frontier import Decisions, Frontier
+from partree.engine.lists.attribute_list import NO_LIST, AttributeList
+from partree.kernels import count_tables, cuts, sections
+from partree.kernels.arrays import Counts, FloatTable, IntTable
+from partree.kernels.counted import Counted, search_counted
+from partree.kernels.entries import NodeLists
+from partree.kernels.scoring import Scoring, no_candidates
+from partree.kernels.subsets import subset_room
+
+BATCH_CELLS = 2**22  # lists x open nodes x classes, in one message
+_WORD_BYTES = 20  # for a word of a count table: sent, received, and as a member of a subset
+
+
+class Offer(NamedTuple):
+    attribute: AttributeList
+    read: Callable[[int], NodeLists]  # one of its stretches, grouped by open node
+    counts: Counts | None = None  # of this rank's present values by node, if already known
+
+    def scan(self) -> Iterator[NodeLists]:
+        return map(self.read, range(len(self.attribute.stretches)))
+
+
+class SplitSearch:
+    """Offer it each attribute's list, then elect. Every method is collective."""
+
+    def __init__(self, frontier: Frontier, scoring: Scoring, comm: Communicator) -> None:
+        self._frontier = frontier
+        self._scoring = scoring
+        self._world = self._comm = comm
+        self._classes = frontier.counts.shape[1]
+        self._best = no_candidates(len(frontier), self._classes)
+        self._members: list[SubsetMembers] = []
+        self._n_values = np.zeros((frontier.census_columns, len(frontier)), np.int32)
+
+    def scan(self, offers: Sequence[Offer]) -> None:
+        """Numeric lists that are offered together share their messages, so ranks wait less."""
+        if any(offer.attribute.is_whole for offer in offers):
+            self._comm = Communicator()  # such a list has no sections on other ranks
+        numeric = [offer for offer in offers if not offer.attribute.is_categorical]
+        step = max(BATCH_CELLS // self._frontier.counts.size, 1)
+        for start in range(0, len(numeric), step):
+            self._scan_cuts(numeric[start : start + step])
+        for offer in offers:
+            if offer.attribute.is_categorical:
+                self._scan_categories(offer)
+
+    def scan_counted(self, counted: Counted, tables: Counts, first_node: int = 0) -> None:
+        """This rank's (nodes, slots, classes), for a run of nodes. Each rank adds up some nodes."""
+        comm, (nodes, slots, classes) = self._world, tables.shape
+        if not slots:
+            return
+        first_nodes = even_blocks(nodes, comm.size)
+        sizes = np.diff(first_nodes)
+        tables, _ = comm.alltoall(tables, sizes, np.full(comm.size, sizes[comm.rank]))
+        sums = tables.reshape(comm.size, -1, classes).sum(axis=0, dtype=np.int32)
+        most = int(np.diff(counted.first_slots).max())
+        first_node += first_nodes[comm.rank]
+        if self._frontier.census_columns:
+            is_used = sums.any(axis=1).reshape(-1, slots)
+            by_column = np.add.reduceat(is_used, counted.first_slots[:-1], axis=1, dtype=np.int32)
+            self._n_values[counted.columns, first_node : first_node + len(is_used)] = by_column.T
+        members = np.empty((sizes[comm.rank] * most, 3), np.int32)
+        rule = (self._frontier.counts, self._scoring, subset_room(most, classes))
+        count = search_counted(counted, sums, int(first_node), *rule, self._best, members)
+        self._keep(members[:count])
+
+    def elect(self) -> Decisions:
+        decisions = elect(self._best, self._members, self._frontier, self._world)
+        if not self._frontier.census_columns:
+            return decisions
+        splits, n_values = decisions.splits, self._world.allreduce(self._n_values, "sum")
+        in_winner = n_values[splits.column, np.arange(len(splits))]
+        splits.n_values[:] = np.where(np.isnan(splits.cut), splits.n_codes, in_winner)
+        return replace(decisions, n_values=n_values)
+
+    def _keep(self, members: IntTable) -> None:
+        self._members.append((self._best.column[members[:, 0]], members.copy()))
+
+    def _scan_cuts(self, offers: Sequence[Offer]) -> None:
+        totals, left = self._frontier.counts, np.empty(self._classes, np.int32)
+        is_last = self._comm.rank == self._comm.size - 1
+        below, previous = self._earlier_sections(offers)
+        missing = iter(self._missing([each for each in offers if each.attribute.has_missing]))
+        for offer, own_below, own_previous in zip(offers, below, previous, strict=True):
+            column, last = offer.attribute.column, len(offer.attribute.stretches) - 1
+            own_missing = next(missing) if offer.attribute.has_missing else totals[:0]
+            if last and not len(own_below):
+                own_below, own_previous = np.zeros_like(totals), np.full(len(totals), -np.inf)
+            for place, lists in enumerate(offer.scan()):
+                ends_list = is_last and place == last
+                around = sections.Surroundings(own_below, own_previous, own_missing, ends_list)
+                cuts.scan_cuts(lists, column, totals, around, self._scoring, left, self._best)
+                if self._frontier.census_columns and column != NO_LIST:
+                    sections.count_values(lists, around, self._n_values[column])
+                if place < last:
+                    sections.summarise_sections(lists, False, own_below, own_previous)
+
+    def _earlier_sections(self, offers: Sequence[Offer]) -> tuple[Counts, FloatTable]:
+        """(lists, open nodes, classes) and (lists, open nodes), with no nodes on the first rank."""
+        comm = self._comm
+        nodes = len(self._frontier) if comm.size > 1 else 0
+        counts = np.zeros((len(offers), nodes, self._classes), np.int32)
+        last_values = np.full((len(offers), nodes), -np.inf)
+        if comm.rank < comm.size - 1:
+            for place, offer in enumerate(offers):
+                if is_known := offer.counts is not None:
+                    counts[place] = offer.counts
+                for lists in offer.scan():
+                    sections.summarise_sections(lists, is_known, counts[place], last_values[place])
+        below, previous = comm.exscan(counts, "sum"), comm.exscan(last_values, "max")
+        return (below, previous) if comm.rank else (counts[:, :0], last_values[:, :0])
+
+    def _missing(self, offers: Sequence[Offer]) -> Counts:
+        """(lists, open nodes, classes), over all ranks."""
+        missing = np.zeros((len(offers), *self._frontier.counts.shape), np.int32)
+        for offer, counts in zip(offers, missing, strict=True):
+            for place, stretch in enumerate(offer.attribute.stretches):
+                if stretch.has_missing:
+                    sections.count_missing(offer.read(place), counts)
+        return self._comm.allreduce(missing, "sum") if offers else missing
+
+    def _scan_categories(self, offer: Offer) -> None:
+        """On disk, each run of nodes whose tables fit in memory takes a pass over the list."""
+        attribute, rows = offer.attribute, self._frontier.rows
+        categories = attribute.stretches[0].values.lengths[0]
+        dense_rows = categories * self._classes * self._comm.size
+        sparse = offer.scan() if rows.min() < dense_rows else ()
+        own_rows = sum(np.diff(lists.starts) for lists in sparse)
+        words = np.where(rows >= dense_rows, categories * self._classes, own_rows + 1)
+        work = np.minimum(rows, dense_rows)
+        passes = np.cumsum(work) // attribute.store.room_for(_WORD_BYTES)
+        edges = [0, *(np.flatnonzero(np.diff(passes)) + 1).tolist(), len(rows)]
+        for run in map(slice, edges, edges[1:]):
+            is_dense, ends = rows[run] >= dense_rows, starts_of(words[run])
+            packed = np.zeros(ends[-1], np.int32)
+            for lists in offer.scan():
+                own = lists._replace(starts=lists.starts[run.start :])
+                count_tables.pack_tables(own, is_dense, self._classes, ends[1:], packed)
+            # Each node has a coordinator. They take runs of nodes with about as much to read.
+            shares = np.arange(self._comm.size + 1) * work[run].sum() // self._comm.size
+            first_nodes = np.searchsorted(np.cumsum(work[run]), shares, "right")
+            packed, sizes = self._comm.alltoall(packed, np.diff(ends[first_nodes]))
+            first, stop = first_nodes[self._comm.rank : self._comm.rank + 2].tolist()
+            senders = starts_of(sizes)[:-1]
+            inbox = count_tables.Inbox(packed, senders, run.start + first, is_dense[first:stop])
+            self._search_inbox(inbox, attribute.column, categories)
+
+    def _search_inbox(self, inbox: count_tables.Inbox, column: int, categories: int) -> None:
+        rows = self._frontier.rows[inbox.first_node :][: len(inbox.is_dense)]
+        members = np.empty((np.minimum(rows, categories).sum(), 3), np.int32)
+        rule = (self._frontier.counts, self._scoring, subset_room(categories, self._classes))
+        count = count_tables.search_tables(inbox, column, *rule, self._best, members)
+        self._keep(members[:count])

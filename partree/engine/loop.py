@@ -1,0 +1,115 @@
+"""Grow a tree breadth first. This loop owns levels, stopping, node numbers, timing and progress.
+
+frontier = the root, or some leaves of a partial tree
+while it has open nodes:
+    decisions = strategy.find_splits(frontier)
+    frontier  = the children that may split again, and that no pruner closes
+    strategy.apply_splits(...)        # unless that frontier is empty
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator, starts_of
+from partree.engine.frontier import Descent, Frontier, Strategy
+from partree.engine.size_limit import refuse_oversized_tree
+from partree.engine.task import Level, Limits, Task
+from partree.tree.grafting import Forest, Places, graft
+from partree.tree.splits import Splits
+from partree.tree.tree import Tree
+
+Ints = NDArray[np.int32]
+
+
+def levels_of(tree: Tree, limits: Limits) -> list[Level]:
+    """The nodes of a grown tree that were searched, however it was grown."""
+    is_open = limits.may_split(tree.counts, tree.depths)
+    sizes = [tree.rows[nodes][is_open[nodes]] for nodes in tree.levels]
+    return [Level(depth, len(s), round(s.sum())) for depth, s in enumerate(sizes) if len(s)]
+
+
+def grow(
+    strategy: Strategy,
+    task: Task,
+    top: Tree,
+    leaves: Places,
+    leaves_for_later: Callable[[Ints, Ints], NDArray[np.bool_]] | None = None,
+    holders: Communicator | None = None,
+) -> tuple[Tree, Places]:
+    """Collective. Grow these leaves of `top`, which may lie at different depths.
+
+    `leaves_for_later` picks, by class counts and depths, children that this loop must not open.
+    They are returned with the tree, in the order in which they were made. `holders` are the ranks
+    that run this loop, if not all do.
+    """
+    meter, made = task.comm.meter, _Nodes(top, leaves)
+    depths, slots = top.depths[leaves], np.arange(len(leaves), dtype=np.int32)
+    is_open, are_later = np.ones(len(leaves), bool), [np.zeros(len(leaves), bool)]
+    level = int(depths.min()) if len(leaves) else 0
+    census_columns = len(task.shard.schema.columns) * task.needs_every_level
+    new_frontier = partial(Frontier, census_columns=census_columns)
+    frontier = new_frontier(made.counts[0], partial(made.locate, is_open))
+    while len(frontier):
+        task.on_level(Level(level, len(frontier), round(frontier.rows.sum())))
+        with meter.phase("find", level):
+            decisions = strategy.find_splits(frontier)
+            nodes = len(made) + len(decisions.child_counts)
+            refuse_oversized_tree(nodes, task.shard.schema.target, holders or task.comm)
+        with meter.phase("apply", level):
+            counts = decisions.child_counts
+            made.add(decisions.splits.take(slots.astype(np.int64)), counts)
+            task.on_growth(made.tree)
+            depths = np.repeat(depths[is_open] + 1, decisions.splits.n_branches)
+            goes_on = task.limits.may_split(counts, depths)
+            if task.closes and goes_on.any():
+                parents = np.repeat(np.arange(len(frontier)), decisions.splits.n_branches)[goes_on]
+                n_values = None if decisions.n_values is None else decisions.n_values[:, parents]
+                goes_on[goes_on] = ~task.closes(*made.locate(goes_on), n_values)
+            later = goes_on & (leaves_for_later(counts, depths) if leaves_for_later else False)
+            is_open = goes_on & ~later
+            slots = np.where(is_open, np.cumsum(is_open) - 1, -1).astype(np.int32)
+            frontier = new_frontier(counts[is_open], partial(made.locate, is_open))
+            if goes_on.any():
+                rows = counts.sum(axis=1)
+                strategy.apply_splits(Descent(decisions.splits, rows, slots, later, frontier))
+        are_later.append(later)
+        level += 1
+    return made.locate(np.concatenate(are_later))
+
+
+class _Nodes:
+    """The nodes that the loop has made, level by level. Those of the last have no splits yet."""
+
+    def __init__(self, top: Tree, leaves: Places) -> None:
+        self._top = top
+        self._leaves = leaves
+        self._splits: list[Splits] = []
+        self._size = len(top)
+        self.counts = [top.counts[leaves]]
+
+    def __len__(self) -> int:
+        return self._size
+
+    def add(self, splits: Splits, child_counts: Ints) -> None:
+        self._splits.append(splits)
+        self._size += len(child_counts)
+        self.counts.append(child_counts)
+
+    def tree(self) -> Tree:
+        return self.locate(np.empty(0, bool))[0]
+
+    def locate(self, chosen: NDArray[np.bool_]) -> tuple[Tree, Places]:
+        """The tree so far, and the places in it of the chosen among the newest nodes."""
+        splits = Splits.join([*self._splits, Splits.leaves(len(self.counts[-1]))])
+        counts, roots = np.concatenate(self.counts), np.arange(len(self._leaves))
+        if len(self._top) == len(roots) == 1:
+            tree, places = Tree(splits, counts, np.zeros(len(counts), bool)), np.arange(len(counts))
+        else:
+            first_child = len(roots) + starts_of(splits.n_branches)[:-1]
+            tree, places = graft(
+                self._top, [Forest(splits, counts, first_child, roots, self._leaves)]
+            )
+        return tree, places[len(places) - len(chosen) :][chosen]

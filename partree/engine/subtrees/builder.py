@@ -1,0 +1,129 @@
+"""Grow a batch of subtrees from rows that are all on this rank."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator, starts_of
+from partree.data.schema import Schema
+from partree.engine.lists.attribute_list import check_key_room, tags_of
+from partree.engine.lists.counted_columns import encode_counted, listed_columns
+from partree.engine.lists.local_sort import LocalSorter
+from partree.engine.size_limit import refuse_oversized_tree
+from partree.engine.task import Limits
+from partree.kernels import depth_first as kernels
+from partree.kernels.counted import Counted
+from partree.kernels.depth_first import MEMBERS, NODES, ROWS_DONE, Lists, Nodes, Room, Roots, Stack
+from partree.kernels.entries import packing_for
+from partree.kernels.scoring import Scoring, no_candidates
+from partree.kernels.subsets import subset_room
+from partree.options import MAX_ROWS
+from partree.tree.splits import Splits
+
+Ints = NDArray[np.int32]
+
+_CELLS_A_CALL = 2**26  # Python gets a turn after so many, to show progress and see Ctrl-C
+
+
+class Batch(NamedTuple):
+    columns: list[NDArray[Any]]
+    labels: Ints
+    root_of_row: Ints | None  # None if there is one root
+    counts: Ints  # (roots, classes)
+    depths: Ints
+
+
+def build_subtrees(
+    batch: Batch,
+    schema: Schema,
+    scoring: Scoring,
+    limits: Limits,
+    on_progress: Callable[[int, Nodes], None] = lambda *_: None,
+) -> tuple[Nodes, Counted]:
+    """The nodes, and the columns that were counted. Progress is the rows left, and the nodes."""
+    (n_roots, classes), rows = batch.counts.shape, len(batch.labels)
+    starts = starts_of(batch.counts.sum(axis=1))
+    counted = encode_counted(schema, batch.columns, Communicator())
+    lists = _sorted_lists(batch, schema, counted, starts)
+    levels = (MAX_ROWS if limits.max_depth is None else limits.max_depth) - batch.depths
+    roots = Roots(starts, levels.astype(np.int32), limits.least_rows)
+    codes = max(256, *(column.n_codes for column in schema.columns))
+    room = Room(
+        np.zeros(rows // 8 + 1, np.uint8),
+        np.empty(rows + 1, np.int64),
+        np.empty((1, classes), np.int32),
+        subset_room(codes, classes),
+        no_candidates(1, classes),
+    )
+    stack = Stack(
+        np.empty((kernels.STACK_DEPTH, 5), np.int32),
+        np.empty((kernels.STACK_DEPTH * len(counted.values), classes), np.int32),
+        np.array([0, 0, n_roots, 0, 0]),
+    )
+    nodes = _leaves(n_roots, classes, 0)._replace(counts=batch.counts)
+    budget, is_done = _CELLS_A_CALL // len(schema.columns), False
+    while not is_done:
+        nodes = _with_room(
+            nodes, int(stack.tally[NODES]) + 1024, int(stack.tally[MEMBERS]) + 2 * codes
+        )
+        is_done = kernels.grow_subtrees(lists, counted, roots, scoring, room, stack, nodes, budget)
+        refuse_oversized_tree(int(stack.tally[NODES]), schema.target, Communicator())
+        on_progress(rows - int(stack.tally[ROWS_DONE]), _made(nodes, stack))
+    return _made(nodes, stack), counted
+
+
+def _made(nodes: Nodes, stack: Stack) -> Nodes:
+    sizes = [stack.tally[NODES]] * 5 + [stack.tally[MEMBERS]]
+    arrays: list[Any] = list(nodes)
+    return Nodes._make(array[:size] for array, size in zip(arrays, sizes, strict=True))
+
+
+def _sorted_lists(
+    batch: Batch, schema: Schema, counted: Counted, starts: NDArray[np.int64]
+) -> Lists:
+    rows, columns = len(batch.labels), listed_columns(schema, counted)
+    packing = packing_for(rows, len(schema.target.classes))
+    sorter, tags = LocalSorter(packing), tags_of(batch.labels, 0, packing)
+    entries = np.empty((len(columns) + (len(counted.columns) > 0), rows), np.int64)
+
+    def store(place: int, whole: NDArray[np.int64]) -> None:
+        if batch.root_of_row is None:
+            entries[place] = whole
+        else:
+            kernels.group_by_root(whole, packing, batch.root_of_row, starts.copy(), entries[place])
+
+    # Room for the worst case. What few values leave untouched costs no memory.
+    values, ends = np.empty(len(columns) * rows), [0]
+    for place, index in enumerate(columns):
+        if schema.columns[index].is_categorical:
+            whole, distinct = sorter.sort_codes(batch.columns[index], tags), values[:0]
+        else:
+            whole, distinct = sorter.sort(batch.columns[index], tags)
+            check_key_room(schema.columns[index], len(distinct), packing)
+        store(place, whole)
+        ends.append(ends[-1] + len(distinct))
+        values[ends[-2] : ends[-1]] = distinct
+    if len(counted.columns):
+        store(-1, tags)
+    is_categorical = np.array([schema.columns[index].is_categorical for index in columns], bool)
+    return Lists(
+        entries, np.array(columns, np.int32), is_categorical, values, np.array(ends), packing
+    )
+
+
+def _leaves(count: int, classes: int, members: int) -> Nodes:
+    blank = Splits.leaves(count)
+    counts, room = np.empty((count, classes), np.int32), np.empty((members, 3), np.int32)
+    return Nodes(blank.column, blank.cut, blank.missing_branch, blank.n_codes, counts, room)
+
+
+def _with_room(nodes: Nodes, least_nodes: int, least_members: int) -> Nodes:
+    if len(nodes.column) >= least_nodes and len(nodes.members) >= least_members:
+        return nodes
+    larger = _leaves(2 * least_nodes, nodes.counts.shape[1], 2 * least_members)
+    pairs: Any = zip(nodes, larger, strict=True)
+    for old, new in pairs:
+        new[: len(old)] = old
+    return larger

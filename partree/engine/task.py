@@ -1,0 +1,106 @@
+"""What an algorithm is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator
+from partree.data.schema import Schema
+from partree.data.shard import LABELS, Shard
+from partree.engine.weighing import weighed
+from partree.kernels.scoring import ENTROPY, GINI, Scoring, make_scoring
+from partree.options import Options
+from partree.tree.grafting import Places
+from partree.tree.tree import Tree, lone_leaf
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_depth: int | None
+    min_samples_split: int
+    min_samples_leaf: int
+
+    @classmethod
+    def of(cls, options: Options) -> "Limits":
+        return cls(options.max_depth, options.min_samples_split or 2, options.min_samples_leaf or 1)
+
+    @property
+    def least_rows(self) -> int:
+        return max(self.min_samples_split, 2 * self.min_samples_leaf)
+
+    def may_split(self, counts: NDArray[np.int32], depths: NDArray[np.int32]) -> NDArray[np.bool_]:
+        rows = counts.sum(axis=1)
+        big_enough = rows >= self.least_rows - 1e-6  # fractions of rows are rounded
+        shallow = self.max_depth is None or depths < self.max_depth
+        return np.asarray(big_enough & (counts.max(axis=1, initial=0) < rows) & shallow)
+
+    def unfinished(self, tree: Tree) -> Places:
+        """The leaves that may split. Searching one again, after it found no split, does no harm."""
+        return np.flatnonzero(tree.is_leaf & self.may_split(tree.counts, tree.depths))
+
+
+class Level(NamedTuple):
+    level: int | None  # None while subtrees are finished: `rows` are those left on this rank
+    open_nodes: int
+    rows: int
+
+
+# Of some new leaves, those below which pruning is sure to keep nothing. It is also given the
+# distinct values of their parents, as (columns, leaves), if those were counted.
+Closer = Callable[[Tree, Places, NDArray[np.int32] | None], NDArray[np.bool_]]
+
+
+@dataclass(frozen=True)
+class Task:
+    shard: Shard
+    options: Options
+    comm: Communicator
+    on_level: Callable[[Level], None] = lambda _: None
+    # Told when the tree has grown, with a way to get it. Not collective.
+    on_growth: Callable[[Callable[[], Tree]], None] = lambda _: None
+    partial_tree: Tree | None = None  # to go on from
+    closes: Closer | None = None
+    # By column, for a tree that will only be tried on rows whose gaps are known beforehand.
+    has_gaps: NDArray[np.bool_] | None = None
+
+    @cached_property
+    def limits(self) -> Limits:
+        return Limits.of(self.options)
+
+    @property
+    def needs_every_level(self) -> bool:
+        """PUBLIC's costs need each node's distinct values, which only a level's search counts."""
+        return self.options.prune == "public"
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        criterion = GINI if self.options.criterion == "gini" else ENTROPY
+        counts = self.start.counts[0]
+        plain = make_scoring(criterion, self.limits.min_samples_leaf, int(counts.sum()))
+        return weighed(plain, self.options, self.shard.schema, counts)
+
+    @cached_property
+    def start(self) -> Tree:
+        """Collective, the first time. The partial tree, or else the root."""
+        if self.partial_tree is not None:
+            return self.partial_tree
+        with self.comm.meter.phase("setup"):
+            counts = np.zeros(self.shard.n_classes, np.int32)
+            for block in self.shard.blocks:
+                counts += np.bincount(block.read(LABELS), minlength=len(counts))
+            return lone_leaf(self.comm.allreduce(counts, "sum"))
+
+
+class Grown(NamedTuple):
+    tree: Tree | None  # None on a rank that does not hold it
+    schema: Schema  # the shard's, with any bins
+    choices: dict[str, Any] | None = None  # that the algorithm made, for the report
+    state: dict[str, NDArray[Any]] | None = None  # for later updates, if that was asked for
+    pruned: Tree | None = None  # if the algorithm does its own pruning
+
+
+Grower = Callable[[Task], Grown]

@@ -1,1 +1,0 @@
-"""The one level loop, its frontier, and the election of each node's split."""

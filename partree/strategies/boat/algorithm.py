@@ -1,0 +1,70 @@
+"""BOAT (Gehrke, Ganti, Ramakrishnan and Loh, 1999): several levels of the exact tree in two scans.
+
+The first scan draws a sample, which every rank gets. Trees grown from its resamples give a coarse
+tree, whose numeric tests are confidence intervals.
+In the second, a rank counts its rows into the coarse nodes' buckets. A row inside an interval is
+held at that node.
+To find a split the ranks add up its node's buckets, and share the distinct values that it holds.
+To apply it each sends its held rows on down, with no messages.
+
+Whatever fails verification, or lies below the coarse tree, is grown by RainForest.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from partree.engine.algorithm import BINARY, SUBTREE_KERNELS, Algorithm
+from partree.engine.loop import grow
+from partree.engine.task import Grown, Task
+from partree.errors import warn
+from partree.strategies import algorithm_named
+from partree.strategies.boat.bounds import MOST_CLASSES
+from partree.strategies.boat.sampling import coarse_tree, draw_sample
+from partree.strategies.boat.scan import Scan
+from partree.strategies.boat.state import gather_scan
+from partree.strategies.boat.verification import Verifier
+from partree.tree.tree import Tree
+
+
+def grow_boat(task: Task) -> Grown:
+    """Collective."""
+    shard, comm, tree = task.shard, task.comm, task.start
+    has_bound, is_resumed = shard.n_classes <= MOST_CLASSES, len(tree) > 1
+    if not has_bound and comm.rank == 0:
+        warn(
+            f"boat's bound is impractical for {shard.n_classes:,} classes (the limit is "
+            f"{MOST_CLASSES}), so it grows the same tree as rainforest does"
+        )
+    with comm.meter.phase("sample"):
+        is_useful = has_bound and (task.options.keep_state or not is_resumed)
+        coarse = coarse_tree(draw_sample(task) if is_useful else shard.no_rows, task)
+    with comm.meter.phase("scan"):
+        scan = Scan(coarse, len(shard.schema.columns), shard.n_classes, shard.store)
+        scan.add_shard(shard)
+        state = gather_scan(scan, comm) if task.options.keep_state else None
+    tree, choices = (tree, {}) if is_resumed else verify(scan, tree, task)
+    del scan
+    rest = rebuild(tree, task)
+    return Grown(rest.tree, shard.schema, choices | (rest.choices or {}), state)
+
+
+def verify(scan: Scan, root: Tree, task: Task) -> tuple[Tree, dict[str, Any]]:
+    """Collective. The part of the exact tree that the scan settles, and how that went."""
+    verifier = Verifier(scan, task)
+    tree, _ = grow(verifier, task, root, task.limits.unfinished(root))
+    return tree, {
+        "coarse_nodes": len(scan.coarse.column),
+        "verified_nodes": verifier.verified,
+        "failed_nodes": verifier.failed,
+        "rebuilt_rows": int(tree.rows[task.limits.unfinished(tree)].sum()),
+    }
+
+
+def rebuild(top: Tree, task: Task) -> Grown:
+    """Collective. Grow what the scan left open."""
+    return algorithm_named("rainforest").grow(replace(task, partial_tree=top))
+
+
+ALGORITHM = Algorithm(
+    grow_boat, BINARY, (*SUBTREE_KERNELS, "routing", "boat"), counts_values=False, keeps_state=True
+)

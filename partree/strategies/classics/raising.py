@@ -1,0 +1,98 @@
+"""C4.5's pruning: a node becomes a leaf, or gives way to its heaviest child, or stays.
+
+To judge a child in its parent's place, all the parent's rows are sent through it. The nodes of one
+depth are judged together, so the ranks exchange branches once for each level below them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import starts_of
+from partree.kernels.members import Members
+from partree.pruning.pessimistic import SLACK, estimated_errors
+from partree.strategies.classics.table import WholeColumns, of_nodes
+from partree.tree.grafting import Places
+from partree.tree.splits import expand_runs
+from partree.tree.tree import Tree
+
+Floats = NDArray[np.float64]
+
+
+def prune_and_raise(tree: Tree, table: WholeColumns, confidence: float) -> Tree:
+    """Collective."""
+    pruner = _Pruner(tree, table, confidence)
+    pruner.prune(np.zeros(1, np.int64), table.root())
+    return pruner.result()
+
+
+class _Pruner:
+    """A node keeps its number throughout. Raising gives it its child's test and children."""
+
+    def __init__(self, tree: Tree, table: WholeColumns, confidence: float) -> None:
+        self._tree = tree
+        self._table = table
+        self._confidence = confidence
+        self._test = np.where(tree.is_leaf, -1, np.arange(len(tree)))  # a node of `tree`, or -1
+        self._counts = tree.counts.copy()
+        self._estimates = self._as_leaves(self._counts)  # of each subtree as it stands
+
+    def prune(self, nodes: Places, members: Members) -> None:
+        """Count these nodes' rows into their subtrees, and prune those from the bottom up."""
+        levels = []
+        while (is_inner := self._test[nodes] >= 0).any():
+            nodes, members = nodes[is_inner], of_nodes(members, is_inner)
+            levels.append((nodes, members))
+            nodes, members, counts = self._step(nodes, members)
+            self._counts[nodes], self._estimates[nodes] = counts, self._as_leaves(counts)
+        while levels:
+            self._judge(*levels.pop())
+
+    def result(self) -> Tree:
+        levels = [np.zeros(1, np.int64)]
+        while len(level := levels[-1]):
+            levels.append(self._children(level[self._test[level] >= 0])[0])
+        nodes = np.concatenate(levels)
+        splits, removed = self._tree.splits.take(self._test[nodes]), np.zeros(len(nodes), bool)
+        return replace(self._tree, splits=splits, counts=self._counts[nodes], removed=removed)
+
+    def _judge(self, nodes: Places, members: Members) -> None:
+        children, sizes = self._children(nodes)
+        firsts, weights = starts_of(sizes)[:-1], self._counts[children].sum(axis=1)
+        is_heaviest = weights > np.maximum.reduceat(weights, firsts).repeat(sizes) - 1e-6
+        heaviest = np.maximum.reduceat(children * is_heaviest, firsts)  # the last on a tie
+        as_leaf = self._as_leaves(self._counts[nodes])
+        as_tree = np.add.reduceat(self._estimates[children], firsts)
+        as_branch = np.where(self._test[heaviest] < 0, as_leaf, self._through(heaviest, members))
+        becomes_leaf = as_leaf <= np.minimum(as_tree, as_branch) + SLACK
+        raises = ~becomes_leaf & (as_branch <= as_tree + SLACK)
+        self._estimates[nodes] = np.where(becomes_leaf, as_leaf, as_tree)
+        self._test[nodes[becomes_leaf]] = -1
+        self._test[nodes[raises]] = self._test[heaviest[raises]]
+        if raises.any():
+            self.prune(nodes[raises], of_nodes(members, raises))
+
+    def _through(self, nodes: Places, members: Members) -> Floats:
+        """The estimates of inner nodes' subtrees, were these their rows."""
+        estimates, owners = np.zeros(len(nodes)), np.arange(len(nodes))
+        while (is_inner := self._test[nodes] >= 0).any():
+            owners = owners[is_inner].repeat(self._children(nodes[is_inner])[1])
+            nodes, members, counts = self._step(nodes[is_inner], of_nodes(members, is_inner))
+            is_leaf = self._test[nodes] < 0
+            np.add.at(estimates, owners[is_leaf], self._as_leaves(counts[is_leaf]))
+        return estimates
+
+    def _step(self, nodes: Places, members: Members) -> tuple[Places, Members, Floats]:
+        children, sizes = self._children(nodes)
+        branches = self._table.branches(self._tree.splits, self._test[nodes], members)
+        return children, *self._table.descend(members, branches, sizes)
+
+    def _children(self, nodes: Places) -> tuple[Places, NDArray[np.int32]]:
+        sizes = self._tree.splits.n_branches[self._test[nodes]]
+        return expand_runs(self._tree.first_child[self._test[nodes]], sizes), sizes
+
+    def _as_leaves(self, counts: Floats) -> Floats:
+        weights = self._tree.weighted(counts)
+        totals = weights.sum(axis=1)
+        return estimated_errors(totals, totals - weights.max(axis=1), self._confidence)
