@@ -100,9 +100,7 @@ def prepare(
         checkpoint = Checkpoint(options, comm) if options.checkpoint else None
         files = describe_files(data, comm) if options.keep_state else []
         algorithm, store = algorithm_named(options.algorithm), _open_store(options, comm)
-        shard = load_shard(
-            data, options, comm, store, algorithm.replicated_bytes, algorithm.resident_bytes
-        )
+        shard = load_shard(data, options, comm, store, algorithm.memory)
         grains = find_grains(shard, bool(options.bins), comm)
         shard = replace(shard, schema=with_grains(shard.schema, grains))
         class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names

@@ -4,14 +4,11 @@ The agreeing goes through rank 0, in three rounds. They are also the handshake b
 and its sites, so a site's messages hold names and counts, but no number or date from a row.
 """
 
-from collections.abc import Callable
-
 import msgspec
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from partree.comm.communicator import Communicator, starts_of
+from partree.comm.communicator import Communicator, Sizes, starts_of
 from partree.data import categories, limits
 from partree.data.chunks import Chunks, read_chunks, survey_share
 from partree.data.dialect import dialect_of
@@ -27,8 +24,8 @@ from partree.data.snapshots import one_snapshot
 from partree.data.spellings import DECIMAL_COMMA
 from partree.data.survey import Survey
 from partree.errors import InputError, warn
-from partree.options import Layout, Options
-from partree.storage.budget import working_bytes
+from partree.options import Options
+from partree.storage.budget import WITH_LISTS, MemoryNeeds
 from partree.storage.store import Store
 
 WIDE_INTEGERS = "integers past 2^53"  # as a spelling
@@ -61,13 +58,9 @@ def load_shard(
     options: Options,
     comm: Communicator,
     store: Store,
-    replicated_bytes: int = 0,
-    resident_bytes: Callable[[NDArray[np.int64]], int] = lambda _: 0,
+    needs: MemoryNeeds = WITH_LISTS,
 ) -> Shard:
-    """Collective. Rank 0 gives the warnings. `store` goes to disk if training would not fit it.
-
-    `replicated_bytes` and `resident_bytes` are those of the `Algorithm` that will train.
-    """
+    """Collective. Rank 0 gives the warnings. `store` goes to disk if training would not fit it."""
     share = open_share(data, options, comm)
 
     def survey() -> dict[str, Survey]:
@@ -100,7 +93,7 @@ def load_shard(
 
     def merge(inventories: list[_Inventory]) -> _Agreement:
         rows_by_rank.extend(each.rows for each in inventories)
-        store.required_later = resident_bytes(starts_of(rows_by_rank))
+        store.required_later = needs.on_disk(starts_of(rows_by_rank))
         return _merge(inventories, verdict.readings, share, store)
 
     agreement = comm.agree("dictionaries", read, merge, (_Inventory, _Agreement))
@@ -111,8 +104,8 @@ def load_shard(
         first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
         return Shard(agreement.schema, store, encoder.blocks(chunks.batches, store), first_rows, 0)
     first_rows = comm.broadcast(starts_of(rows_by_rank))
-    store.required_later = resident_bytes(first_rows)
-    needed = _memory_needed(encoder, first_rows, options.layout, replicated_bytes)
+    store.required_later = needs.on_disk(first_rows)
+    needed = _memory_needed(encoder, first_rows, options, needs)
     if comm.allreduce(np.array([store.on_disk or needed > store.budget], np.int32), "max")[0]:
         with comm.sharing_input_errors():
             store.spill()
@@ -123,16 +116,11 @@ def load_shard(
 
 
 def _memory_needed(
-    encoder: Encoder, first_rows: NDArray[np.int64], layout: Layout | None, replicated_bytes: int
+    encoder: Encoder, first_rows: Sizes, options: Options, needs: MemoryNeeds
 ) -> int:
     """At most, on the fullest rank, to train in memory."""
-    own_rows, total_rows = int(np.diff(first_rows).max()), int(first_rows[-1])
-    columns, ranks = len(encoder.schema.columns), len(first_rows) - 1
-    listed_rows, lists = own_rows, columns
-    if layout == "columns":
-        listed_rows, lists = total_rows, -(-columns // ranks)
-    replicated = replicated_bytes * total_rows * (ranks > 1)
-    return own_rows * encoder.row_bytes + listed_rows * working_bytes(lists) + replicated
+    rows_bytes = int(np.diff(first_rows).max()) * encoder.row_bytes
+    return rows_bytes + needs.in_memory(first_rows, len(encoder.schema.columns), options)
 
 
 def _judge(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from partree.comm.communicator import Communicator, Sizes
+from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
 from partree.engine.frontier import Strategy
 from partree.engine.loop import grow
@@ -12,6 +12,7 @@ from partree.engine.routing import rows_of_leaves
 from partree.engine.task import Grower, Grown, Task
 from partree.kernels.scoring import Scoring
 from partree.options import Criterion, Layout, Options, Pruning
+from partree.storage.budget import WITH_LISTS, MemoryNeeds
 from partree.tree.tree import Tree, Unseen
 
 MDL: tuple[Pruning, ...] = ("mdl", "mdl-full", "mdl-partial")
@@ -48,9 +49,7 @@ class Algorithm:
     kernels: tuple[str, ...]  # the modules that it runs, with the slowest to compile first
     kernels_alone: tuple[str, ...] | None = None  # if one rank with all in memory needs fewer
     layouts: tuple[Layout, ...] = ("rows",)
-    replicated_bytes: int = 0  # that each of several ranks holds for every row of the table
-    # What the fullest rank keeps in memory even when it works on disk, from `Shard.first_rows`.
-    resident_bytes: Callable[[Sizes], int] = lambda _: 0
+    memory: MemoryNeeds = WITH_LISTS
     coordinator_keeps_tree: bool = False
     counts_values: bool = True  # of each node, which PUBLIC needs
     keeps_state: bool = False

@@ -1,7 +1,7 @@
 """What an algorithm is given, and what it gives back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from partree.data.shard import LABELS, Shard
 from partree.engine.weighing import weighed
 from partree.kernels.scoring import ENTROPY, GINI, Scoring, make_scoring
 from partree.options import Options
+from partree.threads import Workers
 from partree.tree.grafting import Places
 from partree.tree.tree import Tree, lone_leaf
 
@@ -66,6 +67,7 @@ class Task:
     closes: Closer | None = None
     # By column, for a tree that will only be tried on rows whose gaps are known beforehand.
     has_gaps: NDArray[np.bool_] | None = None
+    workers: Workers = field(default_factory=Workers)
 
     @cached_property
     def limits(self) -> Limits:

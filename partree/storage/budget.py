@@ -2,10 +2,14 @@
 
 import platform
 import resource
+from collections.abc import Callable
+from typing import NamedTuple
 
+import numpy as np
 import psutil
 
-from partree.comm.communicator import Communicator
+from partree.comm.communicator import Communicator, Sizes
+from partree.options import Options
 from partree.storage.cgroups import cgroup_room
 
 _SHARE = 0.8  # the rest is for the tree, the readers and whatever else runs
@@ -15,6 +19,31 @@ _LEAST_BYTES = 2**25
 def working_bytes(lists: int) -> int:
     """For each row: its entries, values and class-list records, and the room to sort one list."""
     return 20 * lists + 88
+
+
+class MemoryNeeds(NamedTuple):
+    """The bytes that an algorithm takes on the fullest rank, from where each rank's rows start."""
+
+    in_memory: Callable[[Sizes, int, Options], int]  # beside the rows, for this many columns
+    on_disk: Callable[[Sizes], int] = lambda _: 0  # what stays in memory even then
+
+
+def with_lists(
+    replicated_bytes: int = 0, on_disk: Callable[[Sizes], int] = lambda _: 0
+) -> MemoryNeeds:
+    """Each of several ranks also holds `replicated_bytes` for every row of the table."""
+
+    def in_memory(first_rows: Sizes, columns: int, options: Options) -> int:
+        total_rows, ranks = int(first_rows[-1]), len(first_rows) - 1
+        rows, lists = int(np.diff(first_rows).max()), columns
+        if options.layout == "columns":
+            rows, lists = total_rows, -(-columns // ranks)
+        return rows * working_bytes(lists) + replicated_bytes * total_rows * (ranks > 1)
+
+    return MemoryNeeds(in_memory, on_disk)
+
+
+WITH_LISTS = with_lists()
 
 
 def agree_on_budget(given: int | None, comm: Communicator) -> int:

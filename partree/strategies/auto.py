@@ -33,6 +33,7 @@ from partree.kernels import probe
 from partree.kernels.counted import Counted
 from partree.kernels.entries import most_keys, packing_for
 from partree.options import Layout
+from partree.storage.budget import with_lists
 
 _SORTING_BYTES = 32  # for each row of a whole list, beyond what its rank's own rows allow for
 _MOST_IDLE = 0.1  # the share of the ranks' time that whole lists may waste
@@ -138,5 +139,5 @@ ALGORITHM = Algorithm(
     SUBTREE_KERNELS,
     kernels_alone=("depth_first", "sorting", "coding"),
     layouts=EITHER_LAYOUT,
-    resident_bytes=probe_bytes,
+    memory=with_lists(on_disk=probe_bytes),
 )

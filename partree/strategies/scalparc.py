@@ -23,6 +23,7 @@ from partree.kernels import probe
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring
 from partree.options import Layout
+from partree.storage.budget import with_lists
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
@@ -101,5 +102,5 @@ ALGORITHM = Algorithm(
     BINARY,
     LIST_KERNELS,
     layouts=EITHER_LAYOUT,
-    resident_bytes=node_table_bytes,
+    memory=with_lists(on_disk=node_table_bytes),
 )

@@ -20,6 +20,7 @@ from partree.engine.lists.class_list import ClassList, SliqLists, first_records
 from partree.engine.lists.owners import RowOwners
 from partree.kernels.scoring import Scoring
 from partree.options import Layout
+from partree.storage.budget import with_lists
 
 
 def class_list_bytes(first_rows: Sizes) -> int:
@@ -52,5 +53,5 @@ ALGORITHM = Algorithm(
     BINARY,
     (*LIST_KERNELS, "class_list"),
     layouts=EITHER_LAYOUT,
-    resident_bytes=class_list_bytes,
+    memory=with_lists(on_disk=class_list_bytes),
 )

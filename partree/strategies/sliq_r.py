@@ -18,6 +18,7 @@ from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.class_list import ClassList, SliqLists, first_records
 from partree.kernels.scoring import Scoring
 from partree.options import Layout
+from partree.storage.budget import with_lists
 
 
 def class_list_bytes(first_rows: Sizes) -> int:
@@ -49,6 +50,5 @@ ALGORITHM = Algorithm(
     BINARY,
     (*LIST_KERNELS, "class_list"),
     layouts=EITHER_LAYOUT,
-    replicated_bytes=16,
-    resident_bytes=class_list_bytes,
+    memory=with_lists(replicated_bytes=16, on_disk=class_list_bytes),
 )

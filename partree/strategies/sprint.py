@@ -21,6 +21,7 @@ from partree.engine.lists.split_lists import RowBatch, SplitLists
 from partree.kernels import probe
 from partree.kernels.scoring import LEFT, Scoring
 from partree.options import Layout
+from partree.storage.budget import with_lists
 
 
 class Sprint:
@@ -66,5 +67,9 @@ class Sprint:
 
 
 ALGORITHM = Algorithm(
-    by_levels(Sprint), BINARY, LIST_KERNELS, layouts=EITHER_LAYOUT, replicated_bytes=3
+    by_levels(Sprint),
+    BINARY,
+    LIST_KERNELS,
+    layouts=EITHER_LAYOUT,
+    memory=with_lists(replicated_bytes=3),
 )

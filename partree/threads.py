@@ -1,0 +1,37 @@
+"""The threads of one rank. Kernels and NumPy release the GIL, so they run side by side."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Workers:
+    """Only the thread that made it may send messages, or use a store."""
+
+    def __init__(self, count: int = 1) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(count, "partree") if count > 1 else None
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """The results, in order. If the caller stops early, work that has not begun is dropped."""
+        return self._pool.map(work, items) if self._pool else map(work, items)
+
+    def run(self, work: Callable[[Item], object], items: Iterable[Item]) -> None:
+        deque(self.map(work, items), maxlen=0)
+
+
+def runs_of_even_work(work: NDArray[Any], parts: int) -> list[range]:
+    """Cut items into at least one run and at most `parts`, with about as much work in each."""
+    if parts == 1 or len(work) < 2:
+        return [range(len(work))]
+    middles = np.cumsum(work) - work / 2
+    edges = middles.searchsorted(np.arange(1, parts) * (work.sum() / parts)).tolist()
+    return [range(*ends) for ends in pairwise(sorted({0, *edges, len(work)}))]
