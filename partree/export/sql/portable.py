@@ -6,13 +6,14 @@ part from `predict`.
 
 import math
 import re
+import sys
 from collections.abc import Iterator
 
 from partree.data.categories import are_integers
 from partree.data.schema import Column
 from partree.errors import InputError, warn
 from partree.export.logic import Among, Compare, Missing
-from partree.export.marks import MISSING_AMONG_NUMBERS, Marks
+from partree.export.marks import Marks
 from partree.export.sql.literals import constant, iso_text, listed, name
 
 _BOOLEANS = {"true": ["True", "TRUE", "1"], "false": ["False", "FALSE", "0"]}
@@ -60,11 +61,18 @@ class Portable:
         """For a NULL it is either false or unknown."""
         cell, marks = _cell(column), self._marks
         if not column.is_categorical:
-            words = sorted({*MISSING_AMONG_NUMBERS, *(word.lower() for word in marks.words)})
-            present = f"LOWER(CAST({cell} AS TEXT)) NOT IN {listed(map(constant, words))}"
+            text = f"LOWER(CAST({cell} AS TEXT))"
+            # NaN and text sort above all numbers. A list of the words for missing would do too, but
+            # DuckDB turns each long list into a join.
+            is_finite = f"{text} LIKE '%:%'" if column.kind == "time" else f"{text} LIKE '%_-_%'"
+            if column.kind == "numeric":
+                is_finite = f"{cell} <= {self._double(sys.float_info.max)}"
+            tests = [f"({is_finite} OR {text} LIKE '%inf%')"]
+            if words := sorted({word.lower() for word in marks.words}):
+                tests.append(f"{text} NOT IN {listed(map(constant, words))}")
             if column.kind == "numeric" and marks.numbers:
-                return f"({present} AND {cell} NOT IN {listed(map(self._double, marks.numbers))})"
-            return present
+                tests.append(f"{cell} NOT IN {listed(map(self._double, marks.numbers))}")
+            return f"({' AND '.join(tests)})" if len(tests) > 1 else tests[0]
         word = f"NULLIF({self._words[column.name]}, {_EMPTY_IN_SQLITE})"
         categories = self._categories[column.name]
         if words := [each for each in marks.words if each not in categories]:
