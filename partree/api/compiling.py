@@ -5,14 +5,14 @@ from collections.abc import Callable
 from partree.kernels import jit
 from partree.options import Options
 from partree.pruning.methods import kernels_for_pruning
-from partree.strategies import algorithm_named
+from partree.strategies import algorithm_for
 
 
 def kernels_for(options: Options, ranks: int, on_disk: bool) -> tuple[str, ...]:
-    algorithm = algorithm_named(options.algorithm)
-    is_saved = bool(options.checkpoint or options.keep_state)
-    is_one_subtree = ranks == 1 and not (on_disk or is_saved or options.prune == "public")
-    modules = (is_one_subtree and algorithm.kernels_alone) or algorithm.kernels
+    modules, is_saved = (
+        algorithm_for(options).kernels,
+        bool(options.checkpoint or options.keep_state),
+    )
     modules += ("routing",) * (on_disk or is_saved) + ("fingerprint",) * is_saved
     return modules + kernels_for_pruning(options)
 

@@ -15,14 +15,14 @@ from partree.pruning.held_out import count_held_out
 from partree.pruning.methods import Pruned, closer_for, prune_tree
 from partree.pruning.rules import with_rules
 from partree.pruning.stopping import stop_early
-from partree.strategies import algorithm_named
+from partree.strategies import algorithm_for, algorithm_named
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree, broadcast_tree
 
 
 def grow_tree(task: Task, grower: Grower | None = None, least_alpha: float | None = None) -> Grown:
     """Collective. Every rank gets the tree, unless it is a site."""
-    options, comm, algorithm = task.options, task.comm, algorithm_named(task.options.algorithm)
+    options, comm, algorithm = task.options, task.comm, algorithm_for(task.options)
     closes = closer_for(options, task.shard.schema, least_alpha)
     grown = (grower or algorithm.grow)(replace(task, closes=closes))
     if algorithm.coordinator_keeps_tree and not comm.site:
@@ -65,9 +65,9 @@ def _fold_trials(tree: Tree, task: Task, least_alpha: float) -> Iterator[Trial]:
         return
     gaps = [[each.any() for each in rows.gaps(shard.schema)] for rows in shard.scan()]
     has_gaps = comm.allreduce(np.max(gaps, axis=0).astype(np.int32), "max") > 0
-    for rest, held in folds_of(shard, options.folds, options.seed, comm):
+    for rest, subset, held in folds_of(shard, options.folds, options.seed, comm):
         share = rest.total_rows / shard.total_rows
-        own_task = Task(rest, options, comm, has_gaps=has_gaps)
+        own_task = Task(rest, options, comm, has_gaps=has_gaps, workers=task.workers, subset=subset)
         grown = grow_tree(own_task, least_alpha=share * least_alpha)
         assert grown.tree is not None
         own = stop_early(grown.tree, options)

@@ -28,7 +28,7 @@ from partree.errors import InputError, warn
 from partree.options import Options
 from partree.storage.budget import agree_on_budget
 from partree.storage.store import Store, Transfers
-from partree.strategies import algorithm_named
+from partree.strategies import algorithm_for, algorithm_named
 from partree.strategies.boat.state import FORMAT_VERSION as STATE_VERSION
 from partree.strategies.boat.state import DataFile, Header, State, describe_files
 from partree.tree.tree import Tree
@@ -99,7 +99,7 @@ def prepare(
     with meter.phase("load"):
         checkpoint = Checkpoint(options, comm) if options.checkpoint else None
         files = describe_files(data, comm) if options.keep_state else []
-        algorithm, store = algorithm_named(options.algorithm), _open_store(options, comm)
+        algorithm, store = algorithm_for(options), _open_store(options, comm)
         shard = load_shard(data, options, comm, store, algorithm.memory)
         grains = find_grains(shard, bool(options.bins), comm)
         shard = replace(shard, schema=with_grains(shard.schema, grains))

@@ -82,6 +82,10 @@ class Shard:
         return self._starts[-1]
 
     @property
+    def block_rows(self) -> list[int]:
+        return [block.lengths[LABELS] for block in self.blocks]
+
+    @property
     def n_classes(self) -> int:
         return len(self.schema.target.classes)
 
@@ -127,4 +131,4 @@ class Shard:
 
     @cached_property
     def _starts(self) -> list[int]:
-        return list(accumulate((block.lengths[LABELS] for block in self.blocks), initial=0))
+        return list(accumulate(self.block_rows, initial=0))

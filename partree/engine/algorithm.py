@@ -18,7 +18,10 @@ from partree.tree.tree import Tree, Unseen
 MDL: tuple[Pruning, ...] = ("mdl", "mdl-full", "mdl-partial")
 EITHER_LAYOUT: tuple[Layout, ...] = ("rows", "columns")
 LIST_KERNELS = ("count_tables", "cuts", "sections", "probe", "sorting", "dealing")
-SUBTREE_KERNELS = ("depth_first", *LIST_KERNELS, "counted", "coding")
+COUNTING_KERNELS = (
+    "depth_first", "buckets.search", "buckets.settling", "buckets.categories", "count_tables",
+    "buckets.records", "buckets.coding", "buckets.best_cuts", "sorting", "coding", "dealing",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +50,11 @@ class Algorithm:
     grow: Grower
     family: Family
     kernels: tuple[str, ...]  # the modules that it runs, with the slowest to compile first
-    kernels_alone: tuple[str, ...] | None = None  # if one rank with all in memory needs fewer
     layouts: tuple[Layout, ...] = ("rows",)
     memory: MemoryNeeds = WITH_LISTS
     coordinator_keeps_tree: bool = False
     counts_values: bool = True  # of each node, which PUBLIC needs
+    counts_values_as: str | None = None  # the algorithm of its family that runs under PUBLIC
     keeps_state: bool = False
 
 

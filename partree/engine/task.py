@@ -12,8 +12,10 @@ from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
 from partree.data.shard import LABELS, Shard
 from partree.engine.weighing import weighed
+from partree.kernels import stopping
+from partree.kernels.jit import in_python
 from partree.kernels.scoring import ENTROPY, GINI, Scoring, make_scoring
-from partree.options import Options
+from partree.options import MAX_ROWS, Options
 from partree.threads import Workers
 from partree.tree.grafting import Places
 from partree.tree.tree import Tree, lone_leaf
@@ -34,10 +36,14 @@ class Limits:
         return max(self.min_samples_split, 2 * self.min_samples_leaf)
 
     def may_split(self, counts: NDArray[np.int32], depths: NDArray[np.int32]) -> NDArray[np.bool_]:
-        rows = counts.sum(axis=1)
-        big_enough = rows >= self.least_rows - 1e-6  # fractions of rows are rounded
-        shallow = self.max_depth is None or depths < self.max_depth
-        return np.asarray(big_enough & (counts.max(axis=1, initial=0) < rows) & shallow)
+        least_rows = self.least_rows - 1e-6  # fractions of rows are rounded
+        node = (counts.sum(axis=1), counts.max(axis=1, initial=0), self.levels_left(depths))
+        return np.asarray(in_python(stopping.may_split)(*node, least_rows))
+
+    def levels_left(self, depths: NDArray[np.int32]) -> NDArray[np.int32]:
+        return np.asarray(
+            (MAX_ROWS if self.max_depth is None else self.max_depth) - depths, np.int32
+        )
 
     def unfinished(self, tree: Tree) -> Places:
         """The leaves that may split. Searching one again, after it found no split, does no harm."""
@@ -55,6 +61,14 @@ class Level(NamedTuple):
 Closer = Callable[[Tree, Places, NDArray[np.int32] | None], NDArray[np.bool_]]
 
 
+class Subset(NamedTuple):
+    """Says that a task's rows are some of a larger table's, as a fold's are."""
+
+    whole: Shard
+    holds: Callable[[range], NDArray[np.bool_]]  # which of a run of the whole's row numbers
+    prepared: dict[type, Any]  # what an algorithm has made of the whole, for its next tree
+
+
 @dataclass(frozen=True)
 class Task:
     shard: Shard
@@ -68,6 +82,7 @@ class Task:
     # By column, for a tree that will only be tried on rows whose gaps are known beforehand.
     has_gaps: NDArray[np.bool_] | None = None
     workers: Workers = field(default_factory=Workers)
+    subset: Subset | None = None
 
     @cached_property
     def limits(self) -> Limits:
@@ -84,6 +99,14 @@ class Task:
         counts = self.start.counts[0]
         plain = make_scoring(criterion, self.limits.min_samples_leaf, int(counts.sum()))
         return weighed(plain, self.options, self.shard.schema, counts)
+
+    @property
+    def least_gain(self) -> float:
+        """A split that gains less is sure to be undone by --min-impurity-decrease."""
+        if not (decrease := self.options.min_impurity_decrease):
+            return -np.inf
+        weights = self.scoring.weights if self.scoring.weights.size else 1
+        return (decrease - 1e-12) * float((self.start.counts[0] * weights).sum())
 
     @cached_property
     def start(self) -> Tree:

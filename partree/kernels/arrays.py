@@ -29,7 +29,12 @@ Floats = Annotated[NDArray[np.float64], _array(types.float64)]
 FloatTable = Annotated[NDArray[np.float64], _array(types.float64, 2)]
 Flags = Annotated[NDArray[np.bool_], _array(types.boolean)]
 Bits = Annotated[NDArray[np.uint8], _array(types.uint8)]
-ByteTable = Annotated[NDArray[np.uint8], _array(types.uint8, 2)]
+ByteTable = Annotated[
+    NDArray[np.uint8], _array(types.uint8, 2)
+]  # The counting engine's rows, as buckets/coding.py describes them, and the same bytes as words.
+Records = Annotated[NDArray[np.uint16], _array(types.uint16, 2)]
+RecordWords = EntryTable
+
 # A numeric column as it was loaded, perhaps in the caller's own memory. A kernel that takes one
 # compiles twice.
 ColumnValues = Annotated[

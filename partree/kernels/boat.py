@@ -1,4 +1,4 @@
-"""BOAT's clean-up scan, and its bound on the cuts that a scan did not see."""
+"""BOAT's clean-up scan, and the scores by which it sizes its buckets."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from partree.kernels.arrays import Counts, Floats, FloatTable, Ints, IntTable, Offsets, at
 from partree.kernels.jit import inlined, kernel
-from partree.kernels.scoring import GINI, Scoring, score_of, term, weighed_gain
+from partree.kernels.scoring import Scoring
+from partree.kernels.sweeps import score_counts
 
 HELD = -1
 _SEARCHES_AT_ONCE = 256
@@ -60,38 +61,9 @@ def tally_rows(
 
 
 @kernel
-def bound_scores(
-    before: Counts, inside: Counts, total: Ints, scoring: Scoring, left: Ints, bounds: Floats
-) -> None:
-    """The best score of any split whose left counts lie from `before` to `before + inside`.
-
-    The score is convex in those counts, so it peaks at one of the box's corners.
-    """
-    for box in range(bounds.size):
-        present = 0
-        for label in range(total.size):
-            present |= (inside[box, label] > 0) << label
-        corner, bound = present, -np.inf
-        while True:
-            left_sum = right_sum = n_left = n_right = 0
-            for label in range(total.size):
-                left[label] = on_left = before[box, label] + inside[box, label] * (
-                    corner >> label & 1
-                )
-                left_sum += term(scoring, on_left)
-                right_sum += term(scoring, total[label] - on_left)
-                n_left += on_left
-                n_right += total[label] - on_left
-            if scoring.criterion == GINI:  # an empty side adds nothing
-                n_left, n_right = max(n_left, 1), max(n_right, 1)
-            score = score_of(scoring, left_sum, right_sum, n_left, n_right)
-            bound = max(
-                bound, weighed_gain(scoring, left, total) if scoring.weights.size else score
-            )
-            if not corner:
-                break
-            corner = corner - 1 & present
-        bounds[box] = bound
+def score_splits(lefts: Counts, total: Ints, scoring: Scoring, scores: Floats) -> None:
+    for i in range(scores.size):
+        scores[i] = score_counts(scoring, lefts[i], total)
 
 
 @inlined

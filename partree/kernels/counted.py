@@ -6,10 +6,8 @@ Only the smaller child's table is counted. The larger one's is what is left of t
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from partree.kernels.arrays import (
-    Bits,
     ByteTable,
     Counts,
     Entries,
@@ -43,16 +41,8 @@ class Counted(NamedTuple):
     columns: Ints
     is_categorical: Flags
     first_slots: Ints  # (columns + 1,)
-    values: Floats  # by slot, ascending in each numeric column, with NaN last
+    values: Floats  # by slot, ascending in each numeric column, and then NaN for missing
     codes: ByteTable  # (local rows, columns): the slot, from the column's first
-
-
-class OwnRows(NamedTuple):
-    """A group is the rows of one node. The larger child keeps its parent's number."""
-
-    first_row: int
-    labels: Ints
-    groups: Ints
 
 
 @helper
@@ -74,27 +64,6 @@ def _add_row(counted: Counted, row: int, label: int, table: Counts) -> None:
     codes = counted.codes[at(row)]
     for place in range(codes.size):
         table[at(counted.first_slots[place] + codes[place]), at(label)] += 1
-
-
-@kernel
-def search_counted(
-    counted: Counted,
-    tables: Counts,
-    first_node: int,
-    totals: Counts,
-    scoring: Scoring,
-    room: SubsetRoom,
-    best: Candidates,
-    members: IntTable,
-) -> int:
-    """Improve `best` for a run of nodes, whose tables follow each other. Counts `members`."""
-    n_members, slots = 0, counted.values.size
-    for place in range(tables.shape[0] // slots):
-        table, node = tables[place * slots : (place + 1) * slots], first_node + place
-        n_members += search_table(
-            counted, table, node, totals[node], scoring, room, best, members[n_members:]
-        )
-    return n_members
 
 
 @helper
@@ -162,33 +131,3 @@ def _try_cuts(
         low, high = values[codes[top_size - 1]], values[codes[top_size]]
         cut = np.inf if top_size == present else cut_between(low, high)
         record_cut(best, node, column, top_score, cut, top_branch if has_missing else NO_BRANCH)
-
-
-@kernel
-def counted_rows_taking(
-    counted: Counted, rows: OwnRows, test_of: Ints, places: Ints, taking: ByteTable, out: Ints
-) -> int:
-    """List the rows that pass their group's test: a column's place, and a flag for each code."""
-    n_rows = 0
-    for i in range(rows.groups.size):
-        test = at(test_of[at(rows.groups[i])])
-        out[at(n_rows)] = rows.first_row + i
-        n_rows += taking[test, counted.codes[i, at(places[test])]]
-    return n_rows
-
-
-@kernel
-def move_marked(
-    counted: Counted, rows: OwnRows, probe: Bits, new_group: Ints, table_of: Ints, tables: Counts
-) -> None:
-    """Move each marked row to its group's `new_group`, and count it in that one's table."""
-    slots, first_row = counted.values.size, rows.first_row
-    for byte in range(first_row >> 3, (first_row + rows.groups.size + 7) >> 3):
-        bits = np.int64(probe[byte])
-        while bits:
-            i = 8 * byte + trailing_zeros(bits) - first_row
-            bits &= bits - 1
-            if 0 <= i < rows.groups.size:
-                group = at(rows.groups[at(i)])
-                rows.groups[at(i)] = new_group[group]
-                _add_row(counted, i, rows.labels[at(i)], tables[table_of[group] * slots :])

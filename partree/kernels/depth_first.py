@@ -26,8 +26,10 @@ from partree.kernels.cuts import scan_node
 from partree.kernels.entries import NodeLists, Packing, add_labels, key_of, label_of, row_of
 from partree.kernels.jit import helper, inlined, kernel, view
 from partree.kernels.probe import partition
+from partree.kernels.routing import branch_of_number
 from partree.kernels.scoring import LEFT, NO_COLUMN, RIGHT, Candidates, Scoring, rows_in
 from partree.kernels.sections import Surroundings, count_present
+from partree.kernels.stopping import may_split, most_gain
 from partree.kernels.subsets import SubsetRoom
 
 STACK_DEPTH = 33
@@ -50,6 +52,7 @@ class Roots(NamedTuple):
     starts: Offsets
     levels_left: Ints
     least_rows: int  # in a node that splits
+    least_gain: float  # of a split, as `most_gain` gives it
 
 
 class Nodes(NamedTuple):
@@ -127,22 +130,22 @@ def grow_subtrees(
         )
         budget -= stop - start
         tally[PENDING] = top
-        if room.best.column[0] == NO_COLUMN:
+        column, score = room.best.column[0], room.best.score[0]
+        if column == NO_COLUMN or most_gain(scoring, score, column, total[0]) < roots.least_gain:
             tally[ROWS_DONE] += stop - start
             continue
 
         left = _record(nodes, node, room.best, n_members, tally)
         smaller = int(rows_in(nodes.counts[left + 1]) < rows_in(nodes.counts[left]))
         small, large = left + smaller, left + 1 - smaller
-        middle = start + rows_in(nodes.counts[large])
-        small_is_open = levels_left > 0 and _may_split(nodes.counts[small], roots.least_rows)
-        large_is_open = levels_left > 0 and _may_split(nodes.counts[large], roots.least_rows)
-        tally[ROWS_DONE] += (stop - middle) * (not small_is_open) + (middle - start) * (
-            not large_is_open
-        )
+        small_is_open = _is_open(nodes.counts[small], levels_left, roots.least_rows)
+        large_is_open = _is_open(nodes.counts[large], levels_left, roots.least_rows)
         if not (small_is_open or large_is_open):
+            tally[ROWS_DONE] += stop - start
             continue
-        winner = _split(lists, counted, start, middle, stop, smaller, members[:n_members], room)
+        winner, middle = _split(lists, counted, start, stop, smaller, members[:n_members], room)
+        tally[ROWS_DONE] += 0 if small_is_open else stop - middle
+        tally[ROWS_DONE] += 0 if large_is_open else middle - start
         _count(lists, counted, middle, stop, next_table if large_is_open else table)
         if large_is_open:
             for slot in range(slots):
@@ -208,25 +211,24 @@ def _split(
     lists: Lists,
     counted: Counted,
     start: int,
-    middle: int,
     stop: int,
     smaller: int,
     members: IntTable,
     room: Room,
-) -> int:
-    """Move the smaller child to [middle, stop) of every list. Returns the winning list, or 0."""
+) -> tuple[int, int]:
+    """Move the smaller child to the end of the node's run in every list.
+
+    Returns the winning list, or 0 if a counted column won, and where the smaller child starts.
+    """
     best, packing, branch_of = room.best, lists.packing, room.subsets.branch
     for member in members:
         branch_of[member[1]] = member[2]
-    winner = 0
+    winner, middle, cut, missing_branch = 0, stop, best.cut[0], best.missing_branch[0]
     for place in range(counted.columns.size):
         if counted.columns[place] == best.column[0]:
             values = counted.values[counted.first_slots[place] : counted.first_slots[place + 1]]
             for code in range(0 if members.size else values.size):
-                is_missing = np.isnan(values[code])
-                branch_of[code] = (
-                    best.missing_branch[0] if is_missing else values[code] > best.cut[0]
-                )
+                branch_of[code] = branch_of_number(values[code], cut, missing_branch)
             for entry in lists.entries[-1, start:stop]:
                 row = row_of(entry, packing)
                 _mark(room.probe, row, branch_of[counted.codes[at(row), place]] == smaller)
@@ -238,24 +240,19 @@ def _split(
                     takes_it = branch_of[at(key_of(entry, packing))] == smaller
                     _mark(room.probe, row_of(entry, packing), takes_it)
                 continue
-            present = count_present(_list_at(lists, place), section)
-            absent = section[present:] if best.missing_branch[0] == smaller else section[:0]
-            taken = stop - middle - absent.size
-            for part in (
-                section[:taken] if smaller == LEFT else section[present - taken : present],
-                absent,
-            ):
-                for entry in part:
-                    _mark(room.probe, row_of(entry, packing), True)
-
+            values = lists.values[lists.value_starts[place] :]
+            for entry in section:
+                branch = branch_of_number(values[at(key_of(entry, packing))], cut, missing_branch)
+                _mark(room.probe, row_of(entry, packing), branch == smaller)
     for place in range(lists.entries.shape[0]):
-        section, moved = lists.entries[place, start:stop], lists.entries[place, middle:stop]
-        partition(section, packing, room.probe, False, section, room.spare)
+        section = lists.entries[place, start:stop]
+        middle = stop - partition(section, packing, room.probe, False, section, room.spare)
+        moved = lists.entries[place, middle:stop]
         for i in range(moved.size):
             moved[i] = room.spare[i]
     for entry in lists.entries[-1, middle:stop]:
         room.probe[at(row_of(entry, packing) >> 3)] = 0
-    return winner
+    return winner, middle
 
 
 @inlined
@@ -275,11 +272,11 @@ def _record(nodes: Nodes, node: int, best: Candidates, n_members: int, tally: Of
 
 
 @inlined
-def _may_split(counts: Ints, least_rows: int) -> bool:
-    classes = 0
+def _is_open(counts: Ints, levels_left: int, least_rows: int) -> bool:
+    majority = 0
     for label in range(counts.size):
-        classes += counts[label] > 0
-    return classes > 1 and rows_in(counts) >= least_rows
+        majority = max(majority, counts[label])
+    return bool(may_split(rows_in(counts), majority, levels_left, least_rows))
 
 
 @inlined

@@ -13,6 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from partree.errors import InputError
 from partree.kernels.cache import KernelCache, Signature
+from partree.kernels.linking import HelperCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -102,7 +103,9 @@ def _run_loaders(module: str) -> None:
 
 def _for_kernels(function: Function, forceinline: bool) -> Function:
     """Compiled once: numba would do it again for each width of integer, and for each constant."""
-    dispatcher = numba.njit(function, no_cpython_wrapper=True, forceinline=forceinline, **_FLAGS)
+    dispatcher = numba.njit(
+        function, pipeline_class=HelperCompiler, no_cpython_wrapper=True, forceinline=forceinline, **_FLAGS
+    )
     find_template = dispatcher.get_call_template
 
     def with_plain_scalars(arguments: Any, keywords: Any) -> Any:

@@ -104,4 +104,9 @@ def branch_of(tests: Tests, place: int, value: float) -> int:
     """NO_BRANCH if the test names none for this value."""
     if np.isnan(tests.cut[place]):
         return category_branch(tests.subsets, place, int(value))
-    return int(tests.missing_branch[place]) if np.isnan(value) else int(value > tests.cut[place])
+    return branch_of_number(value, tests.cut[place], tests.missing_branch[place])
+
+
+@inlined
+def branch_of_number(value: float, cut: float, missing_branch: int) -> int:
+    return missing_branch if np.isnan(value) else int(value > cut)

@@ -5,6 +5,7 @@ gets the same float64 for the same split. Higher is better.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ class Candidates(NamedTuple):
     left_counts: Counts
 
 
+@lru_cache(1)  # every round of subtrees asks again
 def make_scoring(criterion: int, min_leaf: int, total_rows: int) -> Scoring:
     unweighed = np.empty(0)
     if criterion == GINI:

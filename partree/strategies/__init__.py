@@ -4,6 +4,7 @@ import importlib
 from typing import cast
 
 from partree.engine.algorithm import Algorithm
+from partree.options import Options
 
 # Those that have helpers of their own, and so a folder.
 _IN_FOLDERS = {"boat": "boat.algorithm", "c45": "classics.c45", "cart": "classics.cart"}
@@ -12,3 +13,11 @@ _IN_FOLDERS = {"boat": "boat.algorithm", "c45": "classics.c45", "cart": "classic
 def algorithm_named(name: str) -> Algorithm:
     module = importlib.import_module(f"{__name__}.{_IN_FOLDERS.get(name, name.replace('-', '_'))}")
     return cast(Algorithm, module.ALGORITHM)
+
+
+def algorithm_for(options: Options) -> Algorithm:
+    """The one that grows the tree."""
+    named = algorithm_named(options.algorithm)
+    if options.prune == "public" and named.counts_values_as:
+        return algorithm_named(named.counts_values_as)
+    return named

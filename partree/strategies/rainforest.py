@@ -22,7 +22,10 @@ from typing import NamedTuple
 import numpy as np
 
 from partree.data.shard import Rows
-from partree.engine.algorithm import BINARY, SUBTREE_KERNELS, Algorithm
+from partree.engine.algorithm import BINARY, COUNTING_KERNELS, LIST_KERNELS, Algorithm
+from partree.engine.buckets.choosing import rows_that_fit
+from partree.engine.buckets.exact_tables import search_tables
+from partree.engine.buckets.growing import grow_in_memory
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.attribute_list import rows_in
 from partree.engine.lists.building import build_lists
@@ -32,7 +35,7 @@ from partree.engine.lists.split_lists import group_by_slot
 from partree.engine.loop import grow
 from partree.engine.routing import Router, routed, router
 from partree.engine.subtrees.finishing import Finisher
-from partree.engine.subtrees.handoff import Handoff
+from partree.engine.subtrees.handoff import Handoff, rows_of_a_rank
 from partree.engine.task import Grown, Task
 from partree.kernels.counted import Counted, count_rows
 from partree.options import MAX_ROWS
@@ -94,7 +97,8 @@ class RainForest:
                 if large:
                     columns = [c if i in large else c[:0] for i, c in enumerate(rows.columns)]
                     yield rows._replace(columns=columns)
-            search.scan_counted(self._counted, groups, nodes.start)
+            if groups.size:
+                search_tables(search, self._counted, groups, nodes.start, self._task.comm)
 
     def _schedule(self, frontier: Frontier) -> Iterator[tuple[range, Iterable[Rows]]]:
         """Runs of nodes whose groups fit in memory together, each with its rows."""
@@ -138,21 +142,24 @@ def grow_rainforest(task: Task) -> Grown:
         return Grown(tree, shard.schema)
     with comm.meter.phase("setup"):
         counted = find_counted(shard, comm)
-    handoff = Handoff(limits, min(_PAPERS_FAMILY, shard.total_rows // 8), 0, least_levels=1)
+    handoff = Handoff(limits, (min(_PAPERS_FAMILY, shard.total_rows // 8),))
     if shard.store.on_disk:
-        handoff = Handoff.for_job(limits, shard, counted, comm.size)._replace(least_levels=1)
+        fit = rows_that_fit(shard)
+        handoff = Handoff(limits, (min(fit, rows_of_a_rank(shard)),), fit)
     if task.needs_every_level:
-        handoff = Handoff(limits, 0, 0)
+        handoff = Handoff(limits, (0,))
     leaves = np.setdiff1d(limits.unfinished(tree), handoff.leaves_of(tree))
-    strategy, finisher = RainForest(task, counted, len(leaves)), Finisher(task)
+    strategy, finisher = RainForest(task, counted, len(leaves)), Finisher(task, grow_in_memory)
     tree, _ = grow(strategy, task, tree, leaves, handoff.takes)
     choices = {
         "counted_columns": [shard.schema.columns[index].name for index in counted.columns],
         "partitions": strategy.partitions_written,
     }
     del strategy
-    tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.most_rows)
+    tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.round_rows)
     return Grown(tree, shard.schema, choices | finisher.choices)
 
 
-ALGORITHM = Algorithm(grow_rainforest, BINARY, (*SUBTREE_KERNELS, "routing"))
+ALGORITHM = Algorithm(
+    grow_rainforest, BINARY, (*COUNTING_KERNELS, *LIST_KERNELS, "counted", "routing")
+)

@@ -22,6 +22,35 @@ class Forest(NamedTuple):
     roots: Places
     leaves: Places
 
+    @classmethod
+    def join(cls, parts: Sequence["Forest"]) -> "Forest":
+        offsets = starts_of([len(each.counts) for each in parts]).tolist()
+        return cls(
+            Splits.join([each.splits for each in parts]),
+            np.concatenate([each.counts for each in parts]),
+            np.concatenate(
+                [each.first_child + at for each, at in zip(parts, offsets, strict=False)]
+            ),
+            np.concatenate([each.roots + at for each, at in zip(parts, offsets, strict=False)]),
+            np.concatenate([each.leaves for each in parts]),
+        )
+
+
+def subtrees_below(grown: Tree, top: Tree, leaves: Places) -> Forest:
+    """What `grown` has in the places of these leaves of `top`, from which it grew."""
+    places = np.zeros(len(top), np.int64)
+    for level in top.levels[1:]:
+        parents = top.parent[level]
+        places[level] = grown.first_child[places[parents]] + np.r_[level] - top.first_child[parents]
+    is_below = np.zeros(len(grown), bool)
+    is_below[places[leaves]] = True
+    for level in grown.levels[1:]:
+        is_below[level] |= is_below[grown.parent[level]]
+    nodes, numbers = np.flatnonzero(is_below), np.cumsum(is_below) - 1
+    first_child = numbers.take(grown.first_child[nodes], mode="clip")
+    roots = numbers[places[leaves]]
+    return Forest(grown.splits.take(nodes), grown.counts[nodes], first_child, roots, leaves)
+
 
 def graft(top: Tree, forests: Sequence[Forest]) -> tuple[Tree, Places]:
     """The whole tree, and the place in it of each of the forests' nodes, one after another."""

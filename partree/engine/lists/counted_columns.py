@@ -15,11 +15,12 @@ from partree.kernels.counted import Counted
 Columns = Sequence[NDArray[Any]]
 Coded = tuple[NDArray[np.uint8], NDArray[np.float64]]  # codes, and the values by code
 
+MOST_COUNTED_VALUES = 256  # so that a code is one byte
 _MOST_CELLS = 1024  # of one column's table, which even the smallest node must read through
 
 
 def most_counted_values(classes: int) -> int:
-    return min(_MOST_CELLS // classes, 256)
+    return min(_MOST_CELLS // classes, MOST_COUNTED_VALUES)
 
 
 def encode_counted(schema: Schema, columns: Columns, comm: Communicator) -> Counted:
@@ -74,6 +75,8 @@ def _agree(schema: Schema, found: dict[int, NDArray[np.float64]], comm: Communic
         elif all(index in each for each in by_rank):
             values[index] = np.unique(np.frombuffer(b"".join(each[index] for each in by_rank)))
     values = {index: each for index, each in values.items() if len(each) <= most}
+    for index in values.keys() & set(_numeric(schema)):
+        values[index] = np.union1d(values[index], np.nan)
     return Counted(
         np.array(list(values), np.int32),
         np.array([schema.columns[index].is_categorical for index in values], bool),

@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partree.comm.communicator import Communicator, even_blocks, starts_of
+from partree.comm.communicator import Communicator, starts_of
 from partree.engine.election import SubsetMembers, elect
 from partree.engine.frontier import Decisions, Frontier
 from partree.engine.lists.attribute_list import NO_LIST, AttributeList
 from partree.kernels import count_tables, cuts, sections
 from partree.kernels.arrays import Counts, FloatTable, IntTable
-from partree.kernels.counted import Counted, search_counted
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subsets import subset_room
+from partree.storage.store import Store
 
 BATCH_CELLS = 2**22  # lists x open nodes x classes, in one message
 _WORD_BYTES = 20  # for a word of a count table: sent, received, and as a member of a subset
@@ -35,64 +35,57 @@ class Offer(NamedTuple):
         return map(self.read, range(len(self.attribute.stretches)))
 
 
+class CategoryCells(NamedTuple):
+    """This rank's cells of a categorical column, in parts that are each grouped by open node."""
+
+    column: int
+    n_codes: int
+    scan: Callable[[], Iterator[NodeLists]]
+    store: Store
+
+
 class SplitSearch:
     """Offer it each attribute's list, then elect. Every method is collective."""
 
     def __init__(self, frontier: Frontier, scoring: Scoring, comm: Communicator) -> None:
-        self._frontier = frontier
-        self._scoring = scoring
+        self.frontier = frontier
+        self.scoring = scoring
         self._world = self._comm = comm
         self._classes = frontier.counts.shape[1]
-        self._best = no_candidates(len(frontier), self._classes)
+        self.best = no_candidates(len(frontier), self._classes)
         self._members: list[SubsetMembers] = []
-        self._n_values = np.zeros((frontier.census_columns, len(frontier)), np.int32)
+        self.n_values = np.zeros((frontier.census_columns, len(frontier)), np.int32)
 
     def scan(self, offers: Sequence[Offer]) -> None:
         """Numeric lists that are offered together share their messages, so ranks wait less."""
         if any(offer.attribute.is_whole for offer in offers):
             self._comm = Communicator()  # such a list has no sections on other ranks
         numeric = [offer for offer in offers if not offer.attribute.is_categorical]
-        step = max(BATCH_CELLS // self._frontier.counts.size, 1)
+        step = max(BATCH_CELLS // self.frontier.counts.size, 1)
         for start in range(0, len(numeric), step):
             self._scan_cuts(numeric[start : start + step])
         for offer in offers:
             if offer.attribute.is_categorical:
-                self._scan_categories(offer)
-
-    def scan_counted(self, counted: Counted, tables: Counts, first_node: int = 0) -> None:
-        """This rank's (nodes, slots, classes), for a run of nodes. Each rank adds up some nodes."""
-        comm, (nodes, slots, classes) = self._world, tables.shape
-        if not slots:
-            return
-        first_nodes = even_blocks(nodes, comm.size)
-        sizes = np.diff(first_nodes)
-        tables, _ = comm.alltoall(tables, sizes, np.full(comm.size, sizes[comm.rank]))
-        sums = tables.reshape(comm.size, -1, classes).sum(axis=0, dtype=np.int32)
-        most = int(np.diff(counted.first_slots).max())
-        first_node += first_nodes[comm.rank]
-        if self._frontier.census_columns:
-            is_used = sums.any(axis=1).reshape(-1, slots)
-            by_column = np.add.reduceat(is_used, counted.first_slots[:-1], axis=1, dtype=np.int32)
-            self._n_values[counted.columns, first_node : first_node + len(is_used)] = by_column.T
-        members = np.empty((sizes[comm.rank] * most, 3), np.int32)
-        rule = (self._frontier.counts, self._scoring, subset_room(most, classes))
-        count = search_counted(counted, sums, int(first_node), *rule, self._best, members)
-        self._keep(members[:count])
+                attribute = offer.attribute
+                n_codes = attribute.stretches[0].values.lengths[0]
+                cells = CategoryCells(attribute.column, n_codes, offer.scan, attribute.store)
+                self.scan_categories(cells)
 
     def elect(self) -> Decisions:
-        decisions = elect(self._best, self._members, self._frontier, self._world)
-        if not self._frontier.census_columns:
+        decisions = elect(self.best, self._members, self.frontier, self._world)
+        if not self.frontier.census_columns:
             return decisions
-        splits, n_values = decisions.splits, self._world.allreduce(self._n_values, "sum")
+        splits, n_values = decisions.splits, self._world.allreduce(self.n_values, "sum")
         in_winner = n_values[splits.column, np.arange(len(splits))]
         splits.n_values[:] = np.where(np.isnan(splits.cut), splits.n_codes, in_winner)
         return replace(decisions, n_values=n_values)
 
-    def _keep(self, members: IntTable) -> None:
-        self._members.append((self._best.column[members[:, 0]], members.copy()))
+    def keep(self, members: IntTable) -> None:
+        """Rows of (node, code, branch), for subsets that have just become their nodes' best."""
+        self._members.append((self.best.column[members[:, 0]], members.copy()))
 
     def _scan_cuts(self, offers: Sequence[Offer]) -> None:
-        totals, left = self._frontier.counts, np.empty(self._classes, np.int32)
+        totals, left = self.frontier.counts, np.empty(self._classes, np.int32)
         is_last = self._comm.rank == self._comm.size - 1
         below, previous = self._earlier_sections(offers)
         missing = iter(self._missing([each for each in offers if each.attribute.has_missing]))
@@ -104,16 +97,16 @@ class SplitSearch:
             for place, lists in enumerate(offer.scan()):
                 ends_list = is_last and place == last
                 around = sections.Surroundings(own_below, own_previous, own_missing, ends_list)
-                cuts.scan_cuts(lists, column, totals, around, self._scoring, left, self._best)
-                if self._frontier.census_columns and column != NO_LIST:
-                    sections.count_values(lists, around, self._n_values[column])
+                cuts.scan_cuts(lists, column, totals, around, self.scoring, left, self.best)
+                if self.frontier.census_columns and column != NO_LIST:
+                    sections.count_values(lists, around, self.n_values[column])
                 if place < last:
                     sections.summarise_sections(lists, False, own_below, own_previous)
 
     def _earlier_sections(self, offers: Sequence[Offer]) -> tuple[Counts, FloatTable]:
         """(lists, open nodes, classes) and (lists, open nodes), with no nodes on the first rank."""
         comm = self._comm
-        nodes = len(self._frontier) if comm.size > 1 else 0
+        nodes = len(self.frontier) if comm.size > 1 else 0
         counts = np.zeros((len(offers), nodes, self._classes), np.int32)
         last_values = np.full((len(offers), nodes), -np.inf)
         if comm.rank < comm.size - 1:
@@ -127,28 +120,27 @@ class SplitSearch:
 
     def _missing(self, offers: Sequence[Offer]) -> Counts:
         """(lists, open nodes, classes), over all ranks."""
-        missing = np.zeros((len(offers), *self._frontier.counts.shape), np.int32)
+        missing = np.zeros((len(offers), *self.frontier.counts.shape), np.int32)
         for offer, counts in zip(offers, missing, strict=True):
             for place, stretch in enumerate(offer.attribute.stretches):
                 if stretch.has_missing:
                     sections.count_missing(offer.read(place), counts)
         return self._comm.allreduce(missing, "sum") if offers else missing
 
-    def _scan_categories(self, offer: Offer) -> None:
+    def scan_categories(self, cells: CategoryCells) -> None:
         """On disk, each run of nodes whose tables fit in memory takes a pass over the list."""
-        attribute, rows = offer.attribute, self._frontier.rows
-        categories = attribute.stretches[0].values.lengths[0]
+        categories, rows = cells.n_codes, self.frontier.rows
         dense_rows = categories * self._classes * self._comm.size
-        sparse = offer.scan() if rows.min() < dense_rows else ()
+        sparse = cells.scan() if rows.min() < dense_rows else ()
         own_rows = sum(np.diff(lists.starts) for lists in sparse)
         words = np.where(rows >= dense_rows, categories * self._classes, own_rows + 1)
         work = np.minimum(rows, dense_rows)
-        passes = np.cumsum(work) // attribute.store.room_for(_WORD_BYTES)
+        passes = np.cumsum(work) // cells.store.room_for(_WORD_BYTES)
         edges = [0, *(np.flatnonzero(np.diff(passes)) + 1).tolist(), len(rows)]
         for run in map(slice, edges, edges[1:]):
             is_dense, ends = rows[run] >= dense_rows, starts_of(words[run])
             packed = np.zeros(ends[-1], np.int32)
-            for lists in offer.scan():
+            for lists in cells.scan():
                 own = lists._replace(starts=lists.starts[run.start :])
                 count_tables.pack_tables(own, is_dense, self._classes, ends[1:], packed)
             # Each node has a coordinator. They take runs of nodes with about as much to read.
@@ -158,11 +150,11 @@ class SplitSearch:
             first, stop = first_nodes[self._comm.rank : self._comm.rank + 2].tolist()
             senders = starts_of(sizes)[:-1]
             inbox = count_tables.Inbox(packed, senders, run.start + first, is_dense[first:stop])
-            self._search_inbox(inbox, attribute.column, categories)
+            self._search_inbox(inbox, cells.column, categories)
 
     def _search_inbox(self, inbox: count_tables.Inbox, column: int, categories: int) -> None:
-        rows = self._frontier.rows[inbox.first_node :][: len(inbox.is_dense)]
+        rows = self.frontier.rows[inbox.first_node :][: len(inbox.is_dense)]
         members = np.empty((np.minimum(rows, categories).sum(), 3), np.int32)
-        rule = (self._frontier.counts, self._scoring, subset_room(categories, self._classes))
-        count = count_tables.search_tables(inbox, column, *rule, self._best, members)
-        self._keep(members[:count])
+        rule = (self.frontier.counts, self.scoring, subset_room(categories, self._classes))
+        count = count_tables.search_tables(inbox, column, *rule, self.best, members)
+        self.keep(members[:count])

@@ -1,4 +1,4 @@
-"""Grow a batch of subtrees from rows that are all on this rank."""
+"""Grow subtrees by sorted lists, from rows that are all on this rank."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,22 +8,30 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
+from partree.data.shard import Rows, Shard
 from partree.engine.lists.attribute_list import check_key_room, tags_of
-from partree.engine.lists.counted_columns import encode_counted, listed_columns
+from partree.engine.lists.counted_columns import MOST_COUNTED_VALUES, encode_counted, listed_columns
 from partree.engine.lists.local_sort import LocalSorter
 from partree.engine.size_limit import refuse_oversized_tree
-from partree.engine.task import Limits
+from partree.engine.task import Limits, Task
 from partree.kernels import depth_first as kernels
 from partree.kernels.counted import Counted
 from partree.kernels.depth_first import MEMBERS, NODES, ROWS_DONE, Lists, Nodes, Room, Roots, Stack
 from partree.kernels.entries import packing_for
 from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subsets import subset_room
-from partree.options import MAX_ROWS
+from partree.storage.budget import working_bytes
+from partree.threads import runs_of_even_work
+from partree.tree.grafting import Forest, Places
 from partree.tree.splits import Splits
+from partree.tree.tree import Tree
 
 Ints = NDArray[np.int32]
 
+# Is told the rows that are left, and is given a way to get the subtrees so far.
+Progress = Callable[[int, Callable[[], Forest]], None]
+
+_BATCH_ROWS = 2**15
 _CELLS_A_CALL = 2**26  # Python gets a turn after so many, to show progress and see Ctrl-C
 
 
@@ -35,21 +43,86 @@ class Batch(NamedTuple):
     depths: Ints
 
 
+def rows_that_lists_fit(shard: Shard) -> int:
+    return shard.store.room_for(working_bytes(len(shard.schema.columns)))
+
+
+def grow_by_lists(task: Task, rows: Rows, top: Tree, leaves: Places, progress: Progress) -> Forest:
+    """`rows.slots` are places among `leaves`, or -1. With no slots, all rows are the one leaf's.
+
+    The subtrees are grown in batches that stay in cache, and the threads take whole batches.
+    """
+    sizes, workers = top.rows[leaves], task.workers
+    batch_rows = min(_BATCH_ROWS, rows_that_lists_fit(task.shard) // workers.count + 1)
+    runs = runs_of_even_work(
+        sizes, -(-int(sizes.sum()) // (batch_rows * workers.count)) * workers.count or 1
+    )
+    row_ids = _rows_of_runs(rows.slots, runs) if len(rows.slots) else [None]
+    forests: list[Forest] = []
+    rule = (task.shard.schema, task.scoring, task.limits, task.least_gain)
+
+    def grow_batch(run: range, own_ids: Places | None) -> Forest:
+        own = rows if own_ids is None else Rows.of([array.take(own_ids) for array in rows.arrays])
+        roots, rows_after = leaves[run.start : run.stop], int(sizes[run.stop :].sum())
+        root_of_row = own.slots - run.start if len(run) > 1 else None
+        batch = Batch(own.columns, own.labels, root_of_row, top.counts[roots], top.depths[roots])
+
+        def on_progress(rows_left: int, nodes: Nodes) -> None:
+            if workers.count == 1:  # only the rank's own thread may report
+                progress(
+                    rows_after + rows_left, lambda: Forest.join([*forests, _forest(nodes, roots)])
+                )
+
+        return _forest(build_subtrees(batch, *rule, on_progress), roots)
+
+    if not len(leaves):
+        return _forest(_leaves(0, task.shard.n_classes, 0), leaves)
+    for run, forest in zip(
+        runs,
+        workers.map(lambda each: grow_batch(*each), zip(runs, row_ids, strict=True)),
+        strict=True,
+    ):
+        forests.append(forest)
+        nodes = sum(len(each.counts) for each in forests)
+        refuse_oversized_tree(nodes, task.shard.schema.target, Communicator())
+        if workers.count > 1:
+            progress(int(sizes[run.stop :].sum()), lambda: Forest.join(forests))
+    return Forest.join(forests)
+
+
+def _rows_of_runs(slots: Ints, runs: list[range]) -> list[Places]:
+    """The rows of each run of slots, in order, so that reading their cells goes forwards."""
+    chosen = np.flatnonzero(slots >= 0)
+    if len(runs) == 1:
+        return [chosen]
+    numbers = np.arange(len(runs), dtype=np.min_scalar_type(len(runs)))
+    own_runs = numbers.repeat(list(map(len, runs))).take(slots.take(chosen))
+    in_order = chosen.take(np.argsort(own_runs, kind="stable"))
+    return np.split(in_order, np.bincount(own_runs, minlength=len(runs)).cumsum()[:-1])
+
+
+def _forest(nodes: Nodes, leaves: Places) -> Forest:
+    splits = Splits.binary(nodes.column, nodes.cut, nodes.missing_branch, nodes.members)
+    return Forest(splits, nodes.counts, nodes.first_child, np.arange(len(leaves)), leaves)
+
+
 def build_subtrees(
     batch: Batch,
     schema: Schema,
     scoring: Scoring,
     limits: Limits,
+    least_gain: float = -np.inf,
     on_progress: Callable[[int, Nodes], None] = lambda *_: None,
-) -> tuple[Nodes, Counted]:
-    """The nodes, and the columns that were counted. Progress is the rows left, and the nodes."""
+) -> Nodes:
+    """Progress is told the rows that are left, and the nodes so far."""
     (n_roots, classes), rows = batch.counts.shape, len(batch.labels)
-    starts = starts_of(batch.counts.sum(axis=1))
+    starts = starts_of(
+        [rows] if batch.root_of_row is None else np.bincount(batch.root_of_row, minlength=n_roots)
+    )
     counted = encode_counted(schema, batch.columns, Communicator())
     lists = _sorted_lists(batch, schema, counted, starts)
-    levels = (MAX_ROWS if limits.max_depth is None else limits.max_depth) - batch.depths
-    roots = Roots(starts, levels.astype(np.int32), limits.least_rows)
-    codes = max(256, *(column.n_codes for column in schema.columns))
+    roots = Roots(starts, limits.levels_left(batch.depths), limits.least_rows, least_gain)
+    codes = max(MOST_COUNTED_VALUES + 1, *(column.n_codes for column in schema.columns))
     room = Room(
         np.zeros(rows // 8 + 1, np.uint8),
         np.empty(rows + 1, np.int64),
@@ -71,7 +144,7 @@ def build_subtrees(
         is_done = kernels.grow_subtrees(lists, counted, roots, scoring, room, stack, nodes, budget)
         refuse_oversized_tree(int(stack.tally[NODES]), schema.target, Communicator())
         on_progress(rows - int(stack.tally[ROWS_DONE]), _made(nodes, stack))
-    return _made(nodes, stack), counted
+    return _made(nodes, stack)
 
 
 def _made(nodes: Nodes, stack: Stack) -> Nodes:

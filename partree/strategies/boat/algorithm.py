@@ -13,12 +13,10 @@ Whatever fails verification, or lies below the coarse tree, is grown by RainFore
 from dataclasses import replace
 from typing import Any
 
-from partree.engine.algorithm import BINARY, SUBTREE_KERNELS, Algorithm
+from partree.engine.algorithm import BINARY, COUNTING_KERNELS, LIST_KERNELS, Algorithm
 from partree.engine.loop import grow
 from partree.engine.task import Grown, Task
-from partree.errors import warn
 from partree.strategies import algorithm_named
-from partree.strategies.boat.bounds import MOST_CLASSES
 from partree.strategies.boat.sampling import coarse_tree, draw_sample
 from partree.strategies.boat.scan import Scan
 from partree.strategies.boat.state import gather_scan
@@ -29,14 +27,9 @@ from partree.tree.tree import Tree
 def grow_boat(task: Task) -> Grown:
     """Collective."""
     shard, comm, tree = task.shard, task.comm, task.start
-    has_bound, is_resumed = shard.n_classes <= MOST_CLASSES, len(tree) > 1
-    if not has_bound and comm.rank == 0:
-        warn(
-            f"boat's bound is impractical for {shard.n_classes:,} classes (the limit is "
-            f"{MOST_CLASSES}), so it grows the same tree as rainforest does"
-        )
+    is_resumed = len(tree) > 1
     with comm.meter.phase("sample"):
-        is_useful = has_bound and (task.options.keep_state or not is_resumed)
+        is_useful = task.options.keep_state or not is_resumed
         coarse = coarse_tree(draw_sample(task) if is_useful else shard.no_rows, task)
     with comm.meter.phase("scan"):
         scan = Scan(coarse, len(shard.schema.columns), shard.n_classes, shard.store)
@@ -66,5 +59,9 @@ def rebuild(top: Tree, task: Task) -> Grown:
 
 
 ALGORITHM = Algorithm(
-    grow_boat, BINARY, (*SUBTREE_KERNELS, "routing", "boat"), counts_values=False, keeps_state=True
+    grow_boat,
+    BINARY,
+    (*COUNTING_KERNELS, *LIST_KERNELS, "counted", "routing", "boat"),
+    counts_values=False,
+    keeps_state=True,
 )

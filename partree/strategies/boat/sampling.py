@@ -20,7 +20,7 @@ from partree.kernels.boat import HELD, Coarse
 from partree.kernels.depth_first import Nodes
 from partree.kernels.scoring import LEFT, NO_COLUMN, RIGHT, Scoring
 from partree.storage.budget import working_bytes
-from partree.strategies.boat.bounds import bound_cuts, value_counts
+from partree.strategies.boat.values import score_cuts, value_counts
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -114,7 +114,7 @@ def _bootstrap(sample: Rows, task: Task) -> list[Nodes]:
         if not scaled.may_split(counts, depths)[0]:
             return []
         batch = Batch([column[drawn] for column in sample.columns], labels, None, counts, depths)
-        trees.append(build_subtrees(batch, task.shard.schema, scoring, scaled)[0])
+        trees.append(build_subtrees(batch, task.shard.schema, scoring, scaled))
     return trees
 
 
@@ -170,20 +170,23 @@ def _bucket_edges(
         _branches(criterion, rows.columns[criterion.column]), rows.columns[criterion.column]
     )
     left = np.bincount(rows.labels[sides == LEFT], minlength=classes).astype(np.int32)
-    best = bound_cuts(left[np.newaxis], None, 0 * left, total, scoring, criterion.column)[0]
+    best = score_cuts(left[np.newaxis], 0 * left, total, scoring, criterion.column)[0]
     curves = {}
     for index, column in enumerate(schema.columns):
         if not column.is_categorical:
             values, counts = value_counts(rows.columns[index], rows.labels, classes)
             up_to = counts.cumsum(axis=0, dtype=np.int32)
             missing = total - counts.sum(axis=0, dtype=np.int32)
-            scores = bound_cuts(up_to, None, missing, total, scoring, index)
+            scores = score_cuts(up_to, missing, total, scoring, index)
             curves[index] = values, counts.sum(axis=1), scores
             best = scores.max(initial=best)
 
     edges = [np.arange(column.n_codes, dtype=np.float64) for column in schema.columns]
     for index, (values, sizes, scores) in curves.items():
-        shortfall = np.maximum((best - scores) / scoring.scale, 1)
+        # The last value has no cut above it, so it takes the score of the one below.
+        scores = np.where(scores > -np.inf, scores, np.roll(scores, 1))
+        with np.errstate(invalid="ignore"):  # if no column has a cut
+            shortfall = np.fmax((best - scores) / scoring.scale, 1)
         # In buckets for each value. One that needs a bucket to itself ends the one before it too.
         needs = np.minimum(sizes * (_CAUTION / shortfall + _LEAST_BUCKETS / len(rows.labels)), 1)
         interval = criterion.edges[: 2 * (index == criterion.column)]

@@ -13,16 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
+from partree.engine.buckets.exact_tables import search_tables
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.search import SplitSearch
 from partree.engine.task import Task
 from partree.kernels.boat import HELD, Tally
 from partree.kernels.counted import Counted
-from partree.kernels.cuts import cut_between
-from partree.kernels.jit import in_python
-from partree.kernels.scoring import rounding_margin
-from partree.strategies.boat.bounds import bound_cuts, merged_counts, value_counts
 from partree.strategies.boat.scan import Scan
+from partree.strategies.boat.values import merged_counts, value_counts
 from partree.tree.splits import Splits
 
 Ints = NDArray[np.int32]
@@ -104,16 +102,9 @@ class Verifier:
         return merged_counts(comm.allgather(values)[0], comm.allgather(counts)[0])
 
     def _best_split(self, tallies: list[Tally], frontier: Frontier) -> Decisions | None:
-        """The usual search, with each bucket standing for one value."""
-        columns, scoring = self._task.shard.schema.columns, self._task.scoring
-        total = frontier.counts[0]
-        numeric = [index for index, column in enumerate(columns) if not column.is_categorical]
-        for index in numeric:
-            is_used = np.append(tallies[index].counts[:-1].any(axis=1), True)
-            tallies[index] = _part(tallies[index], is_used)
-        values = [np.arange(len(each.counts), dtype=np.float64) for each in tallies]
-        for index in numeric:
-            values[index][-1] = np.nan
+        """The counting engine's search. It fails if any bucket would have to be refined."""
+        columns = self._task.shard.schema.columns
+        values = [np.where(each.lowest == each.highest, each.lowest, np.nan) for each in tallies]
         counted = Counted(
             np.arange(len(columns), dtype=np.int32),
             np.array([column.is_categorical for column in columns]),
@@ -121,27 +112,12 @@ class Verifier:
             np.concatenate(values),
             np.empty((0, len(columns)), np.uint8),
         )
-        search = SplitSearch(frontier, scoring, Communicator())
-        search.scan_counted(counted, np.concatenate([each.counts for each in tallies])[np.newaxis])
-        decision = search.elect()
-        if not len(decision.child_counts):
+        table = np.concatenate([each.counts for each in tallies])[np.newaxis]
+        search = SplitSearch(frontier, self._task.scoring, Communicator())
+        if len(search_tables(search, counted, table, 0, Communicator()).rows):
             return None
-
-        winner = int(decision.splits.column[0])
-        score = bound_cuts(decision.child_counts[:1], None, 0 * total, total, scoring, winner)[0]
-        for index in numeric:
-            counts, lowest, highest = tallies[index]
-            before = counts[:-1].cumsum(axis=0, dtype=np.int32) - counts[:-1]
-            has_cuts = (lowest < highest)[:-1]
-            box = before[has_cuts], counts[:-1][has_cuts], counts[-1]
-            bounds = bound_cuts(*box, total, scoring, index)
-            if (bounds >= score - in_python(rounding_margin)(scoring, score)).any():
-                return None
-        cut, (_, lowest, highest) = decision.splits.cut, tallies[winner]
-        if np.isfinite(cut[0]):
-            place = int(cut[0])
-            cut[0] = in_python(cut_between)(float(highest[place]), float(lowest[place + 1]))
-        return decision
+        decision = search.elect()
+        return decision if len(decision.child_counts) else None
 
 
 def _part(tally: Tally, buckets: Any) -> Tally:
@@ -161,6 +137,4 @@ def _with_values(tally: Tally, branches: Ints, values: NDArray[np.float64], coun
 
 def _branches(split: Splits, values: NDArray[np.float64]) -> NDArray[Any]:
     """For values that the split's node has."""
-    if len(split.codes):
-        return split.code_branches.take(split.codes.searchsorted(values))
-    return np.asarray(np.where(np.isnan(values), split.missing_branch[0], values > split.cut[0]))
+    return split.branches(np.zeros(len(values), np.int64), values)

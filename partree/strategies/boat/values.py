@@ -1,32 +1,26 @@
-"""Scores and bounds for the cuts of one numeric column in one node."""
+"""The distinct values of one numeric column in one node, and the scores of its cuts."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.kernels.boat import bound_scores
+from partree.kernels.boat import score_splits
 from partree.kernels.jit import in_python
 from partree.kernels.scoring import Scoring, for_column
 
 Ints = NDArray[np.int32]
 
-MOST_CLASSES = 8  # a bound looks at 2 ** classes corners
 
-
-def bound_cuts(
-    before: Ints, inside: Ints | None, missing: Ints, total: Ints, scoring: Scoring, column: int
+def score_cuts(
+    below: Ints, missing: Ints, total: Ints, scoring: Scoring, column: int
 ) -> NDArray[np.float64]:
-    """For each box of left counts, with the missing rows on either side.
-
-    With nothing `inside`, that is the score of `before` itself.
-    """
-    scoring, room = in_python(for_column)(scoring, column), np.empty_like(total)
-    inside = np.zeros_like(before) if inside is None else inside
-    bounds = np.empty((1 + missing.any(), len(before)))
-    for is_left, own in enumerate(bounds):
-        bound_scores(before + missing * is_left, inside, total, scoring, room, own)
-    return np.asarray(bounds.max(axis=0))
+    """For each row of left counts, with the missing rows on the better side and no `min_leaf`."""
+    scoring = in_python(for_column)(scoring, column)._replace(min_leaf=1)
+    scores = np.empty((1 + missing.any(), len(below)))
+    for is_left, own in enumerate(scores):
+        score_splits(below + missing * is_left, total, scoring, own)
+    return np.asarray(scores.max(axis=0))
 
 
 def value_counts(

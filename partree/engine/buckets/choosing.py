@@ -1,0 +1,63 @@
+"""Choose between counts and sorted lists, node by node. The thresholds were found by measuring.
+
+Counting costs little for each cell, but a table for each node. Lists cost nothing for a node, but
+a sort before the first level, and more for each cell. So a node goes to lists when it is small,
+and the sooner the more levels it has left to pay for that sort.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Sizes
+from partree.data.shard import Shard
+from partree.engine.buckets.table import record_fields
+from partree.engine.subtrees.builder import rows_that_lists_fit
+from partree.engine.subtrees.handoff import Handoff, rows_of_a_rank
+from partree.engine.task import Task
+from partree.options import MAX_ROWS
+
+_LEVELS_LEFT = np.arange(1, 17)  # the last stands for any more
+_LISTED_ROWS = 16  # for each level left and each class
+_SENT_ROWS = 128  # likewise, and for each other rank: their bytes are about those of the tables
+_LEAST_LEVELS_IN_MEMORY = 3  # fewer passes over the disk cost less than bringing the rows in
+_LEAST_CELLS_A_LEVEL = 2**16  # fewer take less time than the level's own calls
+
+
+def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
+    """`least_slots` is the size of the smallest node's table, once that is known."""
+    shard, peers = task.shard, task.comm.size - 1
+    classes, columns = shard.n_classes, len(shard.schema.columns)
+    table_rows = least_slots * classes // columns  # whose cells are as many as a table's counts
+    node_rows = np.maximum(_LISTED_ROWS * classes * _LEVELS_LEFT, table_rows)
+    node_rows = node_rows.clip(max=rows_that_lists_fit(shard))
+    if not (peers or shard.store.on_disk):
+        return Handoff(task.limits, tuple(node_rows.tolist()))
+    round_rows = rows_that_fit(shard)
+    moved_rows = peers * np.maximum(_SENT_ROWS * classes * _LEVELS_LEFT.clip(max=8), table_rows)
+    if shard.store.on_disk:
+        moved_rows[_LEVELS_LEFT >= _LEAST_LEVELS_IN_MEMORY] = round_rows
+    moved_rows = moved_rows.clip(max=min(round_rows, rows_of_a_rank(shard)))
+    return Handoff(task.limits, tuple(np.maximum(node_rows, moved_rows).tolist()), round_rows)
+
+
+def rows_that_fit(shard: Shard) -> int:
+    """In one round of a rank's subtrees. On disk that may take the whole budget."""
+    row_bytes = 2 * shard.row_bytes + counting_bytes(len(shard.schema.columns))
+    return min(shard.store.room_for(row_bytes / (4 if shard.store.on_disk else 1)), MAX_ROWS)
+
+
+def is_worth_a_level(task: Task, rows: NDArray[np.int64]) -> bool:
+    """For a frontier whose nodes have these rows."""
+    total, shard = int(rows.sum()), task.shard
+    cells = total * len(shard.schema.columns)
+    return cells >= _LEAST_CELLS_A_LEVEL or total > rows_that_lists_fit(shard)
+
+
+def counting_bytes(columns: int) -> int:
+    """For each row: its record and a copy, its node, and a share of tables and pulled cells."""
+    return 4 * record_fields(columns) + 24 + 2 * columns
+
+
+def bytes_in_memory(first_rows: Sizes, columns: int) -> int:
+    """Beside the rows, on the fullest rank. A quarter of the budget is left for subtrees."""
+    return int(np.diff(first_rows).max()) * counting_bytes(columns) * 4 // 3

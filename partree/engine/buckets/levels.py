@@ -1,0 +1,174 @@
+"""The counting engine as a strategy of the level loop. Rows stay on the rank that loaded them.
+
+To find splits a rank sends each node's table to its owner, and the cells of a few small buckets.
+To apply them it sends nothing.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import even_blocks, starts_of
+from partree.engine.buckets.coding import SEGMENTS
+from partree.engine.buckets.nodes import Counting, NodeRecords, SlotsOfPiece
+from partree.engine.buckets.plans import Planner, Plans
+from partree.engine.buckets.refining import Round, refine, tell_live
+from partree.engine.buckets.search import TableSearch
+from partree.engine.buckets.table import CodedTable
+from partree.engine.frontier import Decisions, Descent, Frontier
+from partree.engine.lists.search import CategoryCells, SplitSearch
+from partree.engine.task import Task
+from partree.kernels.arrays import Counts
+from partree.kernels.buckets.categories import Categories
+from partree.kernels.buckets.coding import SEGMENT_BITS
+from partree.kernels.buckets.records import subtract_tables
+from partree.kernels.buckets.search import Windows
+from partree.kernels.entries import NodeLists, packing_for
+
+Places = NDArray[np.int64]
+
+_SHRINKING = 8  # a node keeps its parent's plan until it has this many times fewer rows
+_ANY_BUCKET = 32  # a shift that takes every bucket's number to 0
+
+
+class LevelWork(NamedTuple):
+    """What one level counted and refined, for the report and the cost formula."""
+
+    slots: int  # in all its nodes' tables
+    rounds: list[Round]
+
+
+class CountedLevels:
+    def __init__(
+        self, table: CodedTable, task: Task, rows: Places, slots_of: SlotsOfPiece | None
+    ) -> None:
+        """`rows` has the size of each open node. `slots_of` is as for `NodeRecords`."""
+        self._table = table
+        self._task = task
+        self.planner = Planner(table, task.comm.size)
+        self.records = NodeRecords(table, len(rows), slots_of)
+        self.work: list[LevelWork] = []
+        # (nodes, numeric places, 2): the first and last code that each open node may have.
+        self._codes = np.tile(self.planner.all_codes, (len(rows), 1, 1))
+        self._plans = self.planner.plan(rows, self._codes)
+        starts = self._plans.table_starts
+        self._tables = np.zeros(
+            (starts[-1], table.shard.n_classes), np.int32
+        )  # of this rank's rows
+        self.records.count(Counting(np.arange(len(rows)), rows, self._plans), self._tables, starts)
+
+    def find_splits(self, frontier: Frontier) -> Decisions:
+        table, plans, comm = self._table, self._plans, self._task.comm
+        level = SplitSearch(frontier, self._task.scoring, comm)
+        for column in table.untabled_columns:
+            level.scan_categories(self._category_cells(column))
+        starts = plans.table_starts
+        first_nodes = starts.searchsorted(even_blocks(int(starts[-1]), comm.size))
+        first_nodes[-1] = len(frontier)
+        search = TableSearch(level, first_nodes, comm, table.workers)
+        tables = search.add_up(self._tables, starts[first_nodes])
+        own = plans if comm.size == 1 else plans.take(np.r_[search.own])
+        columns, numeric = table.coding.columns, table.n_numeric
+        first_slots = starts_of(own.n_codes)[:-1].astype(np.int32)
+        node_starts = own.table_starts[:-1] + own.first_slots[:, numeric]
+        categories = Categories(columns[numeric:], first_slots, own.n_codes, node_starts)
+        search.search_categories(categories, tables)
+        rounds = self._search_cuts(search, own, tables) if numeric else []
+        self.work.append(LevelWork(int(starts[-1]), rounds))
+        return level.elect()
+
+    def apply_splits(self, descent: Descent) -> None:
+        """Only the smaller child is counted, where the larger keeps its parent's plan."""
+        parents = np.flatnonzero(descent.splits.n_branches).repeat(2)  # by child
+        rows, opened = descent.child_rows, np.flatnonzero(descent.child_slots >= 0)
+        keeps_plan = rows[opened] * _SHRINKING >= self._plans.rows[parents[opened]]
+        self._codes = self._narrowed_codes(descent, parents[opened], opened & 1)
+        new_plans = self.planner.plan(rows[opened[~keeps_plan]], self._codes[~keeps_plan])
+        chosen = np.where(
+            keeps_plan, parents[opened], len(self._plans) + np.cumsum(~keeps_plan) - 1
+        )
+        plans = self._plans.joined(new_plans).take(chosen)
+
+        is_larger = (opened & 1) != descent.smaller_child[parents[opened]]
+        derived = np.flatnonzero(keeps_plan & is_larger)  # these and `counted` are slots
+        counted = np.flatnonzero(~(keeps_plan & is_larger))
+        # A sibling that has no table of the same plan is counted into one, past the open nodes'.
+        siblings = opened[derived] ^ 1
+        sibling_tables = descent.child_slots[siblings].astype(np.int64)
+        is_extra = ~np.append(keeps_plan, False)[sibling_tables]
+        sibling_tables[is_extra] = len(opened) + np.arange(is_extra.sum())
+        all_plans = plans.joined(plans.take(derived[is_extra]))
+        filled = np.concatenate([counted, sibling_tables[is_extra]])
+        children = np.concatenate([opened[counted], siblings[is_extra]])
+
+        starts = all_plans.table_starts
+        tables = np.zeros((starts[-1], self._tables.shape[1]), np.int32)
+        counting = Counting(children, rows[children], all_plans.take(filled))
+        self.records.move_and_count(descent, counting, tables, starts[filled])
+        wholes = self._plans.table_starts[parents[opened[derived]]]
+        by_table = [wholes, starts[sibling_tables], starts[derived], np.diff(starts)[derived]]
+        wholes, parts, rests, sizes = np.array(by_table) * tables.shape[1]
+        subtract_tables(self._tables.ravel(), wholes, tables.ravel(), parts, rests, sizes)
+        self._plans, self._tables = plans, tables[: starts[len(opened)]]
+
+    def _search_cuts(self, search: TableSearch, own: Plans, tables: Counts) -> list[Round]:
+        numeric, store = self._table.n_numeric, self._table.shard.store
+        found, occupied = search.search_windows(self._windows(own), tables)
+        codes = own.codes_of(occupied.reshape(-1, numeric, 2)).astype(np.uint16)
+        self._codes = search.comm.allgather(codes)[0].astype(np.int32)
+        slots = found.slot - own.table_starts[found.buckets.node]
+        live = tell_live(search, found, found.window % numeric, slots)
+        cells = self.records.pull(self._plans, live) if len(live) else []
+        rounds = refine(search, live, found.buckets, cells, store)
+        search.finish()
+        return rounds
+
+    def _windows(self, plans: Plans) -> Windows:
+        """One for each node and numeric column. A bucket within one segment may have one value."""
+        table, (nodes, numeric) = self._table, plans.shift.shape
+        values = np.append(table.values, np.nan)
+        is_within = plans.shift <= SEGMENT_BITS
+        value_shift = np.where(is_within, SEGMENT_BITS - plans.shift, _ANY_BUCKET)
+        first_value = np.where(is_within, np.arange(numeric) * SEGMENTS, len(values) - 1)
+        return Windows(
+            node_starts=np.arange(nodes + 1) * numeric,
+            column=np.tile(table.coding.columns[:numeric], nodes),
+            first_slot=(plans.table_starts[:-1, None] + plans.first_slots[:, :numeric]).ravel(),
+            buckets=plans.buckets.ravel(),
+            before=np.zeros((nodes * numeric, table.shard.n_classes), np.int32),
+            values=values,
+            value_at=((first_value << value_shift) + plans.low).ravel(),
+            value_shift=value_shift.astype(np.int32).ravel(),
+        )
+
+    def _narrowed_codes(
+        self, descent: Descent, parents: Places, sides: Places
+    ) -> NDArray[np.int32]:
+        """The parents' codes. In the tested column, only those of the child's side of the cut."""
+        codes, cuts, coding = self._codes[parents], descent.splits.cut[parents], self._table.coding
+        children = np.flatnonzero(~np.isnan(cuts))
+        places = coding.columns[: len(coding.edges)].searchsorted(
+            descent.splits.column[parents[children]]
+        )
+        segments = (coding.edges[places, 1:SEGMENTS] < cuts[children, None]).sum(axis=1)
+        first, last = codes[children, places].T
+        is_right = sides[children] == 1
+        edge = ((segments + ~is_right) << SEGMENT_BITS) - ~is_right
+        codes[children, places, 1 - sides[children]] = edge.clip(first, last)
+        return codes
+
+    def _category_cells(self, column: int) -> CategoryCells:
+        """For a column of so many categories that a small node sends its cells, and no table."""
+        shard, blocks = self._table.shard, []
+        packing = packing_for(1, shard.n_classes)
+        for codes, labels, starts in self.records.column_by_node(column):
+            entries = codes.astype(np.int64) << packing.key_shift | labels
+            blocks.append(shard.store.keep(entries, starts))
+
+        def scan() -> Iterator[NodeLists]:
+            for entries, starts in (block.read_all() for block in blocks):
+                yield NodeLists(entries, starts, np.empty(0), packing)
+
+        return CategoryCells(column, shard.schema.columns[column].n_codes, scan, shard.store)

@@ -1,0 +1,203 @@
+"""Where each open node's records are on this rank, and the passes over them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import starts_of
+from partree.data.shard import Rows
+from partree.engine.buckets.plans import Plans
+from partree.engine.buckets.table import CodedTable, Piece
+from partree.engine.frontier import Descent
+from partree.kernels.arrays import Counts, Records
+from partree.kernels.buckets import records as kernels
+from partree.kernels.buckets.cells import cells_of
+from partree.kernels.buckets.coding import LABEL_FIELD
+from partree.kernels.buckets.records import Moves, Pulled, Runs, Slots, Wanted
+from partree.storage.store import Block
+from partree.threads import runs_of_even_work
+from partree.tree.splits import expand_runs
+
+Ints = NDArray[np.int32]
+Places = NDArray[np.int64]
+SlotsOfPiece = Callable[[Piece], Ints]  # each of a piece's rows' open node, or -1
+
+_LEAST_OPEN_SHARE = 0.75  # of the records that are written to disk
+
+
+class Counting(NamedTuple):
+    """Tables to fill: for each, the child whose rows it counts, and their number on all ranks."""
+
+    children: Places
+    rows: Places
+    plans: Plans
+
+
+class NodeRecords:
+    """In each piece of the table, an open node's records are one run."""
+
+    def __init__(self, table: CodedTable, nodes: int, slots_of: SlotsOfPiece | None) -> None:
+        """Without `slots_of`, all rows are in one node, and the table's own records are moved."""
+        self._table = table
+        self._store = table.shard.store
+        self._workers = table.workers
+        self._blocks = list(table.records)
+        self._runs = [Runs(*np.array([[0], block.lengths])) for block in self._blocks]
+        self._left_for_later: list[list[Block]] = [[] for _ in self._blocks]
+        self._subtrees = 0
+        self._place_of = np.full(len(table.shard.schema.columns) + 1, -1, np.int32)
+        self._place_of[table.coding.columns] = np.arange(len(table.coding.columns))
+        if slots_of:
+            for number, (piece, block) in enumerate(zip(table.pieces, table.records, strict=True)):
+                records, self._runs[number] = _grouped(block.read(0), slots_of(piece), nodes)
+                self._blocks[number] = self._store.keep(records)
+
+    def count(self, counting: Counting, tables: Counts, table_starts: Places) -> None:
+        """Add the open nodes' rows to their tables."""
+        for group in self._table.groups():
+            pieces = [(self._blocks[piece].read(0), self._runs[piece]) for piece in group]
+            self._count(pieces, counting, tables, table_starts)
+
+    def move_and_count(
+        self, descent: Descent, counting: Counting, tables: Counts, table_starts: Places
+    ) -> None:
+        """Move the records to their children, and add some of those to tables."""
+        splits, is_open = descent.splits, descent.child_slots >= 0
+        parents = np.flatnonzero(splits.n_branches)
+        column = np.full(len(splits), -1, np.int32)
+        is_needed = (is_open | descent.left_for_later).reshape(-1, 2).any(axis=1)
+        column[parents[is_needed]] = splits.column[parents[is_needed]]
+        moves = Moves(column, self._place_of[column], splits.tests)
+        tested = np.unique(column[column >= 0]).tolist()
+        most_codes = int(splits.codes.max(initial=0)) + 1
+
+        def move(loaded: tuple[Records, Runs, list[NDArray[Any]]]) -> tuple[Records, Runs]:
+            records, runs, columns = loaded
+            middles, strays = runs.starts.copy(), np.empty((2, kernels.ROWS_AT_ONCE), np.int32)
+            table = (self._table.coding, cells_of(columns), np.empty(most_codes, np.uint8))
+            kernels.move_records(
+                records, records.view(np.int64), runs, moves, *table, strays, middles
+            )
+            edges = np.column_stack([runs.starts, middles, runs.stops])[parents]
+            return records, Runs(edges[:, :2].ravel(), edges[:, 1:].ravel())
+
+        for group in self._table.groups():
+            pieces = list(self._workers.map(move, self._loaded(group, tested)))
+            self._count(pieces, counting, tables, table_starts)
+            for piece, (records, children) in zip(group, pieces, strict=True):
+                self._set_aside(piece, records, _of(children, descent.left_for_later))
+                self._keep(piece, records, _of(children, is_open))
+        self._subtrees += int(descent.left_for_later.sum())
+
+    def pull(self, plans: Plans, live: NDArray[Any]) -> list[Block]:
+        """The cells in the live buckets, as a block of `Pulled` for each piece."""
+        node_starts = live["node"].searchsorted(np.arange(len(plans) + 1))
+        place, slot = live["place"].copy(), live["slot"].copy()
+        wanted = Wanted(node_starts, place, self._table.coding.columns[place], slot)
+        columns, most = np.unique(wanted.column).tolist(), int(live["rows"].sum())
+        slots, largest_table = plans.slots, plans.first_slots[:, -1].max()
+
+        def pull(loaded: tuple[Records, Runs, list[NDArray[Any]]]) -> Pulled:
+            records, runs, values = loaded
+            size = min(most, len(records) * len(columns))
+            out = Pulled(np.empty(size, np.int64), np.empty(size))
+            bucket_at = np.full(largest_table, -1, np.int32)
+            count = kernels.pull_cells(
+                records, runs, slots, wanted, cells_of(values), bucket_at, out
+            )
+            return Pulled(out.tags[:count], out.values[:count])
+
+        return [
+            self._store.keep(*part)
+            for group in self._table.groups()
+            for part in self._workers.map(pull, self._loaded(group, columns))
+        ]
+
+    def column_by_node(self, column: int) -> Iterator[tuple[NDArray[Any], Records, Places]]:
+        """Each piece's cells and labels in the open nodes, and where each node's start."""
+        for piece, block, runs in zip(self._table.pieces, self._blocks, self._runs, strict=True):
+            sizes = runs.stops - runs.starts
+            own = block.read(0)[expand_runs(runs.starts, sizes), : LABEL_FIELD + 1]
+            yield piece.column(column).take(_row_ids(own)), own[:, LABEL_FIELD], starts_of(sizes)
+
+    def rows_left_for_later(self) -> Iterator[Rows]:
+        """The shard's blocks. Such children are numbered in order, and other rows get -1."""
+        pieces, set_aside = self._table.pieces, self._left_for_later
+
+        def with_slots(group: range, rows: Rows) -> Rows:
+            slots = np.full(len(rows.labels), -1, np.int32)
+            for piece in group:
+                for row_ids, subtrees in (block.read_all() for block in set_aside[piece]):
+                    slots[pieces[piece].start :][row_ids] = subtrees
+            return rows._replace(slots=slots)
+
+        return map(with_slots, self._table.groups(), self._table.shard.scan())
+
+    def _loaded(self, group: range, columns: list[int]) -> list[Any]:
+        return [
+            (self._blocks[piece].read(0), self._runs[piece], self._table.columns_of(piece, columns))
+            for piece in group
+        ]
+
+    def _count(
+        self,
+        pieces: list[tuple[Records, Runs]],
+        counting: Counting,
+        tables: Counts,
+        table_starts: Places,
+    ) -> None:
+        slots, threads = counting.plans.slots, self._workers.count
+
+        def count(some: list[tuple[Records, Runs]], run: range, out: Counts) -> Counts:
+            own = slice(run.start, run.stop)
+            own_slots = Slots(*(array[own] for array in slots))
+            for records, runs in some:
+                counted = _of(runs, counting.children[own])
+                kernels.count_records(records, counted, own_slots, table_starts[own], out)
+            return out
+
+        if counting.rows.max(initial=0) * 8 * threads <= counting.rows.sum():
+            runs = runs_of_even_work(counting.rows, threads)  # so threads take whole tables
+            self._workers.run(lambda run: count(pieces, run, tables), runs)
+            return
+        every = range(len(counting.children))
+        private = [tables, *(np.zeros(tables.shape, np.int32) for _ in pieces[1:])]
+        self._workers.run(lambda i: count([pieces[i]], every, private[i]), range(len(pieces)))
+        for own in private[1:]:
+            tables += own
+
+    def _set_aside(self, piece: int, records: Records, later: Runs) -> None:
+        if len(sizes := later.stops - later.starts):
+            own = records[expand_runs(later.starts, sizes), :LABEL_FIELD]
+            numbers = np.arange(self._subtrees, self._subtrees + len(sizes), dtype=np.int32)
+            self._left_for_later[piece].append(
+                self._store.keep(_row_ids(own), numbers.repeat(sizes))
+            )
+
+    def _keep(self, piece: int, records: Records, runs: Runs) -> None:
+        sizes = runs.stops - runs.starts
+        if self._store.on_disk and sizes.sum() < _LEAST_OPEN_SHARE * len(records):
+            records, starts = (
+                records.take(expand_runs(runs.starts, sizes), axis=0),
+                starts_of(sizes),
+            )
+            runs = Runs(starts[:-1], starts[1:])
+        self._blocks[piece], self._runs[piece] = self._store.keep(records), runs
+
+
+def _of(runs: Runs, nodes: NDArray[Any]) -> Runs:
+    return Runs(runs.starts[nodes], runs.stops[nodes])
+
+
+def _row_ids(records: Records) -> Ints:
+    return np.asarray(records[:, 1].astype(np.int32) << 16 | records[:, 0])
+
+
+def _grouped(records: Records, slots: Ints, nodes: int) -> tuple[Records, Runs]:
+    """A copy of the records of the rows that have a slot, in order of slot."""
+    own = (slots.take(_row_ids(records)) + 1).astype(np.min_scalar_type(nodes))
+    absent, *_ = sizes = np.bincount(own, minlength=nodes + 1)
+    order, starts = np.argsort(own, kind="stable")[absent:], starts_of(sizes[1:])
+    return records.take(order, axis=0), Runs(starts[:-1], starts[1:])

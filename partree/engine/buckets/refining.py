@@ -1,0 +1,218 @@
+"""Find the best cuts inside live buckets, from the cells that were pulled out of them.
+
+    while any bucket is live:
+        the small ones' cells go to their owners, which sort them and try every cut
+        each large one is counted again in parts, of which a few stay live
+
+The parts are equal runs of the values' sortable bits, between the bucket's least and greatest. So
+each round takes several bits off that range, and ends at the latest in parts of one value.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import starts_of
+from partree.engine.buckets.search import Found, TableSearch
+from partree.kernels.buckets.records import LABEL_BITS, Pulled
+from partree.kernels.buckets.search import Windows
+from partree.kernels.buckets.settling import Buckets, SortRoom, group_cells, settle_buckets
+from partree.storage.store import Block, Store
+from partree.threads import runs_of_even_work
+
+Places = NDArray[np.int64]
+
+PART_BITS = 5  # a large bucket has at most 2^5 parts
+MOST_SORTED_ROWS = 8192  # in a bucket, on one rank
+_CELL_BYTES = 16  # of a pulled cell, as it is held and sent
+_LABEL_MASK = (1 << LABEL_BITS) - 1
+
+# What every rank is told of a live bucket. The place is that of its column, among the coded ones.
+LIVE = np.dtype([("node", np.int32), ("place", np.int32), ("slot", np.int32), ("rows", np.int32)])
+
+
+class Round(NamedTuple):
+    """What one round of refining sent, for the cost formula."""
+
+    live_buckets: int
+    sorted_cells: int
+    parted_buckets: int
+    slots: int  # of their parts
+
+
+def refine(
+    search: TableSearch, live: NDArray[Any], own: Buckets, cells: list[Block], store: Store
+) -> list[Round]:
+    """Collective. `live` has all ranks' buckets, and `own` has this rank's run of them.
+
+    `cells` are blocks of `Pulled`, from this rank's rows.
+    """
+    rounds: list[Round] = []
+    most_rows = _most_sorted_rows(search)
+    while len(live):
+        first_own = int(live["node"].searchsorted(search.own.start))
+        is_large = live["rows"] > most_rows
+        small_rows = np.where(is_large, 0, live["rows"])
+        batch_of = np.cumsum(small_rows) // store.room_for(3 * _CELL_BYTES)
+        for batch in np.unique(batch_of[~is_large]):
+            chosen = ~is_large & (batch_of == batch)
+            buckets = _take(own, chosen[first_own:][: len(own.node)])
+            _settle(search, live[chosen], buckets, list(_only(cells, chosen)))
+        if not is_large.any():
+            return [*rounds, Round(len(live), int(small_rows.sum()), 0, 0)]
+        cells = [store.keep(*part) for part in _only(cells, is_large)]
+        parts = _Parts(search, live[is_large], cells)
+        rounds.append(Round(len(live), int(small_rows.sum()), int(is_large.sum()), parts.slots))
+        live, own = parts.search(_take(own, is_large[first_own:][: len(own.node)]))
+        cells = [store.keep(*part) for part in parts.cells_of(live)]
+    return [*rounds, Round(0, 0, 0, 0)]
+
+
+def _most_sorted_rows(search: TableSearch) -> int:
+    """On several ranks: as many as take the bytes of every rank's table of the bucket's parts."""
+    if search.comm.size == 1:
+        return MOST_SORTED_ROWS
+    table_bytes = 4 * search.totals.shape[1] << PART_BITS
+    return min(4 * table_bytes * search.comm.size // _CELL_BYTES, MOST_SORTED_ROWS)
+
+
+def _take(buckets: Buckets, chosen: NDArray[np.bool_] | slice) -> Buckets:
+    arrays: Any = buckets
+    return Buckets._make(array[chosen] for array in arrays)
+
+
+def _only(cells: list[Block], chosen: NDArray[np.bool_]) -> Iterator[Pulled]:
+    """The cells of the chosen buckets, which are numbered anew."""
+    parts = (Pulled(*block.read_all()) for block in cells)
+    if chosen.all():
+        return parts
+    numbers = np.where(chosen, np.cumsum(chosen) - 1, -1)
+    return (_renumbered(part, numbers[part.tags >> LABEL_BITS]) for part in parts)
+
+
+def _renumbered(part: Pulled, buckets: Places) -> Pulled:
+    """Without the cells whose new bucket is -1."""
+    kept = np.flatnonzero(buckets >= 0)
+    return Pulled(buckets[kept] << LABEL_BITS | part.tags[kept] & _LABEL_MASK, part.values[kept])
+
+
+def _settle(search: TableSearch, live: NDArray[Any], own: Buckets, parts: list[Pulled]) -> None:
+    """Collective."""
+    first_buckets = live["node"].searchsorted(search.first_nodes)
+    if search.comm.size > 1:
+        parts = [_send_to_owners(parts, first_buckets, search)]
+    first = first_buckets[search.comm.rank]
+    sizes = live["rows"][first : first + len(own.node)]
+    starts = starts_of(sizes)
+    cursors = np.concatenate([np.zeros(first, np.int64), starts])
+    grouped = Pulled(np.empty(starts[-1], np.int64), np.empty(starts[-1]))
+    for part in parts:
+        group_cells(part, cursors, grouped)
+
+    def settle_run(nodes: range) -> None:
+        run = slice(*own.node.searchsorted([nodes.start, nodes.stop]))
+        most, classes = int(sizes[run].max(initial=0)), search.totals.shape[1]
+        bin_ends, left = np.empty(most, np.int32), np.empty(classes, np.int32)
+        room = SortRoom(np.empty(most), np.empty(most, np.int64), bin_ends, left)
+        rule = (search.totals, search.scoring, room, search.cuts)
+        settle_buckets(_take(own, run), starts[run.start :], grouped, *rule)
+
+    cells_by_node = np.bincount(own.node, sizes, len(search.totals))
+    search.workers.run(settle_run, runs_of_even_work(cells_by_node, search.workers.count))
+
+
+def _send_to_owners(parts: list[Pulled], first_buckets: Places, search: TableSearch) -> Pulled:
+    # A part is in order of node, so bisection finds where each owner's cells start.
+    edges = np.array([part.tags.searchsorted(first_buckets << LABEL_BITS) for part in parts])
+    sizes = np.diff(edges, axis=1).sum(axis=0)
+
+    def by_owner(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
+        runs = [np.split(array, own[1:-1]) for array, own in zip(arrays, edges, strict=True)]
+        return np.concatenate([run for of_owner in zip(*runs, strict=True) for run in of_owner])
+
+    tags, incoming = search.comm.alltoall(by_owner(part.tags for part in parts), sizes)
+    values, _ = search.comm.alltoall(by_owner(part.values for part in parts), sizes, incoming)
+    return Pulled(tags, values)
+
+
+class _Parts:
+    """The parts of large buckets: a window for each. Its methods are collective."""
+
+    def __init__(self, search: TableSearch, large: NDArray[Any], cells: list[Block]) -> None:
+        self._search = search
+        self._large = large
+        self._cells = cells
+        # The least key, and the complement of the greatest, so that one reduction finds both.
+        ends = np.full((2, len(large)), np.iinfo(np.int64).max)
+        for tags, values in (block.read_all() for block in cells):
+            buckets, keys = tags >> LABEL_BITS, _flipped((values + 0.0).view(np.int64))
+            np.minimum.at(ends[0], buckets, keys)
+            np.minimum.at(ends[1], buckets, ~keys)
+        self._least, complements = search.comm.allreduce(ends, "min")
+        spans = (~complements - self._least).view(np.uint64)
+        bits = np.array([span.bit_length() for span in spans.tolist()])
+        self._shift = np.maximum(bits - PART_BITS, 0).astype(np.uint64)
+        self._n_parts = (spans >> self._shift).astype(np.int32) + 1
+        self._first_slots = starts_of(self._n_parts + 1)
+        self.slots = int(self._first_slots[-1])
+
+    def search(self, own: Buckets) -> tuple[NDArray[Any], Buckets]:
+        """The parts that are live on all ranks, and this rank's run of them."""
+        search, classes = self._search, self._search.totals.shape[1]
+        counts = np.zeros(self.slots * classes, np.int32)
+        for part in (Pulled(*block.read_all()) for block in self._cells):
+            cells = self._slots_of(part) * classes + (part.tags & _LABEL_MASK)
+            counts += np.bincount(cells, minlength=len(counts))
+        first_buckets = self._large["node"].searchsorted(search.first_nodes)
+        tables = search.add_up(counts.reshape(-1, classes), self._first_slots[first_buckets])
+        run = slice(*first_buckets[search.comm.rank : search.comm.rank + 2])
+        windows = self._windows(run, own)
+        tables[windows.first_slot + windows.buckets] = own.missing
+        found, _ = search.search_windows(windows, tables)
+        place = self._large["place"][run][found.window]
+        slot = found.slot + self._first_slots[run.start]
+        return tell_live(search, found, place, slot), found.buckets
+
+    def cells_of(self, live: NDArray[Any]) -> Iterator[Pulled]:
+        numbers = np.full(self.slots, -1)
+        numbers[live["slot"]] = np.arange(len(live))
+        parts = (Pulled(*block.read_all()) for block in self._cells)
+        return (_renumbered(part, numbers[self._slots_of(part)]) for part in parts)
+
+    def _slots_of(self, part: Pulled) -> Places:
+        buckets, keys = part.tags >> LABEL_BITS, _flipped((part.values + 0.0).view(np.int64))
+        parts = (keys - self._least[buckets]).view(np.uint64) >> self._shift[buckets]
+        return np.asarray(self._first_slots[buckets] + parts.view(np.int64))
+
+    def _windows(self, run: slice, own: Buckets) -> Windows:
+        n_parts = self._n_parts[run]
+        first_slots = starts_of(n_parts + 1)
+        keys = np.repeat(self._least[run] - first_slots[:-1], n_parts + 1) + np.arange(
+            first_slots[-1]
+        )
+        has_one_key = np.repeat(self._shift[run] == 0, n_parts + 1)
+        return Windows(
+            node_starts=own.node.searchsorted(np.arange(len(self._search.totals) + 1)),
+            column=own.column,
+            first_slot=first_slots[:-1],
+            buckets=n_parts,
+            before=own.before,
+            values=np.where(has_one_key, _flipped(keys).view(np.float64), np.nan),
+            value_at=first_slots[:-1],
+            value_shift=np.zeros_like(n_parts),
+        )
+
+
+def tell_live(search: TableSearch, found: Found, place: Any, slot: Any) -> NDArray[Any]:
+    """Collective. Every rank's live buckets, as LIVE."""
+    own = np.empty(len(found.rows), LIVE)
+    own["node"], own["rows"] = found.buckets.node + search.own.start, found.rows
+    own["place"], own["slot"] = place, slot
+    return search.comm.allgather(own)[0]
+
+
+def _flipped(bits: Places) -> Places:
+    """From a double's bits to an integer that sorts as the double does, and back."""
+    return np.asarray(bits ^ (bits >> 63 & np.iinfo(np.int64).max))

@@ -1,0 +1,111 @@
+"""Search count tables for splits. Each node's owner adds up the ranks' tables for it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator
+from partree.engine.lists.search import SplitSearch
+from partree.kernels.arrays import Counts
+from partree.kernels.buckets.best_cuts import NO_POSITION, BestCuts, write_cuts
+from partree.kernels.buckets.categories import Categories, search_categories
+from partree.kernels.buckets.search import Live, SearchRoom, Windows, search_windows
+from partree.kernels.buckets.settling import Buckets
+from partree.kernels.scoring import Candidates
+from partree.kernels.subsets import subset_room
+from partree.threads import Workers, runs_of_even_work
+
+Ints = NDArray[np.int32]
+Places = NDArray[np.int64]
+
+
+class Found(NamedTuple):
+    """The live buckets of this rank's nodes."""
+
+    buckets: Buckets
+    window: Ints
+    slot: Places  # in the tables that were searched
+    rows: Ints
+
+
+class TableSearch:
+    """Improves a level's search, for a run of its nodes. Rank r owns `first_nodes[r : r + 2]`.
+
+    Windows, categories and buckets are for this rank's own nodes, which they number from 0.
+    """
+
+    def __init__(
+        self, search: SplitSearch, first_nodes: Places, comm: Communicator, workers: Workers
+    ) -> None:
+        self.comm = comm
+        self.workers = workers
+        self.scoring = search.scoring
+        self.first_nodes = first_nodes
+        self.own = slice(*first_nodes[comm.rank : comm.rank + 2].tolist())
+        self.totals = search.frontier.counts[self.own]
+        self._search = search
+        by_node: Any = search.best
+        best = Candidates._make(array[self.own] for array in by_node)
+        low, high = np.full((2, len(self.totals)), np.nan)
+        self.cuts = BestCuts(best, np.full(len(low), NO_POSITION, np.int32), low, high)
+
+    def add_up(self, tables: Counts, first_slots: Places) -> Counts:
+        """Collective. The sums of this rank's nodes. Rank r's start at `first_slots[r]`."""
+        comm, sizes = self.comm, np.diff(first_slots)
+        if comm.size == 1:
+            return tables
+        parts, _ = comm.alltoall(tables, sizes, np.full(comm.size, sizes[comm.rank]))
+        return np.asarray(parts.reshape(comm.size, -1, tables.shape[1]).sum(axis=0, dtype=np.int32))
+
+    def search_categories(self, categories: Categories, tables: Counts) -> None:
+        """Call this before any windows are searched."""
+        if not len(categories.columns):
+            return
+        most, rule = int(categories.n_codes.max()), (self.totals, self.scoring)
+
+        def search_run(nodes: range) -> Ints:
+            members = np.empty(((len(nodes) + 1) * most, 3), np.int32)
+            room, ends = subset_room(most, tables.shape[1]), (nodes.start, nodes.stop)
+            count = search_categories(
+                categories, tables, *ends, *rule, room, self.cuts.best, members
+            )
+            return members[:count] + np.array([self.own.start, 0, 0], np.int32)
+
+        runs = runs_of_even_work(np.ones(len(self.totals)), self.workers.count)
+        for members in self.workers.map(search_run, runs):
+            self._search.keep(members)
+
+    def search_windows(self, windows: Windows, tables: Counts) -> tuple[Found, Ints]:
+        """The live buckets, and (windows, 2): the first and last bucket of each that have rows."""
+        classes, occupied = tables.shape[1], np.empty((len(windows.column), 2), np.int32)
+        slots_before = np.concatenate([[0], np.cumsum(windows.buckets + 1)])[windows.node_starts]
+        node_slots = np.diff(slots_before)
+
+        def search_run(nodes: range) -> Live:
+            most = int(node_slots[nodes.start : nodes.stop].max(initial=0))
+            sums, positions = np.empty((most, classes), np.int32), np.empty(most, np.int32)
+            room = SearchRoom(sums, positions, *np.zeros((2, classes), np.int32))
+            live = _room_for_live(slots_before[nodes.stop] - slots_before[nodes.start], classes)
+            rule = (nodes.start, nodes.stop, self.totals, self.scoring)
+            count = search_windows(windows, tables, *rule, room, self.cuts, live, occupied)
+            return Live._make(array[:count] for array in live)
+
+        parts = self.workers.map(search_run, runs_of_even_work(node_slots, self.workers.count))
+        window, bucket, bound, before = map(np.concatenate, zip(*parts, strict=True))
+        node = (windows.node_starts.searchsorted(window, "right") - 1).astype(np.int32)
+        kept = np.flatnonzero(bound > self.cuts.best.score[node])
+        window, first_slot = window[kept], windows.first_slot[window[kept]]
+        slot, missing = first_slot + bucket[kept], tables[first_slot + windows.buckets[window]]
+        buckets = Buckets(node[kept], windows.column[window], bound[kept], before[kept], missing)
+        return Found(buckets, window, slot, tables[slot].sum(axis=1, dtype=np.int32)), occupied
+
+    def finish(self) -> None:
+        """Give each best cut its value, once no bucket is live."""
+        write_cuts(self.cuts)
+
+
+def _room_for_live(size: int, classes: int) -> Live:
+    """Few buckets are live, and memory that is never written costs nothing."""
+    window, bucket = np.empty((2, size), np.int32)
+    return Live(window, bucket, np.empty(size), np.empty((size, classes), np.int32))

@@ -1,0 +1,93 @@
+"""A rank's rows as coded records. They are written once, and can serve many trees."""
+
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator, even_blocks
+from partree.data.shard import LABELS, Shard
+from partree.engine.buckets.coding import SEGMENTS, choose_coding
+from partree.kernels.arrays import Records
+from partree.kernels.buckets.cells import cells_of
+from partree.kernels.buckets.coding import FIRST_CODE_FIELD, write_records
+from partree.storage.store import Block
+from partree.threads import Workers
+
+_FIELDS_A_WORD = 4
+
+
+class Piece(NamedTuple):
+    """A run of the rows of one of the shard's blocks. A record's row id counts from its start."""
+
+    block: Block
+    start: int
+    stop: int
+    row_numbers: range  # among all ranks' rows
+
+    def column(self, place: int) -> NDArray[Any]:
+        return self.block.read(place, self.start, self.stop)
+
+
+def record_fields(columns: int) -> int:
+    return -(-(FIRST_CODE_FIELD + columns) // _FIELDS_A_WORD) * _FIELDS_A_WORD
+
+
+class CodedTable:
+    """In memory there is a piece for each thread. On disk, the threads take a group at a time."""
+
+    def __init__(self, shard: Shard, comm: Communicator, workers: Workers) -> None:
+        """Collective."""
+        self.shard = shard
+        self.workers = workers
+        self.coding = choose_coding(shard, comm)
+        firsts = accumulate(shard.block_rows, initial=shard.first_row)
+        self.pieces = [
+            Piece(block, start, stop, range(first + start, first + stop))
+            for block, rows, first in zip(shard.blocks, shard.block_rows, firsts, strict=False)
+            for start, stop in pairwise(even_blocks(rows, workers.count).tolist())
+        ]
+        self.records: list[Block] = []  # by piece
+        is_mixed = np.zeros((len(self.coding.edges), SEGMENTS), np.uint8)
+        for group in self.groups():
+            places = [*self.coding.columns.tolist(), LABELS]
+            loaded = [self.columns_of(piece, places) for piece in group]
+            for records, own_mixed in workers.map(self._coded, loaded):
+                self.records.append(shard.store.keep(records))
+                is_mixed |= own_mixed
+        #: (numeric places, segments): the one value that each segment has on all ranks, or NaN.
+        self.values = np.where(
+            comm.allreduce(is_mixed, "max"), np.nan, self.coding.edges[:, 1 : SEGMENTS + 1]
+        )
+
+    @property
+    def n_numeric(self) -> int:
+        return len(self.coding.edges)
+
+    @property
+    def untabled_columns(self) -> list[int]:
+        """Those of too many categories to have codes in the records, or slots in the tables."""
+        return sorted(
+            set(range(len(self.shard.schema.columns))) - set(self.coding.columns.tolist())
+        )
+
+    def groups(self) -> Iterator[range]:
+        """The numbers of the pieces, as many at a time as there are threads."""
+        step = self.workers.count
+        return (range(start, start + step) for start in range(0, len(self.pieces), step))
+
+    def columns_of(self, piece: int, wanted: list[int]) -> list[NDArray[Any]]:
+        """The columns and then the labels. Those that are not wanted are left empty, and unread."""
+        columns = self.shard.no_rows.arrays[: LABELS + 1]
+        for place in wanted:
+            columns[-1 if place == LABELS else place] = self.pieces[piece].column(place)
+        return columns
+
+    def _coded(self, columns: list[NDArray[Any]]) -> tuple[Records, NDArray[np.uint8]]:
+        labels = columns[-1]
+        records = np.empty((len(labels), record_fields(len(self.coding.columns))), np.uint16)
+        is_mixed = np.zeros((self.n_numeric, SEGMENTS), np.uint8)
+        write_records(self.coding, cells_of(columns), labels, records, is_mixed)
+        return records, is_mixed

@@ -1,0 +1,53 @@
+"""Read single cells of a table's columns where they lie, whatever their dtypes.
+
+numba has no list of arrays of mixed dtypes, and a copy into one matrix would double the memory.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import config, types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from partree.kernels.arrays import Offsets, at
+from partree.kernels.jit import inlined
+
+_KINDS = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int32))
+_FLOAT32, _FLOAT64 = 0, 1
+_CHECKS_BOUNDS = bool(config.BOUNDSCHECK)  # numba checks arrays, but not pointers
+
+
+class Cells(NamedTuple):
+    """By column. It holds no reference to the columns, so the caller must keep them alive."""
+
+    addresses: Offsets
+    lengths: Offsets
+    kinds: Offsets
+
+
+def cells_of(columns: Sequence[NDArray[Any]]) -> Cells:
+    assert all(column.flags.c_contiguous for column in columns)
+    facts = [(column.ctypes.data, len(column), _KINDS.index(column.dtype)) for column in columns]
+    return Cells(*np.array(facts, np.int64).T.copy())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _pointer(_: Any, address: Any, dtype: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(dtype.instance_type)(address, dtype), generate
+
+
+@inlined
+def cell_at(cells: Cells, column: int, row: int) -> float:
+    if _CHECKS_BOUNDS and not 0 <= row < cells.lengths[column]:
+        raise IndexError
+    address, kind = cells.addresses[at(column)], cells.kinds[at(column)]
+    if kind == _FLOAT32:
+        return float(_pointer(address, np.float32)[row])
+    if kind == _FLOAT64:
+        return float(_pointer(address, np.float64)[row])
+    return float(_pointer(address, np.int32)[row])

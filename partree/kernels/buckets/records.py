@@ -1,0 +1,213 @@
+"""The three passes over a block's records: count them, pull some out, and move them to children.
+
+A node's records are one run of the block, in no particular order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.kernels.arrays import (
+    Bits,
+    Counts,
+    Floats,
+    Ints,
+    IntTable,
+    Offsets,
+    Records,
+    RecordWords,
+    at,
+)
+from partree.kernels.buckets.cells import Cells, cell_at
+from partree.kernels.buckets.coding import (
+    FIRST_CODE_FIELD,
+    LABEL_FIELD,
+    MISSING_CODE,
+    Coding,
+    code_of,
+    row_id,
+)
+from partree.kernels.jit import inlined, kernel
+from partree.kernels.routing import Tests, branch_of_number
+from partree.kernels.scoring import LEFT, RIGHT
+
+LABEL_BITS = 16  # of a tag
+ROWS_AT_ONCE = 256  # that stay in the first-level cache while several columns are read
+
+
+class Runs(NamedTuple):
+    """Each node's records."""
+
+    starts: Offsets
+    stops: Offsets
+
+
+class Slots(NamedTuple):
+    """(nodes, places). In a node's table, a code's slot is min(code >> shift, last) + offset."""
+
+    shift: IntTable
+    last: IntTable
+    offset: IntTable
+
+
+class Wanted(NamedTuple):
+    """The buckets whose rows are to be pulled out, in order of node and place."""
+
+    node_starts: Offsets  # (nodes + 1,)
+    place: Ints
+    column: Ints
+    slot: Ints  # in its node's table
+
+
+class Pulled(NamedTuple):
+    """Cells that were pulled out of buckets, in order of node."""
+
+    tags: Offsets  # the bucket's number, above the row's label
+    values: Floats
+
+
+@kernel
+def count_records(
+    records: Records, runs: Runs, slots: Slots, table_starts: Offsets, tables: Counts
+) -> None:
+    """Add each run's rows to its table."""
+    places = slots.shift.shape[1]
+    for node in range(runs.starts.size):
+        table = tables[table_starts[node] :]
+        shift, last, offset = slots.shift[node], slots.last[node], slots.offset[node]
+        for record in range(runs.starts[node], runs.stops[node]):
+            codes, label = records[at(record), FIRST_CODE_FIELD:], records[at(record), LABEL_FIELD]
+            for place in range(places):
+                slot = _slot_of(codes[place], shift[place], last[place], offset[place])
+                table[at(slot), label] += 1
+
+
+@kernel
+def subtract_tables(
+    old: Ints, wholes: Offsets, new: Ints, parts: Offsets, rests: Offsets, sizes: Offsets
+) -> None:
+    """Each table at `rests` becomes the old one at `wholes`, less the new one at `parts`."""
+    for i in range(sizes.size):
+        whole, part, rest = old[wholes[i] :], new[parts[i] :], new[rests[i] :]
+        for cell in range(sizes[i]):
+            rest[cell] = whole[cell] - part[cell]
+
+
+@kernel
+def pull_cells(
+    records: Records,
+    runs: Runs,
+    slots: Slots,
+    wanted: Wanted,
+    cells: Cells,
+    bucket_at: Ints,
+    out: Pulled,
+) -> int:
+    """Returns how many. `bucket_at` is room for one table's slots, and is -1 between nodes."""
+    count = 0
+    for node in range(runs.starts.size):
+        first, stop = wanted.node_starts[node], wanted.node_starts[node + 1]
+        for bucket in range(first, stop):
+            bucket_at[wanted.slot[bucket]] = bucket
+        for start in range(runs.starts[node], runs.stops[node], ROWS_AT_ONCE):
+            place, end = -1, min(start + ROWS_AT_ONCE, runs.stops[node])
+            for bucket in range(first, stop):
+                if wanted.place[bucket] == place:
+                    continue
+                place = wanted.place[bucket]
+                shift, last = slots.shift[node, place], slots.last[node, place]
+                offset, field = slots.offset[node, place], at(FIRST_CODE_FIELD + place)
+                for record in range(start, end):
+                    found = bucket_at[at(_slot_of(records[at(record), field], shift, last, offset))]
+                    if found >= 0:
+                        out.tags[at(count)] = found << LABEL_BITS | records[at(record), LABEL_FIELD]
+                        out.values[at(count)] = row_id(records, record)
+                        count += 1
+        for bucket in range(first, stop):
+            bucket_at[wanted.slot[bucket]] = -1
+    # In a loop of their own, many of these cache misses are under way at once.
+    for i in range(count):
+        column = wanted.column[at(out.tags[i] >> LABEL_BITS)]
+        out.values[i] = cell_at(cells, column, int(out.values[i]))
+    return count
+
+
+class Moves(NamedTuple):
+    """The nodes' tests."""
+
+    column: Ints  # negative where the records need not move
+    place: Ints  # negative for a column that has no codes
+    tests: Tests
+
+
+@kernel
+def move_records(
+    records: Records,
+    words: RecordWords,
+    runs: Runs,
+    moves: Moves,
+    coding: Coding,
+    cells: Cells,
+    branch_of_code: Bits,
+    strays: IntTable,
+    middles: Offsets,
+) -> None:
+    """Partition each run in place, so that the right child's records start at its middle.
+
+    As in BlockQuicksort, a batch from each end is tested with no jumps, and those of its records
+    that are on the wrong side, the strays, are then swapped in pairs. `words` is `records` again.
+    """
+    subsets = moves.tests.subsets
+    for node in range(runs.starts.size):
+        column, place, cut = moves.column[node], moves.place[node], moves.tests.cut[node]
+        if column < 0:
+            continue
+        for member in range(subsets.starts[node], subsets.starts[node + 1]):
+            branch_of_code[subsets.codes[member]] = subsets.branches[member]
+        # Adding one makes the missing code wrap round to the lowest.
+        wrap = int(moves.tests.missing_branch[node] == LEFT)
+        cut_code = 0 if np.isnan(cut) else code_of(coding, place, cut) + wrap
+        field = at(FIRST_CODE_FIELD + place)
+        low, high = runs.starts[node], runs.stops[node]  # what lies between is not yet tested
+        side = taken = waiting = 0  # strays[side, taken:waiting] have no partners yet
+        while low < high:
+            end = side if taken == waiting else 1 - side
+            size = min(ROWS_AT_ONCE, high - low)
+            record, step = (low, 1) if end == LEFT else (high - 1, -1)
+            low, high = (low + size, high) if end == LEFT else (low, high - size)
+            found, new = 0, strays[end]
+            for _ in range(size):
+                if place < 0:
+                    branch = branch_of_code[int(cell_at(cells, column, row_id(records, record)))]
+                elif np.isnan(cut):
+                    branch = branch_of_code[records[at(record), field]]
+                else:
+                    code = records[at(record), field] + wrap & MISSING_CODE
+                    branch = code > cut_code
+                    if code == cut_code:
+                        value = cell_at(cells, column, row_id(records, record))
+                        branch = branch_of_number(value, cut, RIGHT)
+                new[at(found)] = record
+                found += branch ^ end
+                record += step
+            pairs = min(waiting - taken, found)
+            for i in range(pairs):
+                _swap(words, strays[side, at(taken + i)], new[i])
+            taken += pairs
+            if taken == waiting:
+                side, taken, waiting = end, pairs, found
+        for i in range(waiting - 1, taken - 1, -1):  # the last strays cross the middle
+            _swap(words, strays[side, i], low - 1 if side == LEFT else low)
+            low += -1 if side == LEFT else 1
+        middles[node] = low
+
+
+@inlined
+def _slot_of(code: int, shift: int, last: int, offset: int) -> int:
+    return min(code >> (shift & 63), last) + offset
+
+
+@inlined
+def _swap(words: RecordWords, one: int, other: int) -> None:
+    for i in range(words.shape[1]):
+        words[at(one), i], words[at(other), i] = words[at(other), i], words[at(one), i]

@@ -1,0 +1,171 @@
+"""Score the cuts between the buckets of count tables, and find the buckets that could beat them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.kernels.arrays import Counts, Floats, Ints, IntTable, Offsets, at
+from partree.kernels.buckets.best_cuts import BestCuts, offer_cut, tell_neighbours
+from partree.kernels.buckets.bounds import score_bound
+from partree.kernels.jit import inlined, kernel
+from partree.kernels.scoring import LEFT, NO_BRANCH, RIGHT, Scoring, for_column, rows_in
+from partree.kernels.sweeps import score_counts
+
+_FIRST_CUTS = 8  # of a window, which give a score that lets most of its buckets be skipped
+
+
+class Windows(NamedTuple):
+    """A window is a run of one column's buckets in one node, in order of value.
+
+    Its slots in the table are those buckets, and then one for the node's missing values. A node's
+    windows follow each other.
+    """
+
+    node_starts: Offsets  # (nodes + 1,)
+    column: Ints
+    first_slot: Offsets
+    buckets: Ints
+    before: Counts  # of the node's values below the window
+    # Bucket b's one value is values[value_at + b >> value_shift], which is NaN if it may have more.
+    values: Floats
+    value_at: Offsets
+    value_shift: Ints
+
+
+class Live(NamedTuple):
+    """Buckets that may hold the best cut or a value next to it, in the order of the table."""
+
+    window: Ints
+    bucket: Ints
+    bound: Floats
+    before: Counts  # of the node's values below the bucket
+
+
+class SearchRoom(NamedTuple):
+    """For one node."""
+
+    sums: Counts  # by slot: the values below each bucket, and then those below the window's end
+    positions: Ints  # the rows in each of `sums`
+    left: Ints
+    no_rows: Ints  # all zero
+
+
+@kernel
+def search_windows(
+    windows: Windows,
+    tables: Counts,
+    first_node: int,
+    stop_node: int,
+    totals: Counts,
+    scoring: Scoring,
+    room: SearchRoom,
+    cuts: BestCuts,
+    live: Live,
+    occupied: IntTable,
+) -> int:
+    """Improve `cuts`, and count the buckets that were live when they were reached.
+
+    `occupied` gets each window's first and last bucket that have rows.
+    """
+    n_live = 0
+    for node in range(first_node, stop_node):
+        first, stop, total = windows.node_starts[node], windows.node_starts[node + 1], totals[node]
+        # The first sweep tries a few cuts of each window. The second bounds the rest by those.
+        for is_second in (False, True):
+            for window in range(first, stop):
+                column, size = windows.column[window], windows.buckets[window]
+                counts, own = tables[windows.first_slot[window] :], for_column(scoring, column)
+                base = windows.first_slot[window] - windows.first_slot[first]
+                sums, positions, missing = room.sums[base:], room.positions[base:], counts[size]
+                if not is_second:
+                    _add_up(windows.before[window], counts, size, sums, positions, occupied[window])
+                bucket, end = occupied[window, 0], occupied[window, 1] + 1
+                if not is_second and end - bucket < 2 * _FIRST_CUTS:
+                    continue
+                n_missing, step = rows_in(missing), (end - bucket) // _FIRST_CUTS + 1
+                while bucket < end:
+                    edge = min(bucket + step, end)
+                    if positions[at(edge)] == positions[at(bucket)]:
+                        bucket = edge
+                        continue
+                    is_run = edge - bucket > 1
+                    if is_second and (is_run or np.isnan(_value_of(windows, window, bucket))):
+                        bound = -np.inf
+                        for extra in range(2 if n_missing else 1):
+                            rows = missing if extra else room.no_rows
+                            found = score_bound(own, sums[bucket], sums[edge], rows, total)
+                            bound = max(bound, found)
+                        if bound <= cuts.best.score[node]:
+                            bucket, step = edge, 2 * step
+                            continue
+                        if is_run:
+                            step = (edge - bucket + 2) // 4
+                            continue
+                        live.window[n_live], live.bucket[n_live] = window, bucket
+                        live.bound[n_live] = bound
+                        for label in range(total.size):
+                            live.before[n_live, label] = sums[bucket, label]
+                        n_live += 1
+                    _try_edge(cuts, node, column, own, sums[edge], missing, total, room.left)
+                    bucket = edge
+        for window in range(first, stop):
+            if windows.column[window] == cuts.best.column[node]:
+                positions = room.positions[windows.first_slot[window] - windows.first_slot[first] :]
+                for bucket in range(windows.buckets[window]):
+                    start, end = positions[bucket], positions[bucket + 1]
+                    value = _value_of(windows, window, bucket)
+                    if start < end and not np.isnan(value):
+                        tell_neighbours(cuts, node, start, end, value, value)
+    return n_live
+
+
+@inlined
+def _add_up(
+    before: Ints, counts: Counts, size: int, sums: Counts, positions: Ints, occupied: Ints
+) -> None:
+    for edge in range(size + 1):
+        positions[edge] = 0
+    for label in range(before.size):
+        sums[0, label] = running = before[label]
+        positions[0] += running
+        for bucket in range(size):
+            running += counts[bucket, label]
+            sums[at(bucket + 1), label] = running
+            positions[at(bucket + 1)] += running
+    low, high = 0, size - 1
+    while low < high and positions[at(low + 1)] == positions[0]:
+        low += 1
+    while low < high and positions[at(high)] == positions[size]:
+        high -= 1
+    occupied[0], occupied[1] = low, high
+
+
+@inlined
+def _try_edge(
+    cuts: BestCuts,
+    node: int,
+    column: int,
+    scoring: Scoring,
+    below: Ints,
+    missing: Ints,
+    total: Ints,
+    left: Ints,
+) -> None:
+    """Score the cut that has `below` on its left, with the missing rows on either side."""
+    position, n_missing = rows_in(below), rows_in(missing)
+    is_above_all = position + n_missing == rows_in(total)  # so it parts present from missing
+    for side in range(2 if n_missing and not is_above_all else 1):
+        for label in range(total.size):
+            left[label] = below[label] + (missing[label] if side else 0)
+        branch = LEFT if side else RIGHT if n_missing else NO_BRANCH
+        if offer_cut(cuts, node, column, position, branch, score_counts(scoring, left, total)):
+            if is_above_all:
+                cuts.low[node] = cuts.high[node] = np.inf
+            for label in range(total.size):
+                cuts.best.left_counts[node, label] = left[label]
+
+
+@inlined
+def _value_of(windows: Windows, window: int, bucket: int) -> float:
+    place = windows.value_at[at(window)] + bucket >> windows.value_shift[at(window)]
+    return float(windows.values[at(place)])
