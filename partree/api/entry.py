@@ -14,8 +14,8 @@ from partree.api.updating import update_on
 from partree.api.validation import split_off_validation
 from partree.comm.communicator import Communicator
 from partree.comm.world import adopt
-from partree.data.files import as_paths
-from partree.data.locations import with_query
+from partree.data.readers.files import as_paths
+from partree.data.readers.locations import with_query
 from partree.errors import InputError
 from partree.options import parse_options
 

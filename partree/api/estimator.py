@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from partree.api.entry import train
-from partree.data.frames import Frame
+from partree.data.readers.frames import Frame
 from partree.data.schema import fold
 from partree.errors import InputError
 from partree.tree.tree import likeliest

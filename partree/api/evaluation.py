@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from partree.api.unseen_classes import MOST_LISTED, UnseenClasses
 from partree.comm.communicator import Communicator
-from partree.data.categories import UNSEEN, Codebook, typed_classes
 from partree.data.features import Features
+from partree.data.inference.categories import UNSEEN, Codebook, typed_classes
+from partree.data.inference.words import Words
 from partree.data.schema import Target
-from partree.data.words import Words
 from partree.errors import InputError, warn
 from partree.tree.prediction import Predictor
 from partree.tree.tree import likeliest

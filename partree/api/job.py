@@ -11,12 +11,12 @@ from partree.api.model import Model, load
 from partree.api.training import Progress, train_on
 from partree.comm.communicator import Communicator
 from partree.comm.jobs import run_job, serve
-from partree.data.files import as_paths
-from partree.data.frames import Frame
-from partree.data.locations import refuse_passwords
+from partree.data.inference.survey import declared_kind
+from partree.data.readers.files import as_paths
+from partree.data.readers.frames import Frame
+from partree.data.readers.locations import refuse_passwords
 from partree.data.roles import split_names
 from partree.data.schema import match_names
-from partree.data.survey import declared_kind
 from partree.errors import warn
 from partree.options import Options
 from partree.outputs import state_path

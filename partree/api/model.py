@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from partree.api.evaluation import evaluate
 from partree.api.saving import save_model
-from partree.data.categories import typed_classes
 from partree.data.dialect import for_new_rows
 from partree.data.features import Features, read_features
-from partree.data.files import as_paths
-from partree.data.locations import with_query
+from partree.data.inference.categories import typed_classes
+from partree.data.readers.files import as_paths
+from partree.data.readers.locations import with_query
+from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Schema
-from partree.data.snapshots import one_snapshot
 from partree.export.captions import size_in_words
 from partree.export.explanations import explain
 from partree.export.text import text_lines

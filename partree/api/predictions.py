@@ -6,11 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from partree.data.categories import typed_classes
 from partree.data.dialect import for_new_rows
 from partree.data.features import read_features
-from partree.data.files import local_files
-from partree.data.snapshots import one_snapshot
+from partree.data.inference.categories import typed_classes
+from partree.data.readers.files import local_files
+from partree.data.readers.snapshots import one_snapshot
 from partree.data.source import Batch
 from partree.data.writing import check_table_path, write_table
 from partree.export.explanations import explain

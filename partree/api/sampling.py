@@ -8,9 +8,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.api.model import Model
-from partree.data.categories import Codebook
 from partree.data.dialect import dialect_of
 from partree.data.features import open_sources, read_features
+from partree.data.inference.categories import Codebook
 from partree.data.schema import match_names
 from partree.data.source import Batch, Source
 from partree.data.writing import write_table

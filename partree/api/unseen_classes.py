@@ -7,9 +7,9 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.data.categories import are_integers, in_sorted_order, loose_form
+from partree.data.inference.categories import are_integers, in_sorted_order, loose_form
+from partree.data.inference.words import Words
 from partree.data.schema import Target
-from partree.data.words import Words
 
 Label = str | int | float | bool
 

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.categories import UNSEEN, Codebook
-from partree.data.changes import Stamp
 from partree.data.dialect import Dialect
 from partree.data.features import read_features
-from partree.data.files import as_paths, find_files, stamp_files
+from partree.data.inference.categories import UNSEEN, Codebook
+from partree.data.readers.changes import Stamp
+from partree.data.readers.files import as_paths, find_files, stamp_files
 from partree.data.schema import Column, Schema
 from partree.errors import InputError, PartreeWarning, warn
 from partree.pruning.cost_complexity import Trial, Trials

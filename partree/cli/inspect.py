@@ -4,7 +4,7 @@ import typer
 
 from partree.cli import flags
 from partree.cli.console import print_columns
-from partree.data.locations import with_query
+from partree.data.readers.locations import with_query
 from partree.options import parse_options
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Context, Option
 
 from partree.cli import flags
-from partree.data.locations import with_query
+from partree.data.readers.locations import with_query
 
 
 @flags.shared("query", *flags.READING)

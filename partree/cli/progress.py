@@ -9,9 +9,9 @@ from typing import Any
 from partree.api.training import Progress
 from partree.cli.console import say
 from partree.comm.environment import is_first_process
+from partree.data.inference.spellings import PLAIN
 from partree.data.schema import fold
 from partree.data.shard import Shard
-from partree.data.spellings import PLAIN
 from partree.engine.task import Level
 from partree.export.conditions import quoted
 from partree.sizes import format_size

@@ -34,7 +34,7 @@ def prune(
       partree prune full.json --cp 0.01 -o small.json
     """
     from partree.api.model import load
-    from partree.data.files import local_files
+    from partree.data.readers.files import local_files
 
     settings = flags.given(context, "prune", *_OPTIONS)
     check_writable(output, local_files(settings["validation"]) if "validation" in settings else ())

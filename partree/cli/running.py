@@ -10,7 +10,7 @@ import typer
 from partree.cli.console import say
 from partree.cli.settings import Run
 from partree.comm.environment import launched_as
-from partree.data.locations import refuse_passwords
+from partree.data.readers.locations import refuse_passwords
 from partree.errors import STOPPED, InputError
 from partree.outputs import check_writable
 
@@ -46,7 +46,7 @@ def run_on_ranks(
         comm = join_world()
         with comm.aborting_on_failure():
             from partree.cli.progress import ConsoleProgress
-            from partree.data.files import local_files
+            from partree.data.readers.files import local_files
 
             with comm.sharing_input_errors():
                 if wanted_ranks not in (None, comm.size):

@@ -5,7 +5,7 @@ from typer import Context, Option
 from partree.cli import flags
 from partree.cli.console import say
 from partree.cli.results import describe_size
-from partree.data.locations import with_query
+from partree.data.readers.locations import with_query
 from partree.options import AlgorithmChoice, parse_options
 
 
@@ -33,8 +33,8 @@ def sample(
     """
     from partree.api import sampling
     from partree.api.entry import train
-    from partree.data.files import local_files
-    from partree.data.snapshots import one_snapshot
+    from partree.data.readers.files import local_files
+    from partree.data.readers.snapshots import one_snapshot
     from partree.data.writing import check_table_path
 
     data = with_query(data, context.params["query"])

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from partree.cli.flags import given
 from partree.configs import path_from, patterns_from, read_toml
-from partree.data.locations import with_query
+from partree.data.readers.locations import with_query
 from partree.errors import InputError, suggest
 from partree.options import Options, convert, parse_options
 

@@ -15,7 +15,7 @@ from partree.cli.settings import Run, read_settings
 from partree.comm.environment import launched_as
 from partree.comm.supervision import supervise, withhold
 from partree.data.dialect import dialect_of
-from partree.data.locations import refuse_passwords, with_query
+from partree.data.readers.locations import refuse_passwords, with_query
 from partree.errors import InputError
 from partree.options import Options, parse_options
 from partree.outputs import check_writable, refuse_overwriting
@@ -135,7 +135,7 @@ def _serve(
     supervise(name)
     from partree.api.sites import Member, take_part
     from partree.cli.progress import ConsoleProgress
-    from partree.data.files import local_files
+    from partree.data.readers.files import local_files
 
     try:
         own_files = local_files(data)

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from partree.data import categories, limits
+from partree.data import limits
 from partree.data.distinct import DistinctCount
-from partree.data.kinds import Reading
-from partree.data.ordered import narrowed, ordered_values, wide_integers
-from partree.data.schema import LabelType
-from partree.data.shares import Share
-from partree.data.source import Batch, Piece
-from partree.data.survey import Survey, survey_cells, survey_types
-from partree.data.words import (
+from partree.data.inference import categories
+from partree.data.inference.kinds import Reading
+from partree.data.inference.ordered import narrowed, ordered_values, wide_integers
+from partree.data.inference.pieces import Piece
+from partree.data.inference.survey import Survey, survey_cells, survey_types
+from partree.data.inference.words import (
     Words,
     as_words,
     in_lower_case,
@@ -23,6 +22,9 @@ from partree.data.words import (
     without_missing_marks,
     workable,
 )
+from partree.data.schema import LabelType
+from partree.data.shares import Share
+from partree.data.source import Batch
 from partree.storage.store import Block, Store
 
 _LEAST_GROWTH = 3  # training in memory takes more than this many times the table

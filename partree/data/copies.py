@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from partree.comm.communicator import Communicator
-from partree.data.files import Location, find_files, path_of
-from partree.data.locations import Database
+from partree.data.readers.files import Location, find_files, path_of
+from partree.data.readers.locations import Database
 from partree.errors import InputError, warn
 
 _SAMPLE_BYTES = 2**24  # shared among all the files

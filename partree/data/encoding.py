@@ -8,11 +8,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.categories import Codebook
 from partree.data.chunks import Chunk
+from partree.data.inference.categories import Codebook
+from partree.data.inference.words import Words
 from partree.data.schema import Column, Schema, fold
 from partree.data.shard import NO_SLOTS, Rows, Shard
-from partree.data.words import Words
 from partree.storage.store import Block, Store
 
 _COPIES_OF_A_BLOCK = 8  # while its rows are routed, widened or dealt

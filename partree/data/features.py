@@ -8,16 +8,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from partree.data.categories import UNSEEN, Codebook
 from partree.data.dialect import Dialect
-from partree.data.files import as_paths, find_files, open_file
-from partree.data.frames import Frame
-from partree.data.kinds import Reading, is_ambiguous, readings_as, settle
-from partree.data.ordered import is_spelt, ordered_values
+from partree.data.inference.categories import UNSEEN, Codebook
+from partree.data.inference.kinds import Reading, is_ambiguous, readings_as, settle
+from partree.data.inference.ordered import is_spelt, ordered_values
+from partree.data.inference.pieces import Piece
+from partree.data.inference.survey import Survey, survey_cells, survey_types
+from partree.data.inference.words import Words, as_words, without_missing_marks
+from partree.data.readers.files import as_paths, find_files, open_file
+from partree.data.readers.frames import Frame
 from partree.data.schema import Column, Schema, fold, match_names
-from partree.data.source import Batch, Piece, Source, batch_rows
-from partree.data.survey import Survey, survey_cells, survey_types
-from partree.data.words import Words, as_words, without_missing_marks
+from partree.data.source import Batch, Source, batch_rows
 from partree.errors import warn
 
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from partree.data.chunks import Chunks, read_cells
 from partree.data.dialect import dialect_of
-from partree.data.files import find_files, open_file
-from partree.data.kinds import Reading, holds_plain_numbers, infer_readings, settle
+from partree.data.inference.kinds import Reading, holds_plain_numbers, infer_readings, settle
+from partree.data.inference.pieces import Piece
+from partree.data.inference.survey import Survey, survey_cells, survey_types
+from partree.data.inference.words import Words, without_missing_marks
+from partree.data.readers.files import find_files, open_file
 from partree.data.roles import split_names, target_among
 from partree.data.schema import Column, match_names
-from partree.data.source import Piece
-from partree.data.survey import Survey, survey_cells, survey_types
-from partree.data.words import Words, without_missing_marks
 from partree.errors import InputError
 from partree.options import Options
 

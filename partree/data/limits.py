@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from partree.data.categories import are_measurements, are_numbers
-from partree.data.survey import FEW_VALUES
+from partree.data.inference.categories import are_measurements, are_numbers
+from partree.data.inference.survey import FEW_VALUES
 from partree.errors import InputError
 from partree.options import MAX_ROWS
 from partree.storage.store import Store

@@ -9,20 +9,21 @@ import numpy as np
 import pyarrow as pa
 
 from partree.comm.communicator import Communicator, Sizes, starts_of
-from partree.data import categories, limits
+from partree.data import limits
 from partree.data.chunks import Chunks, read_chunks, survey_share
 from partree.data.dialect import dialect_of
 from partree.data.distinct import DistinctCount
-from partree.data.doubts import doubts
 from partree.data.encoding import Encoder
-from partree.data.kinds import Reading, holds_plain_numbers, infer_readings, settle
-from partree.data.ordered import refuse_merges
+from partree.data.inference import categories
+from partree.data.inference.doubts import doubts
+from partree.data.inference.kinds import Reading, holds_plain_numbers, infer_readings, settle
+from partree.data.inference.ordered import refuse_merges
+from partree.data.inference.spellings import DECIMAL_COMMA
+from partree.data.inference.survey import Survey
+from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Column, LabelType, Schema, Target, fold
 from partree.data.shard import Shard
 from partree.data.shares import Share, open_share
-from partree.data.snapshots import one_snapshot
-from partree.data.spellings import DECIMAL_COMMA
-from partree.data.survey import Survey
 from partree.errors import InputError, warn
 from partree.options import Options
 from partree.storage.budget import WITH_LISTS, MemoryNeeds

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from partree.comm.communicator import Communicator, even_blocks, starts_of
-from partree.data.changes import Stamp
 from partree.data.copies import all_agree, refuse_different_files, warn_of_repeated_files
 from partree.data.dialect import dialect_of
-from partree.data.files import Location, as_paths, find_files, open_file, stamp_files
-from partree.data.frames import Frame
+from partree.data.inference.pieces import Piece
 from partree.data.limits import check_row_count
-from partree.data.locations import refuse_passwords
+from partree.data.readers.changes import Stamp
+from partree.data.readers.files import Location, as_paths, find_files, open_file, stamp_files
+from partree.data.readers.frames import Frame
+from partree.data.readers.locations import refuse_passwords
+from partree.data.readers.snapshots import share_snapshots
 from partree.data.roles import Header, Roles, assign_roles
 from partree.data.schema import match_names
-from partree.data.snapshots import share_snapshots
-from partree.data.source import Piece, Source
+from partree.data.source import Source
 from partree.errors import InputError, without_passwords
 from partree.options import Options
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.data.categories import UNSEEN, Codebook
+from partree.data.inference.categories import UNSEEN, Codebook
 from partree.data.schema import Schema, match_names
 from partree.errors import InputError, suggest
 from partree.kernels.scoring import Scoring

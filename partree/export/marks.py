@@ -6,9 +6,9 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from partree.data.inference.spellings import SPELLINGS
+from partree.data.inference.words import BLANKS, MISSING_MARKS
 from partree.data.schema import Column
-from partree.data.spellings import SPELLINGS
-from partree.data.words import BLANKS, MISSING_MARKS
 
 # In lower case, among numbers, dates and times. DuckDB writes a NaN with its sign.
 MISSING_AMONG_NUMBERS = (*BLANKS, *MISSING_MARKS, "-nan")

@@ -13,8 +13,8 @@ from partree.api.defaults import with_defaults
 from partree.comm.launcher import split_command
 from partree.configs import path_from, patterns_from, read_toml
 from partree.data.agrawal import LABEL, Agrawal, Recipe
-from partree.data.files import local_files
-from partree.data.locations import refuse_passwords
+from partree.data.readers.files import local_files
+from partree.data.readers.locations import refuse_passwords
 from partree.data.roles import split_names
 from partree.data.schema import match_names
 from partree.errors import InputError, suggest

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Meta
 
-from partree.data.categories import typed_classes
+from partree.data.inference.categories import typed_classes
 from partree.data.schema import Schema
 from partree.errors import InputError
 from partree.options import MAX_ROWS, Options, own_name

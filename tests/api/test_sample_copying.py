@@ -3,7 +3,7 @@ import pytest
 
 from partree import InputError
 from partree.api.sampling import copy_rows
-from partree.data.frames import Frame
+from partree.data.readers.frames import Frame
 
 
 @pytest.mark.parametrize("rows_drawn_from", [2, 4])

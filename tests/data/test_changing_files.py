@@ -10,7 +10,7 @@ from partree.cli import main
 from partree.data import features, inspection, loading
 from partree.data.copies import sampled_blocks
 from partree.data.dialect import Dialect
-from partree.data.files import open_file
+from partree.data.readers.files import open_file
 from tests.data.formats import FILES, cut_at, write
 
 TABLE = cut_at(20)
@@ -68,7 +68,7 @@ def test_training_refuses_a_file_that_changes_between_passes(
 @pytest.mark.parametrize("name", ["part.csv", "part.parquet"])
 @pytest.mark.parametrize("batches_read", [1, 2], ids=["halfway", "after the last batch"])
 def test_a_change_during_a_pass_is_refused(tmp_path, monkeypatch, name, batches_read):
-    monkeypatch.setattr("partree.data.delimited._BLOCK_BYTES", 5000)
+    monkeypatch.setattr("partree.data.readers.delimited._BLOCK_BYTES", 5000)
     monkeypatch.setattr("partree.data.source._BATCH_CELLS", 1)
     write(tmp_path / name, cut_at(20, rows=2000))
     batches = open_file(tmp_path / name, ["y"], Dialect()).batches(["x", "y"], 0, None)

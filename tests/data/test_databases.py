@@ -8,7 +8,7 @@ import pytest
 
 import partree
 from partree import InputError
-from partree.data.locations import parse_database, with_query
+from partree.data.readers.locations import parse_database, with_query
 from partree.errors import without_passwords
 from tests import commands
 from tests.data.tables import customers, grow, kinds, microseconds, read

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from partree import InputError, PartreeWarning
 from partree.data.dialect import Dialect
-from partree.data.files import open_file
+from partree.data.readers.files import open_file
 from tests.data.tables import as_text, labelled, read
 
 CLEAN = "x,colour,y\n1.5,red,a\n,blue,b\n3,,a\n"

@@ -8,7 +8,7 @@ import pytest
 
 import partree
 from partree.data.dialect import Dialect
-from partree.data.files import open_file
+from partree.data.readers.files import open_file
 from tests.data.tables import as_text, customers, grow, kinds, labelled, microseconds, read
 
 CUSTOMERS = customers()

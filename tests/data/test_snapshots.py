@@ -8,7 +8,7 @@ from adbc_driver_postgresql import dbapi as postgresql
 from adbc_driver_sqlite import dbapi as sqlite
 
 import partree
-from partree.data import databases
+from partree.data.readers import databases
 from tests import commands
 from tests.databases import new_name
 
@@ -102,7 +102,7 @@ ON_RANKS = """
 import json, sys
 from mpi4py import MPI
 import partree
-from partree.data import connections, databases
+from partree.data.readers import connections, databases
 from tests.data.test_snapshots import rewrite
 
 uri, name = sys.argv[1:]

@@ -12,7 +12,7 @@ import pytest
 
 from partree import InputError, PartreeWarning
 from partree.data.dialect import Dialect
-from partree.data.files import open_file
+from partree.data.readers.files import open_file
 from partree.data.writing import write_table
 from tests.data.tables import as_text, customers, grow, kinds, labelled, load, microseconds, read
 

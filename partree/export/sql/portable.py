@@ -9,7 +9,7 @@ import re
 import sys
 from collections.abc import Iterator
 
-from partree.data.categories import are_integers
+from partree.data.inference.categories import are_integers
 from partree.data.schema import Column
 from partree.errors import InputError, warn
 from partree.export.logic import Among, Compare, Missing

@@ -13,9 +13,9 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from partree.data.categories import UNSEEN, Codebook, loose_form
+from partree.data.inference.categories import UNSEEN, Codebook, loose_form
+from partree.data.inference.spellings import PLAIN
 from partree.data.schema import Column
-from partree.data.spellings import PLAIN
 from partree.errors import warn
 from partree.export.logic import Among, Compare, Missing
 from partree.export.marks import MISSING_AMONG_NUMBERS, Marks

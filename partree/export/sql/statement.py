@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from partree.data.categories import typed_classes
+from partree.data.inference.categories import typed_classes
 from partree.data.schema import Schema
 from partree.export.logic import Among, Choice, Compare, Joined, Missing, Test, logic_of
 from partree.export.marks import Marks

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.ordered import narrowed
+from partree.data.inference.ordered import narrowed
 from partree.data.shard import Shard
 from partree.kernels.boat import HELD, Coarse, Tally, tally_rows
 from partree.storage.buckets import Buckets

@@ -13,7 +13,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.files import as_paths, find_files
+from partree.data.readers.files import as_paths, find_files
 from partree.data.schema import Schema
 from partree.errors import InputError, warn
 from partree.kernels.boat import Coarse, Tally

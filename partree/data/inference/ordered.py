@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.spellings import PLAIN, SPELLINGS, Spelling, parse_if_all_plain
-from partree.data.words import as_cells, without_missing_marks
+from partree.data.inference.spellings import PLAIN, SPELLINGS, Spelling, parse_if_all_plain
+from partree.data.inference.words import as_cells, without_missing_marks
 from partree.errors import InputError
 
 Values = NDArray[np.floating[Any]]

@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from partree.data.dialect import Dialect
-from partree.data.header import HEAD_LINES, csv_rows, find_header, number_columns
+from partree.data.readers.header import HEAD_LINES, csv_rows, find_header, number_columns
 from partree.data.source import Batch, Source, batch_rows, window
 from partree.errors import InputError
 

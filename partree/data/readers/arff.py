@@ -8,7 +8,7 @@ import arff
 import pyarrow as pa
 
 from partree.data.dialect import Dialect
-from partree.data.frames import Frame
+from partree.data.readers.frames import Frame
 from partree.errors import InputError
 
 # To Weka it is one more word for a number, but the library would cut 1.7 to 1.

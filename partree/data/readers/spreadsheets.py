@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 from python_calamine import CalamineError, CalamineWorkbook
 
-from partree.data.delimited import DelimitedFile
 from partree.data.dialect import Dialect
+from partree.data.inference.words import unmistakable
+from partree.data.readers.delimited import DelimitedFile
 from partree.data.schema import fold
-from partree.data.words import unmistakable
 from partree.errors import InputError, suggest
 
 

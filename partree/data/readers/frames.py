@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from partree.data.records import as_records, columns_of, is_column, is_series
+from partree.data.readers.records import as_records, columns_of, is_column, is_series
 from partree.data.source import Batch, Source
 from partree.errors import InputError, warn
 

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from partree.data.categories import are_numbers, loose_form
+from partree.data.inference.categories import are_numbers, loose_form
+from partree.data.inference.survey import FEW_VALUES
 from partree.data.schema import Schema
-from partree.data.survey import FEW_VALUES
 
 _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[^\w\s]? ?-?[\d.,]+ ?(%|[^\d\s]{0,3})\)?")
 _ZERO_PADDED = re.compile(r"0\d")

@@ -5,9 +5,9 @@ from itertools import combinations
 from typing import NamedTuple
 
 from partree.data.dialect import Dialect
+from partree.data.inference.spellings import DECIMAL_COMMA, PLAIN, SPELLINGS, Spelling
+from partree.data.inference.survey import FEW_VALUES, Survey, pair
 from partree.data.schema import Kind
-from partree.data.spellings import DECIMAL_COMMA, PLAIN, SPELLINGS, Spelling
-from partree.data.survey import FEW_VALUES, Survey, pair
 from partree.errors import InputError
 
 _STRAY_SHARE = 0.1  # words rarer than this among numbers are taken for mistakes

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from partree.data.categories import are_integers
+from partree.data.inference.categories import are_integers
 from partree.data.source import Batch, Source, batch_rows
 from partree.errors import InputError
 

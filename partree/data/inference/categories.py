@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from partree.data.inference.spellings import PLAIN
+from partree.data.inference.words import Words
 from partree.data.schema import LabelType, Target, fold
-from partree.data.spellings import PLAIN
-from partree.data.words import Words
 
 UNSEEN = -1
 

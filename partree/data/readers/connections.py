@@ -8,8 +8,8 @@ from typing import Any
 import adbc_driver_manager as adbc
 import pyarrow as pa
 
-from partree.data.locations import Database
-from partree.data.snapshots import Session
+from partree.data.readers.locations import Database
+from partree.data.readers.snapshots import Session
 from partree.errors import InputError
 
 _WAIT_FOR_A_WRITER_MS = 5000

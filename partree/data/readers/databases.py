@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from partree.data.connections import connect
-from partree.data.locations import Database
-from partree.data.snapshots import session_for
+from partree.data.readers.connections import connect
+from partree.data.readers.locations import Database
+from partree.data.readers.snapshots import session_for
 from partree.data.source import Batch, Source, batch_rows, window
 from partree.errors import InputError
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from partree.comm.communicator import Communicator
-from partree.data.locations import Database
+from partree.data.readers.locations import Database
 
 
 class Session(ABC):
@@ -74,7 +74,7 @@ def share_snapshots(locations: Iterable[object], comm: Communicator) -> None:
         with comm.sharing_input_errors():
             for each in databases.values():
                 each.require_driver()
-            from partree.data.connections import connect
+            from partree.data.readers.connections import connect
 
             sessions = [stack.enter_context(session_for(d, connect)) for d in databases.values()]
             offers = [session.offer_snapshot(comm.rank == 0) for session in sessions]

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from partree.configs import expanded
-from partree.data.changes import Stamp, WatchedFile
 from partree.data.dialect import Dialect
-from partree.data.locations import Database, is_uri, parse_database
+from partree.data.readers.changes import Stamp, WatchedFile
+from partree.data.readers.locations import Database, is_uri, parse_database
 from partree.data.source import Source
 from partree.errors import InputError, require_extra
 
@@ -81,7 +81,7 @@ def open_file(
     """
     if isinstance(path, Database):
         path.require_driver()
-        from partree.data.databases import open_database
+        from partree.data.readers.databases import open_database
 
         return open_database(path)
     stamp = stamp or _stamp(path)
@@ -96,7 +96,7 @@ def _stamp(file: Path | Partition) -> Stamp:
 def _open_reader(path: Path | Partition, expected: Collection[str], dialect: Dialect) -> Source:
     # Readers are imported here, so that a run pays for one only.
     if isinstance(path, Partition):
-        from partree.data.parquet import ParquetFile
+        from partree.data.readers.parquet import ParquetFile
 
         return ParquetFile(path.file, path.keys)
     if path.suffix.lower() in _OTHER_FORMATS:
@@ -112,19 +112,19 @@ def _open_reader(path: Path | Partition, expected: Collection[str], dialect: Dia
         raise InputError(f"{path} is compressed with gzip: add .gz to its name")
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         require_extra("files", "python_calamine")
-        from partree.data.spreadsheets import open_sheet
+        from partree.data.readers.spreadsheets import open_sheet
 
         return open_sheet(path, expected, dialect)
     if path.name.lower().endswith(_ARFF_SUFFIXES):
         require_extra("files", "arff")
-        from partree.data.arff import open_arff
+        from partree.data.readers.arff import open_arff
 
         return open_arff(path, dialect)
     if start.startswith(b"PAR1") or path.suffix.lower() in _PARQUET_SUFFIXES:
-        from partree.data.parquet import ParquetFile
+        from partree.data.readers.parquet import ParquetFile
 
         return ParquetFile(path)
-    from partree.data.delimited import DelimitedFile
+    from partree.data.readers.delimited import DelimitedFile
 
     return DelimitedFile(path, expected, dialect)
 
@@ -159,7 +159,7 @@ def _list_folder(folder: Path) -> Sequence[Location]:
     folders = {part for file in files for part in file.relative_to(folder).parts[:-1]}
     is_parquet = all(file.suffix.lower() in _PARQUET_SUFFIXES for file in files)
     if folders and is_parquet and all("=" in name for name in folders):
-        from partree.data.parquet import partition_keys
+        from partree.data.readers.parquet import partition_keys
 
         return list(map(Partition, files, partition_keys(folder, files)))
     if nested := next((file for file in files if file.parent != folder), None):

@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from partree.data.inference.pieces import Piece
+from partree.data.inference.spellings import DECIMAL_COMMA, SPELLINGS, parse_if_all_plain
+from partree.data.inference.words import Words, as_cells, is_present, without_missing_marks
 from partree.data.schema import Kind
-from partree.data.source import Batch, Piece
-from partree.data.spellings import DECIMAL_COMMA, SPELLINGS, parse_if_all_plain
-from partree.data.words import Words, as_cells, is_present, without_missing_marks
+from partree.data.source import Batch
 from partree.errors import InputError
 
 FEW_VALUES = 32  # a column with no more distinct numbers than this may well hold codes

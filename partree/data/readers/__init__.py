@@ -1,0 +1,1 @@
+"""One file a format, each giving a `Source`, and the finding of what the user names."""
