@@ -14,8 +14,7 @@ from partree.api.updating import update_on
 from partree.api.validation import split_off_validation
 from partree.comm.communicator import Communicator
 from partree.comm.world import adopt
-from partree.data.readers.files import as_paths
-from partree.data.readers.locations import with_query
+from partree.data.given import as_data
 from partree.errors import InputError
 from partree.options import parse_options
 
@@ -59,16 +58,16 @@ def train(
         raise InputError("pass comm or ranks, not both")
     if ranks is not None and not (isinstance(ranks, Integral) and ranks >= 1):
         raise InputError(f"ranks must be a whole number from 1 up, not {ranks!r}")
-    if query is not None:
-        data = with_query(as_paths(data) or [], query)
     settings, validation = split_off_validation({"target": str(target), **options})
     if ranks is not None and ranks > 1:
-        return train_on_new_ranks(data, validation, parse_options(settings), int(ranks))
+        return train_on_new_ranks(
+            as_data(data, query), validation, parse_options(settings), int(ranks)
+        )
 
     with _communicator(comm) as communicator:
         with communicator.sharing_input_errors():
-            parsed = parse_options(settings)
-        return train_on(communicator, data, parsed, Progress(), validation)
+            rows, parsed = as_data(data, query), parse_options(settings)
+        return train_on(communicator, rows, parsed, Progress(), validation)
 
 
 def update(
@@ -85,7 +84,7 @@ def update(
     """
     with _communicator(comm) as communicator:
         settings = {"memory": memory, "scratch": scratch}
-        return update_on(communicator, Path(model), data, settings, Progress())
+        return update_on(communicator, Path(model), as_data(data), settings, Progress())
 
 
 @contextmanager

@@ -11,12 +11,13 @@ from partree.api.model import Model, load
 from partree.api.training import Progress, train_on
 from partree.comm.communicator import Communicator
 from partree.comm.jobs import run_job, serve
+from partree.data.given import Data, Paths, Table
 from partree.data.inference.survey import declared_kind
-from partree.data.readers.files import as_paths
 from partree.data.readers.frames import Frame
 from partree.data.readers.locations import refuse_passwords
 from partree.data.roles import split_names
 from partree.data.schema import match_names
+from partree.data.source import Source
 from partree.errors import warn
 from partree.options import Options
 from partree.outputs import state_path
@@ -30,18 +31,19 @@ class Job(msgspec.Struct):
     validation_file: str | None = None  # likewise
 
 
-def train_on_new_ranks(table: Any, validation: Any, options: Options, ranks: int) -> Model:
-    refuse_passwords([*(as_paths(table) or []), *options.validation])
+def train_on_new_ranks(data: Data, validation: Data, options: Options, ranks: int) -> Model:
+    paths = list(data.names) if isinstance(data, Paths) else []
+    refuse_passwords([*paths, *options.validation])
     with tempfile.TemporaryDirectory(prefix="partree-") as name:
         folder = Path(name)
-        job = Job(options, str(folder / "model.json"), as_paths(table) or [])
-        if as_paths(table) is None:
+        job = Job(options, str(folder / "model.json"), paths)
+        if not isinstance(data, Paths):
             job.frame_file = str(folder / "table.arrow")
-            _write_frame(Frame(table), options, job.frame_file)
-        if validation is not None and as_paths(validation) is None:
+            _write_frame(data, options, job.frame_file)
+        if not isinstance(validation, Paths):
             job.validation_file = str(folder / "validation.arrow")
             _write_frame(
-                Frame(validation), msgspec.structs.replace(options, ignore=()), job.validation_file
+                validation, msgspec.structs.replace(options, ignore=()), job.validation_file
             )
         outcome = run_job(__name__, job, folder, ranks)
         model = load(job.model_file)
@@ -53,7 +55,8 @@ def train_on_new_ranks(table: Any, validation: Any, options: Options, ranks: int
     return model
 
 
-def _write_frame(frame: Frame, options: Options, path: str) -> None:
+def _write_frame(data: Table | Source, options: Options, path: str) -> None:
+    frame = Frame(data.content if isinstance(data, Table) else data)
     ignored = match_names(split_names(options.ignore, frame.columns), frame.columns, frame.name)
     arrays = {}
     for name in frame.columns:
@@ -70,10 +73,10 @@ def _mapped(path: str) -> pa.Table:
 
 
 def _train(job: Job, comm: Communicator) -> dict[str, Any]:
-    data = Frame(_mapped(job.frame_file)) if job.frame_file else job.paths
+    data = Frame(_mapped(job.frame_file)) if job.frame_file else Paths(job.paths)
     validation = None
     if job.validation_file:
-        validation = _mapped(job.validation_file)[: 0 if comm.rank else None]
+        validation = Table(_mapped(job.validation_file)[: 0 if comm.rank else None])
     model = train_on(comm, data, job.options, Progress(), validation)
     if comm.rank == 0:
         model.save(job.model_file)

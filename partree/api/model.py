@@ -14,9 +14,8 @@ from partree.api.evaluation import evaluate
 from partree.api.saving import save_model
 from partree.data.dialect import for_new_rows
 from partree.data.features import Features, read_features
+from partree.data.given import as_data
 from partree.data.inference.categories import typed_classes
-from partree.data.readers.files import as_paths
-from partree.data.readers.locations import with_query
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Schema
 from partree.export.captions import size_in_words
@@ -175,9 +174,8 @@ class Model:
         self, data: Any, reading: dict[str, Any], with_labels: bool = False
     ) -> Iterator[Features]:
         dialect = for_new_rows(self._options, {k: v for k, v in reading.items() if k != "query"})
-        if (query := reading.get("query")) is not None:
-            data = with_query(as_paths(data) or [], query)
-        return read_features(data, self._schema, self._predictor.columns, dialect, with_labels)
+        rows = as_data(data, reading.get("query"))
+        return read_features(rows, self._schema, self._predictor.columns, dialect, with_labels)
 
     @one_snapshot()
     def _for_each_row(

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from partree.data.dialect import for_new_rows
 from partree.data.features import read_features
+from partree.data.given import Paths
 from partree.data.inference.categories import typed_classes
 from partree.data.readers.files import local_files
 from partree.data.readers.snapshots import one_snapshot
@@ -25,7 +26,7 @@ _CELLS_A_TEST = 4  # in an explanation
 @one_snapshot()
 def write_predictions(
     model: Path,
-    data: list[str],
+    data: Paths,
     output: Path | None,
     extras: Collection[str],
     reading: dict[str, Any],
@@ -33,7 +34,7 @@ def write_predictions(
 ) -> None:
     """`extras` may have proba and explain."""
     tree, schema, options = read_model(model)
-    check_table_path(output, [model, *local_files(data)])
+    check_table_path(output, [model, *local_files(data.names)])
     predictor, labels = Predictor(tree, schema), typed_classes(schema.target)
     fields = [("prediction", labels.type)]
     fields += [(f"p_{name}", pa.float64()) for name in schema.target.classes if "proba" in extras]

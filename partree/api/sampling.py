@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from partree.api.model import Model
 from partree.data.dialect import dialect_of
 from partree.data.features import open_sources, read_features
+from partree.data.given import Paths
 from partree.data.inference.categories import Codebook
 from partree.data.schema import match_names
 from partree.data.source import Batch, Source
@@ -24,12 +25,13 @@ NO_STRATUM = -1
 _SALT = 2008  # so that a table drawn with the same seed does not bias its sample
 
 
-def find_strata(guide: Model, data: object, stratum_size: int) -> Ints:
+def find_strata(guide: Model, sources: list[Source], stratum_size: int) -> Ints:
     """Each row's stratum. A row with no label has none."""
     tree, schema = guide._tree, guide._schema
     dialect = dialect_of(guide._options)
     predictor, classes, parts = Predictor(tree, schema), schema.target.classes, []
-    for values, labels in read_features(data, schema, predictor.columns, dialect, with_labels=True):
+    batches = read_features(sources, schema, predictor.columns, dialect, with_labels=True)
+    for values, labels in batches:
         assert labels is not None
         has_label = Codebook(classes).encode(labels) < len(classes)
         parts.append(np.where(has_label, predictor.nodes(values), len(tree)))
@@ -58,7 +60,7 @@ def draw(strata: Ints, size: int, seed: int) -> NDArray[np.bool_]:
     return chosen
 
 
-def check_copying(data: list[str], options: Options, output: Path | None) -> list[Source]:
+def check_copying(data: Paths, options: Options, output: Path | None) -> list[Source]:
     sources = open_sources(data, [options.target], dialect_of(options))
     if output and output.suffix.lower() == ".parquet" and any(each.is_text for each in sources):
         raise InputError(f"cells of text files are copied as text, so write a .csv, not {output}")

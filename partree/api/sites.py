@@ -12,6 +12,7 @@ from partree.api.model import Model
 from partree.api.training import Progress, fit_or_serve, prepare
 from partree.comm.supervision import start_up_deadline, withhold
 from partree.comm.world import join_star, join_world
+from partree.data.given import Paths
 from partree.errors import InputError
 from partree.options import Options
 from partree.version import VERSION
@@ -29,7 +30,7 @@ class Member(msgspec.Struct):
 
 
 def take_part(
-    member: Member, data: list[str], audit: Path | None, progress: Progress, reading: dict[str, Any]
+    member: Member, data: Paths, audit: Path | None, progress: Progress, reading: dict[str, Any]
 ) -> Model | None:
     """Collective. Only the coordinator gets the model. `reading` overrides its options here."""
     if member.options:

@@ -18,6 +18,7 @@ from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading
 from partree.data.dialect import dialect_of
 from partree.data.fingerprint import fingerprint
+from partree.data.given import Data, Paths
 from partree.data.grains import find_grains, shared_grains, with_grains
 from partree.data.loading import load_shard
 from partree.data.schema import Schema
@@ -73,10 +74,10 @@ class Unpruned(NamedTuple):
 
 def train_on(
     comm: Communicator,
-    data: object,
+    data: Data,
     options: Options,
     progress: Progress,
-    validation: object = None,
+    validation: Data | None = None,
 ) -> Model:
     """Collective. Every rank gets the model and its report."""
     with claiming_checkpoint(options, comm):
@@ -85,10 +86,10 @@ def train_on(
 
 def prepare(
     comm: Communicator,
-    data: object,
+    data: Data,
     options: Options,
     progress: Progress,
-    validation: object = None,
+    validation: Data | None = None,
 ) -> Loaded:
     """Collective. `validation` has the held-out rows, if the options do not name their files."""
     options = with_defaults(options)
@@ -105,7 +106,7 @@ def prepare(
         shard = replace(shard, schema=with_grains(shard.schema, grains))
         class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names
         attribute_costs(options, shard.schema)
-        named = list(options.validation) if validation is None else validation
+        named = Paths(options.validation) if validation is None else validation
         held_out = Validation(named, dialect_of(options))
         if options.validation:
             check_validation(held_out, shard.schema, shard.schema.columns, comm)

@@ -15,6 +15,7 @@ from partree.api.training import Loaded, Progress, fit, prepare
 from partree.comm.communicator import Communicator
 from partree.data.encoding import recoded
 from partree.data.fingerprint import MODULUS, fingerprint
+from partree.data.given import Data, Paths
 from partree.data.loading import WIDE_INTEGERS, load_shard
 from partree.data.schema import Schema
 from partree.engine.task import Grown, Task
@@ -62,7 +63,7 @@ class _Saved(NamedTuple):
 def update_on(
     comm: Communicator,
     path: Path,
-    data: object,
+    data: Data,
     settings: dict[str, Any],
     progress: Progress,
     outputs: Iterable[Path] = (),
@@ -122,7 +123,7 @@ def _repeats_last_update(saved: _Saved, given: list[DataFile]) -> bool:
 
 
 def _update(
-    comm: Communicator, saved: _Saved, data: object, files: list[DataFile], progress: Progress
+    comm: Communicator, saved: _Saved, data: Data, files: list[DataFile], progress: Progress
 ) -> Model:
     """Collective. The model of `files`, which end with those of `data`."""
     state, options = saved.state, saved.options
@@ -159,8 +160,12 @@ def _update(
 
 def _retrain(comm: Communicator, saved: _Saved, files: list[DataFile], progress: Progress) -> Model:
     _check_unchanged(saved.state.header.files, comm)
-    loaded = prepare(comm, [each.path for each in files], saved.options, progress)
+    loaded = prepare(comm, _paths_of(files), saved.options, progress)
     return fit(comm, loaded._replace(files=files), progress)[0]  # which number their updates
+
+
+def _paths_of(files: list[DataFile]) -> Paths:
+    return Paths([each.path for each in files])
 
 
 def _check_scan(saved: _Saved, task: Task) -> None:
@@ -206,7 +211,7 @@ def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
     with comm.meter.phase("reload"), warnings.catch_warnings():
         warnings.simplefilter("ignore", PartreeWarning)  # each was given when its file was added
         _check_unchanged(state.header.files, comm)
-        shard = load_shard([each.path for each in loaded.files], task.options, comm, new.store)
+        shard = load_shard(_paths_of(loaded.files), task.options, comm, new.store)
         if shard.schema != new.schema or fingerprint(shard, comm) != loaded.fingerprint:
             raise InputError(
                 "the old and the new files read otherwise together than apart. Train afresh"

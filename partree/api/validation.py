@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.dialect import Dialect
 from partree.data.features import read_features
+from partree.data.given import Data, Paths, as_data
 from partree.data.inference.categories import UNSEEN, Codebook
 from partree.data.readers.changes import Stamp
-from partree.data.readers.files import as_paths, find_files, stamp_files
+from partree.data.readers.files import find_files, stamp_files
 from partree.data.schema import Column, Schema
 from partree.errors import InputError, PartreeWarning, warn
 from partree.pruning.cost_complexity import Trial, Trials
@@ -25,21 +26,22 @@ from partree.tree.tree import Tree
 
 @dataclass(frozen=True)
 class Validation:
-    data: object
+    data: Data
     dialect: Dialect
 
     @cached_property
     def stamps(self) -> list[Stamp]:
         """Taken at the first reading. The files are opened anew for each tree that is pruned."""
-        paths = as_paths(self.data)
-        return list(stamp_files(find_files(paths)).values()) if paths else []
+        if not isinstance(self.data, Paths):
+            return []
+        return list(stamp_files(find_files(self.data.names)).values())
 
 
-def split_off_validation(settings: dict[str, Any]) -> tuple[dict[str, Any], object]:
+def split_off_validation(settings: dict[str, Any]) -> tuple[dict[str, Any], Data]:
     """Settings that can be sent and stored, in which a table has only a name, and the rows."""
-    data = settings.get("validation")
-    paths = [] if data is None else as_paths(data)
-    return settings | {"validation": ["<table>"] if paths is None else paths}, data
+    given = settings.get("validation")
+    data = Paths([]) if given is None else as_data(given)
+    return settings | {"validation": data.names if isinstance(data, Paths) else ["<table>"]}, data
 
 
 def check_validation(
@@ -64,7 +66,7 @@ def validation_trials(tree: Tree, schema: Schema, data: Validation, comm: Commun
 def _batches(
     data: Validation, schema: Schema, columns: Sequence[Column], comm: Communicator
 ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int32]]]:
-    if comm.rank and as_paths(data.data) is not None:
+    if comm.rank and isinstance(data.data, Paths):
         return
     for stamp in data.stamps:
         stamp.check()

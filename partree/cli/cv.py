@@ -43,8 +43,9 @@ def cv(
     def work(comm: "Communicator", progress: "Progress") -> Finish:
         from partree.api.cross_validation import cross_validate
         from partree.api.training import prepare
+        from partree.data.given import Paths
 
-        loaded = prepare(comm, run.data, options, progress)
+        loaded = prepare(comm, Paths(run.data), options, progress)
         result = cross_validate(comm, loaded, folds, seed, (lambda _: None) if run.quiet else say)
         return lambda: print_scores(result, as_json)
 

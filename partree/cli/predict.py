@@ -22,7 +22,10 @@ def predict(
       partree predict model.json new-loans.csv -o predictions.csv --proba
     """
     from partree.api.predictions import write_predictions
+    from partree.data.given import Paths
 
     extras = ["proba"] * proba + ["explain"] * explain
     data = with_query(data, context.params["query"])
-    write_predictions(model, data, output, extras, flags.given(context, *flags.READING), raw_text)
+    write_predictions(
+        model, Paths(data), output, extras, flags.given(context, *flags.READING), raw_text
+    )

@@ -33,6 +33,7 @@ def sample(
     """
     from partree.api import sampling
     from partree.api.entry import train
+    from partree.data.given import Paths
     from partree.data.readers.files import local_files
     from partree.data.readers.snapshots import one_snapshot
     from partree.data.writing import check_table_path
@@ -42,7 +43,7 @@ def sample(
     columns = flags.given(context, "categorical", "ignore", *flags.READING)
     options = parse_options({"target": target} | columns)
     with one_snapshot():  # so that the rows that are copied are those that were drawn
-        sources = sampling.check_copying(data, options, output)
+        sources = sampling.check_copying(Paths(data), options, output)
         ranks = context.params["ranks"]
         model = train(data, target, ranks=ranks, algorithm=guide, bins=bins, **columns)
         strata = sampling.find_strata(model, sources, stratum_size)

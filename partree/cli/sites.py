@@ -114,11 +114,12 @@ def _coordinate(run: Run, options: Options) -> None:
     options = msgspec.structs.replace(options, algorithm="id3")
     from partree.api.sites import Member, take_part
     from partree.cli.progress import ConsoleProgress
+    from partree.data.given import Paths
 
     for output in outputs_of(run):
         check_writable(output)
     with ConsoleProgress(options.max_depth, run.quiet) as progress:
-        model = take_part(Member(_COORDINATOR, run.timeout, options), [], None, progress, {})
+        model = take_part(Member(_COORDINATOR, run.timeout, options), Paths([]), None, progress, {})
     assert model is not None
     write_results(model, run)
 
@@ -135,6 +136,7 @@ def _serve(
     supervise(name)
     from partree.api.sites import Member, take_part
     from partree.cli.progress import ConsoleProgress
+    from partree.data.given import Paths
     from partree.data.readers.files import local_files
 
     try:
@@ -147,4 +149,4 @@ def _serve(
             refuse_overwriting(Path(written), own_files)
     except InputError as error:
         raise InputError(withhold(name, str(error))) from None
-    take_part(Member(name, timeout), data, audit, ConsoleProgress(None, quiet=True), reading)
+    take_part(Member(name, timeout), Paths(data), audit, ConsoleProgress(None, quiet=True), reading)

@@ -28,10 +28,11 @@ def train(context: typer.Context, data: flags.DataOrConfig = None) -> None:
     def work(comm: "Communicator", progress: "Progress") -> Finish:
         from partree.api.checkpoints import checkpoint_path
         from partree.api.training import train_on
+        from partree.data.given import Paths
 
         with comm.sharing_input_errors():
             refuse_sharing([*outputs, checkpoint_path(options)] if options.checkpoint else outputs)
-        return partial(write_results, train_on(comm, run.data, options, progress), run)
+        return partial(write_results, train_on(comm, Paths(run.data), options, progress), run)
 
     inputs = [*run.data, *options.validation]
     outputs = outputs_of(run, options.keep_state)

@@ -47,6 +47,7 @@ def update(
 
     def work(comm: "Communicator", progress: "Progress") -> Finish:
         from partree.api.updating import update_on
+        from partree.data.given import Paths
 
         with comm.sharing_input_errors():
             if comm.rank == 0:  # of two updates at once, the later would drop the other's rows
@@ -54,7 +55,7 @@ def update(
                 until_written.enter_context(claiming(Path(run.output), "update", refusal))
         settings = flags.given(context, "memory", "scratch")
         return partial(
-            write_results, update_on(comm, model, data, settings, progress, outputs), run
+            write_results, update_on(comm, model, Paths(data), settings, progress, outputs), run
         )
 
     with ExitStack() as until_written:

@@ -9,13 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.data.dialect import Dialect
+from partree.data.given import Data, Paths, Table
 from partree.data.inference.categories import UNSEEN, Codebook
 from partree.data.inference.kinds import Reading, is_ambiguous, readings_as, settle
 from partree.data.inference.ordered import is_spelt, ordered_values
 from partree.data.inference.pieces import Piece
 from partree.data.inference.survey import Survey, survey_cells, survey_types
 from partree.data.inference.words import Words, as_words, without_missing_marks
-from partree.data.readers.files import as_paths, find_files, open_file
+from partree.data.readers.files import find_files, open_file
 from partree.data.readers.frames import Frame
 from partree.data.schema import Column, Schema, fold, match_names
 from partree.data.source import Batch, Source, batch_rows
@@ -28,7 +29,7 @@ class Features(NamedTuple):
 
 
 def read_features(
-    data: object,
+    data: Data | list[Source],
     schema: Schema,
     columns: Sequence[Column],
     dialect: Dialect,
@@ -75,16 +76,13 @@ def read_features(
         )
 
 
-def open_sources(data: object, expected: list[str], dialect: Dialect) -> list[Source]:
+def open_sources(data: Data | list[Source], expected: list[str], dialect: Dialect) -> list[Source]:
     """`expected` is as for `open_file`."""
-    if isinstance(data, Source):
-        return [data]
-    if isinstance(data, list) and data and all(isinstance(each, Source) for each in data):
-        return data
-    paths = as_paths(data)
-    if paths is None:
-        return [Frame(data)]
-    return [open_file(file, expected, dialect) for file in find_files(paths)]
+    if isinstance(data, Paths):
+        return [open_file(file, expected, dialect) for file in find_files(data.names)]
+    if isinstance(data, Table):
+        return [Frame(data.content)]
+    return [data] if isinstance(data, Source) else data
 
 
 def _piece(source: Source, names: list[str], schema: Schema) -> Piece:

@@ -14,6 +14,7 @@ from partree.data.chunks import Chunks, read_chunks, survey_share
 from partree.data.dialect import dialect_of
 from partree.data.distinct import DistinctCount
 from partree.data.encoding import Encoder
+from partree.data.given import Data
 from partree.data.inference import categories
 from partree.data.inference.doubts import doubts
 from partree.data.inference.kinds import Reading, holds_plain_numbers, infer_readings, settle
@@ -55,7 +56,7 @@ class _Agreement(msgspec.Struct):
 
 @one_snapshot()
 def load_shard(
-    data: object,
+    data: Data,
     options: Options,
     comm: Communicator,
     store: Store,

@@ -8,10 +8,11 @@ import numpy as np
 from partree.comm.communicator import Communicator, even_blocks, starts_of
 from partree.data.copies import all_agree, refuse_different_files, warn_of_repeated_files
 from partree.data.dialect import dialect_of
+from partree.data.given import Data, Paths, Table
 from partree.data.inference.pieces import Piece
 from partree.data.limits import check_row_count
 from partree.data.readers.changes import Stamp
-from partree.data.readers.files import Location, as_paths, find_files, open_file, stamp_files
+from partree.data.readers.files import Location, find_files, open_file, stamp_files
 from partree.data.readers.frames import Frame
 from partree.data.readers.locations import refuse_passwords
 from partree.data.readers.snapshots import share_snapshots
@@ -35,15 +36,7 @@ class Share:
     header: list[str]
 
 
-@dataclass(frozen=True)
-class FirstRows:
-    """The start of some files, as data to train on."""
-
-    paths: list[str]
-    rows: int
-
-
-def open_share(data: object, options: Options, comm: Communicator) -> Share:
+def open_share(data: Data, options: Options, comm: Communicator) -> Share:
     """Collective. Paths or a source that all ranks pass are dealt out in blocks of equal size.
 
     Anything else, such as a frame or a site's data, is the passing rank's own. A coordinator has
@@ -74,34 +67,33 @@ def _open(file: Location, options: Options, stamp: Stamp | None = None) -> Sourc
     return open_file(file, [options.target], dialect_of(options), stamp)
 
 
-def _dealt_runs(data: object, options: Options, comm: Communicator) -> list[Run] | None:
-    paths = as_paths(data)
-    names_same_files = all_agree(without_passwords(str(paths)), comm) and paths is not None
+def _dealt_runs(data: Data, options: Options, comm: Communicator) -> list[Run] | None:
+    paths = list(data.names) if isinstance(data, Paths) else None
+    names_same_files = all_agree(without_passwords(str(paths)), comm)
     if isinstance(data, Source):
         return [(data, start, stop) for _, start, stop in _windows([data.count_rows()], comm)]
-    if isinstance(data, FirstRows):
-        return _deal_files(data.paths, options, comm, data.rows)
-    if paths is not None and names_same_files and comm.size > 1:
-        return _deal_files(paths, options, comm)
+    if isinstance(data, Paths) and (data.first_rows or (names_same_files and comm.size > 1)):
+        return _deal_files(data, options, comm)
     if comm.size > 1:
         warn_of_repeated_files(paths or [], comm)
     return None
 
 
-def _own_sources(data: object, options: Options, comm: Communicator) -> list[Source]:
-    paths = as_paths(data)
+def _own_sources(data: Data, options: Options, comm: Communicator) -> list[Source]:
     if comm.site and comm.rank == 0:
         return []
-    if paths is None:
-        return [Frame(data, f"the table of rank {comm.rank}" if comm.size > 1 else "the table")]
-    sources = [_open(file, options) for file in find_files(paths)]
+    if isinstance(data, Source):
+        return [data]
+    if isinstance(data, Table):
+        name = f"the table of rank {comm.rank}" if comm.size > 1 else "the table"
+        return [Frame(data.content, name)]
+    sources = [_open(file, options) for file in find_files(data.names)]
     check_row_count(sum(source.count_rows() for source in sources if source.counts_quickly))
     return sources
 
 
-def _deal_files(
-    paths: list[str], options: Options, comm: Communicator, rows: int | None = None
-) -> list[Run]:
+def _deal_files(data: Paths, options: Options, comm: Communicator) -> list[Run]:
+    paths, rows = list(data.names), data.first_rows
     with comm.sharing_input_errors():
         refuse_passwords(paths)
         files = find_files(paths)

@@ -17,6 +17,7 @@ from scipy.special import stdtrit
 from partree.api import sampling
 from partree.api.entry import train
 from partree.configs import patterns_from
+from partree.data.given import Paths
 from partree.errors import InputError, PartreeWarning
 from partree.export.captions import size_in_words
 from partree.lab.amounts import PositiveCount
@@ -59,10 +60,10 @@ def run_study(study: Study, folder: Path, say: Callable[[str], None]) -> str:
         "ignore": study.ignore,
     }
     guide = train(study.data, algorithm=study.guide, bins=study.bins, **columns)
-    guided = sampling.find_strata(guide, study.data, study.stratum_size)
+    sources = sampling.check_copying(Paths(list(study.data)), guide._options, None)
+    guided = sampling.find_strata(guide, sources, study.stratum_size)
     say(f"guide: {size_in_words(guide._tree)}, {guided.max() + 1} strata")
     designs = {"guided": guided, "random": np.minimum(guided, 0)}
-    sources = sampling.check_copying(list(study.data), guide._options, None)
     draws = []
     with TemporaryDirectory() as name, warnings.catch_warnings():
         warnings.simplefilter("ignore", PartreeWarning)  # a sample lacks rare categories

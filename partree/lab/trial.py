@@ -9,7 +9,7 @@ from partree.comm.communicator import Communicator
 from partree.comm.diagnosis import find_hosts
 from partree.comm.jobs import serve
 from partree.data.agrawal import Agrawal, Recipe
-from partree.data.shares import FirstRows
+from partree.data.given import Paths
 from partree.errors import InputError
 from partree.lab.costs.formulas import has_formula
 from partree.lab.shape import find_shape
@@ -28,11 +28,9 @@ class Trial(msgspec.Struct):
 def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
     if comm.size != trial.ranks:
         raise InputError(f"the launcher started a job of {comm.size} ranks, not {trial.ranks}")
-    data: object = FirstRows(trial.paths, trial.rows) if trial.rows else trial.paths
+    data = Agrawal(trial.recipe) if trial.recipe else Paths(trial.paths, trial.rows or None)
     hosts = find_hosts(comm)
-    loaded = prepare(
-        comm, Agrawal(trial.recipe) if trial.recipe else data, trial.options, Progress()
-    )
+    loaded = prepare(comm, data, trial.options, Progress())
     model, grown = fit(comm, loaded, Progress())
     report = model.report or {}
     if trial.warm_up and all(host.ranks <= host.cores for host in hosts):

@@ -8,13 +8,15 @@ import random
 
 import partree
 from partree.comm.communicator import Communicator
+from partree.data.given import as_data
 from partree.data.loading import load_shard
 from partree.options import parse_options
 from partree.storage.store import Store
 
 
 def load(data, target="y", **options):
-    return load_shard(data, parse_options({"target": target, **options}), Communicator(), Store())
+    parsed = parse_options({"target": target, **options})
+    return load_shard(as_data(data), parsed, Communicator(), Store())
 
 
 def read(data, target="y", **options):

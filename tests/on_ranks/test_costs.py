@@ -3,6 +3,7 @@ import pytest
 from partree.api.training import Progress, fit, prepare
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
+from partree.data.given import Table
 from partree.lab.costs.formulas import predict
 from partree.lab.shape import find_shape
 from partree.options import Options
@@ -20,7 +21,7 @@ def test_the_formulas_predict_each_phase_and_level(world, algorithm, kind, layou
     if kind == "generated":
         data = Agrawal(Recipe(rows=100_000, label_noise=0.05))
     else:
-        data = large_mixed(100_000 // world.size, seed=world.rank)
+        data = Table(large_mixed(100_000 // world.size, seed=world.rank))
     comm, options = (
         adopt(world),
         Options(target="class", algorithm=algorithm, layout=layout, max_depth=7),

@@ -7,6 +7,7 @@ import pytest
 import partree
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
+from partree.data.given import Table
 from partree.data.loading import load_shard
 from partree.engine.lists.building import build_lists
 from partree.options import Options
@@ -70,6 +71,12 @@ def test_a_bad_shard_is_named_on_every_rank(world, folder, fault):
         partree.train(paths, "class", comm=world)
 
 
+def test_a_query_that_one_rank_cannot_use_ends_all_ranks(world):
+    query = "SELECT 1" if world.rank == world.size - 1 else None
+    with pytest.raises(partree.InputError, match="--query needs a database URI"):
+        partree.train({"x": [1.0], "class": ["a"]}, "class", comm=world, query=query)
+
+
 def test_ranks_with_different_options_are_refused(world):
     with pytest.raises(partree.InputError, match="different options"):
         partree.train({"x": [1.0], "class": ["a"]}, "class", comm=world, max_depth=world.rank)
@@ -79,7 +86,7 @@ def test_ranks_with_different_options_are_refused(world):
 def test_the_parallel_sort_is_sorted_and_balanced(world, column):
     table, comm = large_mixed(40_000, seed=world.rank), adopt(world)
     own = {"x": table[column], "class": table["class"]}
-    shard = load_shard(own, Options(target="class"), comm, Store())
+    shard = load_shard(Table(own), Options(target="class"), comm, Store())
     section = build_lists(shard, comm, "rows", "row and label")[0].read(0)
     values = section.values[section.entries >> section.packing.key_shift]
     expected = np.sort(np.concatenate(world.allgather(table[column])))

@@ -1,7 +1,6 @@
 """From what the user names (files, folders, globs) to sources."""
 
 import glob
-import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -37,15 +36,7 @@ class Partition:
 Location = Path | Database | Partition
 
 
-def as_paths(data: object) -> list[str] | None:
-    """The paths that `data` names, or None if it is a table."""
-    items: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
-    if all(isinstance(item, str | os.PathLike) for item in items):
-        return [os.fspath(item) for item in items]
-    return None
-
-
-def find_files(patterns: list[str]) -> list[Location]:
+def find_files(patterns: Sequence[str]) -> list[Location]:
     if not patterns:
         raise InputError("no data was named")
     files = [file for pattern in patterns for file in _expand(pattern)]
@@ -58,7 +49,7 @@ def find_files(patterns: list[str]) -> list[Location]:
     return files
 
 
-def local_files(patterns: list[str]) -> list[Path]:
+def local_files(patterns: Sequence[str]) -> list[Path]:
     return [path for each in find_files(patterns) if (path := path_of(each))]
 
 

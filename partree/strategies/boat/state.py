@@ -13,7 +13,8 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.readers.files import as_paths, find_files
+from partree.data.given import Data, Paths
+from partree.data.readers.files import find_files
 from partree.data.schema import Schema
 from partree.errors import InputError, warn
 from partree.kernels.boat import Coarse, Tally
@@ -75,10 +76,10 @@ class State(NamedTuple):
         return find_fault(coarse, tally, held, schema, class_counts)
 
 
-def describe_files(data: object, comm: Communicator) -> list[DataFile]:
+def describe_files(data: Data, comm: Communicator) -> list[DataFile]:
     """Collective. Each rank reads some of them."""
     with comm.sharing_input_errors():
-        files = find_files(paths) if (paths := as_paths(data)) else []
+        files = find_files(data.names) if isinstance(data, Paths) and data.names else []
         on_disk = [file for file in files if isinstance(file, Path)]
         if not files or len(on_disk) < len(files):
             raise InputError(

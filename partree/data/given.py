@@ -1,0 +1,37 @@
+"""The data that a caller gives. It gets its type where it enters, and nothing is read yet."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from partree.data.readers.locations import with_query
+from partree.data.source import Source
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Files, folders, globs and database URIs."""
+
+    names: Sequence[str]
+    first_rows: int | None = None  # train on only this many
+
+
+@dataclass(frozen=True)
+class Table:
+    """This rank's own rows, in memory. `Frame` reads the content, or refuses it."""
+
+    content: object
+
+
+Data = Paths | Table | Source
+
+
+def as_data(given: object, query: str | None = None) -> Data:
+    """Only a query can raise an InputError here, which a collective caller must share."""
+    items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+    are_paths = all(isinstance(item, str | os.PathLike) for item in items)
+    names = with_query([os.fspath(item) for item in items] if are_paths else [], query)
+    if are_paths:
+        return Paths(names)
+    return given if isinstance(given, Source) else Table(given)
