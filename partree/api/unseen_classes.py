@@ -1,12 +1,12 @@
 """Tally the rows whose labels a model lacks, in bounded memory however many labels there are."""
 
-import hashlib
 import math
 from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.data.distinct import DistinctCount
 from partree.data.inference.categories import are_integers, in_sorted_order, loose_form
 from partree.data.inference.words import Words
 from partree.data.schema import Target
@@ -24,8 +24,7 @@ class UnseenClasses:
         self.predicted = np.zeros(len(target.classes), np.int64)
         # The same for each label, while there are at most MOST_LISTED.
         self._by_label: dict[Label, NDArray[np.int64]] = {}
-        # The least hashes of the labels, sorted, and at most _MOST_COUNTED.
-        self._hashes = np.empty(0, np.uint64)
+        self._distinct = DistinctCount(kept=_MOST_COUNTED)
         self.example: Label | None = None
 
     def add(self, labels: Words, predicted: NDArray[np.int64]) -> None:
@@ -35,9 +34,7 @@ class UnseenClasses:
         if self.example is None:
             self.example = distinct[places[0]]
         self.predicted += np.bincount(predicted, minlength=len(self.predicted))
-        hashes = np.frombuffer(b"".join(map(_hash_of, distinct)), np.uint64)
-        merged = np.sort(np.concatenate([self._hashes, hashes]))  # far quicker than np.union1d
-        self._hashes = merged[np.append(True, merged[1:] != merged[:-1])][:_MOST_COUNTED]
+        self._distinct.add(map(str, distinct))
         if self.count > MOST_LISTED:
             self._by_label.clear()
             return
@@ -49,10 +46,7 @@ class UnseenClasses:
     @property
     def count(self) -> int:
         """How many labels. An estimate has a standard error of 0.1%."""
-        if len(self._hashes) < _MOST_COUNTED:
-            return len(self._hashes)
-        # Hashes are spread evenly, so the k-th least of n is about k / n of the way up their range.
-        return round((_MOST_COUNTED - 1) * 2**64 / int(self._hashes[-1]))
+        return round(self._distinct.estimate())
 
     def confusion_rows(self) -> dict[Label | None, NDArray[np.int64]]:
         """By label, in sorted order. If there are too many to list, None stands for them all."""
@@ -74,7 +68,3 @@ class UnseenClasses:
             if math.isfinite(float(plain)):  # JSON has no infinity
                 return float(plain)
         return word
-
-
-def _hash_of(label: Label) -> bytes:
-    return hashlib.blake2b(str(label).encode(), digest_size=8).digest()

@@ -11,14 +11,14 @@ from collections.abc import Iterable
 import msgspec
 import numpy as np
 
-_KEPT = 2**14
-_MARGIN = 6 / math.sqrt(_KEPT)  # six standard errors, which is 4.7%
+_STANDARD_ERRORS = 6  # between an estimate and its bounds
 
 
-class DistinctCount(msgspec.Struct):
-    """Exact for fewer than 16,384 words."""
+class DistinctCount(msgspec.Struct, omit_defaults=True):
+    """Exact for fewer than `kept` words. Past that, the relative error is about 1 / sqrt(kept)."""
 
     least_hashes: bytes = b""  # sorted uint64
+    kept: int = 2**14
 
     def add(self, words: Iterable[str]) -> None:
         # Python's own hash differs from rank to rank.
@@ -26,13 +26,20 @@ class DistinctCount(msgspec.Struct):
         self.absorb(DistinctCount(b"".join(hashes)))
 
     def absorb(self, other: "DistinctCount") -> None:
-        hashes = np.frombuffer(self.least_hashes + other.least_hashes, "<u8")
-        self.least_hashes = np.unique(hashes)[:_KEPT].tobytes()
+        hashes = np.sort(np.frombuffer(self.least_hashes + other.least_hashes, "<u8"))
+        is_first = np.ones(len(hashes), bool)  # sorting and comparing is far quicker than np.unique
+        is_first[1:] = hashes[1:] != hashes[:-1]
+        self.least_hashes = hashes[is_first][: self.kept].tobytes()
+
+    def estimate(self) -> float:
+        hashes = np.frombuffer(self.least_hashes, "<u8")
+        return len(hashes) if self._is_exact else (self.kept - 1) * 2**64 / int(hashes[-1])
 
     def bounds(self) -> tuple[int, int]:
         """The count is all but certain to lie between these two."""
-        hashes = np.frombuffer(self.least_hashes, "<u8")
-        if len(hashes) < _KEPT:
-            return len(hashes), len(hashes)
-        estimate = (_KEPT - 1) * 2**64 / int(hashes[-1])
-        return math.floor(estimate / (1 + _MARGIN)), math.ceil(estimate / (1 - _MARGIN))
+        margin = 0 if self._is_exact else _STANDARD_ERRORS / math.sqrt(self.kept)
+        return math.floor(self.estimate() / (1 + margin)), math.ceil(self.estimate() / (1 - margin))
+
+    @property
+    def _is_exact(self) -> bool:
+        return len(self.least_hashes) // 8 < self.kept
