@@ -6,12 +6,14 @@ as good as a shared file. Different files are not: each rank would read only a b
 
 import hashlib
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from partree.comm.communicator import Communicator
 from partree.data.readers.files import Location, find_files, path_of
 from partree.data.readers.locations import Database
+from partree.data.readers.snapshots import session_for
 from partree.errors import InputError, warn
 
 _SAMPLE_BYTES = 2**24  # shared among all the files
@@ -114,3 +116,25 @@ def _different_files(where: str) -> InputError:
         "different path, as in 'mpirun -n 1 partree train a.csv ... : -n 1 partree train b.csv "
         "...', or in Python its own path or table, with comm="
     )
+
+
+def share_snapshots(locations: Iterable[object], comm: Communicator) -> None:
+    """Collective, inside `one_snapshot` and before any reading. All ranks pass the same places."""
+    databases = {each.uri: each for each in locations if isinstance(each, Database)}
+    if not databases or comm.size == 1:
+        return
+    with ExitStack() as stack:
+        with comm.sharing_input_errors():
+            for each in databases.values():
+                each.require_driver()
+            from partree.data.readers.connections import connect
+
+            sessions = [stack.enter_context(session_for(d, connect)) for d in databases.values()]
+            offers = [session.offer_snapshot(comm.rank == 0) for session in sessions]
+        offers = comm.broadcast_message(offers, list[str])
+        with comm.sharing_input_errors():
+            for session, offered in zip(sessions, offers, strict=True):
+                session.take_snapshot(offered)
+        with comm.sharing_input_errors():
+            for session in sessions:
+                session.confirm_snapshot()

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from partree.comm.communicator import Communicator, even_blocks, starts_of
-from partree.data.copies import all_agree, refuse_different_files, warn_of_repeated_files
+from partree.data.copies import (
+    all_agree,
+    refuse_different_files,
+    share_snapshots,
+    warn_of_repeated_files,
+)
 from partree.data.dialect import dialect_of
 from partree.data.given import Data, Paths, Table
 from partree.data.inference.pieces import Piece
@@ -15,7 +20,6 @@ from partree.data.readers.changes import Stamp
 from partree.data.readers.files import Location, find_files, open_file, stamp_files
 from partree.data.readers.frames import Frame
 from partree.data.readers.locations import refuse_passwords
-from partree.data.readers.snapshots import share_snapshots
 from partree.data.roles import Header, Roles, assign_roles
 from partree.data.schema import match_names
 from partree.data.source import Source

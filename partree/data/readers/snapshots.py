@@ -1,17 +1,16 @@
 """Read a database as it was at one moment, in every pass and on every rank. It loads no driver.
 
 Inside `one_snapshot`, all statements to a database go through one connection, in one transaction.
-`share_snapshots` then makes that moment the same for all ranks.
+`share_snapshots`, in data/copies.py, then makes that moment the same for all ranks.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from partree.comm.communicator import Communicator
 from partree.data.readers.locations import Database
 
 
@@ -63,25 +62,3 @@ def session_for(location: Database, connect: Callable[[Database], Session]) -> I
             scope.sessions[location.uri] = connect(location)
             scope.closer.callback(scope.sessions[location.uri].close)
         yield scope.sessions[location.uri]
-
-
-def share_snapshots(locations: Iterable[object], comm: Communicator) -> None:
-    """Collective, inside `one_snapshot` and before any reading. All ranks pass the same places."""
-    databases = {each.uri: each for each in locations if isinstance(each, Database)}
-    if not databases or comm.size == 1:
-        return
-    with ExitStack() as stack:
-        with comm.sharing_input_errors():
-            for each in databases.values():
-                each.require_driver()
-            from partree.data.readers.connections import connect
-
-            sessions = [stack.enter_context(session_for(d, connect)) for d in databases.values()]
-            offers = [session.offer_snapshot(comm.rank == 0) for session in sessions]
-        offers = comm.broadcast_message(offers, list[str])
-        with comm.sharing_input_errors():
-            for session, offered in zip(sessions, offers, strict=True):
-                session.take_snapshot(offered)
-        with comm.sharing_input_errors():
-            for session in sessions:
-                session.confirm_snapshot()
