@@ -116,7 +116,7 @@ def test_columns_stay_columns(flights):
         ({"origin": "ORD", "miles": [1, 2, 3]}, "'origin' is a single value, and 'miles' has 3"),
         ({"origin": "ORD", "stops": []}, "For one row, put the dict in a list"),
         ({"origin": {"ORD", "O"}}, "'origin'.*a tree cannot test"),
-        ({"origin": {"ORD": 1, "O": 2}}, "'origin'.*a tree cannot test"),
+        ({"origin": {"ORD": 1, "O": 2}}, "each column of this dict is a dict"),
         ({"origin": b"ORD"}, "'origin'.*a tree cannot test"),
         ([{"origin": ["ORD"]}], "'origin'.*a tree cannot test"),
         ([{"origin": "ORD"}, {"origin": 7}], "cannot read column 'origin'"),
