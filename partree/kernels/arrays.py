@@ -31,8 +31,9 @@ Flags = Annotated[NDArray[np.bool_], _array(types.boolean)]
 Bits = Annotated[NDArray[np.uint8], _array(types.uint8)]
 ByteTable = Annotated[
     NDArray[np.uint8], _array(types.uint8, 2)
-]  # The counting engine's rows, as buckets/coding.py describes them, and the same bytes as words.
+]  # The counting engine's rows, as buckets/coding.py describes them, and two views of them.
 Records = Annotated[NDArray[np.uint16], _array(types.uint16, 2)]
+RecordFields = Annotated[NDArray[np.uint16], _array(types.uint16)]
 RecordWords = EntryTable
 
 # A numeric column as it was loaded, perhaps in the caller's own memory. A kernel that takes one

@@ -104,7 +104,11 @@ def _run_loaders(module: str) -> None:
 def _for_kernels(function: Function, forceinline: bool) -> Function:
     """Compiled once: numba would do it again for each width of integer, and for each constant."""
     dispatcher = numba.njit(
-        function, pipeline_class=HelperCompiler, no_cpython_wrapper=True, forceinline=forceinline, **_FLAGS
+        function,
+        pipeline_class=HelperCompiler,
+        no_cpython_wrapper=True,
+        forceinline=forceinline,
+        **_FLAGS,
     )
     find_template = dispatcher.get_call_template
 

@@ -24,6 +24,7 @@ Ints = NDArray[np.int32]
 Places = NDArray[np.int64]
 SlotsOfPiece = Callable[[Piece], Ints]  # each of a piece's rows' open node, or -1
 
+_FIELDS_AT_ONCE = 256
 _LEAST_OPEN_SHARE = 0.75  # of the records that are written to disk
 
 
@@ -155,7 +156,10 @@ class NodeRecords:
             own_slots = Slots(*(array[own] for array in slots))
             for records, runs in some:
                 counted = _of(runs, counting.children[own])
-                kernels.count_records(records, counted, own_slots, table_starts[own], out)
+                width = records.shape[1]
+                room = np.zeros((4, width * -(-_FIELDS_AT_ONCE // width)), np.int32)
+                into = (table_starts[own], out.shape[1], room, out.ravel())
+                kernels.count_records(records.ravel(), width, counted, own_slots, *into)
             return out
 
         if counting.rows.max(initial=0) * 8 * threads <= counting.rows.sum():

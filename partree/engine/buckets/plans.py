@@ -21,6 +21,7 @@ Places = NDArray[np.int64]
 MOST_BUCKETS = 4096  # of one column in one node
 MOST_SENT_BUCKETS = 512  # on several ranks, where a second count is cheaper than a finer table
 _BUCKETS_PER_ROOT_ROW = 4
+_MOST_FIXED_CELLS = 2**13  # of a column's table, if even the smallest node is to have them all
 _ROWS_PER_CELL = 4  # at least, of a column's table, so that many classes get fewer buckets
 
 
@@ -94,11 +95,14 @@ class Planner:
         #: (numeric places, 2): the first and last code that each column can have.
         self.all_codes = np.column_stack([0 * segments, (segments << SEGMENT_BITS) - 1])
         # A bucket of one value needs no refining, so it is worth neither parting nor merging.
-        self.is_exact = ~np.isnan(table.values[:, :-1]).any(axis=1)
+        self.is_exact = ~np.isnan(table.values).any(axis=1)
         lower, upper = table.coding.edges[:, :-1], table.coding.edges[:, 1:]
         has_heavy_value = ((lower < upper) & (np.nextafter(lower, np.inf) == upper)).any(axis=1)
         self._least_shift = np.where(self.is_exact, SEGMENT_BITS, 0)
-        self._most_shift = np.where(self.is_exact | has_heavy_value, SEGMENT_BITS, MOST_SHIFT)
+        is_small = segments * self._classes <= _MOST_FIXED_CELLS
+        self._most_shift = np.where(
+            (self.is_exact | has_heavy_value) & is_small, SEGMENT_BITS, MOST_SHIFT
+        )
         #: The slots that a node's table has however few its rows.
         self.least_slots = int(
             self.n_codes.sum() + segments[self._most_shift == SEGMENT_BITS].sum()

@@ -12,7 +12,7 @@ from partree.data.shard import LABELS, Shard
 from partree.engine.buckets.coding import SEGMENTS, choose_coding
 from partree.kernels.arrays import Records
 from partree.kernels.buckets.cells import cells_of
-from partree.kernels.buckets.coding import FIRST_CODE_FIELD, write_records
+from partree.kernels.buckets.coding import FIRST_CODE_FIELD, ROWS_AT_ONCE, CodingRoom, write_records
 from partree.storage.store import Block
 from partree.threads import Workers
 
@@ -89,5 +89,6 @@ class CodedTable:
         labels = columns[-1]
         records = np.empty((len(labels), record_fields(len(self.coding.columns))), np.uint16)
         is_mixed = np.zeros((self.n_numeric, SEGMENTS), np.uint8)
-        write_records(self.coding, cells_of(columns), labels, records, is_mixed)
+        room = CodingRoom(np.empty(ROWS_AT_ONCE), np.empty(ROWS_AT_ONCE, np.int32))
+        write_records(self.coding, cells_of(columns), labels, room, records, is_mixed)
         return records, is_mixed

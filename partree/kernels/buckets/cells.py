@@ -11,7 +11,7 @@ from numba import config, types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from partree.kernels.arrays import Offsets, at
+from partree.kernels.arrays import Floats, Offsets, at
 from partree.kernels.jit import inlined
 
 _KINDS = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int32))
@@ -51,3 +51,20 @@ def cell_at(cells: Cells, column: int, row: int) -> float:
     if kind == _FLOAT64:
         return float(_pointer(address, np.float64)[row])
     return float(_pointer(address, np.int32)[row])
+
+
+@inlined
+def read_cells(cells: Cells, column: int, start: int, out: Floats) -> None:
+    """A run of cells. A loop for each dtype is vectorised, where one of `cell_at` is not."""
+    if _CHECKS_BOUNDS and not 0 <= start <= cells.lengths[column] - out.size:
+        raise IndexError
+    address, kind = cells.addresses[column], cells.kinds[column]
+    if kind == _FLOAT32:
+        for i in range(out.size):
+            out[i] = _pointer(address, np.float32)[start + i]
+    elif kind == _FLOAT64:
+        for i in range(out.size):
+            out[i] = _pointer(address, np.float64)[start + i]
+    else:
+        for i in range(out.size):
+            out[i] = _pointer(address, np.int32)[start + i]

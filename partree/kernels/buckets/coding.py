@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from partree.kernels.arrays import ByteTable, Floats, FloatTable, Ints, Records, at
-from partree.kernels.buckets.cells import Cells, cell_at
+from partree.kernels.buckets.cells import Cells, read_cells
 from partree.kernels.jit import inlined, kernel
 
 LABEL_FIELD, FIRST_CODE_FIELD = 2, 3
@@ -20,7 +20,7 @@ MISSING_CODE = 0xFFFF
 MOST_SHIFT = 12  # of a code, to get its bucket
 NUMBER_SEGMENTS = MISSING_CODE >> MOST_SHIFT << MOST_SHIFT - SEGMENT_BITS  # so missing stays apart
 GUIDE_STEPS = 2048
-_ROWS_AT_ONCE = 512  # whose records stay in cache while each column is written to them
+ROWS_AT_ONCE = 256  # whose records stay in cache while each column is written to them
 
 
 class Coding(NamedTuple):
@@ -39,42 +39,73 @@ class Coding(NamedTuple):
     guide_reach: Ints  # a power of two: more than the edges in any one step
 
 
+class CodingRoom(NamedTuple):
+    """For one column of ROWS_AT_ONCE rows."""
+
+    values: Floats
+    codes: Ints
+
+
 @kernel
 def write_records(
-    coding: Coding, cells: Cells, labels: Ints, records: Records, is_mixed: ByteTable
+    coding: Coding,
+    cells: Cells,
+    labels: Ints,
+    room: CodingRoom,
+    records: Records,
+    is_mixed: ByteTable,
 ) -> None:
     """`is_mixed` marks the segments in which any value is not the upper edge."""
-    for start in range(0, labels.size, _ROWS_AT_ONCE):
-        stop = min(start + _ROWS_AT_ONCE, labels.size)
-        for row in range(start, stop):
-            records[at(row), 0], records[at(row), 1] = row & 0xFFFF, row >> 16
-            records[at(row), LABEL_FIELD] = labels[at(row)]
+    for start in range(0, labels.size, ROWS_AT_ONCE):
+        block = records[start : start + ROWS_AT_ONCE]
+        values, codes = room.values[: len(block)], room.codes[: len(block)]
+        for i in range(len(block)):
+            block[i, 0], block[i, 1] = start + i & 0xFFFF, start + i >> 16
+            block[i, LABEL_FIELD] = labels[at(start + i)]
         for place in range(coding.columns.size):
-            column, field = coding.columns[place], at(FIRST_CODE_FIELD + place)
+            read_cells(cells, coding.columns[place], start, values)
+            field = at(FIRST_CODE_FIELD + place)
             if place >= coding.edges.shape[0]:
-                for row in range(start, stop):
-                    records[at(row), field] = int(cell_at(cells, column, row))
+                for i in range(len(block)):
+                    block[i, field] = np.int32(values[i])
                 continue
-            edges, mixed = coding.edges[place], is_mixed[place]
-            for row in range(start, stop):
-                value = cell_at(cells, column, row)
-                records[at(row), field] = code = code_of(coding, place, value)
-                segment = code >> SEGMENT_BITS
-                if not mixed[at(segment)] and value != edges[at(segment + 1)]:
-                    mixed[at(segment)] = True
+            _find_segments(coding, place, values, codes)
+            edges, slopes, mixed = coding.edges[place], coding.slopes[place], is_mixed[place]
+            for i in range(len(block)):
+                segment, value = at(codes[i]), values[i]
+                block[i, field] = _code_in(codes[i], edges[segment], slopes[segment], value)
+                if not mixed[segment] and value != edges[at(codes[i] + 1)] and not np.isnan(value):
+                    mixed[segment] = True
+
+
+@inlined
+def _find_segments(coding: Coding, place: int, values: Floats, segments: Ints) -> None:
+    """The searches go in step, so that none waits for its own last load, and none jumps."""
+    edges, guide = coding.edges[place], coding.guide[place]
+    start, slope = coding.guide_start[place], coding.guide_slope[place]
+    for i in range(values.size):
+        segments[i] = _clamped((values[i] - start) * slope, GUIDE_STEPS - 1)
+    for i in range(values.size):
+        segments[i] = guide[at(segments[i])]
+    reach = coding.guide_reach[place] >> 1
+    while reach:
+        for i in range(values.size):
+            segments[i] += reach * (edges[at(segments[i] + reach)] < values[i])
+        reach >>= 1
 
 
 @inlined
 def code_of(coding: Coding, place: int, value: float) -> int:
-    own = at(place)
-    step = _clamped((value - coding.guide_start[own]) * coding.guide_slope[own], GUIDE_STEPS - 1)
-    segment, reach = np.int64(coding.guide[own, at(step)]), coding.guide_reach[own] >> 1
-    while reach:
-        segment += reach * (coding.edges[own, at(segment + reach)] < value)
-        reach >>= 1
-    depth = (value - coding.edges[own, at(segment)]) * coding.slopes[own, at(segment)]
-    code = int(segment << SEGMENT_BITS | _clamped(depth, (1 << SEGMENT_BITS) - 1))
-    return MISSING_CODE if np.isnan(value) else code
+    segment = 0
+    while coding.edges[place, segment + 1] < value:
+        segment += 1
+    return _code_in(segment, coding.edges[place, segment], coding.slopes[place, segment], value)
+
+
+@inlined
+def _code_in(segment: int, lower_edge: float, slope: float, value: float) -> int:
+    depth = _clamped((value - lower_edge) * slope, (1 << SEGMENT_BITS) - 1)
+    return MISSING_CODE if np.isnan(value) else segment << SEGMENT_BITS | depth
 
 
 @inlined
@@ -86,4 +117,4 @@ def row_id(records: Records, record: int) -> int:
 def _clamped(number: float, most: int) -> int:
     """Rounded down into [0, most]. NaN, as from infinity times zero, gives 0."""
     number = number if number > 0.0 else 0.0
-    return int(number if number < most else float(most))
+    return int(np.int32(number if number < float(most) else float(most)))

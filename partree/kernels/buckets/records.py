@@ -9,11 +9,11 @@ import numpy as np
 
 from partree.kernels.arrays import (
     Bits,
-    Counts,
     Floats,
     Ints,
     IntTable,
     Offsets,
+    RecordFields,
     Records,
     RecordWords,
     at,
@@ -68,18 +68,40 @@ class Pulled(NamedTuple):
 
 @kernel
 def count_records(
-    records: Records, runs: Runs, slots: Slots, table_starts: Offsets, tables: Counts
+    fields: RecordFields,
+    width: int,
+    runs: Runs,
+    slots: Slots,
+    table_starts: Offsets,
+    classes: int,
+    room: IntTable,
+    tables: Ints,
 ) -> None:
-    """Add each run's rows to its table."""
-    places = slots.shift.shape[1]
+    """Add each run's rows to its table. The records and the tables come flattened.
+
+    A few records at a time, one vectorised loop turns all their fields into places in the table,
+    and a second adds there. `room` has four rows, each as long as those records' fields.
+    """
+    places, shift, last, offset, found = slots.shift.shape[1], room[0], room[1], room[2], room[3]
     for node in range(runs.starts.size):
-        table = tables[table_starts[node] :]
-        shift, last, offset = slots.shift[node], slots.last[node], slots.offset[node]
-        for record in range(runs.starts[node], runs.stops[node]):
-            codes, label = records[at(record), FIRST_CODE_FIELD:], records[at(record), LABEL_FIELD]
+        for record in range(
+            0, min(found.size, (runs.stops[node] - runs.starts[node]) * width), width
+        ):
             for place in range(places):
-                slot = _slot_of(codes[place], shift[place], last[place], offset[place])
-                table[at(slot), label] += 1
+                field = at(record + FIRST_CODE_FIELD + place)
+                shift[field], last[field] = slots.shift[node, place], slots.last[node, place]
+                offset[field] = slots.offset[node, place] * classes
+        table, stop = tables[table_starts[node] * classes :], runs.stops[node] * width
+        for start in range(runs.starts[node] * width, stop, found.size):
+            block = fields[start : min(start + found.size, stop)]
+            for i in range(block.size):  # in 4-byte arithmetic, which numba would widen
+                bucket = np.int32(np.uint32(block[i]) >> (np.uint32(shift[i]) & np.uint32(31)))
+                found[i] = min(bucket, last[i]) * np.int32(classes) + offset[i]
+            for record in range(0, block.size, width):
+                counts = table[block[at(record + LABEL_FIELD)] :]
+                own = found[record + FIRST_CODE_FIELD : record + FIRST_CODE_FIELD + places]
+                for place in range(own.size):
+                    counts[at(np.uint32(own[place]))] += 1
 
 
 @kernel
