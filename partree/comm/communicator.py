@@ -4,79 +4,110 @@ All are collective. They take and give typed arrays, and sizes count items along
 A result may be the very array that was passed in, so treat both as read-only.
 """
 
+import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, Generic, Literal, TypeVar, cast
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.meter import Meter
-from partree.errors import InputError
+from partree.comm.transport import Array, LoneProcess, Mesh, Reduction, SpellOut, Transport
+from partree.comm.transport import Sizes as Sizes
+from partree.errors import STOPPED, InputError, without_passwords
 
-Array = TypeVar("Array", bound=NDArray[Any])
 Message = TypeVar("Message")
 Reply = TypeVar("Reply")
-Sizes = NDArray[np.int64]
-Reduction = Literal["sum", "min", "max"]
+
+_SPEAKERS_HEAD_START = 5
 
 
 class Communicator:
-    """The communicator of a lone process, which needs no MPI. `MpiCommunicator` has peers."""
+    """With no transport, it is the communicator of a lone process."""
 
-    library = "none"  # the MPI's name and version
-    site: str | None = None  # this rank's name, if it is a site whose cells must stay with it
+    def __init__(self, transport: Transport | None = None) -> None:
+        self._transport = transport or LoneProcess()
+        self.rank = self._transport.rank
+        self.size = self._transport.size
+        self.library = self._transport.library  # the MPI's name and version
+        self.site = self._transport.site  # this rank's name, if its cells must stay with it
 
-    def __init__(self, rank: int = 0, size: int = 1) -> None:
-        self.rank = rank
-        self.size = size
-        self.meter = Meter(size)
+    @property
+    def meter(self) -> Meter:
+        return self._transport.meter
+
+    @property
+    def _mesh(self) -> Mesh:
+        if not isinstance(self._transport, Mesh):
+            raise RuntimeError("sites talk only to the coordinator")
+        return self._transport
 
     def allreduce(self, local: Array, reduction: Reduction) -> Array:
-        return local
+        return self._mesh.allreduce(local, reduction)
 
     def exscan(self, local: Array, reduction: Reduction) -> Array:
         """The reduction over all earlier ranks. The first rank gets an array of no items."""
-        return local[:0]  # type: ignore[return-value]
+        return self._mesh.exscan(local, reduction)
 
     def broadcast(self, items: Array, root: int = 0) -> Array:
         """The root's items. Other ranks pass any array of the same dtype and item shape."""
-        return items
+        return self._transport.broadcast(items, root)
 
     def allgather(self, part: Array) -> tuple[Array, Sizes]:
         """Every rank's part, joined in rank order, and the size of each."""
-        return part, np.array([len(part)])
+        return self._mesh.allgather(part)
 
     def gather(self, part: Array, root: int = 0) -> tuple[Array, Sizes]:
         """As `allgather`, but the ranks other than the root get no items."""
-        return part, np.array([len(part)])
+        return self._transport.gather(part, root)
 
     def alltoall(
         self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
     ) -> tuple[Array, Sizes]:
         """Send the r-th run of `parts` to rank r. Passing `incoming` spares sending the sizes."""
-        return parts, sizes
+        return self._mesh.exchange("alltoall", parts, sizes, incoming)
 
     def send_batches(
         self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
     ) -> tuple[Array, Sizes]:
         """As `alltoall`, but booked as point-to-point: one batch for each peer that has any."""
-        return parts, sizes
+        return self._mesh.exchange("send", parts, sizes, incoming)
 
     def barrier(self) -> None:
-        pass
+        self._mesh.barrier()
 
     @contextmanager
     def aborting_on_failure(self) -> Iterator[None]:
         """End the whole job on an exception that the other ranks may not share."""
-        yield
+        if self.size == 1:
+            yield
+            return
+        try:
+            yield
+        except InputError:
+            raise  # every rank has it: see sharing_input_errors
+        except KeyboardInterrupt:
+            if self.site:
+                self._abort(f"{self.site} was stopped by a signal", 130)
+            if self.rank:  # rank 0 has most likely had the signal too, and says so for all
+                time.sleep(_SPEAKERS_HEAD_START)
+            self._abort(STOPPED, 130)
+        except OSError as error:
+            self._abort(f"error on {self.site or f'rank {self.rank}'}: {error}")
+        except BaseException:
+            self._abort(f"{self.site or f'rank {self.rank}'} failed:\n{traceback.format_exc()}")
+
+    def _abort(self, message: str, status: int = 1) -> None:
+        self._transport.abort(without_passwords(message).rstrip(), status)
 
     def close(self) -> None:
-        pass
+        self._transport.close()
 
     def new_meter(self) -> Meter:
-        self.meter = Meter(self.size)
+        self._transport.meter = Meter(self.size)
         return self.meter
 
     def allgather_messages(self, message: Message, kind: type[Message]) -> list[Message]:
@@ -111,12 +142,11 @@ class Communicator:
 
     def shareable(self, complaint: str) -> str:
         """What other ranks may hear of an InputError on this one."""
-        return complaint
+        return self._transport.shareable(complaint)
 
-    @contextmanager
-    def sending(self, topic: str, spell_out: Callable[[NDArray[Any]], Any]) -> Iterator[None]:
+    def sending(self, topic: str, spell_out: SpellOut) -> AbstractContextManager[None]:
         """Say what the block sends, and how its bytes are read, for a site's audit."""
-        yield
+        return self._transport.sending(topic, spell_out)
 
     @contextmanager
     def sharing_input_errors(self) -> Iterator[None]:

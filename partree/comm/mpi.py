@@ -1,4 +1,4 @@
-"""The communicator over MPI. Importing this module starts MPI.
+"""The transport over MPI. Importing this module starts MPI.
 
 The meter books the payload that must cross between ranks, as docs/communication.md defines it.
 """
@@ -7,9 +7,6 @@ import math
 import os
 import sys
 import time
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import accumulate, pairwise
 from typing import Any, cast
 
@@ -17,24 +14,42 @@ import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
-from partree.comm.communicator import Array, Communicator, Reduction, Sizes, even_blocks
-from partree.errors import STOPPED, InputError, without_passwords
+from partree.comm.communicator import even_blocks
+from partree.comm.transport import Array, Mesh, Reduction, Sizes, Transport
 
 MAX_MESSAGE_BYTES = 2**31 - 1  # counts and displacements are C ints before MPI 4
-_SPEAKERS_HEAD_START = 5
 _REDUCTIONS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
 
 
-class MpiCommunicator(Communicator):
-    def __init__(self, comm: MPI.Intracomm, max_message_bytes: int = MAX_MESSAGE_BYTES) -> None:
-        super().__init__(comm.rank, comm.size)
+class MpiTransport(Transport):
+    """What the mesh and the sites' star have in common over MPI."""
+
+    def __init__(
+        self,
+        comm: MPI.Intracomm,
+        max_message_bytes: int = MAX_MESSAGE_BYTES,
+        site: str | None = None,
+    ) -> None:
         vendor, version = MPI.get_vendor()
-        self.library = f"{vendor} {'.'.join(map(str, version))}"
+        super().__init__(comm.rank, comm.size, f"{vendor} {'.'.join(map(str, version))}", site)
         self._comm = comm.Dup()  # so that our messages cannot meet the caller's
         self._max_bytes = max_message_bytes
-        self._ranks = np.arange(self.size)
-        self._others = self._ranks != self.rank
 
+    def close(self) -> None:
+        self._comm.Free()
+
+    def abort(self, message: str, status: int) -> None:
+        sys.stderr.write(f"partree: {message}\n")
+        sys.stderr.flush()
+        time.sleep(0.2)  # or the launcher may kill the job before it forwards the text
+        self._comm.Abort(status)
+
+    def _pieces(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
+        step = self._max_bytes // flat.itemsize
+        return [flat[start : start + step] for start in range(0, flat.size, step)]
+
+
+class MpiMesh(MpiTransport, Mesh):
     def allreduce(self, local: Array, reduction: Reduction) -> Array:
         result = self._reduce(self._comm.Iallreduce, local, reduction)
         # Booked as a reduce-scatter and an all-gather, the least that an all-reduce can send.
@@ -49,7 +64,7 @@ class MpiCommunicator(Communicator):
         self._book("scan", local.nbytes * (distance == 1), local.nbytes * (distance == -1))
         return result if self.rank else cast(Array, result[:0])
 
-    def broadcast(self, items: Array, root: int = 0) -> Array:
+    def broadcast(self, items: Array, root: int) -> Array:
         self._start_call()
         size = np.array([len(items)], np.int64)
         wait([self._comm.Ibcast(size, root)])
@@ -71,7 +86,7 @@ class MpiCommunicator(Communicator):
         self._book("allgather", size.nbytes + part.nbytes, size.nbytes + lengths)
         return joined, sizes
 
-    def gather(self, part: Array, root: int = 0) -> tuple[Array, Sizes]:
+    def gather(self, part: Array, root: int) -> tuple[Array, Sizes]:
         self._start_call()
         sizes = np.zeros(self.size, np.int64)
         size = np.array([len(part)], np.int64)
@@ -85,46 +100,10 @@ class MpiCommunicator(Communicator):
         self._book("gather", (size.nbytes + part.nbytes) * is_root, received)
         return joined, sizes
 
-    def alltoall(
-        self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
-    ) -> tuple[Array, Sizes]:
-        return self._exchange("alltoall", parts, sizes, incoming)
-
-    def send_batches(
-        self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
-    ) -> tuple[Array, Sizes]:
-        return self._exchange("send", parts, sizes, incoming)
-
     def barrier(self) -> None:
         self._start_call()
         wait([self._comm.Ibarrier()])
         self._book("barrier", 0, 0)
-
-    @contextmanager
-    def aborting_on_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError:
-            raise  # every rank has it: see sharing_input_errors
-        except KeyboardInterrupt:
-            if self.site:
-                self._abort(f"{self.site} was stopped by a signal", 130)
-            if self.rank:  # rank 0 has most likely had the signal too, and says so for all
-                time.sleep(_SPEAKERS_HEAD_START)
-            self._abort(STOPPED, 130)
-        except OSError as error:
-            self._abort(f"error on {self.site or f'rank {self.rank}'}: {error}")
-        except BaseException:
-            self._abort(f"{self.site or f'rank {self.rank}'} failed:\n{traceback.format_exc()}")
-
-    def close(self) -> None:
-        self._comm.Free()
-
-    def _abort(self, message: str, status: int = 1) -> None:
-        sys.stderr.write(f"partree: {without_passwords(message).rstrip()}\n")
-        sys.stderr.flush()
-        time.sleep(0.2)  # or the launcher may kill the job before it forwards the text
-        self._comm.Abort(status)
 
     def _reduce(self, start: Any, local: Array, reduction: Reduction) -> Array:
         self._start_call()
@@ -134,7 +113,7 @@ class MpiCommunicator(Communicator):
         wait([start(mine, combined, _REDUCTIONS[reduction]) for mine, combined in pieces])
         return cast(Array, result.reshape(local.shape))
 
-    def _exchange(
+    def exchange(
         self, operation: str, parts: Array, sizes: Sizes, incoming: Sizes | None
     ) -> tuple[Array, Sizes]:
         self._start_call()
@@ -158,19 +137,6 @@ class MpiCommunicator(Communicator):
             requests += [self._comm.Isend(part, target) for part in self._pieces(outgoing[target])]
         incoming[self.rank][:] = outgoing[self.rank]
         wait(requests)
-
-    def _pieces(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
-        step = self._max_bytes // flat.itemsize
-        return [flat[start : start + step] for start in range(0, flat.size, step)]
-
-    def _start_call(self) -> None:
-        self._call_started = time.perf_counter()
-
-    def _book(self, operation: str, sent_to: Any, received_from: Any) -> None:
-        """End a call. Sizes are by rank, or one for all ranks; what stays here is not traffic."""
-        received = int((received_from * self._others).sum())
-        seconds = time.perf_counter() - self._call_started
-        self.meter.record(operation, sent_to * self._others, received, seconds)
 
 
 def wait(requests: list[MPI.Request]) -> None:

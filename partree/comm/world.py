@@ -32,9 +32,9 @@ def join_world() -> Communicator:
 
 def join_star(names: list[str], timeout: float, audit: BinaryIO | None) -> Communicator:
     """Collective, after `join_world`. `names` are the coordinator's and then the sites'."""
-    from partree.comm.star import StarCommunicator
+    from partree.comm.mpi_star import MpiStar
 
-    return StarCommunicator(names, timeout, audit)
+    return Communicator(MpiStar(names, timeout, audit))
 
 
 def _load_library() -> Any:
@@ -56,6 +56,6 @@ def adopt(mpi_comm: Any) -> Communicator:
         raise InputError("comm must be an mpi4py communicator, such as MPI.COMM_WORLD")
     if mpi_comm.size == 1:
         return Communicator()
-    from partree.comm.mpi import MpiCommunicator
+    from partree.comm.mpi import MpiMesh
 
-    return MpiCommunicator(mpi_comm)
+    return Communicator(MpiMesh(mpi_comm))

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from partree.comm.mpi import MAX_MESSAGE_BYTES, MpiCommunicator
+from partree.comm.communicator import Communicator
+from partree.comm.mpi import MAX_MESSAGE_BYTES, MpiMesh
 from partree.errors import InputError
 
 pytestmark = pytest.mark.mpi
@@ -9,7 +10,7 @@ pytestmark = pytest.mark.mpi
 
 @pytest.fixture(params=[MAX_MESSAGE_BYTES, 24], ids=["whole", "cut into 24 bytes"])
 def comm(world, request):
-    communicator = MpiCommunicator(world, max_message_bytes=request.param)
+    communicator = Communicator(MpiMesh(world, max_message_bytes=request.param))
     yield communicator
     reading = communicator.meter.read()
     sent_to = np.array(world.allgather(reading.sent_to))

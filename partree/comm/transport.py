@@ -1,0 +1,127 @@
+"""What a `Communicator` needs from the layer that moves its bytes.
+
+A `Transport` joins rank 0 to every other rank. A `Mesh` also joins those to each other. A method
+that shares its name with one of `Communicator` is described there. Each call that sends must book
+its bytes with `_book`.
+"""
+
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.meter import Meter
+
+Array = TypeVar("Array", bound=NDArray[Any])
+Sizes = NDArray[np.int64]
+Reduction = Literal["sum", "min", "max"]
+SpellOut = Callable[[NDArray[Any]], Any]  # from a message to what an audit shows of it
+
+
+class Transport(ABC):
+    def __init__(self, rank: int, size: int, library: str, site: str | None = None) -> None:
+        self.rank = rank
+        self.size = size
+        self.library = library
+        self.site = site
+        self.meter = Meter(size)
+        self._ranks = np.arange(size)
+        self._others = self._ranks != rank
+
+    @abstractmethod
+    def broadcast(self, items: Array, root: int) -> Array: ...
+
+    @abstractmethod
+    def gather(self, part: Array, root: int) -> tuple[Array, Sizes]: ...
+
+    @abstractmethod
+    def shareable(self, complaint: str) -> str: ...
+
+    @abstractmethod
+    def sending(self, topic: str, spell_out: SpellOut) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def abort(self, message: str, status: int) -> None:
+        """Print the message, and end every rank with this exit status."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def _start_call(self) -> None:
+        self._call_started = time.perf_counter()
+
+    def _book(self, operation: str, sent_to: Any, received_from: Any) -> None:
+        """End a call. Sizes are by rank, or one for all ranks; what stays here is not traffic."""
+        received = int((received_from * self._others).sum())
+        seconds = time.perf_counter() - self._call_started
+        self.meter.record(operation, sent_to * self._others, received, seconds)
+
+
+class Mesh(Transport):
+    """Its ranks have one owner, so they withhold nothing from each other and keep no audit."""
+
+    @abstractmethod
+    def allreduce(self, local: Array, reduction: Reduction) -> Array: ...
+
+    @abstractmethod
+    def exscan(self, local: Array, reduction: Reduction) -> Array: ...
+
+    @abstractmethod
+    def allgather(self, part: Array) -> tuple[Array, Sizes]: ...
+
+    @abstractmethod
+    def exchange(
+        self, operation: str, parts: Array, sizes: Sizes, incoming: Sizes | None
+    ) -> tuple[Array, Sizes]:
+        """An all-to-all, which the meter books as `operation`."""
+
+    @abstractmethod
+    def barrier(self) -> None: ...
+
+    def shareable(self, complaint: str) -> str:
+        return complaint
+
+    def sending(self, topic: str, spell_out: SpellOut) -> AbstractContextManager[None]:
+        return nullcontext()
+
+
+class LoneProcess(Mesh):
+    """One rank, which needs no MPI. It sends nothing, so it books nothing."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 1, "none")
+
+    def broadcast(self, items: Array, root: int) -> Array:
+        return items
+
+    def gather(self, part: Array, root: int) -> tuple[Array, Sizes]:
+        return self.allgather(part)
+
+    def allreduce(self, local: Array, reduction: Reduction) -> Array:
+        return local
+
+    def exscan(self, local: Array, reduction: Reduction) -> Array:
+        return local[:0]  # type: ignore[return-value]
+
+    def allgather(self, part: Array) -> tuple[Array, Sizes]:
+        return part, np.array([len(part)])
+
+    def exchange(
+        self, operation: str, parts: Array, sizes: Sizes, incoming: Sizes | None
+    ) -> tuple[Array, Sizes]:
+        return parts, sizes
+
+    def barrier(self) -> None:
+        pass
+
+    def abort(self, message: str, status: int) -> None:
+        sys.stderr.write(f"partree: {message}\n")
+        sys.exit(status)
+
+    def close(self) -> None:
+        pass
