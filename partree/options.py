@@ -3,10 +3,11 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from numbers import Integral
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from partree.errors import InputError, suggest
 from partree.sizes import parse_size
@@ -39,6 +40,7 @@ Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 MAX_ROWS = 2**31 - 1  # row ids and class counts travel as 4-byte fields
+MAX_THREADS = 1024
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 
@@ -80,11 +82,17 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     memory: int | None = None  # bytes for each rank. None: what the job has
     scratch: str | None = None
     checkpoint: str | None = None
+    # UNSET is left out when encoded. Readers of format version 1 refuse a model that has this key.
+    threads: int | UnsetType = UNSET
+
+    @property
+    def wanted_threads(self) -> int:
+        return 1 if self.threads is UNSET else self.threads
 
     def for_model(self) -> "Options":
         """Without what belongs to one run on one machine."""
         unset = {"memory": None, "scratch": None, "checkpoint": None, "validation": ()}
-        return msgspec.structs.replace(self, **unset)
+        return msgspec.structs.replace(self, threads=UNSET, **unset)
 
 
 # With the rows and their columns, these decide a binary tree.
@@ -104,6 +112,8 @@ def parse_options(given: Mapping[str, Any]) -> Options:
             settings[name] = os.fspath(value)
         if name == "memory":
             settings[name] = parse_size(value)
+        if name == "threads":
+            settings[name] = parse_threads(value)
         if name in ("class_weight", "attribute_costs"):
             settings[name] = _factors(name, given[name])
         if name == "target" and isinstance(value, int):  # a position
@@ -115,6 +125,19 @@ def parse_options(given: Mapping[str, Any]) -> Options:
                 map(str, value if isinstance(value, list | tuple | set) else [value])
             )
     return convert(settings, Options)
+
+
+def parse_threads(given: object, name: str = "threads") -> int:
+    """None stands for the default, and -1 for the rank's share of the cores."""
+    if given is None:
+        return 1
+    if isinstance(given, Integral) and not isinstance(given, bool):
+        count = int(given)
+        if count == -1 or 1 <= count <= MAX_THREADS:
+            return count
+    raise InputError(
+        f"bad {name} {given!r}: give a whole number from 1 to {MAX_THREADS}, or -1 for all cores"
+    )
 
 
 def _factors(option: str, given: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -23,6 +23,19 @@ class Workers:
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """The results, in order. If the caller stops early, work that has not begun is dropped."""
         return self._pool.map(work, items) if self._pool else map(work, items)
+
+    def stream(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """As `map`, but it takes only as many items ahead as keep the threads busy."""
+        if self._pool is None:
+            yield from map(work, items)
+            return
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(self._pool.submit(work, item))
+            if len(pending) > self.count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
     def run(self, work: Callable[[Item], object], items: Iterable[Item]) -> None:
         deque(self.map(work, items), maxlen=0)

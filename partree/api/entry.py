@@ -45,7 +45,7 @@ def train(
         ranks: Launch this many MPI ranks, and wait for them.
         query: SQL that gives the rows, for a database URI with no #TABLE.
         options: The flags of `partree train`, with underscores, such as algorithm, prune,
-            max_depth, categorical, memory and checkpoint.
+            max_depth, categorical, threads, memory and checkpoint.
 
     Raises:
         InputError: The data or the options cannot be used. With `comm`, on every rank.
@@ -77,13 +77,14 @@ def update(
     comm: Any = None,
     memory: str | int | None = None,
     scratch: str | os.PathLike[str] | None = None,
+    threads: int = 1,
 ) -> Model:
     """The model that training on a saved model's files and on these would give.
 
     The saved model must be from `algorithm="boat", keep_state=True`. It is left as it is.
     """
     with _communicator(comm) as communicator:
-        settings = {"memory": memory, "scratch": scratch}
+        settings = {"memory": memory, "scratch": scratch, "threads": threads}
         return update_on(communicator, Path(model), as_data(data), settings, Progress())
 
 

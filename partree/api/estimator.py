@@ -14,6 +14,7 @@ from partree.api.entry import train
 from partree.data.readers.frames import Frame
 from partree.data.schema import fold
 from partree.errors import InputError
+from partree.options import parse_threads
 from partree.tree.tree import likeliest
 
 
@@ -23,7 +24,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     The parameters are the options of `partree.train`, where None is the algorithm's default. So
     unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical` and
     `attribute_costs` take names or positions, and the first a mask. `ranks` launches that many
-    MPI ranks for each fit.
+    MPI ranks for each fit. `n_jobs` is `threads`, for fitting and for predicting.
 
     Attributes:
         model_: The `partree.Model`, to print, save or export.
@@ -56,8 +57,12 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         memory: str | int | None = None,
         scratch: str | None = None,
         ranks: int = 1,
+        n_jobs: int | None = 1,
     ) -> None:
         self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"n_jobs": 1} | state)  # which older pickles lack
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -90,6 +95,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             options["categorical"] = list(map(name_of, named))
         if hasattr(costs := options["attribute_costs"], "items"):
             options["attribute_costs"] = {name_of(column): cost for column, cost in costs.items()}
+        options["threads"] = parse_threads(options.pop("n_jobs"), "n_jobs")
         self.model_ = train(table, target, ranks=options.pop("ranks"), **options)
         self.classes_ = classes
         return self
@@ -101,14 +107,13 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
         table = self._table_of(X)
         places = {label: place for place, label in enumerate(self.model_.classes.tolist())}
-        return self.model_.predict_proba(table)[
-            :, [places[each] for each in _as_labels(self.classes_)]
-        ]
+        shares = self.model_.predict_proba(table, threads=self._threads())
+        return shares[:, [places[each] for each in _as_labels(self.classes_)]]
 
     def apply(self, X: Any) -> NDArray[np.int64]:  # noqa: N803
         """The node at which each row ends. Nodes are numbered breadth first."""
         table = self._table_of(X)
-        return self.model_.apply(table)
+        return self.model_.apply(table, threads=self._threads())
 
     def decision_path(self, X: Any) -> Any:  # noqa: N803
         """A sparse (rows, nodes) matrix, with a 1 at each node that a row passes."""
@@ -124,6 +129,9 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def feature_importances_(self) -> NDArray[np.float64]:
         check_is_fitted(self)
         return np.array(list(self.model_.importances.values()))
+
+    def _threads(self) -> int:
+        return parse_threads(self.n_jobs, "n_jobs")
 
     def _table_of(self, rows: Any) -> dict[str, Any]:
         check_is_fitted(self)

@@ -13,6 +13,7 @@ from partree.data.inference.categories import UNSEEN, Codebook, typed_classes
 from partree.data.inference.words import Words
 from partree.data.schema import Target
 from partree.errors import InputError, warn
+from partree.threads import Workers
 from partree.tree.prediction import Predictor
 from partree.tree.tree import likeliest
 
@@ -29,14 +30,19 @@ class Scores:
         self._curves = [np.empty((0, 3))] * len(target.classes)
 
     def add(
-        self, predictor: Predictor, values: Floats, labels: NDArray[np.int32]
+        self,
+        predictor: Predictor,
+        values: Floats,
+        labels: NDArray[np.int32],
+        workers: Workers | None = None,
     ) -> NDArray[np.int64]:
         """Gives each row's predicted class. An UNSEEN label counts only in the ROC curves."""
         predicted = np.empty(len(labels), np.int64)
-        step = max(_CELLS_AT_ONCE // len(self._curves), 1)
-        for start in range(0, len(labels), step):
-            part = slice(start, start + step)
-            shares, outcomes = predictor.outcomes(values[:, part].copy())
+        workers = workers or Workers()
+        step = max(min(_CELLS_AT_ONCE // len(self._curves), -(-len(labels) // workers.count)), 1)
+        parts = [slice(start, start + step) for start in range(0, len(labels), step)]
+        routed = workers.stream(lambda part: predictor.outcomes(values[:, part].copy()), parts)
+        for part, (shares, outcomes) in zip(parts, routed, strict=True):
             predicted[part] = likeliest(shares)[outcomes]
             is_known = labels[part] != UNSEEN
             own, counts = labels[part][is_known], np.zeros(shares.shape)
@@ -95,7 +101,9 @@ def _area_under(curve: Floats) -> float | None:
     return float((hits * (others.cumsum() - others / 2)).sum() / pairs) if pairs else None
 
 
-def evaluate(predictor: Predictor, target: Target, batches: Iterable[Features]) -> dict[str, Any]:
+def evaluate(
+    predictor: Predictor, target: Target, batches: Iterable[Features], workers: Workers
+) -> dict[str, Any]:
     scores, unseen, codebook = Scores(target), UnseenClasses(target), Codebook(target.classes)
     unlabelled = 0
     for values, labels in batches:
@@ -105,7 +113,7 @@ def evaluate(predictor: Predictor, target: Target, batches: Iterable[Features]) 
         if not has_label.all():
             unlabelled += int((~has_label).sum())
             values, actual = values[:, has_label], actual[has_label]
-        predicted = scores.add(predictor, values, actual)
+        predicted = scores.add(predictor, values, actual, workers)
         if (is_unseen := actual == UNSEEN).any():
             words = Words(labels.distinct, labels.indices[has_label][is_unseen])
             unseen.add(words, predicted[is_unseen])

@@ -45,7 +45,7 @@ def train_on_new_ranks(data: Data, validation: Data, options: Options, ranks: in
             _write_frame(
                 validation, msgspec.structs.replace(options, ignore=()), job.validation_file
             )
-        outcome = run_job(__name__, job, folder, ranks)
+        outcome = run_job(__name__, job, folder, ranks, threads=options.wanted_threads)
         model = load(job.model_file)
         if options.keep_state:
             model._state = state_path(Path(job.model_file)).read_bytes()

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from partree.api.evaluation import evaluate
 from partree.api.saving import save_model
+from partree.comm.cores import lone_workers
 from partree.data.dialect import for_new_rows
 from partree.data.features import Features, read_features
 from partree.data.given import as_data
@@ -22,6 +23,7 @@ from partree.export.captions import size_in_words
 from partree.export.explanations import explain
 from partree.export.text import text_lines
 from partree.options import Options
+from partree.threads import Workers
 from partree.tree.digest import tree_hash
 from partree.tree.importance import importances
 from partree.tree.model_file import decode_model, encode_model, read_model
@@ -35,7 +37,8 @@ class Model:
     """Made by `partree.train` and `partree.load`. It predicts on one process, without MPI.
 
     A method's `data` is as for `partree.train`, and its columns are found by name. `reading` has
-    `query`, and the options that say how a file is written, such as `encoding`.
+    `query`, and the options that say how a file is written, such as `encoding`. `threads` share
+    the rows, and -1 is one for each core.
     """
 
     def __init__(self, tree: Tree, schema: Schema, options: Options) -> None:
@@ -88,28 +91,33 @@ class Model:
         shares = importances(self._tree, len(self.columns), self._options.criterion)
         return dict(zip(self.columns, shares.tolist(), strict=True))
 
-    def predict(self, data: Any, **reading: Any) -> NDArray[Any]:
+    def predict(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[Any]:
         """Each row's label."""
-        return self.classes.take(self._for_each_row(self._predictor.classes, data, reading))
+        return self.classes.take(
+            self._for_each_row(self._predictor.classes, data, reading, threads)
+        )
 
-    def predict_proba(self, data: Any, **reading: Any) -> NDArray[np.float64]:
+    def predict_proba(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[np.float64]:
         """(rows, classes): the class shares of each row's leaf, as `show` prints them."""
-        return self._for_each_row(self._predictor.shares, data, reading)
+        return self._for_each_row(self._predictor.shares, data, reading, threads)
 
-    def apply(self, data: Any, **reading: Any) -> NDArray[np.int64]:
+    def apply(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[np.int64]:
         """The number of each row's leaf, breadth first from 0, or of its rule."""
-        return self._for_each_row(self._predictor.deciders, data, reading)
+        return self._for_each_row(self._predictor.deciders, data, reading, threads)
 
     @one_snapshot()
-    def explain(self, data: Any, **reading: Any) -> list[str]:
+    def explain(self, data: Any, *, threads: int = 1, **reading: Any) -> list[str]:
         """The tests behind each row's prediction."""
         parts = (self._tree, self._schema, self._predictor)
-        return [text for values, _ in self._read(data, reading) for text in explain(*parts, values)]
+        batches = self._read(data, reading, lone_workers(threads))
+        return [text for values, _ in batches for text in explain(*parts, values)]
 
     @one_snapshot()
-    def evaluate(self, data: Any, **reading: Any) -> dict[str, Any]:
+    def evaluate(self, data: Any, *, threads: int = 1, **reading: Any) -> dict[str, Any]:
         """Accuracy and other measures, on rows that have the target."""
-        return evaluate(self._predictor, self._schema.target, self._read(data, reading, True))
+        workers = lone_workers(threads)
+        batches = self._read(data, reading, workers, with_labels=True)
+        return evaluate(self._predictor, self._schema.target, batches, workers)
 
     def export(
         self,
@@ -171,19 +179,24 @@ class Model:
         return export(self._tree, self._schema, format, self.importances, *settings)
 
     def _read(
-        self, data: Any, reading: dict[str, Any], with_labels: bool = False
+        self, data: Any, reading: dict[str, Any], workers: Workers, with_labels: bool = False
     ) -> Iterator[Features]:
         dialect = for_new_rows(self._options, {k: v for k, v in reading.items() if k != "query"})
-        rows = as_data(data, reading.get("query"))
-        return read_features(rows, self._schema, self._predictor.columns, dialect, with_labels)
+        rows, columns = as_data(data, reading.get("query")), self._predictor.columns
+        return read_features(rows, self._schema, columns, dialect, with_labels, workers)
 
     @one_snapshot()
     def _for_each_row(
-        self, predict: Callable[[Any], NDArray[Any]], data: Any, reading: dict[str, Any]
+        self,
+        predict: Callable[[Any], NDArray[Any]],
+        data: Any,
+        reading: dict[str, Any],
+        threads: int,
     ) -> NDArray[Any]:
-        batches = self._read(data, reading)
+        workers = lone_workers(threads)
+        batches = (batch.values for batch in self._read(data, reading, workers))
         of_no_rows = predict(np.empty((len(self._predictor.columns), 0)))
-        return np.concatenate([of_no_rows, *(predict(batch.values) for batch in batches)])
+        return np.concatenate([of_no_rows, *workers.stream(predict, batches)])
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from partree.comm.cores import lone_workers
 from partree.data.dialect import for_new_rows
 from partree.data.features import read_features
 from partree.data.given import Paths
@@ -16,7 +17,7 @@ from partree.data.source import Batch
 from partree.data.writing import check_table_path, write_table
 from partree.export.explanations import explain
 from partree.tree.model_file import read_model
-from partree.tree.prediction import Predictor
+from partree.tree.prediction import Floats, Predictor
 from partree.tree.tree import likeliest
 
 _OUTPUT_CELLS = 2**22
@@ -31,8 +32,10 @@ def write_predictions(
     extras: Collection[str],
     reading: dict[str, Any],
     raw_text: bool = False,
+    threads: int = 1,
 ) -> None:
     """`extras` may have proba and explain."""
+    workers = lone_workers(threads)
     tree, schema, options = read_model(model)
     check_table_path(output, [model, *local_files(data.names)])
     predictor, labels = Predictor(tree, schema), typed_classes(schema.target)
@@ -40,20 +43,21 @@ def write_predictions(
     fields += [(f"p_{name}", pa.float64()) for name in schema.target.classes if "proba" in extras]
     fields += [("explanation", pa.string())] * ("explain" in extras)
 
-    def batches() -> Iterator[Batch]:
+    def parts() -> Iterator[Floats]:
         step = _OUTPUT_CELLS // (len(fields) + _CELLS_A_TEST * tree.depth * ("explain" in extras))
-        for features in read_features(
-            data, schema, predictor.columns, for_new_rows(options, reading)
-        ):
+        dialect = for_new_rows(options, reading)
+        for features in read_features(data, schema, predictor.columns, dialect, workers=workers):
             for start in range(0, features.values.shape[1], step or 1):
-                values = features.values[:, start : start + (step or 1)]
-                if "proba" in extras:
-                    shares = predictor.shares(values.copy())
-                    batch = [labels.take(likeliest(shares)), *map(pa.array, shares.T)]
-                else:
-                    batch = [labels.take(predictor.classes(values.copy()))]
-                if "explain" in extras:
-                    batch.append(pa.array(explain(tree, schema, predictor, values.copy())))
-                yield batch
+                yield features.values[:, start : start + (step or 1)]
 
-    write_table(output, pa.schema(fields), batches(), raw_text=raw_text)
+    def predict(values: Floats) -> Batch:
+        if "proba" in extras:
+            shares = predictor.shares(values.copy())
+            batch = [labels.take(likeliest(shares)), *map(pa.array, shares.T)]
+        else:
+            batch = [labels.take(predictor.classes(values.copy()))]
+        if "explain" in extras:
+            batch.append(pa.array(explain(tree, schema, predictor, values.copy())))
+        return batch
+
+    write_table(output, pa.schema(fields), workers.stream(predict, parts()), raw_text=raw_text)

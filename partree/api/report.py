@@ -55,6 +55,7 @@ def build_report(
         "partree_version": VERSION,
         "algorithm": model.options["algorithm"],
         "ranks": len(accounts),
+        "threads": task.workers.count,
         "rows": rows,
         "columns": len(model.columns),
         "classes": len(model.classes),

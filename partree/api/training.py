@@ -15,6 +15,7 @@ from partree.api.model import Model
 from partree.api.report import RankAccount, build_report, peak_memory_bytes
 from partree.api.validation import Validation, check_validation
 from partree.comm.communicator import Communicator
+from partree.comm.cores import start_workers
 from partree.comm.meter import Reading
 from partree.data.dialect import dialect_of
 from partree.data.fingerprint import fingerprint
@@ -32,6 +33,7 @@ from partree.storage.store import Store, Transfers
 from partree.strategies import algorithm_for, algorithm_named
 from partree.strategies.boat.state import FORMAT_VERSION as STATE_VERSION
 from partree.strategies.boat.state import DataFile, Header, State, describe_files
+from partree.threads import Workers
 from partree.tree.tree import Tree
 
 
@@ -65,6 +67,7 @@ class Loaded(NamedTuple):
     fingerprint: int  # of the rows, for a state or a checkpoint
     validation: Validation
     schema_as_read: Schema  # an update gives the shard its model's, with the old rows' grains
+    workers: Workers
 
 
 class Unpruned(NamedTuple):
@@ -98,6 +101,7 @@ def prepare(
         raise InputError("the ranks were given different options")
     started, meter = time.perf_counter(), comm.new_meter()
     with meter.phase("load"):
+        workers = start_workers(options.wanted_threads, comm)
         checkpoint = Checkpoint(options, comm) if options.checkpoint else None
         files = describe_files(data, comm) if options.keep_state else []
         algorithm, store = algorithm_for(options), _open_store(options, comm)
@@ -123,7 +127,16 @@ def prepare(
     comm.new_meter()
     account = seconds, meter.read(), shard.store.transfers()
     return Loaded(
-        shard, options, *account, checkpoint, partial_tree, files, digest, held_out, shard.schema
+        shard,
+        options,
+        *account,
+        checkpoint,
+        partial_tree,
+        files,
+        digest,
+        held_out,
+        shard.schema,
+        workers,
     )
 
 
@@ -157,7 +170,9 @@ def fit_or_serve(
         searched[level.level] = level
         progress.level(level)
 
-    task = Task(shard, options, comm, on_level, partial_tree=loaded.partial_tree)
+    task = Task(
+        shard, options, comm, on_level, partial_tree=loaded.partial_tree, workers=loaded.workers
+    )
     started, meter, before = time.perf_counter(), comm.new_meter(), shard.store.transfers()
     task = replace(task, on_growth=checkpoint.offer) if checkpoint else task
     grown = grow_tree(task, grow)

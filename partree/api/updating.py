@@ -68,7 +68,7 @@ def update_on(
     progress: Progress,
     outputs: Iterable[Path] = (),
 ) -> Model:
-    """Collective. `settings` are the options of this run alone: memory and scratch.
+    """Collective. `settings` are the options of this run alone: memory, scratch and threads.
 
     The last update can be run again, since whoever stopped it cannot know how far it got. Its rows
     are in the state already, so the model is worked out from the state alone.
@@ -150,7 +150,7 @@ def _update(
             warn("the new rows have new categories, classes or spellings, so all rows were read")
         return model
 
-    task, counts = Task(shard, options, comm), saved.tree.counts[0]
+    task, counts = Task(shard, options, comm, workers=new.workers), saved.tree.counts[0]
     root = lone_leaf(counts if model_has_rows else counts + task.start.counts[0])
     _check_scan(saved, replace(task, partial_tree=root if state_has_rows else lone_leaf(counts)))
     digest = state.header.fingerprint + (0 if state_has_rows else fingerprint(shard, comm))

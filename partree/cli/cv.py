@@ -49,4 +49,5 @@ def cv(
         result = cross_validate(comm, loaded, folds, seed, (lambda _: None) if run.quiet else say)
         return lambda: print_scores(result, as_json)
 
-    run_on_ranks(run, [*run.data, *options.validation], [], context.params["ranks"], work, None)
+    inputs = [*run.data, *options.validation]
+    run_on_ranks(run, inputs, [], context.params["ranks"], work, None, options.wanted_threads)

@@ -10,6 +10,7 @@ def evaluate(
     model: flags.Model,
     data: flags.Data,
     as_json: flags.Json = False,
+    threads: flags.Threads = 1,
 ) -> None:
     """Measure a model on labelled rows.
 
@@ -18,6 +19,5 @@ def evaluate(
     """
     from partree.api.model import load
 
-    print_scores(
-        load(model).evaluate(data, **flags.given(context, "query", *flags.READING)), as_json
-    )
+    reading = flags.given(context, "query", *flags.READING)
+    print_scores(load(model).evaluate(data, threads=threads, **reading), as_json)

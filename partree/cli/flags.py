@@ -30,6 +30,7 @@ Json = Annotated[bool, flag("Print one JSON object.", "--json")]
 RawText = Annotated[
     bool, flag("In a CSV, put no apostrophe before text that looks like a formula.", "--raw-text")
 ]
+Threads = Annotated[int, flag("Share the rows among threads. -1 is all cores.", metavar="N")]
 Depth = Annotated[int | None, flag("Leave out the nodes below this depth.", metavar="N")]
 Table = Annotated[
     Path | None,
@@ -59,6 +60,7 @@ _GROUPS = {
     "Algorithm and ranks": {
         "algorithm": _Flag(options.AlgorithmChoice, None, "How the tree is computed.", "auto"),
         "ranks": _Flag(int, "N", "Launch this many MPI ranks."),
+        "threads": _Flag(int, "N", "In each rank. -1 is the rank's share of the cores.", "1"),
         "layout": _Flag(options.Layout, None, "How lists are dealt out.", "rows; auto chooses"),
     },
     "Growing": {

@@ -15,6 +15,7 @@ def predict(
     proba: Annotated[bool, Option("--proba", help="Add a column p_CLASS for each class.")] = False,
     explain: Annotated[bool, Option("--explain", help="Add the tests behind each one.")] = False,
     raw_text: flags.RawText = False,
+    threads: flags.Threads = 1,
 ) -> None:
     """Write a prediction for each row, in order.
 
@@ -26,6 +27,5 @@ def predict(
 
     extras = ["proba"] * proba + ["explain"] * explain
     data = with_query(data, context.params["query"])
-    write_predictions(
-        model, Paths(data), output, extras, flags.given(context, *flags.READING), raw_text
-    )
+    reading = flags.given(context, *flags.READING)
+    write_predictions(model, Paths(data), output, extras, reading, raw_text, threads)

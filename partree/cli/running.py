@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 Finish = Callable[[], None]  # what rank 0 does last, once no other rank waits for it
 
 
-def relaunch(ranks: int) -> NoReturn:
+def relaunch(ranks: int, threads: int = 1) -> NoReturn:
     """The ranks get this command line, and see that they are under a launcher."""
     from partree.comm.launcher import run_ranks_aloud
 
-    raise typer.Exit(run_ranks_aloud(ranks, ["-m", "partree", *sys.argv[1:]]) % 256)
+    raise typer.Exit(run_ranks_aloud(ranks, ["-m", "partree", *sys.argv[1:]], threads) % 256)
 
 
 def run_on_ranks(
@@ -35,11 +35,12 @@ def run_on_ranks(
     wanted_ranks: int | None,
     work: Callable[["Communicator", "Progress"], Finish],
     max_depth: int | None,
+    threads: int = 1,
 ) -> None:
     """`wanted_ranks` are those of the flag. A config's do not hold under a launcher."""
     if launched_as() is None and run.ranks and run.ranks > 1:
         refuse_passwords(inputs)
-        relaunch(run.ranks)
+        relaunch(run.ranks, threads)
     try:
         from partree.comm.world import join_world
 

@@ -36,4 +36,5 @@ def train(context: typer.Context, data: flags.DataOrConfig = None) -> None:
 
     inputs = [*run.data, *options.validation]
     outputs = outputs_of(run, options.keep_state)
-    run_on_ranks(run, inputs, outputs, context.params["ranks"], work, options.max_depth)
+    ranks = context.params["ranks"]
+    run_on_ranks(run, inputs, outputs, ranks, work, options.max_depth, options.wanted_threads)

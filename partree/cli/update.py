@@ -9,7 +9,7 @@ from partree.cli import flags
 from partree.cli.results import outputs_of, write_results
 from partree.cli.running import Finish, run_on_ranks
 from partree.cli.settings import Run, check_run
-from partree.options import convert
+from partree.options import convert, parse_threads
 from partree.outputs import claiming, refuse_overwriting, refuse_sharing, state_path
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from partree.comm.communicator import Communicator
 
 
-@flags.shared("report", "quiet", "ranks", "memory", "scratch")
+@flags.shared("report", "quiet", "ranks", "memory", "scratch", "threads")
 def update(
     context: typer.Context,
     model: flags.Model,
@@ -40,6 +40,7 @@ def update(
     }
     run = convert(given | flags.given(context, "report", "quiet", "ranks"), Run)
     check_run(run)
+    threads = parse_threads(context.params["threads"])
     outputs = outputs_of(run, with_state=True)
     refuse_sharing(outputs)
     if run.report:
@@ -53,10 +54,10 @@ def update(
             if comm.rank == 0:  # of two updates at once, the later would drop the other's rows
                 refusal = f"another job is updating {run.output}. Run this one after it"
                 until_written.enter_context(claiming(Path(run.output), "update", refusal))
-        settings = flags.given(context, "memory", "scratch")
+        settings = flags.given(context, "memory", "scratch", "threads")
         return partial(
             write_results, update_on(comm, model, Paths(data), settings, progress, outputs), run
         )
 
     with ExitStack() as until_written:
-        run_on_ranks(run, data, outputs, run.ranks, work, None)
+        run_on_ranks(run, data, outputs, run.ranks, work, None, threads)

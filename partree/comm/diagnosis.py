@@ -1,7 +1,5 @@
 """Find out whether the launcher and the library work together, and how fast two ranks talk."""
 
-import os
-import platform
 import statistics
 import subprocess
 import sys
@@ -13,6 +11,7 @@ import msgspec
 import numpy as np
 
 from partree.comm.communicator import Communicator
+from partree.comm.cores import allowed_cores, find_placements
 from partree.comm.environment import is_first_process
 from partree.comm.launcher import run_ranks
 from partree.comm.world import join_world
@@ -38,20 +37,15 @@ class Host(msgspec.Struct, frozen=True):
 
 
 def available_cores() -> int:
-    return len(_allowed_cores())
+    return len(allowed_cores())
 
 
 def find_hosts(comm: Communicator) -> list[Host]:
     """Collective."""
     by_host = defaultdict(list)
-    own = (platform.node(), _allowed_cores())
-    for name, cores in comm.allgather_messages(own, tuple[str, set[int]]):
+    for name, cores in find_placements(comm):
         by_host[name].append(cores)
     return [Host(name, len(sets), len(set().union(*sets))) for name, sets in by_host.items()]
-
-
-def _allowed_cores() -> set[int]:
-    return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
 
 
 def try_two_ranks(launcher: Sequence[str] | None = None) -> Link:

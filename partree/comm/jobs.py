@@ -34,12 +34,14 @@ def run_job(
     ranks: int,
     launcher: Sequence[str] | None = None,
     timeout: float | None = None,
+    threads: int = 1,
     **popen: Any,
 ) -> Outcome:
     """`module` calls `serve` when it is run. Every rank must see `folder`."""
     write_bytes(folder / "request.json", msgspec.json.encode(request))
     popen |= {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    ended = run_ranks(ranks, ["-m", module, str(folder.absolute())], launcher, timeout, **popen)
+    arguments = ["-m", module, str(folder.absolute())]
+    ended = run_ranks(ranks, arguments, launcher, timeout, threads, **popen)
     with suppress(FileNotFoundError):
         outcome = msgspec.json.decode((folder / "outcome.json").read_bytes(), type=Outcome)
         if outcome.complaint:

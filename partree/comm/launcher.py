@@ -26,6 +26,11 @@ _ENVIRONMENT = {
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OPENBLAS_NUM_THREADS": "1",
 }
+# Open MPI 4 and 5 bind a rank to one core, which its threads would have to share.
+_UNBOUND = {
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "PRTE_MCA_hwloc_default_binding_policy": "none",
+}
 # What ties a process to its own job. New ranks must not inherit it from a Slurm session.
 _OWN_JOB_VARIABLE = re.compile(r"PMI_(RANK|SIZE|FD|JOBID)|PMIX_(RANK|NAMESPACE|SERVER_URI\d*)")
 
@@ -49,9 +54,9 @@ def split_command(command: str) -> list[str]:
         raise InputError(f"cannot read the launcher {command!r}: {error}") from None
 
 
-def rank_environment() -> dict[str, str]:
+def rank_environment(threads: int = 1) -> dict[str, str]:
     own = {name: text for name, text in os.environ.items() if not _OWN_JOB_VARIABLE.fullmatch(name)}
-    return _ENVIRONMENT | own
+    return _ENVIRONMENT | ({} if threads == 1 else _UNBOUND) | own
 
 
 def run_ranks(
@@ -59,6 +64,7 @@ def run_ranks(
     python_arguments: Sequence[str],
     launcher: Sequence[str] | None = None,
     timeout: float | None = None,
+    threads: int = 1,
     **popen: Any,
 ) -> subprocess.CompletedProcess[str]:
     """Run this Python on `ranks` ranks. However this call ends, no rank outlives it."""
@@ -70,7 +76,7 @@ def run_ranks(
     popen["start_new_session"] = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     try:
         job = subprocess.Popen(
-            command, env=rank_environment(), stdin=subprocess.DEVNULL, text=True, **popen
+            command, env=rank_environment(threads), stdin=subprocess.DEVNULL, text=True, **popen
         )
     except OSError as error:
         raise InputError(f"cannot run the launcher {command[0]}: {error.strerror}") from None
@@ -88,18 +94,18 @@ def run_ranks(
     return subprocess.CompletedProcess(command, job.returncode, output, errors)
 
 
-def run_ranks_aloud(ranks: int, python_arguments: Sequence[str]) -> int:
+def run_ranks_aloud(ranks: int, python_arguments: Sequence[str], threads: int = 1) -> int:
     """Copy what the ranks print to `sys.stdout` and `sys.stderr`, and return their exit status.
 
     The launcher does not get those streams itself, since it ends the job if their reader goes.
     """
-    with ThreadPoolExecutor(2) as threads, ExitStack() as stack:
+    with ThreadPoolExecutor(2) as copiers, ExitStack() as stack:
         pipes, copies = {}, []
         for name in ("stdout", "stderr"):
             reading, pipes[name] = os.pipe()
             stack.callback(os.close, pipes[name])
-            copies.append(threads.submit(_copy, reading, getattr(sys, name).buffer))
-        status = run_ranks(ranks, python_arguments, None, None, **pipes).returncode
+            copies.append(copiers.submit(_copy, reading, getattr(sys, name).buffer))
+        status = run_ranks(ranks, python_arguments, None, None, threads, **pipes).returncode
     for copy in copies:
         copy.result()
     return status

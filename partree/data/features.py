@@ -21,6 +21,9 @@ from partree.data.readers.frames import Frame
 from partree.data.schema import Column, Schema, fold, match_names
 from partree.data.source import Batch, Source, batch_rows
 from partree.errors import warn
+from partree.threads import Workers
+
+_Unseen = dict[str, tuple[int, str]]  # by column: the rows with a new category, and the first such
 
 
 class Features(NamedTuple):
@@ -34,6 +37,7 @@ def read_features(
     columns: Sequence[Column],
     dialect: Dialect,
     with_labels: bool = False,
+    workers: Workers | None = None,
 ) -> Iterator[Features]:
     """Only `columns` must be in the data, and the target if labels are wanted."""
     names = [column.name for column in columns]
@@ -48,26 +52,30 @@ def read_features(
     ordered = [column for column in columns if not column.is_categorical]
     readings = _choose_readings(pieces, ordered, schema, dialect)
     books = {c.name: Codebook(c.categories) for c in columns if c.is_categorical}
-    unseen: dict[str, tuple[int, str]] = {}
 
-    for piece in pieces:
-        is_text = piece.source.is_text
-        for arrays in _small_batches(piece):
-            values = np.empty((len(columns), len(arrays[0])))
-            for column, array, row in zip(columns, arrays, values, strict=False):
-                if not column.is_categorical:
-                    row[:] = ordered_values(array, readings[column.name].spelling)
-                    continue
-                words = as_words(array, is_text)
-                row[:] = books[column.name].encode(words)
-                if (new := np.flatnonzero(row == UNSEEN)).size:
-                    example = words.distinct[int(words.indices[new[0]])].as_py()
-                    count, example = unseen.get(column.name, (0, example))
-                    unseen[column.name] = (count + new.size, example)
-            labels = as_words(arrays[-1], is_text) if with_labels else None
-            if labels is not None and schema.target.type != "text":
-                labels = without_missing_marks(labels)
-            yield Features(values, labels)
+    def convert(is_text: bool, arrays: Batch) -> tuple[Features, _Unseen]:
+        values, own_unseen = np.empty((len(columns), len(arrays[0]))), {}
+        for column, array, row in zip(columns, arrays, values, strict=False):
+            if not column.is_categorical:
+                row[:] = ordered_values(array, readings[column.name].spelling)
+                continue
+            words = as_words(array, is_text)
+            row[:] = books[column.name].encode(words)
+            if (new := np.flatnonzero(row == UNSEEN)).size:
+                example = words.distinct[int(words.indices[new[0]])].as_py()
+                own_unseen[column.name] = (new.size, example)
+        labels = as_words(arrays[-1], is_text) if with_labels else None
+        if labels is not None and schema.target.type != "text":
+            labels = without_missing_marks(labels)
+        return Features(values, labels), own_unseen
+
+    unseen: _Unseen = {}
+    batches = ((each.source.is_text, arrays) for each in pieces for arrays in _small_batches(each))
+    for features, own_unseen in (workers or Workers()).stream(lambda b: convert(*b), batches):
+        for name, (count, example) in own_unseen.items():
+            earlier, example = unseen.get(name, (0, example))
+            unseen[name] = (earlier + count, example)
+        yield features
 
     for name, (count, example) in unseen.items():
         warn(

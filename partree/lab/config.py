@@ -156,6 +156,7 @@ def identity(parameters: Parameters) -> str:
         defaults = defaults | {
             key: getattr(own, key) for key in _OPTION_KEYS if key not in ("algorithm", "target")
         }
+    defaults = defaults | {"threads": 1}
     telling = {k: v for k, v in parameters.items() if k not in defaults or v != defaults[k]}
     return json.dumps(telling, sort_keys=True)
 

@@ -128,7 +128,7 @@ def _run(
     with tempfile.TemporaryDirectory(prefix=_JOB_PREFIX, dir=folder) as name:
         try:
             job = (trial.__name__, request, Path(name), case.ranks, launcher, settings.timeout)
-            outcome = run_job(*job, pass_fds=[lock])
+            outcome = run_job(*job, case.options.wanted_threads, pass_fds=[lock])
             report = outcome.result
             if repeat == 0 and case is sweep.cases[0]:
                 for message in dict.fromkeys(outcome.warnings):

@@ -21,7 +21,7 @@ from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
-_KEEP_THE_TREE = ("algorithm", "ranks", "layout", "memory", "scratch", "public_bound")
+_KEEP_THE_TREE = ("algorithm", "ranks", "layout", "memory", "scratch", "threads", "public_bound")
 _CLOCK_SLACK = 1e-3  # seconds
 
 

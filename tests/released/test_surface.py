@@ -75,4 +75,4 @@ def test_an_option_has_one_name_in_flags_and_in_python():
     options = set(Options.__struct_fields__)
     assert set(flags.ALL) - options == {"query", "ranks", "output", "report", "config", "quiet"}
     assert options <= set(flags.ALL)
-    assert set(partree.TreeClassifier().get_params()) - options == {"ranks"}
+    assert set(partree.TreeClassifier().get_params()) - options == {"ranks", "n_jobs"}

@@ -53,10 +53,11 @@ class Codebook:
         if word is None or word in self._codes:
             return self._codes[word]
         if self._by_loose_form is None:
-            self._by_loose_form = {}
+            codes: dict[str, int] = {}
             for code, category in enumerate(self._categories):
                 form = loose_form(category, self._categories)
-                self._by_loose_form[form] = UNSEEN if form in self._by_loose_form else code
+                codes[form] = UNSEEN if form in codes else code
+            self._by_loose_form = codes  # only when whole, since another thread may be reading it
         return self._by_loose_form.get(loose_form(word, self._categories), UNSEEN)
 
 
