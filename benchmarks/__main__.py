@@ -9,26 +9,49 @@ from importlib import metadata
 from pathlib import Path
 
 import partree
-from benchmarks import classics, footprint, id3, large_data, one_core, scaling
+from benchmarks import classics, footprint, id3, large_data, one_core, release, scaling
 from benchmarks.one_host import confine_mpi
+from benchmarks.programs import flag_name
 from benchmarks.workloads import WORKLOADS
 from partree.comm.diagnosis import available_cores
+
+
+def _some_of(known):
+    def parse(text):
+        names = text.split(",")
+        if unknown := set(names) - set(known):
+            raise argparse.ArgumentTypeError(f"no {unknown.pop()}; there are {', '.join(known)}")
+        return names
+
+    return {"type": parse, "metavar": "A,B"}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="default: all")
     parser.add_argument("--repeats", type=int, default=3)
+    programs = list(map(flag_name, one_core.OURS | one_core.ALSO_ON_A | one_core.PEERS))
+    parser.add_argument(
+        "--programs",
+        help="only these, in the workloads, scaling, two-cores, small, memory and budget",
+        **_some_of(programs),
+    )
+    parser.add_argument("--workloads", help="only these, in release", **_some_of(release.COMPARED))
     arguments = parser.parse_args()
-    repeats = arguments.repeats
-    parts = {name: partial(one_core.run, name, repeats) for name in WORKLOADS}
+    repeats, chosen = arguments.repeats, arguments.programs
+    parts = {name: partial(one_core.run, name, repeats, chosen) for name in WORKLOADS}
     parts |= {
-        "scaling": partial(scaling.run, repeats),
-        "two-cores": partial(scaling.against_two_threads, repeats),
-        "small": partial(one_core.small_tables, repeats),
+        "release": partial(release.run, repeats, arguments.workloads or release.COMPARED),
+        "release-disk": partial(large_data.against_release, repeats),
+        "categories": partial(one_core.categories, repeats),
+        "scaling": partial(scaling.run, repeats, chosen),
+        "two-cores": partial(scaling.against_two_threads, repeats, chosen),
+        "small": partial(one_core.small_tables, repeats, chosen),
         "prediction": partial(one_core.prediction, repeats),
-        "memory": footprint.memory,
-        "budget": partial(large_data.budget, repeats),
+        "memory": partial(footprint.memory, chosen),
+        "budget": partial(large_data.budget, repeats, chosen),
+        "traffic": large_data.traffic,
+        "huge": large_data.huge,
         "kills": large_data.kills,
         "start-up": partial(footprint.start_up, repeats),
         "learners": classics.learners,

@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.programs import among
+from benchmarks.release import sides
 from benchmarks.timing import medians, print_table, timed
 from benchmarks.workloads import shared_data
 
@@ -19,12 +21,12 @@ def _run(*command):
     ]
 
 
-def memory():
+def memory(chosen=None):
     with tempfile.TemporaryDirectory() as name:
         data, model, report = (Path(name) / file for file in ("a.parquet", "m.json", "r.json"))
         _run(*PARTREE, "generate", "-o", data, "--rows", ROWS, "--label-noise", 0.05)
         rows = []
-        for algorithm in ("auto", "sprint", "scalparc", "sliq-r", "sliq-d"):
+        for algorithm in among(("auto", "sprint", "scalparc", "sliq-r", "sliq-d"), chosen):
             peaks = []
             for ranks in (1, 4):
                 flags = (
@@ -75,3 +77,23 @@ def start_up(repeats):
         "Start-up, with a warm cache", ["Command", "Seconds", "Beside", "Seconds", "Ratio"], rows
     )
     print(f"\nA cold cache adds {cold[1]:.0f} s on one rank, and {cold[2]:.0f} s on two.")
+    first_train()
+
+
+def first_train(rows=200_000):
+    """Each side starts once with an empty kernel cache, and then again with the cache it left."""
+    seconds = {}
+    with tempfile.TemporaryDirectory() as name:
+        data, model = Path(name, "a.parquet"), Path(name, "m.json")
+        _run(*PARTREE, "generate", "-o", data, "--rows", rows)
+        for side, package in sides().items():
+            # -P, or the checkout in the working directory would come before PYTHONPATH.
+            python = (f"PYTHONPATH={package}", sys.executable, "-P", "-m", "partree")
+            train = ("env", f"NUMBA_CACHE_DIR={name}/{side}", *python, "train", data)
+            seconds[side] = [_run(*train, "--target", "class", "-o", model) for _ in range(2)]
+    table = [
+        [side, f"{cold:.1f}", f"{warm:.1f}", f"{cold / seconds['release'][0]:.2f}"]
+        for side, (cold, warm) in seconds.items()
+    ]
+    header = ["Side", "Cold cache", "Warm cache", "Cold, over the release's"]
+    print_table(f"Seconds for a default `train` on {rows:,} generated rows", header, table)

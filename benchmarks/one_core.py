@@ -1,10 +1,15 @@
 """Every workload, with every program on one core."""
 
-import partree
-from benchmarks.programs import LightGBM, Partree, ScikitLearn, XGBoost
-from benchmarks.timing import medians, print_table, timed
-from benchmarks.workloads import WORKLOADS, agrawal
+from functools import partial
 
+import numpy as np
+
+import partree
+from benchmarks.programs import LightGBM, Partree, ScikitLearn, XGBoost, among
+from benchmarks.timing import medians, print_table, timed
+from benchmarks.workloads import WORKLOADS, Table, agrawal
+
+ROWS_PER_CATEGORY = 8
 OURS = {name: Partree(name) for name in ("auto", "sprint")}
 ALSO_ON_A = {name: Partree(name) for name in ("scalparc", "sliq-r", "sliq-d")}
 ALSO_ON_A["auto, entropy"] = Partree("auto", "entropy")
@@ -16,21 +21,22 @@ PEERS = {
 }
 
 
-def run(name, repeats):
+def run(name, repeats, chosen=None):
     workload = WORKLOADS[name]()
     if workload is None:
-        print(f"\nWorkload {name} was skipped: set PARTREE_DATA to the folder with census-income.")
+        print(f"\nWorkload {name} was skipped: set PARTREE_DATA to the folder with its data.")
     else:
         programs = OURS | (ALSO_ON_A if name == "A" else {}) | PEERS
         if name == "wide":
             programs = {"auto": OURS["auto"], "scikit-learn": PEERS["scikit-learn"]}
+        programs = {each: programs[each] for each in among(programs, chosen)}
         compare(f"Workload {name}, one core", workload, programs, repeats)
 
 
-def small_tables(repeats):
-    rows = []
+def small_tables(repeats, chosen=None):
+    rows, names = [], among(("auto", "scikit-learn", "LightGBM"), chosen)
     for size in (100, 1000, 3000, 10_000, 30_000):
-        table, names = agrawal(0, size), ("auto", "scikit-learn", "LightGBM")
+        table = agrawal(0, size)
         fits = {name: (OURS | PEERS)[name].prepare(table, 12) for name in names}
         measures = {name: lambda fit=fit: timed(fit)[0] for name, fit in fits.items()}
         rows.append(
@@ -63,6 +69,21 @@ def prediction(repeats):
     print_table("Seconds to predict 1M rows of A, with a tree from 200,000", header, rows)
 
 
+def categories(repeats, counts=(12_500, 50_000)):
+    """The rows grow with the categories, so a linear search has the ratio of the counts."""
+    random, measures = np.random.default_rng(0), {}
+    for count in counts:
+        codes = random.permutation(ROWS_PER_CATEGORY * count) % count
+        table = Table({"code": codes}, random.integers(10, size=len(codes)), ["code"])
+        fit = OURS["auto"].prepare(table, 1)
+        fit()  # loads the kernels
+        measures[count] = partial(lambda fit: timed(fit)[0], fit)
+    few, many = medians(measures, repeats).values()
+    title = f"Seconds for one split, with 10 classes and {ROWS_PER_CATEGORY} rows a category"
+    header = [*(f"{count:,} categories" for count in counts), "Ratio"]
+    print_table(title, header, [[f"{few:.3f}", f"{many:.3f}", f"{many / few:.1f}"]])
+
+
 def compare(title, workload, programs, repeats):
     programs = {name: each for name, each in programs.items() if each.suits(workload)}
     predictors = {}
@@ -77,7 +98,8 @@ def compare(title, workload, programs, repeats):
 
         return once
 
-    seconds = medians({name: measure(name, each) for name, each in programs.items()}, repeats)
+    measures = {name: measure(name, each) for name, each in programs.items()}
+    seconds = medians(measures, repeats, PEERS)
     peers = [name for name in programs if name in PEERS]
     rows = [
         [

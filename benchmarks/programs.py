@@ -3,15 +3,27 @@
 `prepare` does what is not timed, and returns the fit. A fit returns a function that predicts.
 """
 
+import re
 from dataclasses import dataclass
 
 import partree
+
+
+def flag_name(program):
+    """As --programs spells it: xgboost-hist for XGBoost hist."""
+    return re.sub(r"\W+", "-", program.lower())
+
+
+def among(programs, chosen):
+    """The names of the programs that --programs chose. None chooses all."""
+    return [name for name in programs if chosen is None or flag_name(name) in chosen]
 
 
 @dataclass(frozen=True)
 class Partree:
     algorithm: str
     criterion: str = "gini"
+    threads: int = 1
 
     def suits(self, workload):
         return True
@@ -25,6 +37,7 @@ class Partree:
                 columns,
                 "class",
                 comm=comm,
+                threads=self.threads,
                 max_depth=depth,
                 categorical=table.categorical,
                 **options,

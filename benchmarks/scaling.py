@@ -1,10 +1,10 @@
-"""Workload A on more ranks and on more rows."""
+"""Workload A on more ranks, more threads and more rows."""
 
 import statistics
 import subprocess
 import sys
 
-from benchmarks.programs import LightGBM, Partree, XGBoost
+from benchmarks.programs import LightGBM, Partree, XGBoost, among
 from benchmarks.timing import medians, print_table, timed
 from benchmarks.workloads import WORKLOADS, agrawal
 from partree.comm.communicator import even_blocks
@@ -13,42 +13,47 @@ from partree.comm.launcher import run_ranks
 ALGORITHMS = ("auto", "sprint")
 
 
-def seconds_on_ranks(ranks, algorithm, workload):
+def seconds_on_ranks(ranks, algorithm, workload, threads=1):
     """`workload` is a name, or a number of rows of A."""
-    arguments = ["-m", __name__, algorithm, str(workload)]
-    ended = run_ranks(ranks, arguments, stdout=subprocess.PIPE)
+    arguments = ["-m", __name__, algorithm, str(workload), str(threads)]
+    ended = run_ranks(ranks, arguments, threads=threads, stdout=subprocess.PIPE)
     ended.check_returncode()
     return float(ended.stdout)
 
 
-def run(repeats):
+def run(repeats, chosen=None, million=1_000_000):
     rows = []
-    for algorithm in ALGORITHMS:
-        cases = [(1, 4_000_000), (2, 4_000_000), (1, 1_000_000), (1, 10_000_000)]
+    for algorithm in among(ALGORITHMS, chosen):
+        cases = [(1, 4 * million), (2, 4 * million), (1, 4 * million, 2)]
+        cases += [(1, million), (1, 10 * million)]
         seconds = medians({case: _measure(algorithm, *case) for case in cases}, repeats)
-        one, two, small, large = seconds.values()
-        ratios = (f"{one / two:.2f}", f"{large / small:.1f}")
+        one, two_ranks, two_threads, small, large = seconds.values()
+        ratios = (f"{one / two_ranks:.2f}", f"{one / two_threads:.2f}", f"{large / small:.1f}")
         rows.append([algorithm, *(f"{each:.3f}" for each in seconds.values()), *ratios])
-    header = ["Algorithm", "4M, 1 rank", "4M, 2 ranks", "1M", "10M", "2-rank speed-up", "10M / 1M"]
-    print_table("Workload A: seconds by ranks and rows", header, rows)
+    header = ["Algorithm", "4M, 1 rank", "4M, 2 ranks", "4M, 2 threads", "1M", "10M"]
+    header += ["2-rank speed-up", "2-thread speed-up", "10M / 1M"]
+    print_table("Workload A: seconds by ranks, threads and rows", header, rows)
 
 
-def against_two_threads(repeats):
+def against_two_threads(repeats, chosen=None):
     rows, peers = [], {"LightGBM": LightGBM(threads=2), "XGBoost hist": XGBoost("hist", threads=2)}
     for name in ("A", "B"):
-        table = WORKLOADS[name]().train
-        fits = {label: peer.prepare(table, 12) for label, peer in peers.items()}
-        measures = {label: lambda fit=fit: timed(fit)[0] for label, fit in fits.items()}
-        seconds = medians({"auto": _measure("auto", 2, name)} | measures, repeats)
+        table, measures = WORKLOADS[name]().train, {}
+        for ours in among(["auto"], chosen):
+            measures[f"{ours}, ranks"] = _measure(ours, 2, name)
+            measures[f"{ours}, threads"] = _measure(ours, 1, name, 2)
+        fits = {label: peers[label].prepare(table, 12) for label in among(peers, chosen)}
+        measures |= {label: lambda fit=fit: timed(fit)[0] for label, fit in fits.items()}
+        seconds = medians(measures, repeats, peers)
         rows.append([name, *(f"{each:.3f}" for each in seconds.values())])
-    print_table("Seconds on 2 ranks or 2 threads", ["Workload", "auto", *peers], rows)
+    print_table("Seconds on 2 ranks or 2 threads", ["Workload", *measures], rows)
 
 
-def _measure(algorithm, ranks, rows):
-    return lambda: seconds_on_ranks(ranks, algorithm, rows)
+def _measure(algorithm, ranks, rows, threads=1):
+    return lambda: seconds_on_ranks(ranks, algorithm, rows, threads)
 
 
-def _fit_on_this_rank(algorithm, workload):
+def _fit_on_this_rank(algorithm, workload, threads):
     """The first fit loads the kernels. The median of the next three is printed."""
     from mpi4py import MPI
 
@@ -56,7 +61,7 @@ def _fit_on_this_rank(algorithm, workload):
     whole = None if workload.isdigit() else WORKLOADS[workload]().train
     edges = even_blocks(len(whole.labels) if whole else int(workload), world.size).tolist()
     table = (whole.rows if whole else agrawal)(*edges[world.rank : world.rank + 2])
-    fit = Partree(algorithm).prepare(table, 12, world)
+    fit = Partree(algorithm, threads=int(threads)).prepare(table, 12, world)
     times = []
     for _ in range(4):
         world.Barrier()

@@ -35,6 +35,7 @@ class Workload:
     train: Table
     test: Table
     depth: int | None = 12
+    criterion: str = "gini"
 
 
 def shared_data():
@@ -58,7 +59,7 @@ def classification(rows, dtype, test_rows=TEST_ROWS, **shape):
 
     matrix, labels = make_classification(rows + test_rows, random_state=0, **shape)
     table = Table({f"x{i}": column for i, column in enumerate(matrix.T.astype(dtype))}, labels)
-    return Workload(table.rows(0, rows), table.rows(rows, None))
+    return _parted(table, rows)
 
 
 def workload_b():
@@ -66,22 +67,56 @@ def workload_b():
     return classification(1_000_000, np.float32, **shape)
 
 
+def workload_noise(rows=1_000_000):
+    random, total = np.random.default_rng(0), rows + TEST_ROWS
+    columns = {f"x{i}": random.random(total, np.float32) for i in range(12)}
+    return _parted(Table(columns, random.integers(2, size=total)), rows)
+
+
 def workload_c():
+    files = ("census-income/train.parquet", "census-income/test.parquet")
+    return _from_two_files(*files, leave_out=["instance_weight"])
+
+
+def workload_kdd():
+    return _from_two_files("large/kdd99-train.parquet", "large/kdd99-test.parquet")
+
+
+def workload_flights():
+    """Late is 15 minutes or more. Of the flights that arrived, every tenth is held out."""
     if shared_data() is None:
         return None
-    folder = shared_data() / "census-income"
-    train, test = (pq.read_table(folder / f"{part}.parquet") for part in ("train", "test"))
-    both = pa.concat_tables([train, test]).drop_columns("instance_weight").combine_chunks()
-    text = [each.name for each in both.schema if pa.types.is_large_string(each.type)]
+    flights = pq.read_table(shared_data() / "large" / "nycflights13.parquet")
+    flights = flights.filter(flights["arr_delay"].is_valid())
+    flights = flights.append_column("class", pa.array(flights["arr_delay"].to_numpy() >= 15))
+    flights = flights.drop_columns(["arr_delay", "arr_time", "air_time", "dep_time", "dep_delay"])
+    is_held_out = np.arange(len(flights)) % 10 == 9
+    ordered = flights.take(np.argsort(is_held_out, kind="stable"))
+    return _parted(_coded(ordered), int((~is_held_out).sum()))
+
+
+def _from_two_files(train_file, test_file, leave_out=()):
+    if shared_data() is None:
+        return None
+    train, test = (pq.read_table(shared_data() / file) for file in (train_file, test_file))
+    return _parted(_coded(pa.concat_tables([train, test]).drop_columns(leave_out)), len(train))
+
+
+def _coded(table):
+    """Text becomes codes, which each program takes as categories if it can."""
+    text = [each.name for each in table.schema if pa.types.is_large_string(each.type)]
     columns = {
-        name: column.chunk(0).dictionary_encode("encode").indices.to_numpy()
+        name: column.combine_chunks().dictionary_encode("encode").indices.to_numpy()
         if name in text
         else column.to_numpy().astype(np.float32)
-        for name, column in zip(both.column_names, both.columns, strict=True)
+        for name, column in zip(table.column_names, table.columns, strict=True)
     }
-    labels = columns.pop("class")
-    table = Table(columns, labels, [name for name in text if name != "class"])
-    return Workload(table.rows(0, len(train)), table.rows(len(train), None))
+    labels = columns.pop("class").astype(np.int32)
+    return Table(columns, labels, [name for name in text if name != "class"])
+
+
+def _parted(table, train_rows):
+    return Workload(table.rows(0, train_rows), table.rows(train_rows, None))
 
 
 def workload_d():
@@ -100,4 +135,7 @@ WORKLOADS = {
     "C": workload_c,
     "D": workload_d,
     "wide": workload_wide,
+    "noise": workload_noise,
+    "flights": workload_flights,
+    "kdd": workload_kdd,
 }
