@@ -24,7 +24,7 @@ def cross_validate(
         raise InputError(f"--folds is {count}, and the data has {shard.total_rows} rows")
     before = np.zeros(2, np.int64)
     for rest, subset, held in folds_of(shard, count, seed, comm):
-        task = Task(rest, loaded.options, comm, subset=subset)
+        task = Task(rest, loaded.options, comm, workers=loaded.workers, subset=subset)
         grown = grow_tree(task)
         tree = finish_tree(grown, task, loaded.validation).tree
         predictor = Predictor(tree, grown.schema)

@@ -29,9 +29,8 @@ Floats = Annotated[NDArray[np.float64], _array(types.float64)]
 FloatTable = Annotated[NDArray[np.float64], _array(types.float64, 2)]
 Flags = Annotated[NDArray[np.bool_], _array(types.boolean)]
 Bits = Annotated[NDArray[np.uint8], _array(types.uint8)]
-ByteTable = Annotated[
-    NDArray[np.uint8], _array(types.uint8, 2)
-]  # The counting engine's rows, as buckets/coding.py describes them, and two views of them.
+ByteTable = Annotated[NDArray[np.uint8], _array(types.uint8, 2)]
+# The counting engine's rows, as buckets/coding.py describes them, and two views of them.
 Records = Annotated[NDArray[np.uint16], _array(types.uint16, 2)]
 RecordFields = Annotated[NDArray[np.uint16], _array(types.uint16)]
 RecordWords = EntryTable

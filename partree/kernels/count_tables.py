@@ -12,8 +12,18 @@ from partree.kernels.arrays import Counts, Flags, Ints, IntTable, Offsets, at
 from partree.kernels.cuts import record_cut
 from partree.kernels.entries import NodeLists, key_of, label_of, section_of
 from partree.kernels.jit import helper, inlined, kernel
-from partree.kernels.scoring import LEFT, NO_BRANCH, Candidates, Scoring, for_column, score_to_beat
+from partree.kernels.scoring import (
+    LEFT,
+    NO_BRANCH,
+    Candidates,
+    Scoring,
+    for_column,
+    rows_in,
+    score_to_beat,
+)
 from partree.kernels.subsets import SubsetRoom, best_subset, sort_codes
+
+_SCANNED_PER_SORTED = 16  # categories that can be scanned in the time that one takes to sort
 
 
 class Inbox(NamedTuple):
@@ -124,7 +134,8 @@ def _sum_sparse(inbox: Inbox, room: SubsetRoom) -> int:
         start = inbox.cursors[sender] + 1
         inbox.cursors[sender] = start + inbox.words[start - 1]
         for cell in inbox.words[start : inbox.cursors[sender]]:
-            code, label = cell // classes, cell % classes
+            code = np.int64(np.uint32(cell) // np.uint32(classes))  # a narrow division is faster
+            label = cell - code * classes
             # `order` holds stale places, which `codes` confirms or not: nothing needs clearing.
             place = room.order[code]
             if not (0 <= place < n_codes and room.codes[place] == code):
@@ -132,5 +143,13 @@ def _sum_sparse(inbox: Inbox, room: SubsetRoom) -> int:
                 room.sort_keys[0, n_codes] = code
                 n_codes += 1
             room.count_table[code, label] += 1
-    sort_codes(room.codes[:n_codes], room)
+    categories = room.count_table.shape[0]
+    if n_codes * _SCANNED_PER_SORTED < categories:
+        sort_codes(room.codes[:n_codes], room)
+        return n_codes
+    code = place = 0
+    while place < n_codes:
+        room.codes[at(place)] = code
+        place += rows_in(room.count_table[at(code)]) > 0
+        code += 1
     return n_codes

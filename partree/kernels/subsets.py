@@ -96,12 +96,19 @@ def _best_prefix(
     room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring
 ) -> float:
     """With two classes, the best subset is a prefix of the categories in order of class share."""
-    order = room.order[: codes.size]
+    # In a small node most categories have one class. They go to the ends, and need no sort.
+    order, mixed, pure = room.order[: codes.size], room.run_ends, room.run_heads
+    n_first = n_mixed = n_last = 0
     for i in range(codes.size):
-        counts = room.count_table[codes[i]]
-        room.sort_keys[0, i] = counts[labels[0]] / (counts[labels[0]] + counts[labels[1]])
-        order[i] = codes[i]
-    sort_codes(order, room)
+        counts = room.count_table[at(codes[i])]
+        first, second = counts[at(labels[0])], counts[at(labels[1])]
+        order[at(n_first)] = mixed[at(n_mixed)] = pure[at(n_last)] = codes[i]
+        room.sort_keys[0, at(n_mixed)] = first / (first + second)
+        n_first, n_last = n_first + (first == 0), n_last + (second == 0)
+        n_mixed = i + 1 - n_first - n_last
+    sort_codes(mixed[:n_mixed], room)
+    for i in range(n_mixed + n_last):
+        order[at(n_first + i)] = mixed[at(i)] if i < n_mixed else pure[at(i - n_mixed)]
     best_score, best_size = -np.inf, 0
     for size in range(1, codes.size):
         score, n_left, n_right = _score_adding(room, order[size - 1], labels, total, scoring)

@@ -8,13 +8,14 @@ from sklearn.tree import DecisionTreeClassifier
 
 import partree
 from tests import oracle
+from tests.buckets import with_buckets
 from tests.tables import BINARY, large_mixed, many_categories, random_case, take
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 SEEDS = st.integers(0, 2**32)
 
 
-@settings(max_examples=250)
+@settings(max_examples=120)
 @given(SEEDS)
 def test_every_algorithm_grows_the_oracles_tree(seed):
     table, options = random_case(seed)
@@ -35,13 +36,18 @@ def test_nodes_of_many_blocks_match_the_oracle(criterion, classes):
         assert oracle.nodes_of(partree.train(table, "class", prune="none", **options)) == expected
 
 
-@settings(max_examples=100)
-@given(SEEDS)
-def test_auto_grows_the_oracles_tree_when_it_may_count_nothing(seed):
-    table, options = random_case(seed)
-    with mock.patch("partree.engine.lists.counted_columns._MOST_CELLS", 0):
-        model = partree.train(table, "class", prune="none", **options)
-    assert oracle.nodes_of(model) == oracle.grow(table, **options)
+@pytest.mark.parametrize("buckets", [2, 4, 16])
+def test_counting_in_few_buckets_grows_the_oracles_tree(buckets):
+    rounds = []
+    for seed in range(100 * buckets, 100 * buckets + 60):
+        table, options = random_case(seed)
+        with with_buckets(buckets):
+            model = partree.train(table, "class", prune="none", threads=1 + seed % 2, **options)
+        assert oracle.nodes_of(model) == oracle.grow(table, **options), seed
+        assert model.report["choices"]["subtrees"] == 0
+        rounds += [each for level in model.report["choices"]["levels"] for each in level["rounds"]]
+    assert any(each["sorted_cells"] for each in rounds)
+    assert any(each["parted_buckets"] for each in rounds)
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])

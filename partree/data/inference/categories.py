@@ -15,6 +15,7 @@ UNSEEN = -1
 
 _NUMBER = re.compile(PLAIN.pattern, re.IGNORECASE | re.ASCII)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_POINT_ZERO = re.compile(r"(?<=\d)\.0+$")
 _BITS = {"false": "0", "true": "1"}
 _ARROW_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
 
@@ -46,8 +47,12 @@ class Codebook:
         self._by_loose_form: dict[str, int] | None = None
 
     def encode(self, words: Words) -> NDArray[np.int32]:
-        codes = [self.code(word) for word in words.distinct.to_pylist()]
-        return np.array(codes, np.int32).take(words.indices)
+        distinct = words.distinct.to_pylist()
+        codes = np.array([self._codes.get(word, UNSEEN) for word in distinct], np.int32)
+        if (is_other := codes == UNSEEN).any():  # a dictionary may list words that no row has
+            for place in np.flatnonzero(is_other & (words.counts() > 0)):
+                codes[place] = self.code(distinct[place])
+        return codes.take(words.indices)
 
     def code(self, word: str | None) -> int:
         if word is None or word in self._codes:
@@ -97,4 +102,4 @@ def loose_form(word: str, among: Sequence[str]) -> str:
 
 
 def _plain(word: str) -> str:
-    return re.sub(r"(?<=\d)\.0+$", "", fold(word))
+    return _POINT_ZERO.sub("", fold(word))

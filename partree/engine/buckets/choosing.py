@@ -19,6 +19,7 @@ from partree.options import MAX_ROWS
 _LEVELS_LEFT = np.arange(1, 17)  # the last stands for any more
 _LISTED_ROWS = 16  # for each level left and each class
 _SENT_ROWS = 128  # likewise, and for each other rank: their bytes are about those of the tables
+_ROWS_PER_TABLE_CELL = 1  # a node's cells must outnumber its table's counts
 _LEAST_LEVELS_IN_MEMORY = 3  # fewer passes over the disk cost less than bringing the rows in
 _LEAST_CELLS_A_LEVEL = 2**16  # fewer take less time than the level's own calls
 
@@ -27,7 +28,7 @@ def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
     """`least_slots` is the size of the smallest node's table, once that is known."""
     shard, peers = task.shard, task.comm.size - 1
     classes, columns = shard.n_classes, len(shard.schema.columns)
-    table_rows = least_slots * classes // columns  # whose cells are as many as a table's counts
+    table_rows = _ROWS_PER_TABLE_CELL * least_slots * classes // columns
     node_rows = np.maximum(_LISTED_ROWS * classes * _LEVELS_LEFT, table_rows)
     node_rows = node_rows.clip(max=rows_that_lists_fit(shard))
     if not (peers or shard.store.on_disk):

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
 from partree.engine.lists.sample_sort import sampled_rows
-from partree.kernels.buckets.coding import GUIDE_STEPS, NUMBER_SEGMENTS, SEGMENT_BITS, Coding
+from partree.kernels.buckets.coding import NUMBER_SEGMENTS, SEGMENT_BITS, Coding
 
 Floats = NDArray[np.float64]
 
@@ -14,6 +14,7 @@ SEGMENTS = 1 << SEGMENT_BITS
 SAMPLE_ROWS = 4096
 _MOST_EDGES = NUMBER_SEGMENTS - 1  # the last segment ends at infinity
 _HEAVY_SHARE = 1 / 32  # a value with this share of the sample gets a segment to itself
+_EVEN_STEPS = 80  # in an even column, any two such steps of the sample span over a segment
 _MOST_TABLED_CELLS = 2048  # categories x classes. Every node would pay for a larger table
 
 
@@ -30,11 +31,17 @@ def choose_coding(shard: Shard, comm: Communicator) -> Coding:
     """Collective. Rank 0 draws the segments' edges from a sample of all rows."""
     numeric = [index for index, each in enumerate(shard.schema.columns) if not each.is_categorical]
     sample, _ = comm.gather(_own_sample(shard, numeric))
-    edges = np.full((len(numeric) * (comm.rank == 0), _MOST_EDGES), np.inf)
-    for own, values in zip(edges, np.sort(sample.T.copy()), strict=False):
-        found = _edges_of(values[: values.searchsorted(np.nan)])
-        own[: len(found)] = found
-    return _coding_of([*numeric, *tabled_categories(shard)], comm.broadcast(edges))
+    sample = np.sort(sample.T.copy())
+    found = np.full((len(numeric) * (comm.rank == 0), 1 + _MOST_EDGES), np.inf)  # a slope first
+    for own, values in zip(found, sample, strict=False):
+        values = values[: values.searchsorted(np.nan)]
+        if _is_even(values):
+            width = (values[-1] - values[0]) / (_MOST_EDGES - 1)
+            own[0], own[1:] = SEGMENTS / width, values[0] + width * np.arange(_MOST_EDGES)
+        else:
+            edges = _edges_of(values)
+            own[0], own[1 : 1 + len(edges)] = 0, edges
+    return _coding_of([*numeric, *tabled_categories(shard)], comm.broadcast(found))
 
 
 def _own_sample(shard: Shard, columns: list[int]) -> Floats:
@@ -47,6 +54,15 @@ def _own_sample(shard: Shard, columns: list[int]) -> Floats:
             values[inside] = block.read(column)[rows[inside] - start]
         start += size
     return sample.T
+
+
+def _is_even(sample: Floats) -> bool:
+    """Whether sorted values are so spread that segments of one width would have few in each."""
+    if len(sample) < _MOST_EDGES or not 1e-200 < float(sample[-1]) - float(sample[0]) < np.inf:
+        return False
+    marks = sample[:: len(sample) // _EVEN_STEPS]
+    is_spread = (marks[2:] - marks[:-2]).min() > (sample[-1] - sample[0]) / _MOST_EDGES
+    return bool(is_spread and np.count_nonzero(sample[1:] != sample[:-1]) > _MOST_EDGES)
 
 
 def _edges_of(sample: Floats) -> Floats:
@@ -64,22 +80,9 @@ def _edges_of(sample: Floats) -> Floats:
     return np.union1d(values, np.nextafter(heavy, -np.inf))
 
 
-def _coding_of(columns: list[int], inner_edges: Floats) -> Coding:
-    # A search may step this far past the last edge.
-    edges = np.full((len(inner_edges), 2 * SEGMENTS), np.inf)
-    edges[:, 0], edges[:, 1 : 1 + _MOST_EDGES] = -np.inf, inner_edges
-    is_finite = np.isfinite(inner_edges)
-    start = inner_edges.min(axis=1, initial=np.inf, where=is_finite)
-    stop = inner_edges.max(axis=1, initial=-np.inf, where=is_finite)
+def _coding_of(columns: list[int], found: Floats) -> Coding:
+    edges = np.full((len(found), SEGMENTS + 1), np.inf)
+    edges[:, 0], edges[:, 1 : 1 + _MOST_EDGES] = -np.inf, found[:, 1:]
     with np.errstate(all="ignore"):
-        slopes = np.nan_to_num(SEGMENTS / np.diff(edges[:, : SEGMENTS + 1]))
-        slope = np.nan_to_num(GUIDE_STEPS / (stop - start)).clip(0)
-        # Each edge's step, by the very arithmetic with which the kernel finds a value's.
-        steps = np.nan_to_num((inner_edges - start[:, None]) * slope[:, None])
-    steps = steps.clip(0, GUIDE_STEPS - 1).astype(np.int64)
-    steps += GUIDE_STEPS * np.arange(len(edges))[:, None]
-    in_step = np.bincount(steps[inner_edges < np.inf], minlength=len(edges) * GUIDE_STEPS)
-    in_step = in_step.reshape(-1, GUIDE_STEPS)
-    guide = (in_step.cumsum(axis=1) - in_step).astype(np.uint8)
-    reach = np.array([1 << int(most).bit_length() for most in in_step.max(axis=1)], np.int32)
-    return Coding(np.array(columns, np.int32), edges, slopes, guide, start, slope, reach)
+        slopes = np.nan_to_num(SEGMENTS / np.diff(edges))
+    return Coding(np.array(columns, np.int32), edges, slopes, found[:, 0].copy())

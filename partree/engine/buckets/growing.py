@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import SLOTS, Rows, Shard
 from partree.engine.buckets.choosing import handoff_for, is_worth_a_level
-from partree.engine.buckets.levels import CountedLevels
+from partree.engine.buckets.levels import CountedLevels, LevelWork
 from partree.engine.buckets.table import CodedTable, Piece
 from partree.engine.loop import grow
 from partree.engine.routing import router
@@ -32,7 +33,7 @@ def grow_by_counts(task: Task) -> tuple[Tree, dict[str, Any]]:
     tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.round_rows)
     leaves = np.setdiff1d(task.limits.unfinished(tree), handoff.leaves_of(tree))
     if not len(leaves):
-        return tree, {"levels": [], **finisher.choices}
+        return tree, _choices(None, [], finisher)
     with task.comm.meter.phase("setup"):
         table = _coded_table(task)
     return _grow_levels(task, table, tree, leaves, _slots_of_rows(task, tree, leaves), finisher)
@@ -88,10 +89,22 @@ def _grow_levels(
         return np.asarray(is_taken | (rows <= handoff.round_rows))
 
     tree, leaves = grow(levels, task, top, leaves, leaves_for_later)
-    choices = {"levels": [level._asdict() for level in levels.work]}
-    routed = levels.records.rows_left_for_later()
+    work, routed = levels.work, levels.records.rows_left_for_later()
     del levels  # its records make room for the subtrees'
-    return finisher.finish(tree, leaves, handoff.round_rows, routed), choices | finisher.choices
+    tree = finisher.finish(tree, leaves, handoff.round_rows, routed)
+    return tree, _choices(table, work, finisher)
+
+
+def _choices(table: CodedTable | None, work: list[LevelWork], finisher: Finisher) -> dict[str, Any]:
+    """For the run report."""
+    names = [table.shard.schema.columns[i].name for i in table.coding.columns] if table else []
+    return {
+        "counted_columns": names,
+        "layout": "rows",
+        "shared_levels": len(work),
+        "levels": msgspec.json.decode(msgspec.json.encode(work)),
+        **finisher.choices,
+    }
 
 
 def _finisher(task: Task) -> Finisher:

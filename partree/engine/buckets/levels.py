@@ -5,8 +5,8 @@ To apply them it sends nothing.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,13 +27,14 @@ from partree.kernels.buckets.records import subtract_tables
 from partree.kernels.buckets.search import Windows
 from partree.kernels.entries import NodeLists, packing_for
 
+Ints = NDArray[np.int32]
 Places = NDArray[np.int64]
 
 _SHRINKING = 8  # a node keeps its parent's plan until it has this many times fewer rows
 _ANY_BUCKET = 32  # a shift that takes every bucket's number to 0
 
 
-class LevelWork(NamedTuple):
+class LevelWork(msgspec.Struct, frozen=True):
     """What one level counted and refined, for the report and the cost formula."""
 
     slots: int  # in all its nodes' tables
@@ -54,9 +55,9 @@ class CountedLevels:
         self._codes = np.tile(self.planner.all_codes, (len(rows), 1, 1))
         self._plans = self.planner.plan(rows, self._codes)
         starts = self._plans.table_starts
-        self._tables = np.zeros(
-            (starts[-1], table.shard.n_classes), np.int32
-        )  # of this rank's rows
+        self._buffers = [np.empty((0, table.shard.n_classes), np.int32)] * 2
+        # The counts of this rank's rows alone.
+        self._tables = self._empty_tables(int(starts[-1]))
         self.records.count(Counting(np.arange(len(rows)), rows, self._plans), self._tables, starts)
 
     def find_splits(self, frontier: Frontier) -> Decisions:
@@ -84,7 +85,8 @@ class CountedLevels:
         parents = np.flatnonzero(descent.splits.n_branches).repeat(2)  # by child
         rows, opened = descent.child_rows, np.flatnonzero(descent.child_slots >= 0)
         keeps_plan = rows[opened] * _SHRINKING >= self._plans.rows[parents[opened]]
-        self._codes = self._narrowed_codes(descent, parents[opened], opened & 1)
+        cut_codes = self._table.codes_of_cuts(descent.splits)
+        self._codes = self._narrowed_codes(descent, cut_codes, parents[opened], opened & 1)
         new_plans = self.planner.plan(rows[opened[~keeps_plan]], self._codes[~keeps_plan])
         chosen = np.where(
             keeps_plan, parents[opened], len(self._plans) + np.cumsum(~keeps_plan) - 1
@@ -104,14 +106,24 @@ class CountedLevels:
         children = np.concatenate([opened[counted], siblings[is_extra]])
 
         starts = all_plans.table_starts
-        tables = np.zeros((starts[-1], self._tables.shape[1]), np.int32)
+        tables = self._empty_tables(int(starts[-1]))
         counting = Counting(children, rows[children], all_plans.take(filled))
-        self.records.move_and_count(descent, counting, tables, starts[filled])
+        self.records.move_and_count(descent, cut_codes, counting, tables, starts[filled])
         wholes = self._plans.table_starts[parents[opened[derived]]]
         by_table = [wholes, starts[sibling_tables], starts[derived], np.diff(starts)[derived]]
         wholes, parts, rests, sizes = np.array(by_table) * tables.shape[1]
         subtract_tables(self._tables.ravel(), wholes, tables.ravel(), parts, rests, sizes)
         self._plans, self._tables = plans, tables[: starts[len(opened)]]
+
+    def _empty_tables(self, slots: int) -> Counts:
+        """Two buffers take turns, since the first write to new memory costs more than a count."""
+        spare = self._buffers.pop(0)
+        if len(spare) < slots:
+            spare = np.zeros((4 * slots, spare.shape[1]), np.int32)
+        else:
+            spare[:slots] = 0
+        self._buffers.append(spare)
+        return spare[:slots]
 
     def _search_cuts(self, search: TableSearch, own: Plans, tables: Counts) -> list[Round]:
         numeric, store = self._table.n_numeric, self._table.shard.store
@@ -144,28 +156,22 @@ class CountedLevels:
         )
 
     def _narrowed_codes(
-        self, descent: Descent, parents: Places, sides: Places
-    ) -> NDArray[np.int32]:
+        self, descent: Descent, cut_codes: Ints, parents: Places, sides: Places
+    ) -> Ints:
         """The parents' codes. In the tested column, only those of the child's side of the cut."""
-        codes, cuts, coding = self._codes[parents], descent.splits.cut[parents], self._table.coding
-        children = np.flatnonzero(~np.isnan(cuts))
-        places = coding.columns[: len(coding.edges)].searchsorted(
-            descent.splits.column[parents[children]]
-        )
-        segments = (coding.edges[places, 1:SEGMENTS] < cuts[children, None]).sum(axis=1)
+        codes, splits = self._codes[parents], descent.splits
+        children = np.flatnonzero(~np.isnan(splits.cut[parents]))
+        places = self._table.place_of[splits.column[parents[children]]]
         first, last = codes[children, places].T
-        is_right = sides[children] == 1
-        edge = ((segments + ~is_right) << SEGMENT_BITS) - ~is_right
-        codes[children, places, 1 - sides[children]] = edge.clip(first, last)
+        edges = cut_codes[parents[children]].clip(first, last)
+        codes[children, places, 1 - sides[children]] = edges
         return codes
 
     def _category_cells(self, column: int) -> CategoryCells:
         """For a column of so many categories that a small node sends its cells, and no table."""
-        shard, blocks = self._table.shard, []
+        shard = self._table.shard
         packing = packing_for(1, shard.n_classes)
-        for codes, labels, starts in self.records.column_by_node(column):
-            entries = codes.astype(np.int64) << packing.key_shift | labels
-            blocks.append(shard.store.keep(entries, starts))
+        blocks = self.records.list_categories(column, packing)
 
         def scan() -> Iterator[NodeLists]:
             for entries, starts in (block.read_all() for block in blocks):

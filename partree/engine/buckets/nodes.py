@@ -16,6 +16,7 @@ from partree.kernels.buckets import records as kernels
 from partree.kernels.buckets.cells import cells_of
 from partree.kernels.buckets.coding import LABEL_FIELD
 from partree.kernels.buckets.records import Moves, Pulled, Runs, Slots, Wanted
+from partree.kernels.entries import Packing
 from partree.storage.store import Block
 from partree.threads import runs_of_even_work
 from partree.tree.splits import expand_runs
@@ -23,6 +24,7 @@ from partree.tree.splits import expand_runs
 Ints = NDArray[np.int32]
 Places = NDArray[np.int64]
 SlotsOfPiece = Callable[[Piece], Ints]  # each of a piece's rows' open node, or -1
+Loaded = tuple[Records, Runs, list[NDArray[Any]]]  # a piece, with some of its columns
 
 _FIELDS_AT_ONCE = 256
 _LEAST_OPEN_SHARE = 0.75  # of the records that are written to disk
@@ -48,8 +50,6 @@ class NodeRecords:
         self._runs = [Runs(*np.array([[0], block.lengths])) for block in self._blocks]
         self._left_for_later: list[list[Block]] = [[] for _ in self._blocks]
         self._subtrees = 0
-        self._place_of = np.full(len(table.shard.schema.columns) + 1, -1, np.int32)
-        self._place_of[table.coding.columns] = np.arange(len(table.coding.columns))
         if slots_of:
             for number, (piece, block) in enumerate(zip(table.pieces, table.records, strict=True)):
                 records, self._runs[number] = _grouped(block.read(0), slots_of(piece), nodes)
@@ -62,7 +62,12 @@ class NodeRecords:
             self._count(pieces, counting, tables, table_starts)
 
     def move_and_count(
-        self, descent: Descent, counting: Counting, tables: Counts, table_starts: Places
+        self,
+        descent: Descent,
+        cut_codes: Ints,
+        counting: Counting,
+        tables: Counts,
+        table_starts: Places,
     ) -> None:
         """Move the records to their children, and add some of those to tables."""
         splits, is_open = descent.splits, descent.child_slots >= 0
@@ -70,14 +75,14 @@ class NodeRecords:
         column = np.full(len(splits), -1, np.int32)
         is_needed = (is_open | descent.left_for_later).reshape(-1, 2).any(axis=1)
         column[parents[is_needed]] = splits.column[parents[is_needed]]
-        moves = Moves(column, self._place_of[column], splits.tests)
+        moves = Moves(column, self._table.place_of[column], cut_codes, splits.tests)
         tested = np.unique(column[column >= 0]).tolist()
         most_codes = int(splits.codes.max(initial=0)) + 1
 
-        def move(loaded: tuple[Records, Runs, list[NDArray[Any]]]) -> tuple[Records, Runs]:
+        def move(loaded: Loaded) -> tuple[Records, Runs]:
             records, runs, columns = loaded
             middles, strays = runs.starts.copy(), np.empty((2, kernels.ROWS_AT_ONCE), np.int32)
-            table = (self._table.coding, cells_of(columns), np.empty(most_codes, np.uint8))
+            table = (cells_of(columns), np.empty(most_codes, np.uint8))
             kernels.move_records(
                 records, records.view(np.int64), runs, moves, *table, strays, middles
             )
@@ -100,7 +105,7 @@ class NodeRecords:
         columns, most = np.unique(wanted.column).tolist(), int(live["rows"].sum())
         slots, largest_table = plans.slots, plans.first_slots[:, -1].max()
 
-        def pull(loaded: tuple[Records, Runs, list[NDArray[Any]]]) -> Pulled:
+        def pull(loaded: Loaded) -> Pulled:
             records, runs, values = loaded
             size = min(most, len(records) * len(columns))
             out = Pulled(np.empty(size, np.int64), np.empty(size))
@@ -110,18 +115,20 @@ class NodeRecords:
             )
             return Pulled(out.tags[:count], out.values[:count])
 
-        return [
-            self._store.keep(*part)
-            for group in self._table.groups()
-            for part in self._workers.map(pull, self._loaded(group, columns))
-        ]
+        return self._keep_each(pull, columns)
 
-    def column_by_node(self, column: int) -> Iterator[tuple[NDArray[Any], Records, Places]]:
-        """Each piece's cells and labels in the open nodes, and where each node's start."""
-        for piece, block, runs in zip(self._table.pieces, self._blocks, self._runs, strict=True):
-            sizes = runs.stops - runs.starts
-            own = block.read(0)[expand_runs(runs.starts, sizes), : LABEL_FIELD + 1]
-            yield piece.column(column).take(_row_ids(own)), own[:, LABEL_FIELD], starts_of(sizes)
+    def list_categories(self, column: int, packing: Packing) -> list[Block]:
+        """For each piece: its cells in the open nodes, as entries, and where each node's start."""
+
+        def listed(loaded: Loaded) -> tuple[Places, Places]:
+            records, runs, values = loaded
+            starts = starts_of(runs.stops - runs.starts)
+            entries = np.empty(starts[-1], np.int64)
+            cells = cells_of(values)
+            kernels.list_categories(records, runs, cells, column, packing.key_shift, entries)
+            return entries, starts
+
+        return self._keep_each(listed, [column])
 
     def rows_left_for_later(self) -> Iterator[Rows]:
         """The shard's blocks. Such children are numbered in order, and other rows get -1."""
@@ -136,7 +143,15 @@ class NodeRecords:
 
         return map(with_slots, self._table.groups(), self._table.shard.scan())
 
-    def _loaded(self, group: range, columns: list[int]) -> list[Any]:
+    def _keep_each(self, make: Callable[[Loaded], Any], columns: list[int]) -> list[Block]:
+        """The arrays that `make` gives for each piece, in the store."""
+        return [
+            self._store.keep(*arrays)
+            for group in self._table.groups()
+            for arrays in self._workers.map(make, self._loaded(group, columns))
+        ]
+
+    def _loaded(self, group: range, columns: list[int]) -> list[Loaded]:
         return [
             (self._blocks[piece].read(0), self._runs[piece], self._table.columns_of(piece, columns))
             for piece in group

@@ -9,8 +9,9 @@ each round takes several bits off that range, and ends at the latest in parts of
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,7 +34,7 @@ _LABEL_MASK = (1 << LABEL_BITS) - 1
 LIVE = np.dtype([("node", np.int32), ("place", np.int32), ("slot", np.int32), ("rows", np.int32)])
 
 
-class Round(NamedTuple):
+class Round(msgspec.Struct, frozen=True):
     """What one round of refining sent, for the cost formula."""
 
     live_buckets: int

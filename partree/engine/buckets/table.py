@@ -12,9 +12,17 @@ from partree.data.shard import LABELS, Shard
 from partree.engine.buckets.coding import SEGMENTS, choose_coding
 from partree.kernels.arrays import Records
 from partree.kernels.buckets.cells import cells_of
-from partree.kernels.buckets.coding import FIRST_CODE_FIELD, ROWS_AT_ONCE, CodingRoom, write_records
+from partree.kernels.buckets.coding import (
+    FIRST_CODE_FIELD,
+    MEMO_BITS,
+    ROWS_AT_ONCE,
+    CodingRoom,
+    code_cuts,
+    write_records,
+)
 from partree.storage.store import Block
 from partree.threads import Workers
+from partree.tree.splits import Splits
 
 _FIELDS_A_WORD = 4
 
@@ -43,6 +51,9 @@ class CodedTable:
         self.shard = shard
         self.workers = workers
         self.coding = choose_coding(shard, comm)
+        #: By column, or -1 if it has no codes. The last is for the column -1 of a leaf.
+        self.place_of = np.full(len(shard.schema.columns) + 1, -1, np.int32)
+        self.place_of[self.coding.columns] = np.arange(len(self.coding.columns))
         firsts = accumulate(shard.block_rows, initial=shard.first_row)
         self.pieces = [
             Piece(block, start, stop, range(first + start, first + stop))
@@ -50,7 +61,7 @@ class CodedTable:
             for start, stop in pairwise(even_blocks(rows, workers.count).tolist())
         ]
         self.records: list[Block] = []  # by piece
-        is_mixed = np.zeros((len(self.coding.edges), SEGMENTS), np.uint8)
+        is_mixed = (self.coding.even_slope[:, None] > 0).repeat(SEGMENTS, axis=1).astype(np.uint8)
         for group in self.groups():
             places = [*self.coding.columns.tolist(), LABELS]
             loaded = [self.columns_of(piece, places) for piece in group]
@@ -58,9 +69,7 @@ class CodedTable:
                 self.records.append(shard.store.keep(records))
                 is_mixed |= own_mixed
         #: (numeric places, segments): the one value that each segment has on all ranks, or NaN.
-        self.values = np.where(
-            comm.allreduce(is_mixed, "max"), np.nan, self.coding.edges[:, 1 : SEGMENTS + 1]
-        )
+        self.values = np.where(comm.allreduce(is_mixed, "max"), np.nan, self.coding.edges[:, 1:])
 
     @property
     def n_numeric(self) -> int:
@@ -69,9 +78,12 @@ class CodedTable:
     @property
     def untabled_columns(self) -> list[int]:
         """Those of too many categories to have codes in the records, or slots in the tables."""
-        return sorted(
-            set(range(len(self.shard.schema.columns))) - set(self.coding.columns.tolist())
-        )
+        return list(np.flatnonzero(self.place_of[:-1] < 0).tolist())
+
+    def codes_of_cuts(self, splits: Splits) -> NDArray[np.int32]:
+        codes = np.empty(len(splits), np.int32)
+        code_cuts(self.coding, self.place_of[splits.column], splits.cut, codes)
+        return codes
 
     def groups(self) -> Iterator[range]:
         """The numbers of the pieces, as many at a time as there are threads."""
@@ -89,6 +101,8 @@ class CodedTable:
         labels = columns[-1]
         records = np.empty((len(labels), record_fields(len(self.coding.columns))), np.uint16)
         is_mixed = np.zeros((self.n_numeric, SEGMENTS), np.uint8)
-        room = CodingRoom(np.empty(ROWS_AT_ONCE), np.empty(ROWS_AT_ONCE, np.int32))
+        values, ints = np.empty(ROWS_AT_ONCE), np.empty((3, ROWS_AT_ONCE), np.int32)
+        memo = (np.zeros((self.n_numeric, 1 << MEMO_BITS), kind) for kind in (np.int64, np.int32))
+        room = CodingRoom(values, values.view(np.int64), ints[0], ints[1:], *memo)
         write_records(self.coding, cells_of(columns), labels, room, records, is_mixed)
         return records, is_mixed

@@ -21,7 +21,7 @@ from partree.kernels.entries import packing_for
 from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subsets import subset_room
 from partree.storage.budget import working_bytes
-from partree.threads import runs_of_even_work
+from partree.threads import Workers, runs_of_even_work
 from partree.tree.grafting import Forest, Places
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
@@ -54,15 +54,13 @@ def grow_by_lists(task: Task, rows: Rows, top: Tree, leaves: Places, progress: P
     """
     sizes, workers = top.rows[leaves], task.workers
     batch_rows = min(_BATCH_ROWS, rows_that_lists_fit(task.shard) // workers.count + 1)
-    runs = runs_of_even_work(
-        sizes, -(-int(sizes.sum()) // (batch_rows * workers.count)) * workers.count or 1
-    )
-    row_ids = _rows_of_runs(rows.slots, runs) if len(rows.slots) else [None]
+    rounds = -(-int(sizes.sum()) // (batch_rows * workers.count))
+    runs = runs_of_even_work(sizes, max(rounds, 1) * workers.count)
+    batches = _rows_of_runs(rows, runs, workers) if len(rows.slots) else [rows]
     forests: list[Forest] = []
     rule = (task.shard.schema, task.scoring, task.limits, task.least_gain)
 
-    def grow_batch(run: range, own_ids: Places | None) -> Forest:
-        own = rows if own_ids is None else Rows.of([array.take(own_ids) for array in rows.arrays])
+    def grow_batch(run: range, own: Rows) -> Forest:
         roots, rows_after = leaves[run.start : run.stop], int(sizes[run.stop :].sum())
         root_of_row = own.slots - run.start if len(run) > 1 else None
         batch = Batch(own.columns, own.labels, root_of_row, top.counts[roots], top.depths[roots])
@@ -77,11 +75,8 @@ def grow_by_lists(task: Task, rows: Rows, top: Tree, leaves: Places, progress: P
 
     if not len(leaves):
         return _forest(_leaves(0, task.shard.n_classes, 0), leaves)
-    for run, forest in zip(
-        runs,
-        workers.map(lambda each: grow_batch(*each), zip(runs, row_ids, strict=True)),
-        strict=True,
-    ):
+    grown = workers.map(lambda each: grow_batch(*each), zip(runs, batches, strict=True))
+    for run, forest in zip(runs, grown, strict=True):
         forests.append(forest)
         nodes = sum(len(each.counts) for each in forests)
         refuse_oversized_tree(nodes, task.shard.schema.target, Communicator())
@@ -90,15 +85,21 @@ def grow_by_lists(task: Task, rows: Rows, top: Tree, leaves: Places, progress: P
     return Forest.join(forests)
 
 
-def _rows_of_runs(slots: Ints, runs: list[range]) -> list[Places]:
-    """The rows of each run of slots, in order, so that reading their cells goes forwards."""
-    chosen = np.flatnonzero(slots >= 0)
-    if len(runs) == 1:
-        return [chosen]
+def _rows_of_runs(rows: Rows, runs: list[range], workers: Workers) -> list[Rows]:
+    """Each column is read once, from start to end. A gather for each run would miss the cache."""
+    chosen = np.flatnonzero(rows.slots >= 0)
     numbers = np.arange(len(runs), dtype=np.min_scalar_type(len(runs)))
-    own_runs = numbers.repeat(list(map(len, runs))).take(slots.take(chosen))
-    in_order = chosen.take(np.argsort(own_runs, kind="stable"))
-    return np.split(in_order, np.bincount(own_runs, minlength=len(runs)).cumsum()[:-1])
+    own_runs = numbers.repeat(list(map(len, runs))).take(rows.slots.take(chosen))
+    places = np.empty_like(chosen)
+    places[np.argsort(own_runs, kind="stable")] = np.arange(len(chosen))
+    ends = np.bincount(own_runs, minlength=len(runs)).cumsum()
+
+    def by_run(array: NDArray[Any]) -> list[NDArray[Any]]:
+        grouped = np.empty(len(chosen), array.dtype)
+        grouped[places] = array.take(chosen)
+        return np.split(grouped, ends[:-1])
+
+    return [Rows.of(arrays) for arrays in zip(*workers.map(by_run, rows.arrays), strict=True)]
 
 
 def _forest(nodes: Nodes, leaves: Places) -> Forest:

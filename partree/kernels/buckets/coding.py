@@ -10,7 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partree.kernels.arrays import ByteTable, Floats, FloatTable, Ints, Records, at
+from partree.kernels.arrays import (
+    Bits,
+    ByteTable,
+    EntryTable,
+    Floats,
+    FloatTable,
+    Ints,
+    IntTable,
+    Offsets,
+    Records,
+    at,
+)
 from partree.kernels.buckets.cells import Cells, read_cells
 from partree.kernels.jit import inlined, kernel
 
@@ -19,31 +30,36 @@ SEGMENT_BITS = 8
 MISSING_CODE = 0xFFFF
 MOST_SHIFT = 12  # of a code, to get its bucket
 NUMBER_SEGMENTS = MISSING_CODE >> MOST_SHIFT << MOST_SHIFT - SEGMENT_BITS  # so missing stays apart
-GUIDE_STEPS = 2048
 ROWS_AT_ONCE = 256  # whose records stay in cache while each column is written to them
+MEMO_BITS = 10
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # for Fibonacci hashing
 
 
 class Coding(NamedTuple):
     """A coded column has a *place*. Numeric columns come first, and the rest is by their places.
 
-    Segment s holds edges[s] < x <= edges[s + 1]. The guide cuts a column's range into equal steps,
-    and has the first segment of each, so that a binary search needs only a few halvings.
+    Segment s holds edges[s] < x <= edges[s + 1]. In an *even* column the segments are equally
+    wide, so one multiplication gives a code. Other columns need a search of the edges.
     """
 
     columns: Ints  # by place
     edges: FloatTable  # from minus infinity, and padded with infinity
     slopes: FloatTable  # by segment: codes for each unit of x
-    guide: ByteTable
-    guide_start: Floats
-    guide_slope: Floats
-    guide_reach: Ints  # a power of two: more than the edges in any one step
+    even_slope: Floats  # likewise, for an even column, and else 0
 
 
 class CodingRoom(NamedTuple):
-    """For one column of ROWS_AT_ONCE rows."""
+    """The first four are for one column of ROWS_AT_ONCE rows.
+
+    The memo is a hash table of each column's recent values, which spares most searches.
+    """
 
     values: Floats
+    bits: Offsets  # `values` again
     codes: Ints
+    misses: IntTable  # two rows: which values were not in the memo, and their segments
+    memo_bits: EntryTable  # (numeric places, 2^MEMO_BITS)
+    memo_codes: IntTable  # each plus one, so that 0 is an empty slot
 
 
 @kernel
@@ -55,55 +71,86 @@ def write_records(
     records: Records,
     is_mixed: ByteTable,
 ) -> None:
-    """`is_mixed` marks the segments in which any value is not the upper edge."""
+    """`is_mixed` marks the segments of uneven columns in which any value is not the upper edge."""
     for start in range(0, labels.size, ROWS_AT_ONCE):
         block = records[start : start + ROWS_AT_ONCE]
-        values, codes = room.values[: len(block)], room.codes[: len(block)]
+        values, codes = room.values[: len(block)], room.codes
         for i in range(len(block)):
             block[i, 0], block[i, 1] = start + i & 0xFFFF, start + i >> 16
             block[i, LABEL_FIELD] = labels[at(start + i)]
         for place in range(coding.columns.size):
             read_cells(cells, coding.columns[place], start, values)
-            field = at(FIRST_CODE_FIELD + place)
             if place >= coding.edges.shape[0]:
-                for i in range(len(block)):
-                    block[i, field] = np.int32(values[i])
-                continue
-            _find_segments(coding, place, values, codes)
-            edges, slopes, mixed = coding.edges[place], coding.slopes[place], is_mixed[place]
-            for i in range(len(block)):
-                segment, value = at(codes[i]), values[i]
-                block[i, field] = _code_in(codes[i], edges[segment], slopes[segment], value)
-                if not mixed[segment] and value != edges[at(codes[i] + 1)] and not np.isnan(value):
-                    mixed[segment] = True
+                for i in range(values.size):
+                    codes[i] = np.int32(values[i])
+            elif coding.even_slope[place] > 0:
+                lowest, slope = coding.edges[place, 1], coding.even_slope[place]
+                for i in range(values.size):
+                    codes[i] = _even_code(lowest, slope, values[i])
+            else:
+                _code_by_search(coding, place, values.size, room, is_mixed[place])
+            field = at(FIRST_CODE_FIELD + place)
+            for i in range(values.size):
+                block[i, field] = codes[i]
+
+
+@kernel
+def code_cuts(coding: Coding, places: Ints, cuts: Floats, codes: Ints) -> None:
+    """The code of each cut, in the column at its place. NaN, for no cut, gets the missing code."""
+    for i in range(cuts.size):
+        place, cut, segment = places[i], cuts[i], 0
+        if np.isnan(cut):
+            codes[i] = MISSING_CODE
+        elif coding.even_slope[place]:
+            codes[i] = _even_code(coding.edges[place, 1], coding.even_slope[place], cut)
+        else:
+            while coding.edges[place, segment + 1] < cut:
+                segment += 1
+            codes[i] = _code_in(coding, place, segment, cut)
 
 
 @inlined
-def _find_segments(coding: Coding, place: int, values: Floats, segments: Ints) -> None:
-    """The searches go in step, so that none waits for its own last load, and none jumps."""
-    edges, guide = coding.edges[place], coding.guide[place]
-    start, slope = coding.guide_start[place], coding.guide_slope[place]
-    for i in range(values.size):
-        segments[i] = _clamped((values[i] - start) * slope, GUIDE_STEPS - 1)
-    for i in range(values.size):
-        segments[i] = guide[at(segments[i])]
-    reach = coding.guide_reach[place] >> 1
+def _code_by_search(
+    coding: Coding, place: int, size: int, room: CodingRoom, is_mixed: Bits
+) -> None:
+    values, bits, edges = room.values, room.bits, coding.edges[place]
+    memo_bits, memo_codes = room.memo_bits[place], room.memo_codes[place]
+    misses, segments, n_misses = room.misses[0], room.misses[1], 0
+    for i in range(size):
+        slot = _memo_slot(bits[i])
+        room.codes[i], misses[at(n_misses)] = memo_codes[slot] - 1, i
+        n_misses += (memo_bits[slot] != bits[i]) | (memo_codes[slot] == 0)
+    # The searches go in step, so that none waits for its own last load, and none jumps.
+    for i in range(n_misses):
+        segments[i] = 0
+    reach = 1 << SEGMENT_BITS - 1
     while reach:
-        for i in range(values.size):
-            segments[i] += reach * (edges[at(segments[i] + reach)] < values[i])
+        for i in range(n_misses):
+            segments[i] += reach * (edges[at(segments[i] + reach)] < values[at(misses[i])])
         reach >>= 1
+    for i in range(n_misses):
+        row, segment = at(misses[i]), segments[i]
+        slot, value = _memo_slot(bits[row]), values[row]
+        room.codes[row] = code = _code_in(coding, place, segment, value)
+        memo_bits[slot], memo_codes[slot] = bits[row], code + 1
+        is_mixed[at(segment)] |= value < edges[at(segment + 1)]
 
 
 @inlined
-def code_of(coding: Coding, place: int, value: float) -> int:
-    segment = 0
-    while coding.edges[place, segment + 1] < value:
-        segment += 1
-    return _code_in(segment, coding.edges[place, segment], coding.slopes[place, segment], value)
+def _memo_slot(bits: int) -> np.uint64:
+    return at(bits ^ bits >> 29) * _GOLDEN >> at(64 - MEMO_BITS)
 
 
 @inlined
-def _code_in(segment: int, lower_edge: float, slope: float, value: float) -> int:
+def _even_code(lowest: float, slope: float, value: float) -> int:
+    most = (NUMBER_SEGMENTS << SEGMENT_BITS) - 1
+    code = _clamped((value - lowest) * slope + (1 << SEGMENT_BITS), most)
+    return MISSING_CODE if np.isnan(value) else code
+
+
+@inlined
+def _code_in(coding: Coding, place: int, segment: int, value: float) -> int:
+    lower_edge, slope = coding.edges[place, at(segment)], coding.slopes[place, at(segment)]
     depth = _clamped((value - lower_edge) * slope, (1 << SEGMENT_BITS) - 1)
     return MISSING_CODE if np.isnan(value) else segment << SEGMENT_BITS | depth
 

@@ -1,4 +1,4 @@
-"""The three passes over a block's records: count them, pull some out, and move them to children.
+"""The passes over a block's records: count them, pull some out, and move them to children.
 
 A node's records are one run of the block, in no particular order.
 """
@@ -23,8 +23,6 @@ from partree.kernels.buckets.coding import (
     FIRST_CODE_FIELD,
     LABEL_FIELD,
     MISSING_CODE,
-    Coding,
-    code_of,
     row_id,
 )
 from partree.kernels.jit import inlined, kernel
@@ -154,11 +152,25 @@ def pull_cells(
     return count
 
 
+@kernel
+def list_categories(
+    records: Records, runs: Runs, cells: Cells, column: int, key_shift: int, entries: Offsets
+) -> None:
+    """Each run's cells of a column that has no codes, as list entries with no row ids."""
+    count = 0
+    for node in range(runs.starts.size):
+        for record in range(runs.starts[node], runs.stops[node]):
+            code = int(cell_at(cells, column, row_id(records, record)))
+            entries[at(count)] = code << key_shift | records[at(record), LABEL_FIELD]
+            count += 1
+
+
 class Moves(NamedTuple):
     """The nodes' tests."""
 
     column: Ints  # negative where the records need not move
     place: Ints  # negative for a column that has no codes
+    cut_code: Ints
     tests: Tests
 
 
@@ -168,7 +180,6 @@ def move_records(
     words: RecordWords,
     runs: Runs,
     moves: Moves,
-    coding: Coding,
     cells: Cells,
     branch_of_code: Bits,
     strays: IntTable,
@@ -188,7 +199,7 @@ def move_records(
             branch_of_code[subsets.codes[member]] = subsets.branches[member]
         # Adding one makes the missing code wrap round to the lowest.
         wrap = int(moves.tests.missing_branch[node] == LEFT)
-        cut_code = 0 if np.isnan(cut) else code_of(coding, place, cut) + wrap
+        cut_code = moves.cut_code[node] + wrap
         field = at(FIRST_CODE_FIELD + place)
         low, high = runs.starts[node], runs.stops[node]  # what lies between is not yet tested
         side = taken = waiting = 0  # strays[side, taken:waiting] have no partners yet

@@ -72,11 +72,12 @@ def search_windows(
         first, stop, total = windows.node_starts[node], windows.node_starts[node + 1], totals[node]
         # The first sweep tries a few cuts of each window. The second bounds the rest by those.
         for is_second in (False, True):
+            base = 0
             for window in range(first, stop):
                 column, size = windows.column[window], windows.buckets[window]
                 counts, own = tables[windows.first_slot[window] :], for_column(scoring, column)
-                base = windows.first_slot[window] - windows.first_slot[first]
                 sums, positions, missing = room.sums[base:], room.positions[base:], counts[size]
+                base += size + 1
                 if not is_second:
                     _add_up(windows.before[window], counts, size, sums, positions, occupied[window])
                 bucket, end = occupied[window, 0], occupied[window, 1] + 1
@@ -108,9 +109,10 @@ def search_windows(
                         n_live += 1
                     _try_edge(cuts, node, column, own, sums[edge], missing, total, room.left)
                     bucket = edge
+        base = 0
         for window in range(first, stop):
+            positions, base = room.positions[base:], base + windows.buckets[window] + 1
             if windows.column[window] == cuts.best.column[node]:
-                positions = room.positions[windows.first_slot[window] - windows.first_slot[first] :]
                 for bucket in range(windows.buckets[window]):
                     start, end = positions[bucket], positions[bucket + 1]
                     value = _value_of(windows, window, bucket)
@@ -123,15 +125,22 @@ def search_windows(
 def _add_up(
     before: Ints, counts: Counts, size: int, sums: Counts, positions: Ints, occupied: Ints
 ) -> None:
-    for edge in range(size + 1):
-        positions[edge] = 0
     for label in range(before.size):
-        sums[0, label] = running = before[label]
-        positions[0] += running
+        sums[0, label] = before[label]
+    positions[0] = position = rows_in(before)
+    if before.size == 2:  # the running sums stay in registers
+        zeros, ones = np.int64(before[0]), np.int64(before[1])
         for bucket in range(size):
-            running += counts[bucket, label]
-            sums[at(bucket + 1), label] = running
-            positions[at(bucket + 1)] += running
+            edge = at(bucket + 1)
+            zeros, ones = zeros + counts[bucket, 0], ones + counts[bucket, 1]
+            sums[edge, 0], sums[edge, 1], positions[edge] = zeros, ones, zeros + ones
+    else:
+        for bucket in range(size):
+            edge = at(bucket + 1)
+            for label in range(before.size):
+                sums[edge, label] = sums[bucket, label] + counts[bucket, label]
+                position += counts[bucket, label]
+            positions[edge] = position
     low, high = 0, size - 1
     while low < high and positions[at(low + 1)] == positions[0]:
         low += 1

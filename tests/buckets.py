@@ -1,0 +1,25 @@
+"""Make small tables take every path of the counting engine, which would leave them to lists."""
+
+from contextlib import ExitStack, contextmanager
+from unittest import mock
+
+from partree.engine.buckets import choosing, coding, plans, refining
+
+
+@contextmanager
+def with_buckets(count):
+    """Every node is counted, in about `count` buckets that are refined in as many parts."""
+    settings = [
+        (coding, "SAMPLE_ROWS", count),
+        (plans, "MOST_BUCKETS", count),
+        (refining, "PART_BITS", count.bit_length() - 1),
+        (refining, "MOST_SORTED_ROWS", count),
+        (choosing, "_LISTED_ROWS", 0),
+        (choosing, "_SENT_ROWS", 0),
+        (choosing, "_ROWS_PER_TABLE_CELL", 0),
+        (choosing, "_LEAST_CELLS_A_LEVEL", 1),
+    ]
+    with ExitStack() as stack:
+        for setting in settings:
+            stack.enter_context(mock.patch.object(*setting))
+        yield
