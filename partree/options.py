@@ -1,5 +1,6 @@
 """The options of a training run, under the one name each has in flags, Python, TOML and JSON."""
 
+import functools
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -173,7 +174,7 @@ def flag_of(option: str) -> str:
 
 def convert(settings: Mapping[str, Any], kind: type[Settings]) -> Settings:
     """Check settings against a struct, with errors that name the key."""
-    fields = {field.name: field for field in msgspec.inspect.type_info(kind).fields}  # type: ignore[attr-defined]
+    fields = _fields_of(kind)
     for name, value in settings.items():
         if name not in fields:
             raise InputError(f"there is no option {name!r}. {suggest(name, fields)}")
@@ -185,6 +186,11 @@ def convert(settings: Mapping[str, Any], kind: type[Settings]) -> Settings:
     except msgspec.ValidationError as error:
         reason, _, place = str(error).replace("`", "").partition(" - at $.")
         raise InputError(f"bad {place or 'option'}: {reason[0].lower()}{reason[1:]}") from None
+
+
+@functools.cache  # it takes as long as a small fit
+def _fields_of(kind: type) -> dict[str, msgspec.inspect.Field]:
+    return {field.name: field for field in msgspec.inspect.type_info(kind).fields}  # type: ignore[attr-defined]
 
 
 def _choices(info: msgspec.inspect.Type) -> list[str]:

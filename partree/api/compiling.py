@@ -2,22 +2,22 @@
 
 from collections.abc import Callable
 
+from partree.data.shard import Shard
 from partree.kernels import jit
 from partree.options import Options
 from partree.pruning.methods import kernels_for_pruning
 from partree.strategies import algorithm_for
 
 
-def kernels_for(options: Options, ranks: int, on_disk: bool) -> tuple[str, ...]:
-    modules, is_saved = (
-        algorithm_for(options).kernels,
-        bool(options.checkpoint or options.keep_state),
-    )
+def kernels_for(options: Options, shard: Shard | None = None) -> tuple[str, ...]:
+    """Without a shard, all that any table could need."""
+    algorithm, is_saved = algorithm_for(options), bool(options.checkpoint or options.keep_state)
+    unused = algorithm.unused_kernels(shard) if shard else ()
+    modules = tuple(module for module in algorithm.kernels if module not in unused)
+    on_disk = shard.store.on_disk if shard else bool(options.memory)
     modules += ("routing",) * (on_disk or is_saved) + ("fingerprint",) * is_saved
     return modules + kernels_for_pruning(options)
 
 
-def load_kernels(
-    options: Options, ranks: int, on_disk: bool, on_compile: Callable[[], None]
-) -> None:
-    jit.load(kernels_for(options, ranks, on_disk), on_compile)
+def load_kernels(options: Options, shard: Shard | None, on_compile: Callable[[], None]) -> None:
+    jit.load(kernels_for(options, shard), on_compile)

@@ -42,7 +42,7 @@ def take_part(
             complaint = f"cannot write {audit}: {error.strerror}"
             raise InputError(withhold(member.name, complaint)) from None
         # Before anyone's patience is tried.
-        load_kernels(Options(target="", algorithm="id3"), 1, False, progress.compiling)
+        load_kernels(Options(target="", algorithm="id3"), None, progress.compiling)
         with start_up_deadline(max(member.timeout, _LEAST_START_UP_SECONDS)):
             world = join_world()
             with world.sharing_input_errors():

@@ -116,7 +116,7 @@ def prepare(
             check_validation(held_out, shard.schema, shard.schema.columns, comm)
     loaded = time.perf_counter()
     progress.loaded(shard)
-    load_kernels(options, comm.size, shard.store.on_disk, progress.compiling)
+    load_kernels(options, shard, progress.compiling)
     compiling = time.perf_counter() - loaded
     with meter.phase("load"):
         digest = fingerprint(shard, comm) if files or checkpoint else 0

@@ -1,6 +1,6 @@
 """How a strategy's file describes its algorithm to the rest of partree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +50,7 @@ class Algorithm:
     grow: Grower
     family: Family
     kernels: tuple[str, ...]  # the modules that it runs, with the slowest to compile first
+    unused_kernels: Callable[[Shard], Collection[str]] = lambda _: ()  # of those, on this table
     layouts: tuple[Layout, ...] = ("rows",)
     memory: MemoryNeeds = WITH_LISTS
     coordinator_keeps_tree: bool = False

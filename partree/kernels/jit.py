@@ -13,7 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from partree.errors import InputError
 from partree.kernels.cache import KernelCache, Signature
-from partree.kernels.linking import HelperCompiler
+from partree.kernels.linking import HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,6 +23,7 @@ _FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _loaders: dict[str, list[Callable[[], object]]] = defaultdict(list)  # by module
 _kernel_names: dict[str, list[str]] = defaultdict(list)  # likewise
+_loaded: set[str] = set()
 
 CACHE = KernelCache(Path(__file__).parent)
 
@@ -75,6 +76,7 @@ def load(modules: Sequence[str], on_compile: Callable[[], None] = lambda: None) 
     A module is named within this package: `scoring`, or `sub.module`. One process compiles each.
     The others go on to the next, so the ranks of a job share the work.
     """
+    modules = [module for module in modules if module not in _loaded]
     for module in modules:
         importlib.import_module(f"{__package__}.{module}")
     if uncached := _uncached(modules):
@@ -86,6 +88,7 @@ def load(modules: Sequence[str], on_compile: Callable[[], None] = lambda: None) 
                     _run_loaders(module)
     for module in modules:
         _run_loaders(module)
+    _loaded.update(modules)
 
 
 def load_all(on_compile: Callable[[], None] = lambda: None) -> None:
@@ -123,7 +126,7 @@ def _for_kernels(function: Function, forceinline: bool) -> Function:
 
 @functools.cache
 def _compile(function: Callable[..., Any], name: str) -> Any:
-    dispatcher = numba.njit(function, nogil=True, **_FLAGS)
+    dispatcher = numba.njit(function, pipeline_class=KernelCompiler, nogil=True, **_FLAGS)
     CACHE.load_or_compile(name, dispatcher, _signatures(function))
     dispatcher.disable_compile()
     return dispatcher

@@ -1,7 +1,8 @@
-"""Compile a helper only as far as LLVM's IR, to be linked into the kernels that call it.
+"""Spare numba the parts of compiling that do nothing for kernels. They took most of a first run.
 
-numba would also optimise each helper and make machine code of it, with all the helpers below it.
-Nothing ever runs that code, and making it took most of the time of a first run.
+- A helper is compiled only as far as LLVM's IR, to be linked into the kernels that call it. numba
+  would also optimise it and make machine code of it, with all the helpers below it.
+- A kernel is optimised as a whole. numba would first optimise each of its functions alone.
 """
 
 from typing import Any
@@ -10,15 +11,14 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
 
-class HelperCompiler(Compiler):  # type: ignore[misc]
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _UnfinishedLibrary(self.state.targetctx.codegen(), function.__name__)
-        return super().compile_extra(function)
+class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
 
 
-class _UnfinishedLibrary(JITCodeLibrary):  # type: ignore[misc]
+class _HelperLibrary(_KernelLibrary):
     @property
-    def codegen(self) -> "_UnfinishedLibrary":
+    def codegen(self) -> "_HelperLibrary":
         """numba asks for this only to call `set_env`, which needs machine code."""
         return self
 
@@ -30,3 +30,16 @@ class _UnfinishedLibrary(JITCodeLibrary):  # type: ignore[misc]
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class KernelCompiler(Compiler):  # type: ignore[misc]
+    library_class = _KernelLibrary
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = self.library_class(self.state.targetctx.codegen(), function.__name__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class HelperCompiler(KernelCompiler):
+    library_class = _HelperLibrary

@@ -8,8 +8,10 @@ A small node leaves the shared levels. At the end its rows go to one rank, which
 with no messages. On disk, so does any node whose rows fit in memory.
 """
 
+from partree.data.shard import Shard
 from partree.engine.algorithm import BINARY, COUNTING_KERNELS, EITHER_LAYOUT, Algorithm
-from partree.engine.buckets.choosing import bytes_in_memory
+from partree.engine.buckets.choosing import bytes_in_memory, is_worth_a_level
+from partree.engine.buckets.coding import tabled_categories
 from partree.engine.buckets.growing import grow_by_counts
 from partree.engine.task import Grown, Task
 from partree.storage.budget import MemoryNeeds
@@ -21,10 +23,28 @@ def grow_auto(task: Task) -> Grown:
     return Grown(tree, task.shard.schema, choices)
 
 
+def _unused_kernels(shard: Shard) -> list[str]:
+    """So that a first run compiles no more than it needs."""
+    is_alone = len(shard.first_rows) == 2 and not shard.store.on_disk
+    is_counted = is_worth_a_level(shard, shard.total_rows)
+    tabled, schema = len(tabled_categories(shard)), shard.schema
+    is_needed = {
+        "dealing": not is_alone,
+        "buckets.categories": is_counted and tabled > 0,
+        "count_tables": is_counted and tabled < sum(c.is_categorical for c in schema.columns),
+    }
+    return [
+        module
+        for module in COUNTING_KERNELS
+        if not is_needed.get(module, is_counted or not module.startswith("buckets."))
+    ]
+
+
 ALGORITHM = Algorithm(
     grow_auto,
     BINARY,
     COUNTING_KERNELS,
+    _unused_kernels,
     layouts=EITHER_LAYOUT,
     memory=MemoryNeeds(lambda first_rows, columns, _: bytes_in_memory(first_rows, columns)),
     # PUBLIC needs each column's distinct values in each node, which only sorted lists can count.

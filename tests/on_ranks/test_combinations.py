@@ -3,12 +3,12 @@
 from contextlib import nullcontext
 from itertools import product
 from typing import get_args
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import partree
-from partree.api.compiling import kernels_for
 from partree.kernels import jit
 from partree.options import AlgorithmName, Layout, Pruning
 from partree.strategies import algorithm_named
@@ -43,11 +43,12 @@ def train(world, name, prune, **options):
     if prune == "cost-complexity":
         options["folds"] = 2
     rows, before = own_rows(TABLE, world) if world else TABLE, calls_by_module()
-    model = partree.train(
-        rows, "class", comm=world, algorithm=name, prune=prune, max_depth=5, **options
-    )
+    with mock.patch.object(jit, "load", wraps=jit.load) as load:
+        model = partree.train(
+            rows, "class", comm=world, algorithm=name, prune=prune, max_depth=5, **options
+        )
     used = {module for module, calls in calls_by_module().items() if calls > before.get(module, 0)}
-    loaded_ahead = kernels_for(model._options, model.report["ranks"], model.report["io"]["on_disk"])
+    loaded_ahead = load.call_args.args[0]
     assert used <= set(loaded_ahead), (name, prune, options)
     return model
 

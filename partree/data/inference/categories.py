@@ -21,8 +21,7 @@ _ARROW_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool
 
 
 def words_in_use(words: Words) -> set[str]:
-    """A frame's dictionary may list categories that no row has. They are left out."""
-    return set(words.distinct.filter(words.counts() > 0).drop_null().to_pylist())
+    return set(words.distinct.filter(words.in_use()).drop_null().to_pylist())
 
 
 def in_sorted_order(words: Iterable[str]) -> tuple[str, ...]:
@@ -49,9 +48,11 @@ class Codebook:
     def encode(self, words: Words) -> NDArray[np.int32]:
         distinct = words.distinct.to_pylist()
         codes = np.array([self._codes.get(word, UNSEEN) for word in distinct], np.int32)
-        if (is_other := codes == UNSEEN).any():  # a dictionary may list words that no row has
-            for place in np.flatnonzero(is_other & (words.counts() > 0)):
+        if (is_other := codes == UNSEEN).any():
+            for place in np.flatnonzero(is_other & words.in_use()):
                 codes[place] = self.code(distinct[place])
+        if np.array_equal(codes, np.arange(len(codes))):  # as in most frames
+            return words.indices.astype(np.int32)
         return codes.take(words.indices)
 
     def code(self, word: str | None) -> int:

@@ -25,6 +25,13 @@ class Words(NamedTuple):
     def counts(self) -> NDArray[np.int64]:
         return np.bincount(self.indices, minlength=len(self.distinct))
 
+    def in_use(self) -> NDArray[np.bool_]:
+        """A frame's dictionary may list words that no row has."""
+        if len(self.distinct) > 256:
+            return self.counts() > 0
+        cells = self.indices.astype(np.uint8).tobytes()  # a search stops at the first it finds
+        return np.array([index in cells for index in range(len(self.distinct))], bool)
+
     def without(self, missing: pa.Array) -> "Words":
         return Words(pc.if_else(missing, None, self.distinct), self.indices)
 

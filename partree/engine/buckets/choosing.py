@@ -6,7 +6,6 @@ and the sooner the more levels it has left to pay for that sort.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.comm.communicator import Sizes
 from partree.data.shard import Shard
@@ -17,8 +16,9 @@ from partree.engine.task import Task
 from partree.options import MAX_ROWS
 
 _LEVELS_LEFT = np.arange(1, 17)  # the last stands for any more
-_LISTED_ROWS = 16  # for each level left and each class
-_SENT_ROWS = 128  # likewise, and for each other rank: their bytes are about those of the tables
+_DEPTH_FACTORS = _LEVELS_LEFT << (_LEVELS_LEFT - 4).clip(0) // 2  # 1, 2, 3, 4, 5, 12, ... 1024
+_LISTED_ROWS = 16  # for each class, times the factor for the levels left
+_SENT_ROWS = 128  # for each class, level left and other rank: about the bytes of the tables
 _ROWS_PER_TABLE_CELL = 1  # a node's cells must outnumber its table's counts
 _LEAST_LEVELS_IN_MEMORY = 3  # fewer passes over the disk cost less than bringing the rows in
 _LEAST_CELLS_A_LEVEL = 2**16  # fewer take less time than the level's own calls
@@ -29,7 +29,7 @@ def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
     shard, peers = task.shard, task.comm.size - 1
     classes, columns = shard.n_classes, len(shard.schema.columns)
     table_rows = _ROWS_PER_TABLE_CELL * least_slots * classes // columns
-    node_rows = np.maximum(_LISTED_ROWS * classes * _LEVELS_LEFT, table_rows)
+    node_rows = np.maximum(_LISTED_ROWS * classes * _DEPTH_FACTORS, table_rows)
     node_rows = node_rows.clip(max=rows_that_lists_fit(shard))
     if not (peers or shard.store.on_disk):
         return Handoff(task.limits, tuple(node_rows.tolist()))
@@ -47,11 +47,10 @@ def rows_that_fit(shard: Shard) -> int:
     return min(shard.store.room_for(row_bytes / (4 if shard.store.on_disk else 1)), MAX_ROWS)
 
 
-def is_worth_a_level(task: Task, rows: NDArray[np.int64]) -> bool:
-    """For a frontier whose nodes have these rows."""
-    total, shard = int(rows.sum()), task.shard
-    cells = total * len(shard.schema.columns)
-    return cells >= _LEAST_CELLS_A_LEVEL or total > rows_that_lists_fit(shard)
+def is_worth_a_level(shard: Shard, rows: int) -> bool:
+    """For a frontier whose nodes have so many rows in all."""
+    cells = rows * len(shard.schema.columns)
+    return cells >= _LEAST_CELLS_A_LEVEL or rows > rows_that_lists_fit(shard)
 
 
 def counting_bytes(columns: int) -> int:

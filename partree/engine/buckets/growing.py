@@ -28,7 +28,7 @@ Ints = NDArray[np.int32]
 def grow_by_counts(task: Task) -> tuple[Tree, dict[str, Any]]:
     """Collective. The tree, and the choices that were made on the way."""
     tree, finisher, handoff = task.start, _finisher(task), handoff_for(task)
-    if not is_worth_a_level(task, tree.rows[task.limits.unfinished(tree)]):
+    if not is_worth_a_level(task.shard, tree.rows[task.limits.unfinished(tree)].sum()):
         handoff = handoff._replace(node_rows=(handoff.round_rows,))
     tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.round_rows)
     leaves = np.setdiff1d(task.limits.unfinished(tree), handoff.leaves_of(tree))
@@ -45,7 +45,7 @@ def grow_in_memory(task: Task, rows: Rows, top: Tree, leaves: Places, progress: 
     shard = Shard(task.shard.schema, store, [], np.array([0, len(rows.labels)]), 0)
     own = replace(task, shard=shard, comm=Communicator(), partial_tree=task.start, subset=None)
     is_large = ~handoff_for(own).takes(top.counts[leaves], top.depths[leaves])
-    if not is_worth_a_level(own, top.rows[leaves[is_large]]):
+    if not is_worth_a_level(shard, top.rows[leaves[is_large]].sum()):
         return grow_by_lists(own, rows, top, leaves, progress)
 
     def slots_among(chosen: NDArray[np.bool_]) -> Ints:
@@ -84,7 +84,8 @@ def _grow_levels(
 
     def leaves_for_later(counts: Ints, depths: Ints) -> NDArray[np.bool_]:
         is_taken, rows = handoff.takes(counts, depths), counts.sum(axis=1)
-        if is_worth_a_level(task, rows[task.limits.may_split(counts, depths) & ~is_taken]):
+        is_kept = task.limits.may_split(counts, depths) & ~is_taken
+        if is_worth_a_level(task.shard, rows[is_kept].sum()):
             return is_taken
         return np.asarray(is_taken | (rows <= handoff.round_rows))
 

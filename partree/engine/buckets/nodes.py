@@ -24,7 +24,7 @@ from partree.tree.splits import expand_runs
 Ints = NDArray[np.int32]
 Places = NDArray[np.int64]
 SlotsOfPiece = Callable[[Piece], Ints]  # each of a piece's rows' open node, or -1
-Loaded = tuple[Records, Runs, list[NDArray[Any]]]  # a piece, with some of its columns
+Loaded = tuple[Records, Runs, dict[int, NDArray[Any]]]  # a piece, with some of its columns
 
 _FIELDS_AT_ONCE = 256
 _LEAST_OPEN_SHARE = 0.75  # of the records that are written to disk

@@ -90,15 +90,11 @@ class CodedTable:
         step = self.workers.count
         return (range(start, start + step) for start in range(0, len(self.pieces), step))
 
-    def columns_of(self, piece: int, wanted: list[int]) -> list[NDArray[Any]]:
-        """The columns and then the labels. Those that are not wanted are left empty, and unread."""
-        columns = self.shard.no_rows.arrays[: LABELS + 1]
-        for place in wanted:
-            columns[-1 if place == LABELS else place] = self.pieces[piece].column(place)
-        return columns
+    def columns_of(self, piece: int, wanted: list[int]) -> dict[int, NDArray[Any]]:
+        return {column: self.pieces[piece].column(column) for column in wanted}
 
-    def _coded(self, columns: list[NDArray[Any]]) -> tuple[Records, NDArray[np.uint8]]:
-        labels = columns[-1]
+    def _coded(self, columns: dict[int, NDArray[Any]]) -> tuple[Records, NDArray[np.uint8]]:
+        labels = columns.pop(LABELS)
         records = np.empty((len(labels), record_fields(len(self.coding.columns))), np.uint16)
         is_mixed = np.zeros((self.n_numeric, SEGMENTS), np.uint8)
         values, ints = np.empty(ROWS_AT_ONCE), np.empty((3, ROWS_AT_ONCE), np.int32)

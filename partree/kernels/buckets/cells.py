@@ -3,7 +3,7 @@
 numba has no list of arrays of mixed dtypes, and a copy into one matrix would double the memory.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,10 +27,13 @@ class Cells(NamedTuple):
     kinds: Offsets
 
 
-def cells_of(columns: Sequence[NDArray[Any]]) -> Cells:
-    assert all(column.flags.c_contiguous for column in columns)
-    facts = [(column.ctypes.data, len(column), _KINDS.index(column.dtype)) for column in columns]
-    return Cells(*np.array(facts, np.int64).T.copy())
+def cells_of(columns: Mapping[int, NDArray[Any]]) -> Cells:
+    """By the columns' numbers. One that is not given has no cells."""
+    facts = np.zeros((3, max(columns, default=0) + 1), np.int64)
+    for number, column in columns.items():
+        assert column.flags.c_contiguous
+        facts[:, number] = column.ctypes.data, len(column), _KINDS.index(column.dtype)
+    return Cells(*facts)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
