@@ -73,6 +73,7 @@ class Loaded(NamedTuple):
 class Unpruned(NamedTuple):
     tree: Tree
     schema: Schema
+    choices: dict[str, Any]  # that the algorithm made
 
 
 def train_on(
@@ -204,4 +205,4 @@ def fit_or_serve(
             model._state = State(header, grown.state).encode()
         if model.nodes == 1 < len(grown.tree) and options.prune != "none":
             warn("pruning left a single leaf. To keep the tree as it was grown, pass --prune none")
-    return model, Unpruned(grown.tree, grown.schema)
+    return model, Unpruned(grown.tree, grown.schema, grown.choices or {})

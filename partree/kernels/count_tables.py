@@ -134,7 +134,7 @@ def _sum_sparse(inbox: Inbox, room: SubsetRoom) -> int:
         start = inbox.cursors[sender] + 1
         inbox.cursors[sender] = start + inbox.words[start - 1]
         for cell in inbox.words[start : inbox.cursors[sender]]:
-            code = np.int64(np.uint32(cell) // np.uint32(classes))  # a narrow division is faster
+            code = int(np.int64(np.uint32(cell) // np.uint32(classes)))  # 32 bits divide faster
             label = cell - code * classes
             # `order` holds stale places, which `codes` confirms or not: nothing needs clearing.
             place = room.order[code]

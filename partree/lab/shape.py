@@ -7,10 +7,9 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from partree.api.training import Unpruned
 from partree.comm.communicator import Communicator
-from partree.data.schema import Schema
 from partree.data.shard import Shard
-from partree.engine.lists.counted_columns import find_counted
 from partree.engine.subtrees.handoff import Handoff
 from partree.engine.task import Limits
 from partree.lab.amounts import Count, PositiveCount, Share, Total
@@ -30,7 +29,7 @@ class ColumnShape(msgspec.Struct, frozen=True, omit_defaults=True):
     has_missing: bool = False
     # Each long run's start and length, as shares of the list.
     ties: list[tuple[Share, Annotated[float, Meta(ge=1e-4, le=1)]]] = []
-    counted_values: Count = 0  # if `auto` counts the column in place of listing it
+    counted_values: Count = 0  # only in stored shapes of `auto` that have no `counting`
 
 
 class LevelShape(msgspec.Struct, frozen=True):
@@ -59,6 +58,26 @@ class SubtreeShape(msgspec.Struct, frozen=True):
     subset_codes: Count
 
 
+class RoundShape(msgspec.Struct, frozen=True):
+    """One round of `auto`'s refining."""
+
+    live_buckets: Total
+    sorted_cells: Total
+    parted_buckets: Total
+    slots: Total  # of their parts
+
+
+class TablesShape(msgspec.Struct, frozen=True):
+    slots: Total  # in all the count tables of one level
+    rounds: list[RoundShape]
+
+
+class CountingShape(msgspec.Struct, frozen=True):
+    """How much `auto` counted and refined. It depends on the values, so the tree cannot tell."""
+
+    levels: list[TablesShape]
+
+
 class Shape(msgspec.Struct, frozen=True):
     rows: PositiveCount
     classes: PositiveCount
@@ -67,6 +86,7 @@ class Shape(msgspec.Struct, frozen=True):
     bins: Count = 0
     layout: Layout | None = None
     subtrees: SubtreeShape | None = None
+    counting: CountingShape | None = None
 
     @property
     def entries(self) -> float:
@@ -95,10 +115,9 @@ class Shape(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, rows=rows, levels=levels, subtrees=subtrees)
 
 
-def find_shape(
-    shard: Shard, schema: Schema, grown: Tree, options: Options, comm: Communicator
-) -> Shape:
+def find_shape(shard: Shard, result: Unpruned, options: Options, comm: Communicator) -> Shape:
     """Collective. Only rank 0 learns the ties."""
+    grown, schema, choices = result
     share = _SAMPLED_ROWS / shard.total_rows
     sampled = np.flatnonzero(np.random.default_rng(comm.rank).random(shard.own_rows) < share)
     columns = []
@@ -111,23 +130,20 @@ def find_shape(
             columns.append(ColumnShape(0, False, values.itemsize, bool(has_missing), ties))
     limits = Limits.of(options)
     is_open = limits.may_split(grown.counts, grown.depths)
-    is_later, subtrees = np.zeros(len(grown), bool), None
+    is_later, subtrees, counting = np.zeros(len(grown), bool), None, None
     if options.algorithm == "auto":
-        counted = find_counted(shard, comm)
-        for index, count in zip(
-            counted.columns, np.diff(counted.first_slots).tolist(), strict=True
-        ):
-            columns[index] = msgspec.structs.replace(columns[index], counted_values=count)
-        # A one-rank run's shape serves to model more ranks.
-        handoff = Handoff.for_job(limits, shard, counted, max(comm.size, 2))
+        counting = msgspec.convert(choices, CountingShape)
+        handoff = Handoff(limits, tuple(choices["largest_subtrees"]))
         is_later = handoff.takes(grown.counts, grown.depths)
+        is_later |= is_open & (grown.depths >= len(counting.levels))
         for nodes in grown.levels:
             is_later[nodes] |= is_later[grown.parent[nodes]]
         subtrees = _subtrees(grown, is_later, is_open)
     shared = [_level(grown, np.r_[nodes], is_open, is_later) for nodes in grown.levels]
     shared = [level for level in shared if level.nodes]
     bins = options.bins or 0
-    return Shape(shard.total_rows, shard.n_classes, columns, shared, bins, options.layout, subtrees)
+    sizes = (shard.total_rows, shard.n_classes)
+    return Shape(*sizes, columns, shared, bins, options.layout, subtrees, counting)
 
 
 def _subtrees(tree: Tree, is_later: Mask, is_open: Mask) -> SubtreeShape | None:

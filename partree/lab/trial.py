@@ -39,7 +39,7 @@ def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
             rank["peak_memory_bytes"] = earlier["peak_memory_bytes"]  # as a lone fit has it
     shape = None
     if has_formula(trial.options) and not loaded.shard.store.on_disk:
-        shape = find_shape(loaded.shard, grown.schema, grown.tree, trial.options, comm)
+        shape = find_shape(loaded.shard, grown, trial.options, comm)
     return report | {"mpi": comm.library, "hosts": hosts, "shape": shape}
 
 

@@ -28,7 +28,7 @@ def test_the_formulas_predict_each_phase_and_level(world, algorithm, kind, layou
     )
     loaded = prepare(comm, data, options, Progress())
     model, grown = fit(comm, loaded, Progress())
-    shape = find_shape(loaded.shard, grown.schema, grown.tree, loaded.options, comm)
+    shape = find_shape(loaded.shard, grown, loaded.options, comm)
     if world.rank == 0:
         costs, metered = predict(algorithm, shape, world.size), model.report["communication"]
         slack = {"rel": 0.05, "abs": metered["bytes"] / 200}

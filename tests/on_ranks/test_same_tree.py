@@ -1,11 +1,12 @@
+from contextlib import nullcontext
 from itertools import count, product
 
 import numpy as np
 import pytest
 
 import partree
-from partree.engine.subtrees.handoff import Handoff
 from tests import oracle, tables
+from tests.buckets import with_buckets
 from tests.tables import ALGORITHMS, take
 
 pytestmark = [pytest.mark.mpi, pytest.mark.filterwarnings("ignore::partree.PartreeWarning")]
@@ -33,7 +34,8 @@ def check(table, world, seed=None, **options):
     # Every message is slow when ranks share cores, so past three each case takes one layout.
     layouts = ["rows", "columns"]
     layouts = layouts if world.size <= 3 else [layouts[next(TURNS) % 2]]
-    for algorithm, layout in [("rainforest", None), ("boat", None), *product(ALGORITHMS, layouts)]:
+    with_no_lists = product(["auto", "rainforest", "boat"], [None])
+    for algorithm, layout in [*with_no_lists, *product(ALGORITHMS[1:], layouts)]:
         model = partree.train(
             share, "class", comm=world, algorithm=algorithm, layout=layout, **options
         )
@@ -42,14 +44,13 @@ def check(table, world, seed=None, **options):
 
 
 @pytest.fixture(autouse=True)
-def _share_small_nodes(monkeypatch):
+def _count_small_nodes(request):
     """Or auto would leave these small tables whole to one rank."""
-    handoff = classmethod(lambda cls, limits, shard, *_: cls(limits, shard.total_rows // 16, 0))
-    monkeypatch.setattr(Handoff, "for_job", handoff)
+    with nullcontext() if "own_choices" in request.node.name else with_buckets(16):
+        yield
 
 
-def test_auto_with_its_own_choices(world, monkeypatch):
-    monkeypatch.undo()
+def test_auto_with_its_own_choices(world):
     for rows, has_shared_levels in ((500, False), (30_000, True)):
         table = tables.large_mixed(rows)
         model = partree.train(own_rows(table, world, 3), "class", comm=world, prune="none")
@@ -57,7 +58,7 @@ def test_auto_with_its_own_choices(world, monkeypatch):
         choices = model.report["choices"]
         assert choices["subtrees"] > 0
         assert (0 < choices["shared_levels"] < model.depth) == has_shared_levels
-        assert {"few", "ages", "word"} <= set(choices["counted_columns"]) < set(table) - {"wide"}
+        assert bool(choices["counted_columns"]) == has_shared_levels
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -15,7 +15,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 RECORDED = json.loads((Path(__file__).parent / "v1" / "hashes.json").read_text())
 
 
-
 def of_auto(seeds):
     return [seed for seed in seeds if case(seed)[1]["algorithm"] == "auto"]
 

@@ -15,9 +15,9 @@ from partree.engine.subtrees.handoff import Handoff, rows_of_a_rank
 from partree.engine.task import Task
 from partree.options import MAX_ROWS
 
-_LEVELS_LEFT = np.arange(1, 17)  # the last stands for any more
-_DEPTH_FACTORS = _LEVELS_LEFT << (_LEVELS_LEFT - 4).clip(0) // 2  # 1, 2, 3, 4, 5, 12, ... 1024
-_LISTED_ROWS = 16  # for each class, times the factor for the levels left
+_LEVELS_LEFT = np.arange(1, 19)  # the last stands for any more
+_DEPTH_FACTORS = _LEVELS_LEFT << (_LEVELS_LEFT - 4).clip(0) // 2  # 1, 2, 3, 4, 5, 12, ... 2304
+_LISTED_ROWS = 16  # times factors for the classes and for the levels left
 _SENT_ROWS = 128  # for each class, level left and other rank: about the bytes of the tables
 _ROWS_PER_TABLE_CELL = 1  # a node's cells must outnumber its table's counts
 _LEAST_LEVELS_IN_MEMORY = 3  # fewer passes over the disk cost less than bringing the rows in
@@ -29,7 +29,8 @@ def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
     shard, peers = task.shard, task.comm.size - 1
     classes, columns = shard.n_classes, len(shard.schema.columns)
     table_rows = _ROWS_PER_TABLE_CELL * least_slots * classes // columns
-    node_rows = np.maximum(_LISTED_ROWS * classes * _DEPTH_FACTORS, table_rows)
+    class_factor = round(classes * (classes / 2) ** 0.5)  # bounds are looser with more classes
+    node_rows = np.maximum(_LISTED_ROWS * class_factor * _DEPTH_FACTORS, table_rows)
     node_rows = node_rows.clip(max=rows_that_lists_fit(shard))
     if not (peers or shard.store.on_disk):
         return Handoff(task.limits, tuple(node_rows.tolist()))

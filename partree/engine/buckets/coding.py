@@ -18,12 +18,16 @@ _EVEN_STEPS = 80  # in an even column, any two such steps of the sample span ove
 _MOST_TABLED_CELLS = 2048  # categories x classes. Every node would pay for a larger table
 
 
+def is_tabled(categories: int, classes: int) -> bool:
+    return categories * classes <= _MOST_TABLED_CELLS
+
+
 def tabled_categories(shard: Shard) -> list[int]:
     """The categorical columns that have slots in every node's table."""
     return [
         index
         for index, column in enumerate(shard.schema.columns)
-        if column.is_categorical and column.n_codes * shard.n_classes <= _MOST_TABLED_CELLS
+        if column.is_categorical and is_tabled(column.n_codes, shard.n_classes)
     ]
 
 

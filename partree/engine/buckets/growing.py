@@ -17,6 +17,7 @@ from partree.engine.loop import grow
 from partree.engine.routing import router
 from partree.engine.subtrees.builder import Progress, grow_by_lists
 from partree.engine.subtrees.finishing import Finisher
+from partree.engine.subtrees.handoff import Handoff
 from partree.engine.task import Task
 from partree.storage.store import Store
 from partree.tree.grafting import Forest, Places, subtrees_below
@@ -33,7 +34,7 @@ def grow_by_counts(task: Task) -> tuple[Tree, dict[str, Any]]:
     tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.round_rows)
     leaves = np.setdiff1d(task.limits.unfinished(tree), handoff.leaves_of(tree))
     if not len(leaves):
-        return tree, _choices(None, [], finisher)
+        return tree, _choices(None, [], handoff, finisher)
     with task.comm.meter.phase("setup"):
         table = _coded_table(task)
     return _grow_levels(task, table, tree, leaves, _slots_of_rows(task, tree, leaves), finisher)
@@ -93,10 +94,12 @@ def _grow_levels(
     work, routed = levels.work, levels.records.rows_left_for_later()
     del levels  # its records make room for the subtrees'
     tree = finisher.finish(tree, leaves, handoff.round_rows, routed)
-    return tree, _choices(table, work, finisher)
+    return tree, _choices(table, work, handoff, finisher)
 
 
-def _choices(table: CodedTable | None, work: list[LevelWork], finisher: Finisher) -> dict[str, Any]:
+def _choices(
+    table: CodedTable | None, work: list[LevelWork], handoff: Handoff, finisher: Finisher
+) -> dict[str, Any]:
     """For the run report."""
     names = [table.shard.schema.columns[i].name for i in table.coding.columns] if table else []
     return {
@@ -104,6 +107,7 @@ def _choices(table: CodedTable | None, work: list[LevelWork], finisher: Finisher
         "layout": "rows",
         "shared_levels": len(work),
         "levels": msgspec.json.decode(msgspec.json.encode(work)),
+        "largest_subtrees": list(handoff.node_rows),
         **finisher.choices,
     }
 

@@ -27,7 +27,7 @@ Places = NDArray[np.int64]
 
 PART_BITS = 5  # a large bucket has at most 2^5 parts
 MOST_SORTED_ROWS = 8192  # in a bucket, on one rank
-_CELL_BYTES = 16  # of a pulled cell, as it is held and sent
+CELL_BYTES = 16  # of a pulled cell, as it is held and sent
 _LABEL_MASK = (1 << LABEL_BITS) - 1
 
 # What every rank is told of a live bucket. The place is that of its column, among the coded ones.
@@ -56,7 +56,7 @@ def refine(
         first_own = int(live["node"].searchsorted(search.own.start))
         is_large = live["rows"] > most_rows
         small_rows = np.where(is_large, 0, live["rows"])
-        batch_of = np.cumsum(small_rows) // store.room_for(3 * _CELL_BYTES)
+        batch_of = np.cumsum(small_rows) // store.room_for(3 * CELL_BYTES)
         for batch in np.unique(batch_of[~is_large]):
             chosen = ~is_large & (batch_of == batch)
             buckets = _take(own, chosen[first_own:][: len(own.node)])
@@ -76,7 +76,7 @@ def _most_sorted_rows(search: TableSearch) -> int:
     if search.comm.size == 1:
         return MOST_SORTED_ROWS
     table_bytes = 4 * search.totals.shape[1] << PART_BITS
-    return min(4 * table_bytes * search.comm.size // _CELL_BYTES, MOST_SORTED_ROWS)
+    return min(4 * table_bytes * search.comm.size // CELL_BYTES, MOST_SORTED_ROWS)
 
 
 def _take(buckets: Buckets, chosen: NDArray[np.bool_] | slice) -> Buckets:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
+from partree.lab.costs.auto import auto_costs
 from partree.lab.costs.collectives import Collectives, Cost
 from partree.lab.costs.lists import Lists
 from partree.lab.shape import Shape
 from partree.options import Options
 from partree.pruning.methods import closes_early
-from partree.strategies.auto import choose_layout, sends_bits
 
 
 def has_formula(options: Options) -> bool:
@@ -71,31 +71,6 @@ def _scalparc(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
         yield Cost("lookup", depth, *lists.in_rounds(8 * asked, lists.rounds, trips=2))
 
 
-def _auto(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
-    listed = [index for index, column in enumerate(shape.columns) if not column.counted_values]
-    layout = shape.layout or choose_layout(len(listed), mpi.ranks, shape.rows, shape.classes)
-    lists = Lists(shape, mpi, layout, listed)
-    values = sum(8 * each.counted_values for each in shape.columns if not each.n_codes)
-    yield Cost("setup", None, *mpi.allgather(values * mpi.ranks))
-    if shape.levels:
-        yield from lists.dealing(with_labels=True)
-        yield from lists.finding(shares_scans=True)
-    cells = shape.classes * sum(column.counted_values for column in shape.columns)
-    for depth, level in enumerate(shape.levels):
-        yield Cost("find", depth, *mpi.alltoall_of_known_sizes(4 * cells * level.nodes * mpi.peers))
-        if sends_bits(level.smaller_rows, shape.rows) and level.going_on_rows:
-            yield Cost("apply", depth, *mpi.allreduce(shape.rows / 8))
-        elif level.going_on_rows:
-            yield Cost("apply", depth, *mpi.allgather(4 * level.smaller_rows))
-    if subtrees := shape.subtrees:
-        row_bytes = 8 + sum(column.value_bytes for column in shape.columns)
-        moved = row_bytes * subtrees.rows * mpi.remote
-        yield Cost("subtrees", None, *mpi.alltoall(moved, len(shape.columns) + 2))
-        by_node = [size * subtrees.nodes for size in (4, 8, 4, 4, 4 * shape.classes)]
-        for joined in (8 * mpi.ranks, 8 * mpi.ranks, *by_node, 12 * subtrees.subset_codes):
-            yield Cost("subtrees", None, *mpi.allgather(joined))
-
-
 def _id3(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
     """A bound: every table dense, and every bisection as long as it can be."""
     binned = [column.n_codes for column in shape.columns if column.is_binned]
@@ -118,7 +93,7 @@ def _id3(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
 _BISECTION_ROUNDS = 2 * 64 + 4
 BOUNDS = {"id3"}  # whose formulas give the most that can be sent
 FORMULAS: dict[str, Callable[[Shape, Collectives], Iterator[Cost]]] = {
-    "auto": _auto,
+    "auto": auto_costs,
     "sliq-r": _sliq_r,
     "sliq-d": _sliq_d,
     "sprint": _sprint,
