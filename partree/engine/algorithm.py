@@ -21,6 +21,7 @@ LIST_KERNELS = ("count_tables", "cuts", "sections", "probe", "sorting", "dealing
 COUNTING_KERNELS = (
     "depth_first", "buckets.search", "buckets.settling", "buckets.categories", "count_tables",
     "buckets.records", "buckets.coding", "buckets.best_cuts", "sorting", "coding", "dealing",
+    "routing",
 )  # fmt: skip
 
 

@@ -30,6 +30,7 @@ def _unused_kernels(shard: Shard) -> list[str]:
     tabled, schema = len(tabled_categories(shard)), shard.schema
     is_needed = {
         "dealing": not is_alone,
+        "routing": not is_alone,
         "buckets.categories": is_counted and tabled > 0,
         "count_tables": is_counted and tabled < sum(c.is_categorical for c in schema.columns),
     }

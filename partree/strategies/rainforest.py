@@ -35,7 +35,7 @@ from partree.engine.lists.split_lists import group_by_slot
 from partree.engine.loop import grow
 from partree.engine.routing import Router, routed, router
 from partree.engine.subtrees.finishing import Finisher
-from partree.engine.subtrees.handoff import Handoff, rows_of_a_rank
+from partree.engine.subtrees.handoff import Handoff, rows_of_a_worker
 from partree.engine.task import Grown, Task
 from partree.kernels.counted import Counted, count_rows
 from partree.options import MAX_ROWS
@@ -145,7 +145,7 @@ def grow_rainforest(task: Task) -> Grown:
     handoff = Handoff(limits, (min(_PAPERS_FAMILY, shard.total_rows // 8),))
     if shard.store.on_disk:
         fit = rows_that_fit(shard)
-        handoff = Handoff(limits, (min(fit, rows_of_a_rank(shard)),), fit)
+        handoff = Handoff(limits, (min(fit, rows_of_a_worker(shard, task.comm.size)),), fit)
     if task.needs_every_level:
         handoff = Handoff(limits, (0,))
     leaves = np.setdiff1d(limits.unfinished(tree), handoff.leaves_of(tree))
@@ -160,6 +160,4 @@ def grow_rainforest(task: Task) -> Grown:
     return Grown(tree, shard.schema, choices | finisher.choices)
 
 
-ALGORITHM = Algorithm(
-    grow_rainforest, BINARY, (*COUNTING_KERNELS, *LIST_KERNELS, "counted", "routing")
-)
+ALGORITHM = Algorithm(grow_rainforest, BINARY, (*COUNTING_KERNELS, *LIST_KERNELS, "counted"))

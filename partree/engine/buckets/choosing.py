@@ -11,7 +11,7 @@ from partree.comm.communicator import Sizes
 from partree.data.shard import Shard
 from partree.engine.buckets.table import record_fields
 from partree.engine.subtrees.builder import rows_that_lists_fit
-from partree.engine.subtrees.handoff import Handoff, rows_of_a_rank
+from partree.engine.subtrees.handoff import Handoff, rows_of_a_worker
 from partree.engine.task import Task
 from partree.options import MAX_ROWS
 
@@ -31,14 +31,16 @@ def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
     table_rows = _ROWS_PER_TABLE_CELL * least_slots * classes // columns
     class_factor = round(classes * (classes / 2) ** 0.5)  # bounds are looser with more classes
     node_rows = np.maximum(_LISTED_ROWS * class_factor * _DEPTH_FACTORS, table_rows)
-    node_rows = node_rows.clip(max=rows_that_lists_fit(shard))
+    # Ranks may differ in their threads, and must agree here, so only a lone rank counts them.
+    shared_rows = rows_of_a_worker(shard, task.comm.size if peers else task.workers.count)
+    node_rows = node_rows.clip(max=min(rows_that_lists_fit(shard), shared_rows))
     if not (peers or shard.store.on_disk):
         return Handoff(task.limits, tuple(node_rows.tolist()))
     round_rows = rows_that_fit(shard)
     moved_rows = peers * np.maximum(_SENT_ROWS * classes * _LEVELS_LEFT.clip(max=8), table_rows)
     if shard.store.on_disk:
         moved_rows[_LEVELS_LEFT >= _LEAST_LEVELS_IN_MEMORY] = round_rows
-    moved_rows = moved_rows.clip(max=min(round_rows, rows_of_a_rank(shard)))
+    moved_rows = moved_rows.clip(max=min(round_rows, rows_of_a_worker(shard, task.comm.size)))
     return Handoff(task.limits, tuple(np.maximum(node_rows, moved_rows).tolist()), round_rows)
 
 

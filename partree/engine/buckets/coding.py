@@ -81,7 +81,8 @@ def _edges_of(sample: Floats) -> Floats:
         # No value may weigh more than one segment, or the segments that it spans would be lost.
         weights = np.minimum(counts, -(-len(sample) // room)).cumsum()
         values = values[np.diff(weights * (room - 1) // weights[-1], prepend=-1) > 0]
-    return np.union1d(values, np.nextafter(heavy, -np.inf))
+    with np.errstate(over="ignore"):
+        return np.union1d(values, np.nextafter(heavy, -np.inf))
 
 
 def _coding_of(columns: list[int], found: Floats) -> Coding:

@@ -97,7 +97,8 @@ class Planner:
         # A bucket of one value needs no refining, so it is worth neither parting nor merging.
         self.is_exact = ~np.isnan(table.values).any(axis=1)
         lower, upper = table.coding.edges[:, :-1], table.coding.edges[:, 1:]
-        has_heavy_value = ((lower < upper) & (np.nextafter(lower, upper) == upper)).any(axis=1)
+        with np.errstate(over="ignore"):
+            has_heavy_value = ((lower < upper) & (np.nextafter(lower, upper) == upper)).any(axis=1)
         self._least_shift = np.where(self.is_exact, SEGMENT_BITS, 0)
         is_small = segments * self._classes <= _MOST_FIXED_CELLS
         self._most_shift = np.where(

@@ -28,6 +28,6 @@ class Handoff(NamedTuple):
         return np.flatnonzero(tree.is_leaf & self.takes(tree.counts, tree.depths))
 
 
-def rows_of_a_rank(shard: Shard) -> int:
-    """The most rows in a subtree that still let the ranks share the work evenly."""
-    return shard.total_rows // (2 * len(shard.first_rows) - 3)
+def rows_of_a_worker(shard: Shard, workers: int) -> int:
+    """The most rows in a subtree that still let so many ranks, or threads, share work evenly."""
+    return shard.total_rows // (2 * workers - 1)

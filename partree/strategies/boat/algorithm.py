@@ -61,7 +61,7 @@ def rebuild(top: Tree, task: Task) -> Grown:
 ALGORITHM = Algorithm(
     grow_boat,
     BINARY,
-    (*COUNTING_KERNELS, *LIST_KERNELS, "counted", "routing", "boat"),
+    (*COUNTING_KERNELS, *LIST_KERNELS, "counted", "boat"),
     counts_values=False,
     keeps_state=True,
 )
