@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -22,7 +22,18 @@ class Workers:
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """The results, in order. If the caller stops early, work that has not begun is dropped."""
-        return self._pool.map(work, items) if self._pool else map(work, items)
+        if self._pool is None:
+            return map(work, items)
+        listed = list(items)
+        if len(listed) > self.count:
+            return self._pool.map(work, listed)
+        # The caller takes the first, since waking a thread can take as long as a small item.
+        others = [self._pool.submit(work, item) for item in listed[1:]]
+        try:
+            first = list(map(work, listed[:1]))
+        finally:
+            wait(others)
+        return iter(first + [each.result() for each in others])
 
     def stream(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """As `map`, but it takes only as many items ahead as keep the threads busy."""

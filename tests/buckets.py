@@ -6,6 +6,11 @@ from unittest import mock
 from partree.engine.buckets import choosing, coding, plans, refining
 
 
+def counting_tables_of_middle_size():
+    """A lone rank starts to count where several would, and all else is as it ships."""
+    return mock.patch.object(choosing, "_LEAST_CELLS_TO_CODE", choosing._LEAST_CELLS_A_LEVEL)
+
+
 @contextmanager
 def with_buckets(count):
     """Every node is counted, in about `count` buckets that are refined in as many parts."""
@@ -18,6 +23,7 @@ def with_buckets(count):
         (choosing, "_SENT_ROWS", 0),
         (choosing, "_ROWS_PER_TABLE_CELL", 0),
         (choosing, "_LEAST_CELLS_A_LEVEL", 1),
+        (choosing, "_LEAST_CELLS_TO_CODE", 1),
     ]
     with ExitStack() as stack:
         for setting in settings:

@@ -24,7 +24,7 @@ QUICK = {
     8: ["communicator", "costs"],
 }
 THOROUGH = {
-    1: ["combinations"],
+    1: ["combinations", "hashes"],
     3: sorted(set(EVERY_FILE) - set(QUICK[3])),
     5: sorted(set(EVERY_FILE) - {*QUICK[5], "combinations"}),
     8: sorted(set(EVERY_FILE) - {*QUICK[8], "combinations"}),

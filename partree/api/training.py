@@ -107,7 +107,7 @@ def prepare(
         files = describe_files(data, comm) if options.keep_state else []
         algorithm, store = algorithm_for(options), _open_store(options, comm)
         shard = load_shard(data, options, comm, store, algorithm.memory)
-        grains = find_grains(shard, bool(options.bins), comm)
+        grains = find_grains(shard, bool(options.bins), comm, workers)
         shard = replace(shard, schema=with_grains(shard.schema, grains))
         class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names
         attribute_costs(options, shard.schema)

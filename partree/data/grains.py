@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.schema import MOST_DECIMALS, Grain, Schema, match_names
 from partree.data.shard import Shard
+from partree.threads import Workers
 
 _NO_GRAIN = MOST_DECIMALS + 1
 _FIRST_ROWS = 64  # enough to give up on a continuous column
-_ROWS_AT_ONCE = 2**15  # which stay in the processor's cache
+_ROWS_AT_ONCE = 2**17  # which stay in the processor's cache
 _BYTES_A_ROW = 32  # of a value and its rounded copies
 
 
-def find_grains(shard: Shard, is_binned: bool, comm: Communicator) -> dict[str, Grain]:
+def find_grains(
+    shard: Shard, is_binned: bool, comm: Communicator, workers: Workers
+) -> dict[str, Grain]:
     """Collective, unless `is_binned`. Sites always are, so they send nothing for this.
 
     A bin's edge is a training value and not a midpoint, so only its width can add digits.
@@ -26,7 +29,8 @@ def find_grains(shard: Shard, is_binned: bool, comm: Communicator) -> dict[str, 
     is_narrow = [array.dtype == np.float32 for array in shard.no_rows.columns]
     decimals = np.where(is_narrow, 0, _NO_GRAIN).astype(np.int32)
     if not is_binned:
-        decimals[numeric] = [_measure(shard, place, is_narrow[place]) for place in numeric]
+        each = map if shard.store.on_disk else workers.map  # only this thread may read files
+        decimals[numeric] = list(each(lambda i: _measure(shard, i, is_narrow[i]), numeric))
         decimals = comm.allreduce(decimals, "max")
     return {
         columns[place].name: "float32" if is_narrow[place] else int(decimals[place])

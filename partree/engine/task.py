@@ -20,6 +20,8 @@ from partree.threads import Workers
 from partree.tree.grafting import Places
 from partree.tree.tree import Tree, lone_leaf
 
+_FEW_CLASSES = 8  # for which a vectorised pass each is faster than one `bincount`
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -116,8 +118,14 @@ class Task:
         with self.comm.meter.phase("setup"):
             counts = np.zeros(self.shard.n_classes, np.int32)
             for block in self.shard.blocks:
-                counts += np.bincount(block.read(LABELS), minlength=len(counts))
+                counts += _class_counts(block.read(LABELS), len(counts))
             return lone_leaf(self.comm.allreduce(counts, "sum"))
+
+
+def _class_counts(labels: NDArray[np.int32], classes: int) -> NDArray[np.int64]:
+    if classes > _FEW_CLASSES:
+        return np.bincount(labels, minlength=classes)
+    return np.array([np.count_nonzero(labels == label) for label in range(classes)])
 
 
 class Grown(NamedTuple):

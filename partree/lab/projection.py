@@ -31,9 +31,10 @@ def seconds_per_entry(runs: list[Run], shape: Shape) -> float:
     return statistics.median(busy) / shape.entries
 
 
-def project(runs: list[Run], measured: Shape, latency: float, bandwidth: float) -> list[Modelled]:
-    """`runs` are the repeats of one case. A weak-scaling case keeps its rows per rank."""
-    run, per_entry = runs[0], seconds_per_entry(runs, measured)
+def project(
+    run: Run, measured: Shape, per_entry: float, latency: float, bandwidth: float
+) -> list[Modelled]:
+    """`measured` is the shape of `run`. A weak-scaling case keeps its rows per rank."""
     models = []
     for ranks in (2**power for power in range(MOST_RANKS.bit_length())):
         shape = measured.scaled(ranks / run.ranks if "rows_per_rank" in run.parameters else 1)

@@ -10,7 +10,7 @@ with no messages. On disk, so does any node whose rows fit in memory.
 
 from partree.data.shard import Shard
 from partree.engine.algorithm import BINARY, COUNTING_KERNELS, EITHER_LAYOUT, Algorithm
-from partree.engine.buckets.choosing import bytes_in_memory, is_worth_a_level
+from partree.engine.buckets.choosing import bytes_in_memory, has_all_rows, is_worth_coding
 from partree.engine.buckets.coding import tabled_categories
 from partree.engine.buckets.growing import grow_by_counts
 from partree.engine.task import Grown, Task
@@ -25,8 +25,7 @@ def grow_auto(task: Task) -> Grown:
 
 def _unused_kernels(shard: Shard) -> list[str]:
     """So that a first run compiles no more than it needs."""
-    is_alone = len(shard.first_rows) == 2 and not shard.store.on_disk
-    is_counted = is_worth_a_level(shard, shard.total_rows)
+    is_alone, is_counted = has_all_rows(shard), is_worth_coding(shard, shard.total_rows)
     tabled, schema = len(tabled_categories(shard)), shard.schema
     is_needed = {
         "dealing": not is_alone,

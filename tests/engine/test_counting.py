@@ -8,12 +8,18 @@ import pytest
 import partree
 from partree.api import learning
 from partree.engine.buckets import table as coded_table
-from tests.buckets import with_buckets
+from tests.buckets import counting_tables_of_middle_size, with_buckets
 from tests.budgets import every_checkpoint, on_disk_with_room_for
 from tests.tables import large_mixed, many_categories
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 ROWS = 30_000
+
+
+@pytest.fixture(autouse=True)
+def counted():
+    with counting_tables_of_middle_size():
+        yield
 
 
 def sprints_hash(table, **options):

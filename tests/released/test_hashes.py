@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import partree
-from tests.buckets import with_buckets
+from tests.buckets import counting_tables_of_middle_size, with_buckets
 from tests.budgets import on_disk_with_room_for
 from tests.released.recorded_cases import LARGE, SMALL, case
 
@@ -40,9 +40,15 @@ def test_small_tables_keep_their_hashes_when_they_are_counted(buckets, threads):
 
 
 @pytest.mark.thorough
+def test_large_tables_keep_their_hashes():
+    assert not differing(LARGE)
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("threads", [1, 2])
-def test_large_tables_keep_their_hashes(threads):
-    assert not differing(LARGE, threads=threads)
+def test_large_tables_keep_their_hashes_when_they_are_counted(threads):
+    with counting_tables_of_middle_size():
+        assert not differing(of_auto(LARGE), threads=threads)
 
 
 @pytest.mark.thorough

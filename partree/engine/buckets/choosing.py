@@ -22,6 +22,7 @@ _SENT_ROWS = 128  # for each class, level left and other rank: about the bytes o
 _ROWS_PER_TABLE_CELL = 1  # a node's cells must outnumber its table's counts
 _LEAST_LEVELS_IN_MEMORY = 3  # fewer passes over the disk cost less than bringing the rows in
 _LEAST_CELLS_A_LEVEL = 2**16  # fewer take less time than the level's own calls
+_LEAST_CELLS_TO_CODE = 2**21  # fewer are sorted in less time than the levels' calls take
 
 
 def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
@@ -48,6 +49,17 @@ def rows_that_fit(shard: Shard) -> int:
     """In one round of a rank's subtrees. On disk that may take the whole budget."""
     row_bytes = 2 * shard.row_bytes + counting_bytes(len(shard.schema.columns))
     return min(shard.store.room_for(row_bytes / (4 if shard.store.on_disk else 1)), MAX_ROWS)
+
+
+def has_all_rows(shard: Shard) -> bool:
+    """Whether lists could be made with no row sent, or read from disk."""
+    return len(shard.first_rows) == 2 and not shard.store.on_disk
+
+
+def is_worth_coding(shard: Shard, rows: int) -> bool:
+    """For open nodes that have so many rows in all, before any level has been counted."""
+    least_cells = _LEAST_CELLS_TO_CODE if has_all_rows(shard) else _LEAST_CELLS_A_LEVEL
+    return rows * len(shard.schema.columns) >= least_cells or rows > rows_that_lists_fit(shard)
 
 
 def is_worth_a_level(shard: Shard, rows: int) -> bool:

@@ -10,7 +10,12 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import SLOTS, Rows, Shard
-from partree.engine.buckets.choosing import handoff_for, is_worth_a_level
+from partree.engine.buckets.choosing import (
+    handoff_for,
+    has_all_rows,
+    is_worth_a_level,
+    is_worth_coding,
+)
 from partree.engine.buckets.levels import CountedLevels, LevelWork
 from partree.engine.buckets.table import CodedTable, Piece
 from partree.engine.loop import grow
@@ -29,7 +34,7 @@ Ints = NDArray[np.int32]
 def grow_by_counts(task: Task) -> tuple[Tree, dict[str, Any]]:
     """Collective. The tree, and the choices that were made on the way."""
     tree, finisher, handoff = task.start, _finisher(task), handoff_for(task)
-    if not is_worth_a_level(task.shard, tree.rows[task.limits.unfinished(tree)].sum()):
+    if not is_worth_coding(task.shard, tree.rows[task.limits.unfinished(tree)].sum()):
         handoff = handoff._replace(node_rows=(handoff.round_rows,))
     tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.round_rows)
     leaves = np.setdiff1d(task.limits.unfinished(tree), handoff.leaves_of(tree))
@@ -46,7 +51,7 @@ def grow_in_memory(task: Task, rows: Rows, top: Tree, leaves: Places, progress: 
     shard = Shard(task.shard.schema, store, [], np.array([0, len(rows.labels)]), 0)
     own = replace(task, shard=shard, comm=Communicator(), partial_tree=task.start, subset=None)
     is_large = ~handoff_for(own).takes(top.counts[leaves], top.depths[leaves])
-    if not is_worth_a_level(shard, top.rows[leaves[is_large]].sum()):
+    if not is_worth_coding(shard, top.rows[leaves[is_large]].sum()):
         return grow_by_lists(own, rows, top, leaves, progress)
 
     def slots_among(chosen: NDArray[np.bool_]) -> Ints:
@@ -114,8 +119,7 @@ def _choices(
 
 def _finisher(task: Task) -> Finisher:
     """Rows that must first be moved, to a rank or into memory, may be many enough to count."""
-    has_all_rows = task.comm.size == 1 and not task.shard.store.on_disk
-    return Finisher(task, grow_by_lists if has_all_rows else grow_in_memory)
+    return Finisher(task, grow_by_lists if has_all_rows(task.shard) else grow_in_memory)
 
 
 def _coded_table(task: Task) -> CodedTable:

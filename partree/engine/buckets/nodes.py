@@ -27,6 +27,7 @@ SlotsOfPiece = Callable[[Piece], Ints]  # each of a piece's rows' open node, or 
 Loaded = tuple[Records, Runs, dict[int, NDArray[Any]]]  # a piece, with some of its columns
 
 _FIELDS_AT_ONCE = 256
+_FEW_ROWS = 1 / 32  # of a block, which are quicker to pick out than to mark
 _LEAST_OPEN_SHARE = 0.75  # of the records that are written to disk
 
 
@@ -131,14 +132,19 @@ class NodeRecords:
         return self._keep_each(listed, [column])
 
     def rows_left_for_later(self) -> Iterator[Rows]:
-        """The shard's blocks. Such children are numbered in order, and other rows get -1."""
+        """From each of the shard's blocks. Slots number such children in order; others get -1."""
         pieces, set_aside = self._table.pieces, self._left_for_later
 
         def with_slots(group: range, rows: Rows) -> Rows:
+            parts = [(pieces[i].start, block) for i in group for block in set_aside[i]]
+            none = np.empty(0, np.int32)
+            row_ids = np.concatenate([none, *(start + block.read(0) for start, block in parts)])
+            subtrees = np.concatenate([none, *(block.read(1) for _, block in parts)])
+            if len(row_ids) < _FEW_ROWS * len(rows.labels):
+                columns = [column.take(row_ids) for column in rows.columns]
+                return Rows(columns, rows.labels.take(row_ids), subtrees)
             slots = np.full(len(rows.labels), -1, np.int32)
-            for piece in group:
-                for row_ids, subtrees in (block.read_all() for block in set_aside[piece]):
-                    slots[pieces[piece].start :][row_ids] = subtrees
+            slots[row_ids] = subtrees
             return rows._replace(slots=slots)
 
         return map(with_slots, self._table.groups(), self._table.shard.scan())

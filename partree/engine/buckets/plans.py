@@ -18,8 +18,9 @@ from partree.kernels.buckets.records import Slots
 Ints = NDArray[np.int32]
 Places = NDArray[np.int64]
 
-MOST_BUCKETS = 4096  # of one column in one node
-MOST_SENT_BUCKETS = 512  # on several ranks, where a second count is cheaper than a finer table
+MOST_BUCKETS = 4096
+_BUCKETS_OF_ALL_RANKS = 8192  # each sends its table, so more ranks make a second count the cheaper
+_LEAST_OF_A_RANK = 512
 _BUCKETS_PER_ROOT_ROW = 4
 _MOST_FIXED_CELLS = 2**13  # of a column's table, if even the smallest node is to have them all
 _ROWS_PER_CELL = 4  # at least, of a column's table, so that many classes get fewer buckets
@@ -83,11 +84,16 @@ class Plans:
         return np.asarray(((buckets + low + is_last) << shift) - is_last)
 
 
+def most_buckets(ranks: int) -> int:
+    """Of one column in one node."""
+    return min(MOST_BUCKETS, max(_BUCKETS_OF_ALL_RANKS // ranks, _LEAST_OF_A_RANK))
+
+
 class Planner:
     def __init__(self, table: CodedTable, ranks: int) -> None:
         schema, numeric = table.shard.schema, table.n_numeric
         self._classes = table.shard.n_classes
-        self._most_buckets = MOST_BUCKETS if ranks == 1 else min(MOST_BUCKETS, MOST_SENT_BUCKETS)
+        self._most_buckets = most_buckets(ranks)
         self.n_codes = np.array(
             [schema.columns[index].n_codes for index in table.coding.columns[numeric:]], np.int32
         )

@@ -64,7 +64,7 @@ def refine(
         if not is_large.any():
             return [*rounds, Round(len(live), int(small_rows.sum()), 0, 0)]
         cells = [store.keep(*part) for part in _only(cells, is_large)]
-        parts = _Parts(search, live[is_large], cells)
+        parts = _Parts(search, live[is_large], cells, store)
         rounds.append(Round(len(live), int(small_rows.sum()), int(is_large.sum()), parts.slots))
         live, own = parts.search(_take(own, is_large[first_own:][: len(own.node)]))
         cells = [store.keep(*part) for part in parts.cells_of(live)]
@@ -141,7 +141,9 @@ def _send_to_owners(parts: list[Pulled], first_buckets: Places, search: TableSea
 class _Parts:
     """The parts of large buckets: a window for each. Its methods are collective."""
 
-    def __init__(self, search: TableSearch, large: NDArray[Any], cells: list[Block]) -> None:
+    def __init__(
+        self, search: TableSearch, large: NDArray[Any], cells: list[Block], store: Store
+    ) -> None:
         self._search = search
         self._large = large
         self._cells = cells
@@ -158,13 +160,14 @@ class _Parts:
         self._n_parts = (spans >> self._shift).astype(np.int32) + 1
         self._first_slots = starts_of(self._n_parts + 1)
         self.slots = int(self._first_slots[-1])
+        self._slots = [store.keep(self._slots_of(Pulled(*each.read_all()))) for each in cells]
 
     def search(self, own: Buckets) -> tuple[NDArray[Any], Buckets]:
         """The parts that are live on all ranks, and this rank's run of them."""
         search, classes = self._search, self._search.totals.shape[1]
         counts = np.zeros(self.slots * classes, np.int32)
-        for part in (Pulled(*block.read_all()) for block in self._cells):
-            cells = self._slots_of(part) * classes + (part.tags & _LABEL_MASK)
+        for part, slots in self._with_slots():
+            cells = slots * classes + (part.tags & _LABEL_MASK)
             counts += np.bincount(cells, minlength=len(counts))
         first_buckets = self._large["node"].searchsorted(search.first_nodes)
         tables = search.add_up(counts.reshape(-1, classes), self._first_slots[first_buckets])
@@ -179,13 +182,16 @@ class _Parts:
     def cells_of(self, live: NDArray[Any]) -> Iterator[Pulled]:
         numbers = np.full(self.slots, -1)
         numbers[live["slot"]] = np.arange(len(live))
-        parts = (Pulled(*block.read_all()) for block in self._cells)
-        return (_renumbered(part, numbers[self._slots_of(part)]) for part in parts)
+        return (_renumbered(part, numbers.take(slots)) for part, slots in self._with_slots())
+
+    def _with_slots(self) -> Iterator[tuple[Pulled, Places]]:
+        for cells, slots in zip(self._cells, self._slots, strict=True):
+            yield Pulled(*cells.read_all()), slots.read(0)
 
     def _slots_of(self, part: Pulled) -> Places:
         buckets, keys = part.tags >> LABEL_BITS, _flipped((part.values + 0.0).view(np.int64))
-        parts = (keys - self._least[buckets]).view(np.uint64) >> self._shift[buckets]
-        return np.asarray(self._first_slots[buckets] + parts.view(np.int64))
+        parts = (keys - self._least.take(buckets)).view(np.uint64) >> self._shift.take(buckets)
+        return np.asarray(self._first_slots.take(buckets) + parts.view(np.int64))
 
     def _windows(self, run: slice, own: Buckets) -> Windows:
         n_parts = self._n_parts[run]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from partree.engine.buckets import coding
-from partree.engine.buckets.plans import MOST_SENT_BUCKETS
+from partree.engine.buckets.plans import most_buckets
 from partree.engine.buckets.refining import CELL_BYTES, LIVE
 from partree.kernels.buckets.coding import NUMBER_SEGMENTS
 from partree.kernels.entries import most_keys, packing_for
@@ -34,8 +34,8 @@ def _counting(shape: Shape, counting: CountingShape, mpi: Collectives) -> Iterat
     codes = [column.n_codes for column in shape.columns]
     untabled = [i for i, n_codes in enumerate(codes) if not coding.is_tabled(n_codes, classes)]
     yield from Lists(shape, mpi, "rows", untabled).finding(shares_scans=True)
-    # A lone rank's tables are finer than those that are sent.
-    most_slots = numeric * (MOST_SENT_BUCKETS + 2) + sum(codes)
+    # The shape may be from a run on fewer ranks, whose tables were finer.
+    most_slots = numeric * (most_buckets(mpi.ranks) + 2) + sum(codes)
     for depth, (level, work) in enumerate(zip(shape.levels, counting.levels, strict=False)):
         calls = [_tables(min(work.slots, most_slots * level.nodes), classes, mpi)]
         calls += [mpi.allgather(4 * numeric * level.nodes)] * (numeric > 0)

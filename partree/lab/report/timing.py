@@ -147,13 +147,15 @@ def projection(groups: list[Group], latency: float, bandwidth: float) -> Exhibit
         for name, line in with_formulas(group.within_cores()).items():
             if name in BOUNDS:  # which are no estimate
                 continue
-            models = project(line[0].runs, line[0].shape, latency, bandwidth)
+            per_entry = seconds_per_entry(line[0].runs, line[0].shape)
+            # The shape is from the most ranks, since a lone rank of `auto` may share no level.
+            models = project(line[-1].runs[0], line[-1].shape, per_entry, latency, bandwidth)
             x, y = [float(each.ranks) for each in models], [each.seconds for each in models]
             measured = [float(point.ranks) for point in line], [p.seconds.median for p in line]
             curves += [Curve(name, x, y, "modelled"), Curve(name, *measured, "markers")]
             exhibit.table += [
                 {"case": group.name, "algorithm": name, "ranks": each.ranks}
-                | {"measured_ns_per_entry": 1e9 * seconds_per_entry(line[0].runs, line[0].shape)}
+                | {"measured_ns_per_entry": 1e9 * per_entry}
                 | {"modelled_seconds": each.seconds, "predicted_bytes": round(each.bytes)}
                 | {f"modelled_{k}": v for k, v in each._asdict().items() if k.endswith("seconds")}
                 for each in models
