@@ -7,8 +7,8 @@ from partree.engine.buckets import choosing, coding, plans, refining
 
 
 def counting_tables_of_middle_size():
-    """A lone rank starts to count where several would, and all else is as it ships."""
-    return mock.patch.object(choosing, "_LEAST_CELLS_TO_CODE", choosing._LEAST_CELLS_A_LEVEL)
+    """A lone rank counts a table that it would sort, and all else is as it ships."""
+    return mock.patch.object(choosing, "_LEAST_CELLS_TO_CODE", 10_000)
 
 
 @contextmanager
@@ -23,7 +23,7 @@ def with_buckets(count):
         (choosing, "_SENT_ROWS", 0),
         (choosing, "_ROWS_PER_TABLE_CELL", 0),
         (choosing, "_LEAST_CELLS_A_LEVEL", 1),
-        (choosing, "_LEAST_CELLS_TO_CODE", 1),
+        (choosing, "_LEAST_CELLS_TO_CODE", 0),
     ]
     with ExitStack() as stack:
         for setting in settings:

@@ -61,6 +61,7 @@ class Encoder:
             for array, part in zip(arrays, parts, strict=True):
                 array[start:stop] = part
             stop = start
+            pa.default_memory_pool().release_unused()  # or Arrow keeps the chunk's memory
         return arrays
 
     def _encode(self, chunk: Chunk) -> list[NDArray[Any]]:

@@ -22,7 +22,8 @@ _SENT_ROWS = 128  # for each class, level left and other rank: about the bytes o
 _ROWS_PER_TABLE_CELL = 1  # a node's cells must outnumber its table's counts
 _LEAST_LEVELS_IN_MEMORY = 3  # fewer passes over the disk cost less than bringing the rows in
 _LEAST_CELLS_A_LEVEL = 2**16  # fewer take less time than the level's own calls
-_LEAST_CELLS_TO_CODE = 2**21  # fewer are sorted in less time than the levels' calls take
+_LEAST_CELLS_TO_CODE = 4_000_000  # fewer are sorted in less time than the levels' calls take
+_CATEGORY_WEIGHT = 1 / 8  # of a categorical cell among those, since it needs no sort
 
 
 def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
@@ -58,8 +59,10 @@ def has_all_rows(shard: Shard) -> bool:
 
 def is_worth_coding(shard: Shard, rows: int) -> bool:
     """For open nodes that have so many rows in all, before any level has been counted."""
-    least_cells = _LEAST_CELLS_TO_CODE if has_all_rows(shard) else _LEAST_CELLS_A_LEVEL
-    return rows * len(shard.schema.columns) >= least_cells or rows > rows_that_lists_fit(shard)
+    if not has_all_rows(shard):
+        return is_worth_a_level(shard, rows)
+    columns = sum(_CATEGORY_WEIGHT if each.is_categorical else 1 for each in shard.schema.columns)
+    return rows * columns >= _LEAST_CELLS_TO_CODE or rows > rows_that_lists_fit(shard)
 
 
 def is_worth_a_level(shard: Shard, rows: int) -> bool:
