@@ -77,10 +77,11 @@ def start_up(repeats):
         "Start-up, with a warm cache", ["Command", "Seconds", "Beside", "Seconds", "Ratio"], rows
     )
     print(f"\nA cold cache adds {cold[1]:.0f} s on one rank, and {cold[2]:.0f} s on two.")
-    first_train()
+    for size in (200_000, 1_000_000):  # only the larger is counted, which takes more kernels
+        first_train(size)
 
 
-def first_train(rows=200_000):
+def first_train(rows):
     """Each side starts once with an empty kernel cache, and then again with the cache it left."""
     seconds = {}
     with tempfile.TemporaryDirectory() as name:

@@ -89,8 +89,9 @@ def compare(title, workload, programs, repeats):
     predictors = {}
 
     def measure(name, program):
-        program.prepare(workload.train.rows(0, 2000), workload.depth)()  # imports and compiles
         fit = program.prepare(workload.train, workload.depth)
+        # Imports and compiles. Which kernels partree needs depends on the table's size.
+        (program.prepare(workload.train.rows(0, 2000), workload.depth) if name in PEERS else fit)()
 
         def once():
             seconds, predictors[name] = timed(fit)

@@ -13,25 +13,27 @@ from partree.comm.launcher import run_ranks
 ALGORITHMS = ("auto", "sprint")
 
 
-def seconds_on_ranks(ranks, algorithm, workload, threads=1):
-    """`workload` is a name, or a number of rows of A."""
-    arguments = ["-m", __name__, algorithm, str(workload), str(threads)]
+def seconds_on_ranks(ranks, algorithm, workload, threads=1, peers="together"):
+    """`workload` is a name, or a number of rows of A. Ranks that are "apart" each fit all of it."""
+    arguments = ["-m", __name__, algorithm, str(workload), str(threads), peers]
     ended = run_ranks(ranks, arguments, threads=threads, stdout=subprocess.PIPE)
     ended.check_returncode()
     return float(ended.stdout)
 
 
 def run(repeats, chosen=None, million=1_000_000):
+    """The control is two whole fits at once. It shows how much work a second core adds here."""
     rows = []
     for algorithm in among(ALGORITHMS, chosen):
         cases = [(1, 4 * million), (2, 4 * million), (1, 4 * million, 2)]
-        cases += [(1, million), (1, 10 * million)]
+        cases += [(2, 4 * million, 1, "apart"), (1, million), (1, 10 * million)]
         seconds = medians({case: _measure(algorithm, *case) for case in cases}, repeats)
-        one, two_ranks, two_threads, small, large = seconds.values()
-        ratios = (f"{one / two_ranks:.2f}", f"{one / two_threads:.2f}", f"{large / small:.1f}")
+        one, two_ranks, two_threads, two_fits, small, large = seconds.values()
+        ratios = (one / two_ranks, one / two_threads, 2 * one / two_fits, large / small)
+        ratios = (f"{each:.2f}" for each in ratios)
         rows.append([algorithm, *(f"{each:.3f}" for each in seconds.values()), *ratios])
-    header = ["Algorithm", "4M, 1 rank", "4M, 2 ranks", "4M, 2 threads", "1M", "10M"]
-    header += ["2-rank speed-up", "2-thread speed-up", "10M / 1M"]
+    header = ["Algorithm", "4M, 1 rank", "4M, 2 ranks", "4M, 2 threads", "Two at once", "1M", "10M"]
+    header += ["2-rank speed-up", "2-thread speed-up", "The control's", "10M / 1M"]
     print_table("Workload A: seconds by ranks, threads and rows", header, rows)
 
 
@@ -49,19 +51,20 @@ def against_two_threads(repeats, chosen=None):
     print_table("Seconds on 2 ranks or 2 threads", ["Workload", *measures], rows)
 
 
-def _measure(algorithm, ranks, rows, threads=1):
-    return lambda: seconds_on_ranks(ranks, algorithm, rows, threads)
+def _measure(algorithm, ranks, *how):
+    return lambda: seconds_on_ranks(ranks, algorithm, *how)
 
 
-def _fit_on_this_rank(algorithm, workload, threads):
+def _fit_on_this_rank(algorithm, workload, threads, peers):
     """The first fit loads the kernels. The median of the next three is printed."""
     from mpi4py import MPI
 
     world = MPI.COMM_WORLD
+    comm = MPI.COMM_SELF if peers == "apart" else world
     whole = None if workload.isdigit() else WORKLOADS[workload]().train
-    edges = even_blocks(len(whole.labels) if whole else int(workload), world.size).tolist()
-    table = (whole.rows if whole else agrawal)(*edges[world.rank : world.rank + 2])
-    fit = Partree(algorithm, threads=int(threads)).prepare(table, 12, world)
+    edges = even_blocks(len(whole.labels) if whole else int(workload), comm.size).tolist()
+    table = (whole.rows if whole else agrawal)(*edges[comm.rank : comm.rank + 2])
+    fit = Partree(algorithm, threads=int(threads)).prepare(table, 12, comm)
     times = []
     for _ in range(4):
         world.Barrier()

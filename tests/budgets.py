@@ -21,6 +21,11 @@ def on_disk_with_room_for(items):
         yield
 
 
+def in_memory_with_room_for(size):
+    """The table stays in memory, and every step has this many bytes to work in."""
+    return mock.patch.object(Store, "room_for", lambda _, item: max(int(size / item), 256))
+
+
 def every_checkpoint(table, folder, **options):
     """The model, and on rank 0 each checkpoint that was on offer as it grew."""
     saved = []

@@ -69,6 +69,13 @@ def large_mixed(rows=20_000, classes=3, seed=0):
     return table
 
 
+def with_closed_leaves(seed, rows=4000):
+    """Some rows are of one class for certain, so that their leaves close early."""
+    table = large_mixed(rows, 2 + seed % 2, seed)
+    is_certain = (table["narrow"] > 1.2) | (table["ages"] < 8)
+    return table | {"class": np.where(is_certain, "c00", table["class"])}
+
+
 def by_a_clear_rule(rows, seed=0, has_shifted=False):
     """Any sample shows BOAT the right tree, until the rule shifts."""
     rng = np.random.default_rng(seed)

@@ -131,7 +131,7 @@ def find_shape(shard: Shard, result: Unpruned, options: Options, comm: Communica
     limits = Limits.of(options)
     is_open = limits.may_split(grown.counts, grown.depths)
     is_later, subtrees, counting = np.zeros(len(grown), bool), None, None
-    if options.algorithm == "auto":
+    if options.algorithm == "auto" and "ran_as" not in choices:
         counting = msgspec.convert(choices, CountingShape)
         handoff = Handoff(limits, tuple(choices["largest_subtrees"]))
         is_later = handoff.takes(grown.counts, grown.depths)

@@ -1,6 +1,7 @@
 """Where the data lives and what is sent: one file for each name in `options.AlgorithmName`."""
 
 import importlib
+from dataclasses import replace
 from typing import cast
 
 from partree.engine.algorithm import Algorithm
@@ -19,5 +20,7 @@ def algorithm_for(options: Options) -> Algorithm:
     """The one that grows the tree."""
     named = algorithm_named(options.algorithm)
     if options.prune == "public" and named.counts_values_as:
-        return algorithm_named(named.counts_values_as)
+        stand_in = algorithm_named(named.counts_values_as)
+        choices = {"ran_as": named.counts_values_as}
+        return replace(stand_in, grow=lambda task: stand_in.grow(task)._replace(choices=choices))
     return named

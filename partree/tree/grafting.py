@@ -35,6 +35,12 @@ class Forest(NamedTuple):
             np.concatenate([each.leaves for each in parts]),
         )
 
+    def in_order_of(self, leaves: Places) -> "Forest":
+        """`leaves` are this forest's own, in another order."""
+        roots = np.empty_like(self.roots)
+        roots[np.argsort(leaves)] = self.roots[np.argsort(self.leaves)]
+        return self._replace(roots=roots, leaves=leaves)
+
 
 def subtrees_below(grown: Tree, top: Tree, leaves: Places) -> Forest:
     """What `grown` has in the places of these leaves of `top`, from which it grew."""

@@ -1,5 +1,6 @@
 """What the counting engine does besides growing the right tree."""
 
+from contextlib import nullcontext
 from unittest import mock
 
 import numpy as np
@@ -8,9 +9,9 @@ import pytest
 import partree
 from partree.api import learning
 from partree.engine.buckets import table as coded_table
-from tests.buckets import counting_tables_of_middle_size, with_buckets
-from tests.budgets import every_checkpoint, on_disk_with_room_for
-from tests.tables import large_mixed, many_categories
+from tests.buckets import counting_tables_of_middle_size, with_buckets, with_random_thresholds
+from tests.budgets import every_checkpoint, in_memory_with_room_for, on_disk_with_room_for
+from tests.tables import large_mixed, many_categories, with_closed_leaves
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 ROWS = 30_000
@@ -73,6 +74,39 @@ def test_a_column_of_too_many_categories_for_a_table(threads):
     model = partree.train(table, "class", prune="none", max_depth=5, threads=threads)
     assert set(table) - set(model.report["choices"]["counted_columns"]) == {"code", "class"}
     assert model.hash == sprints_hash(table, prune="none", max_depth=5)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "rainforest", "boat"])
+@pytest.mark.parametrize("place", ["memory", "tight memory", "disk"])
+def test_any_thresholds_give_sprints_tree(algorithm, place):
+    for seed in range(6):
+        table, options = with_closed_leaves(seed), {"prune": "none", "max_depth": 6 + seed % 3}
+        setting = {
+            "memory": nullcontext(),
+            "tight memory": in_memory_with_room_for(40_000),
+            "disk": on_disk_with_room_for(1500),
+        }[place]
+        with with_random_thresholds(seed), setting:
+            own = {"algorithm": algorithm, "threads": 1 + seed % 2}
+            model = partree.train(table, "class", **own, **options)
+        assert model.hash == sprints_hash(table, **options), seed
+
+
+def test_live_buckets_that_outgrow_the_budget_are_pulled_in_batches():
+    """Each row comes once with each class, so no bucket can be ruled out."""
+    values = np.random.default_rng(0).random((3, ROWS))
+    table = {f"x{i}": np.tile(each, 2) for i, each in enumerate(values)}
+    table["class"] = np.arange(2).repeat(ROWS)
+    with in_memory_with_room_for(480_000):
+        model = partree.train(table, "class", prune="none", max_depth=1)
+    pulled = [each["sorted_cells"] for each in model.report["choices"]["levels"][0]["rounds"]]
+    assert max(pulled) < 11_000 < 5 * ROWS < sum(pulled)
+    assert model.hash == sprints_hash(table, prune="none", max_depth=1)
+
+
+def test_under_public_the_report_says_what_ran():
+    model = partree.train(large_mixed(500), "class", prune="public")
+    assert model.report["choices"] == {"ran_as": "sprint"}
 
 
 def test_folds_share_one_coded_table():

@@ -39,3 +39,10 @@ def test_the_formulas_predict_each_phase_and_level(world, algorithm, kind, layou
         for traffic in metered["by_level"]:
             predicted = sum(cost.bytes for cost in costs if cost.level == traffic["level"])
             assert predicted == pytest.approx(traffic["bytes"], **slack), traffic["level"]
+
+
+def test_a_run_under_public_has_a_shape(world):
+    comm, options = adopt(world), Options(target="class", prune="public", max_depth=2)
+    loaded = prepare(comm, Agrawal(Recipe(rows=2000)), options, Progress())
+    shape = find_shape(loaded.shard, fit(comm, loaded, Progress())[1], loaded.options, comm)
+    assert [level.rows for level in shape.levels] == [2000, 2000]

@@ -23,7 +23,7 @@ from partree.engine.routing import router
 from partree.engine.subtrees.builder import Progress, grow_by_lists
 from partree.engine.subtrees.finishing import Finisher
 from partree.engine.subtrees.handoff import Handoff
-from partree.engine.task import Task
+from partree.engine.task import Level, Task
 from partree.storage.store import Store
 from partree.tree.grafting import Forest, Places, subtrees_below
 from partree.tree.tree import Tree
@@ -55,20 +55,24 @@ def grow_in_memory(task: Task, rows: Rows, top: Tree, leaves: Places, progress: 
         return grow_by_lists(own, rows, top, leaves, progress)
 
     def slots_among(chosen: NDArray[np.bool_]) -> Ints:
-        slots = np.where(chosen, np.cumsum(chosen) - 1, -1).astype(np.int32)
-        return slots.take(rows.slots) if len(rows.slots) else slots.repeat(len(rows.labels))
+        # The last is for the slot -1, of a row whose leaf is closed.
+        slots = np.append(np.where(chosen, np.cumsum(chosen) - 1, -1), -1).astype(np.int32)
+        return slots.take(rows.slots) if len(rows.slots) else slots[:1].repeat(len(rows.labels))
 
     small = rows._replace(slots=slots_among(~is_large))
     forests = [grow_by_lists(own, small, top, leaves[~is_large], lambda *_: None)]
     del small
-    large, rows_left = leaves[is_large], [len(rows.labels)]
+    large, rows_left = leaves[is_large], len(rows.labels)
+
+    def on_level(level: Level) -> None:
+        nonlocal rows_left
+        rows_left = level.rows
 
     def on_growth(tree: Callable[[], Tree]) -> None:
-        progress(rows_left[0], lambda: Forest.join([*forests, subtrees_below(tree(), top, large)]))
+        progress(rows_left, lambda: Forest.join([*forests, subtrees_below(tree(), top, large)]))
 
     blocks = [store.keep(*rows._replace(slots=slots_among(is_large)).arrays)]
-    own = replace(own, shard=replace(shard, blocks=blocks), on_growth=on_growth)
-    own = replace(own, on_level=lambda level: rows_left.insert(0, level.rows))
+    own = replace(own, shard=replace(shard, blocks=blocks), on_growth=on_growth, on_level=on_level)
     table = CodedTable(own.shard, own.comm, own.workers)
     tree, _ = _grow_levels(own, table, top, large, lambda p: p.column(SLOTS), _finisher(own))
     return Forest.join([*forests, subtrees_below(tree, top, large)])

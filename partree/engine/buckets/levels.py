@@ -5,6 +5,7 @@ To apply them it sends nothing.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -132,8 +133,7 @@ class CountedLevels:
         self._codes = search.comm.allgather(codes)[0].astype(np.int32)
         slots = found.slot - own.table_starts[found.buckets.node]
         live = tell_live(search, found, found.window % numeric, slots)
-        cells = self.records.pull(self._plans, live) if len(live) else []
-        rounds = refine(search, live, found.buckets, cells, store)
+        rounds = refine(search, live, found.buckets, partial(self.records.pull, self._plans), store)
         search.finish()
         return rounds
 

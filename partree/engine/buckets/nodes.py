@@ -183,11 +183,12 @@ class NodeRecords:
                 kernels.count_records(records.ravel(), width, counted, own_slots, *into)
             return out
 
-        if counting.rows.max(initial=0) * 8 * threads <= counting.rows.sum():
+        is_even = counting.rows.max(initial=0) * 8 * threads <= counting.rows.sum()
+        if is_even or tables.nbytes * (threads - 1) > self._store.room_for(1):
             runs = runs_of_even_work(counting.rows, threads)  # so threads take whole tables
             self._workers.run(lambda run: count(pieces, run, tables), runs)
             return
-        every = range(len(counting.children))
+        every = range(len(counting.children))  # each thread counts its piece into its own copy
         private = [tables, *(np.zeros(tables.shape, np.int32) for _ in pieces[1:])]
         self._workers.run(lambda i: count([pieces[i]], every, private[i]), range(len(pieces)))
         for own in private[1:]:

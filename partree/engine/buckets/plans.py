@@ -1,6 +1,6 @@
 """How each open node's count table is laid out: which codes of each column share a bucket.
 
-With buckets of about sqrt(rows) rows, the slack in a bound is about as large as the noise in a
+In a bucket of somewhat under sqrt(rows) rows, the slack in a bound is less than the noise in a
 score. So few buckets stay live, and the table is still small beside the rows.
 """
 
@@ -94,6 +94,11 @@ class Planner:
         schema, numeric = table.shard.schema, table.n_numeric
         self._classes = table.shard.n_classes
         self._most_buckets = most_buckets(ranks)
+        # Two levels' tables are held at once, with 4 bytes a count.
+        counts_that_fit = table.shard.store.room_for(2 * 4)
+        self._rows_per_cell = max(
+            _ROWS_PER_CELL, table.shard.total_rows * numeric / counts_that_fit
+        )
         self.n_codes = np.array(
             [schema.columns[index].n_codes for index in table.coding.columns[numeric:]], np.int32
         )
@@ -118,7 +123,7 @@ class Planner:
     def plan(self, rows: Places, codes: Ints) -> Plans:
         """`codes` is (nodes, numeric places, 2): the first and last that each node may have."""
         wanted = np.minimum(
-            _BUCKETS_PER_ROOT_ROW * np.sqrt(rows), rows / (_ROWS_PER_CELL * self._classes)
+            _BUCKETS_PER_ROOT_ROW * np.sqrt(rows), rows / (self._rows_per_cell * self._classes)
         ).clip(2, self._most_buckets)
         first, last = codes[..., 0], codes[..., 1]
         shift = np.ceil(np.log2((last - first + 1) / wanted[:, None]))

@@ -8,7 +8,7 @@ The parts are equal runs of the values' sortable bits, between the bucket's leas
 each round takes several bits off that range, and ends at the latest in parts of one value.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -24,10 +24,13 @@ from partree.storage.store import Block, Store
 from partree.threads import runs_of_even_work
 
 Places = NDArray[np.int64]
+Puller = Callable[[NDArray[Any]], list[Block]]  # this rank's `Pulled` cells of some live buckets
 
 PART_BITS = 5  # a large bucket has at most 2^5 parts
 MOST_SORTED_ROWS = 8192  # in a bucket, on one rank
 CELL_BYTES = 16  # of a pulled cell, as it is held and sent
+_CELL_COPIES = 3  # as it is pulled, sent and grouped
+_BYTES_A_PART_COUNT = 16  # while it is counted and searched
 _LABEL_MASK = (1 << LABEL_BITS) - 1
 
 # What every rank is told of a live bucket. The place is that of its column, among the coded ones.
@@ -44,19 +47,37 @@ class Round(msgspec.Struct, frozen=True):
 
 
 def refine(
-    search: TableSearch, live: NDArray[Any], own: Buckets, cells: list[Block], store: Store
+    search: TableSearch, live: NDArray[Any], own: Buckets, pull: Puller, store: Store
 ) -> list[Round]:
     """Collective. `live` has all ranks' buckets, and `own` has this rank's run of them.
 
-    `cells` are blocks of `Pulled`, from this rank's rows.
+    They are refined together, unless so many are live that the budget needs batches.
     """
+    if not len(live):
+        return [Round(0, 0, 0, 0)]
+    cell_bytes = 0 if store.on_disk else _CELL_COPIES * CELL_BYTES
+    table_bytes = _BYTES_A_PART_COUNT * search.totals.shape[1] << PART_BITS
+    rows = live["rows"].astype(np.int64)
+    sizes = cell_bytes * rows + table_bytes * (rows > _most_sorted_rows(search))
+    batch_of, rounds = np.cumsum(sizes) // store.room_for(1), []
+    first_own = int(live["node"].searchsorted(search.own.start))
+    for batch in np.unique(batch_of):
+        chosen = batch_of == batch
+        buckets = _take(own, chosen[first_own:][: len(own.node)])
+        rounds += _refine_batch(search, live[chosen], buckets, pull(live[chosen]), store)
+    return rounds
+
+
+def _refine_batch(
+    search: TableSearch, live: NDArray[Any], own: Buckets, cells: list[Block], store: Store
+) -> list[Round]:
     rounds: list[Round] = []
     most_rows = _most_sorted_rows(search)
     while len(live):
         first_own = int(live["node"].searchsorted(search.own.start))
         is_large = live["rows"] > most_rows
         small_rows = np.where(is_large, 0, live["rows"])
-        batch_of = np.cumsum(small_rows) // store.room_for(3 * CELL_BYTES)
+        batch_of = np.cumsum(small_rows) // store.room_for(_CELL_COPIES * CELL_BYTES)
         for batch in np.unique(batch_of[~is_large]):
             chosen = ~is_large & (batch_of == batch)
             buckets = _take(own, chosen[first_own:][: len(own.node)])

@@ -32,7 +32,7 @@ Ints = NDArray[np.int32]
 Progress = Callable[[int, Callable[[], Forest]], None]
 
 _BATCH_ROWS = 2**15
-_CELLS_A_CALL = 2**26  # Python gets a turn after so many, to show progress and see Ctrl-C
+_CELLS_A_CALL = 2**26  # Python gets a turn after so many, in which a lone thread shows progress
 
 
 class Batch(NamedTuple):

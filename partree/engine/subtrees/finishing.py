@@ -22,7 +22,7 @@ from partree.tree.tree import Tree
 Ints = NDArray[np.int32]
 
 
-# Grows the subtrees of some leaves from their rows, whose slots are places among those leaves.
+# Grows the subtrees of some leaves, in any order. The rows' slots are places among those, or -1.
 SubtreeGrower = Callable[[Task, Rows, Tree, Places, Progress], Forest]
 
 
@@ -53,10 +53,11 @@ class Finisher:
                 own = np.flatnonzero((owners == comm.rank) & (rounds == number))
                 rows_after = int(sizes[(owners == comm.rank) & (rounds > number)].sum())
                 progress = partial(self._progress, top, forests, rows_after)
-                if own[:1].any():
+                if len(own) and own[0] > 0:
                     rows = rows._replace(slots=rows.slots - np.int32(own[0]))
                 with comm.sharing_input_errors():
                     forest = self._grow_subtrees(task, rows, top, leaves[own], progress)
+                forest = forest.in_order_of(leaves[own])
                 del rows  # before the next round's are read
                 node_counts, _ = comm.allgather(np.array([len(forest.counts)]))
                 size = len(top) + sum(len(each.counts) for each in forests) + node_counts.sum()
@@ -104,7 +105,8 @@ def _rounds(sizes: Places, owners: Places, round_rows: int) -> Ints:
     rounds, ends = np.zeros(len(sizes), np.int32), starts_of(sizes)
     start = number = 0
     while start < len(sizes):
-        number *= start > 0 and owners[start] == owners[start - 1]
+        if start > 0 and owners[start] != owners[start - 1]:
+            number = 0
         stop = max(int(ends.searchsorted(ends[start] + round_rows, "right")) - 1, start + 1)
         stop = min(stop, int(owners.searchsorted(owners[start], "right")))
         rounds[start:stop] = number
