@@ -23,7 +23,7 @@ def on_disk_with_room_for(items):
 
 def in_memory_with_room_for(size):
     """The table stays in memory, and every step has this many bytes to work in."""
-    return mock.patch.object(Store, "room_for", lambda _, item: max(int(size / item), 256))
+    return mock.patch.object(Store, "step_bytes", size)
 
 
 def every_checkpoint(table, folder, **options):

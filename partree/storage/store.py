@@ -88,9 +88,14 @@ class Store:
         while self._in_memory:
             self._in_memory.pop().move_to(self._file)
 
+    @property
+    def step_bytes(self) -> float:
+        """The part of the budget that one step may work in."""
+        return self.budget / 4
+
     def room_for(self, item_bytes: float) -> int:
-        """How many items fit the quarter of the budget that one step may work in."""
-        return max(int(self.budget / 4 / item_bytes), _LEAST_ITEMS)
+        """How many items one step may work on."""
+        return max(int(self.step_bytes / item_bytes), _LEAST_ITEMS)
 
     def block_length(self, item_bytes: float) -> int:
         """`item_bytes` counts all that working on an item takes."""

@@ -37,11 +37,11 @@ def test_a_refusal_names_a_size_that_works_and_algorithms_that_do(algorithm):
 
 
 def test_with_no_flag_the_budget_is_what_the_job_has(monkeypatch):
-    table = {"x": np.arange(400_000.0), "class": np.arange(400_000) // 150_000}
+    table = {"x": np.arange(900_000.0), "class": np.arange(900_000) // 350_000}
     assert not partree.train(table, "class").report["io"]["on_disk"]
-    monkeypatch.setattr("partree.storage.budget.cgroup_room", lambda: [20_000_000])
+    monkeypatch.setattr("partree.storage.budget.cgroup_room", lambda: [50_000_000])
     io = partree.train(table, "class").report["io"]
-    assert (io["on_disk"], io["memory"]) == (True, 16_000_000)
+    assert (io["on_disk"], io["memory"]) == (True, 40_000_000)
 
 
 def test_rainforest_reads_the_table_once_for_each_level():

@@ -184,7 +184,7 @@ class NodeRecords:
             return out
 
         is_even = counting.rows.max(initial=0) * 8 * threads <= counting.rows.sum()
-        if is_even or tables.nbytes * (threads - 1) > self._store.room_for(1):
+        if is_even or tables.nbytes * (threads - 1) > self._store.step_bytes:
             runs = runs_of_even_work(counting.rows, threads)  # so threads take whole tables
             self._workers.run(lambda run: count(pieces, run, tables), runs)
             return

@@ -95,7 +95,7 @@ class Planner:
         self._classes = table.shard.n_classes
         self._most_buckets = most_buckets(ranks)
         # Two levels' tables are held at once, with 4 bytes a count.
-        counts_that_fit = table.shard.store.room_for(2 * 4)
+        counts_that_fit = table.shard.store.step_bytes / (2 * 4)
         self._rows_per_cell = max(
             _ROWS_PER_CELL, table.shard.total_rows * numeric / counts_that_fit
         )

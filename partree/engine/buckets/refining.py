@@ -59,7 +59,7 @@ def refine(
     table_bytes = _BYTES_A_PART_COUNT * search.totals.shape[1] << PART_BITS
     rows = live["rows"].astype(np.int64)
     sizes = cell_bytes * rows + table_bytes * (rows > _most_sorted_rows(search))
-    batch_of, rounds = np.cumsum(sizes) // store.room_for(1), []
+    batch_of, rounds = np.cumsum(sizes) // store.step_bytes, []
     first_own = int(live["node"].searchsorted(search.own.start))
     for batch in np.unique(batch_of):
         chosen = batch_of == batch
