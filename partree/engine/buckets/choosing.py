@@ -18,7 +18,7 @@ from partree.options import MAX_ROWS
 _LEVELS_LEFT = np.arange(1, 19)  # the last stands for any more
 _DEPTH_FACTORS = _LEVELS_LEFT << (_LEVELS_LEFT - 4).clip(0) // 2  # 1, 2, 3, 4, 5, 12, ... 2304
 _LISTED_ROWS = 16  # times factors for the classes and for the levels left
-_SENT_ROWS = 128  # for each class, level left and other rank: about the bytes of the tables
+_SENT_ROWS = 64  # for each class, level left and other rank: about half the bytes of the tables
 _ROWS_PER_TABLE_CELL = 1  # a node's cells must outnumber its table's counts
 _LEAST_LEVELS_IN_MEMORY = 3  # fewer passes over the disk cost less than bringing the rows in
 _LEAST_CELLS_A_LEVEL = 2**16  # fewer take less time than the level's own calls

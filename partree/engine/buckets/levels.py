@@ -133,7 +133,8 @@ class CountedLevels:
         self._codes = search.comm.allgather(codes)[0].astype(np.int32)
         slots = found.slot - own.table_starts[found.buckets.node]
         live = tell_live(search, found, found.window % numeric, slots)
-        rounds = refine(search, live, found.buckets, partial(self.records.pull, self._plans), store)
+        pull, all_slots = partial(self.records.pull, self._plans), int(self._plans.table_starts[-1])
+        rounds = refine(search, all_slots, live, found.buckets, pull, store)
         search.finish()
         return rounds
 

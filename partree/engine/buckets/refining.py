@@ -47,32 +47,38 @@ class Round(msgspec.Struct, frozen=True):
 
 
 def refine(
-    search: TableSearch, live: NDArray[Any], own: Buckets, pull: Puller, store: Store
+    search: TableSearch, slots: int, live: NDArray[Any], own: Buckets, pull: Puller, store: Store
 ) -> list[Round]:
     """Collective. `live` has all ranks' buckets, and `own` has this rank's run of them.
 
-    They are refined together, unless so many are live that the budget needs batches.
+    They are refined together, unless so many are live that the budget needs batches. `slots` is the
+    size of the level's tables.
     """
     if not len(live):
         return [Round(0, 0, 0, 0)]
     cell_bytes = 0 if store.on_disk else _CELL_COPIES * CELL_BYTES
     table_bytes = _BYTES_A_PART_COUNT * search.totals.shape[1] << PART_BITS
     rows = live["rows"].astype(np.int64)
-    sizes = cell_bytes * rows + table_bytes * (rows > _most_sorted_rows(search))
+    most_rows = _most_sorted_rows(search, slots, int(rows.sum()))
+    sizes = cell_bytes * rows + table_bytes * (rows > most_rows)
     batch_of, rounds = np.cumsum(sizes) // store.step_bytes, []
     first_own = int(live["node"].searchsorted(search.own.start))
     for batch in np.unique(batch_of):
         chosen = batch_of == batch
         buckets = _take(own, chosen[first_own:][: len(own.node)])
-        rounds += _refine_batch(search, live[chosen], buckets, pull(live[chosen]), store)
+        rounds += _refine_batch(search, live[chosen], buckets, pull(live[chosen]), store, most_rows)
     return rounds
 
 
 def _refine_batch(
-    search: TableSearch, live: NDArray[Any], own: Buckets, cells: list[Block], store: Store
+    search: TableSearch,
+    live: NDArray[Any],
+    own: Buckets,
+    cells: list[Block],
+    store: Store,
+    most_rows: int,
 ) -> list[Round]:
     rounds: list[Round] = []
-    most_rows = _most_sorted_rows(search)
     while len(live):
         first_own = int(live["node"].searchsorted(search.own.start))
         is_large = live["rows"] > most_rows
@@ -92,12 +98,15 @@ def _refine_batch(
     return [*rounds, Round(0, 0, 0, 0)]
 
 
-def _most_sorted_rows(search: TableSearch) -> int:
-    """On several ranks: as many as take the bytes of every rank's table of the bucket's parts."""
-    if search.comm.size == 1:
+def _most_sorted_rows(search: TableSearch, slots: int, live_cells: int) -> int:
+    """Parts take more time than a sort but fewer bytes, so they are used where the bytes matter.
+
+    That is where the live cells outweigh the level's tables, and a bucket its parts' tables.
+    """
+    cells_a_slot = 4 * search.totals.shape[1] * search.comm.size / CELL_BYTES  # in bytes sent
+    if search.comm.size == 1 or live_cells <= cells_a_slot * slots:
         return MOST_SORTED_ROWS
-    table_bytes = 4 * search.totals.shape[1] << PART_BITS
-    return min(4 * table_bytes * search.comm.size // CELL_BYTES, MOST_SORTED_ROWS)
+    return min(int(4 * cells_a_slot * 2**PART_BITS), MOST_SORTED_ROWS)
 
 
 def _take(buckets: Buckets, chosen: NDArray[np.bool_] | slice) -> Buckets:
