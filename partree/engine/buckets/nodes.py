@@ -14,7 +14,6 @@ from partree.engine.frontier import Descent
 from partree.kernels.arrays import Counts, Records
 from partree.kernels.buckets import records as kernels
 from partree.kernels.buckets.cells import cells_of
-from partree.kernels.buckets.coding import LABEL_FIELD
 from partree.kernels.buckets.records import Moves, Pulled, Runs, Slots, Wanted
 from partree.kernels.entries import Packing
 from partree.storage.store import Block
@@ -196,7 +195,7 @@ class NodeRecords:
 
     def _set_aside(self, piece: int, records: Records, later: Runs) -> None:
         if len(sizes := later.stops - later.starts):
-            own = records[expand_runs(later.starts, sizes), :LABEL_FIELD]
+            own = records.take(expand_runs(later.starts, sizes), axis=0)
             numbers = np.arange(self._subtrees, self._subtrees + len(sizes), dtype=np.int32)
             self._left_for_later[piece].append(
                 self._store.keep(_row_ids(own), numbers.repeat(sizes))
