@@ -86,6 +86,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
 
+@pytest.mark.thorough
 def test_one_file_and_one_line_add_an_algorithm(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     make_the_files_that_pages_name()

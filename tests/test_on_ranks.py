@@ -17,17 +17,16 @@ EVERY_FILE = sorted(
 OF_THE_TREE = ["same_tree", "communicator"]
 # Ranks that share cores are slow, so make test gives the larger jobs only some of the files.
 QUICK = {
-    1: ["large_data"],
     2: EVERY_FILE,
-    3: [*OF_THE_TREE, "input", "learners", "traffic"],
-    5: [*OF_THE_TREE, "id3"],
-    8: ["communicator", "costs"],
+    3: [*OF_THE_TREE, "traffic"],
+    5: ["communicator", "hashes"],
+    8: ["communicator"],
 }
 THOROUGH = {
-    1: ["combinations", "hashes"],
+    1: ["combinations", "hashes", "large_data"],
     3: sorted(set(EVERY_FILE) - set(QUICK[3])),
     5: sorted(set(EVERY_FILE) - {*QUICK[5], "combinations"}),
-    8: sorted(set(EVERY_FILE) - {*QUICK[8], "combinations"}),
+    8: sorted(set(EVERY_FILE) - {*QUICK[8], "combinations", "hashes"}),
 }
 JOBS = [
     *(pytest.param(*job, id=f"{job[0]} ranks") for job in QUICK.items()),

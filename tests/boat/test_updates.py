@@ -28,6 +28,7 @@ def test_rows_like_the_old_ones_need_no_old_file():
     assert partree.update("model.json", "new.parquet").hash == expected
 
 
+@pytest.mark.thorough
 def test_the_command_replaces_the_model_and_its_state():
     pq.write_table(by_a_clear_rule(5000, 1, has_shifted=True), "new.parquet")
     command("update", "model.json", "new.parquet", "-n", 2)

@@ -51,6 +51,7 @@ def test_four_ranks_compile_a_cold_cache_once(data, tmp_path):
     assert package.load("model.json").hash == package.train(data, "class", algorithm="c45").hash
 
 
+@pytest.mark.thorough
 def test_a_damaged_cache_is_named_and_compiled_again(data, tmp_path):
     package.train(data, "class").save("model.json")
     own = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}

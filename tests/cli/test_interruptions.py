@@ -77,7 +77,7 @@ def test_an_unwritable_path_is_found_before_the_rows_are_read(data, flag):
     assert_nothing_changed()
 
 
-@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("ranks", [1, pytest.param(2, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal(data, tmp_path_factory, stop, ranks):
     hooks = tmp_path_factory.mktemp("hooks")

@@ -46,6 +46,7 @@ def test_evaluate_counts_the_wrong_predictions(model, data):
     assert f"{result['accuracy']:.2%}" in partree("evaluate", "model.json", data).stdout
 
 
+@pytest.mark.thorough
 def test_every_command_accepts_a_single_leaf():
     Path("t.csv").write_text("x,class\n1,a\n")
     partree("train", "t.csv", "--target", "class")

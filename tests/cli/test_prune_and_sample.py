@@ -10,6 +10,7 @@ from partree.api.sampling import NO_STRATUM, draw
 from tests.commands import partree
 
 
+@pytest.mark.thorough
 def test_pruning_a_saved_tree_is_training_with_that_method(data):
     Path("held.csv").write_text("\n".join(data.read_text().splitlines()[:400]))
     package.train(data, "class", prune="none").save("full.json")

@@ -8,6 +8,7 @@ from partree import load
 from tests.commands import partree, run
 
 
+@pytest.mark.thorough
 def test_all_ways_to_launch_give_one_tree_and_speak_once(data):
     train = ("train", data, "--target", "class", "--report", "run.json")
     hashes = set()

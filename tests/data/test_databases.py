@@ -169,6 +169,7 @@ def test_postgres_gives_the_tree_and_predictions_of_the_same_table_in_memory(pos
     assert model.predict(uri).tolist() == model.predict(table).tolist()
 
 
+@pytest.mark.thorough
 def test_ranks_share_out_the_rows_of_databases(tmp_path, postgres):
     table = pa.table(large_mixed(3000))
     uris = [into_sqlite(tmp_path / "a.db", table[:1700]), into_postgres(postgres, table[1700:])]

@@ -46,7 +46,7 @@ def test_a_level_is_one_exchange_and_the_formula_bounds_its_bytes(world, rows, d
     comm, options = adopt(world), Options(target="class", algorithm="id3", max_depth=depth)
     loaded = prepare(comm, Agrawal(Recipe(rows=rows, label_noise=0.05)), options, Progress())
     model, grown = fit(comm, loaded, Progress())
-    shape = find_shape(loaded.shard, grown.schema, grown.tree, loaded.options, comm)
+    shape = find_shape(loaded.shard, grown, loaded.options, comm)
     costs, metered = predict("id3", shape, world.size), model.report["communication"]
     for phase, traffic in metered["by_phase"].items():
         assert traffic["bytes"] <= sum(cost.bytes for cost in costs if cost.phase == phase), phase

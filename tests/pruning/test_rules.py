@@ -26,7 +26,9 @@ def meets(frame, condition):
     return met | cells.isna() & bool(or_missing)
 
 
-@pytest.mark.parametrize("algorithm", ["auto", "c45", "cart"])
+@pytest.mark.parametrize(
+    "algorithm", ["auto", pytest.param("c45", marks=pytest.mark.thorough), "cart"]
+)
 def test_the_printed_rules_are_the_model_and_can_spare_no_condition(algorithm, tmp_path):
     frame, new = (pd.DataFrame(large_mixed(1200, seed=seed)) for seed in (0, 1))
     partree.train(frame, "class", algorithm=algorithm, rules=True).save(tmp_path / "rules.json")

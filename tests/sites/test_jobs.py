@@ -159,6 +159,7 @@ LABELS = ["a", "b"] * 25
         ({"x": NUMBERS, "class": NUMBERS}, "at south: the target 'class' has 50 different numbers"),
     ],
 )
+@pytest.mark.thorough
 def test_a_mismatch_names_the_site_and_the_column_and_sends_no_cell(south, message):
     sites = [
         [saved(pa.table({"class": LABELS} | own), f"{name}.csv"), "--name", name, "--audit", name]
@@ -171,6 +172,7 @@ def test_a_mismatch_names_the_site_and_the_column_and_sends_no_cell(south, messa
 
 
 @pytest.mark.parametrize("content", [None, "x,class\n1,a\n2,b,private\n"])
+@pytest.mark.thorough
 def test_why_a_site_cannot_read_its_data_stays_with_it(content):
     if content:
         Path("private.csv").write_text(content)

@@ -2,8 +2,6 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import partree
 from tests import oracle
@@ -13,15 +11,17 @@ from tests.tables import BINARY, large_mixed, random_case
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 
 
-@settings(max_examples=80)
-@given(st.integers(0, 2**32), st.sampled_from([3, 8, 30]))
-def test_every_algorithm_grows_the_oracles_tree_on_disk(seed, items):
-    table, options = random_case(seed, most_rows=60)
-    expected = oracle.grow(table, **options)
-    for algorithm in BINARY:
-        with on_disk_with_room_for(items):
-            model = partree.train(table, "class", algorithm=algorithm, prune="none", **options)
-        assert oracle.nodes_of(model) == expected, algorithm
+@pytest.mark.parametrize(
+    "seeds", [range(18), pytest.param(range(18, 80), marks=pytest.mark.thorough)]
+)
+def test_every_algorithm_grows_the_oracles_tree_on_disk(seeds):
+    for seed in seeds:
+        table, options = random_case(seed, most_rows=60)
+        expected = oracle.grow(table, **options)
+        for algorithm in BINARY:
+            with on_disk_with_room_for([3, 8, 30][seed % 3]):
+                model = partree.train(table, "class", algorithm=algorithm, prune="none", **options)
+            assert oracle.nodes_of(model) == expected, (seed, algorithm)
 
 
 @pytest.mark.parametrize("algorithm", ["sliq-r", "sliq-d", "scalparc"])
