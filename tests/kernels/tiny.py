@@ -8,7 +8,7 @@ from pathlib import Path
 
 import partree
 
-MACHINERY = ("__init__.py", "arrays.py", "jit.py", "cache.py", "cache_folders.py")
+MACHINERY = ("__init__.py", "arrays.py", "jit.py", "linking.py", "cache.py", "cache_folders.py")
 HELPERS = """
 from partree.kernels.jit import helper, inlined, view
 
