@@ -62,10 +62,9 @@ def refine(
     most_rows = _most_sorted_rows(search, slots, int(rows.sum()))
     sizes = cell_bytes * rows + table_bytes * (rows > most_rows)
     batch_of, rounds = np.cumsum(sizes) // store.step_bytes, []
-    first_own = int(live["node"].searchsorted(search.own.start))
     for batch in np.unique(batch_of):
         chosen = batch_of == batch
-        buckets = _take(own, chosen[first_own:][: len(own.node)])
+        buckets = _own_chosen(search, live, own, chosen)
         rounds += _refine_batch(search, live[chosen], buckets, pull(live[chosen]), store, most_rows)
     return rounds
 
@@ -80,20 +79,19 @@ def _refine_batch(
 ) -> list[Round]:
     rounds: list[Round] = []
     while len(live):
-        first_own = int(live["node"].searchsorted(search.own.start))
         is_large = live["rows"] > most_rows
         small_rows = np.where(is_large, 0, live["rows"])
         batch_of = np.cumsum(small_rows) // store.room_for(_CELL_COPIES * CELL_BYTES)
         for batch in np.unique(batch_of[~is_large]):
             chosen = ~is_large & (batch_of == batch)
-            buckets = _take(own, chosen[first_own:][: len(own.node)])
+            buckets = _own_chosen(search, live, own, chosen)
             _settle(search, live[chosen], buckets, list(_only(cells, chosen)))
         if not is_large.any():
             return [*rounds, Round(len(live), int(small_rows.sum()), 0, 0)]
         cells = [store.keep(*part) for part in _only(cells, is_large)]
         parts = _Parts(search, live[is_large], cells, store)
         rounds.append(Round(len(live), int(small_rows.sum()), int(is_large.sum()), parts.slots))
-        live, own = parts.search(_take(own, is_large[first_own:][: len(own.node)]))
+        live, own = parts.search(_own_chosen(search, live, own, is_large))
         cells = [store.keep(*part) for part in parts.cells_of(live)]
     return [*rounds, Round(0, 0, 0, 0)]
 
@@ -107,6 +105,14 @@ def _most_sorted_rows(search: TableSearch, slots: int, live_cells: int) -> int:
     if search.comm.size == 1 or live_cells <= cells_a_slot * slots:
         return MOST_SORTED_ROWS
     return min(int(4 * cells_a_slot * 2**PART_BITS), MOST_SORTED_ROWS)
+
+
+def _own_chosen(
+    search: TableSearch, live: NDArray[Any], own: Buckets, chosen: NDArray[np.bool_]
+) -> Buckets:
+    """This rank's buckets among those that `chosen` marks in `live`."""
+    first = int(live["node"].searchsorted(search.own.start))
+    return _take(own, chosen[first : first + len(own.node)])
 
 
 def _take(buckets: Buckets, chosen: NDArray[np.bool_] | slice) -> Buckets:
