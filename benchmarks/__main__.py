@@ -12,7 +12,7 @@ import partree
 from benchmarks import classics, footprint, id3, large_data, one_core, release, scaling
 from benchmarks.one_host import confine_mpi
 from benchmarks.programs import flag_name
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import REGRESSIONS, WORKLOADS
 from partree.comm.diagnosis import available_cores
 
 
@@ -39,7 +39,7 @@ def main():
     parser.add_argument("--workloads", help="only these, in release", **_some_of(release.COMPARED))
     arguments = parser.parse_args()
     repeats, chosen = arguments.repeats, arguments.programs
-    parts = {name: partial(one_core.run, name, repeats, chosen) for name in WORKLOADS}
+    parts = {name: partial(one_core.run, name, repeats, chosen) for name in WORKLOADS | REGRESSIONS}
     parts |= {
         "release": partial(release.run, repeats, arguments.workloads or release.COMPARED),
         "release-disk": partial(large_data.against_release, repeats),

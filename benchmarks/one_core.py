@@ -7,7 +7,7 @@ import numpy as np
 import partree
 from benchmarks.programs import LightGBM, Partree, ScikitLearn, XGBoost, among
 from benchmarks.timing import medians, print_table, timed
-from benchmarks.workloads import WORKLOADS, Table, agrawal
+from benchmarks.workloads import REGRESSIONS, WORKLOADS, Table, agrawal
 
 ROWS_PER_CATEGORY = 8
 OURS = {name: Partree(name) for name in ("auto", "sprint")}
@@ -22,7 +22,7 @@ PEERS = {
 
 
 def run(name, repeats, chosen=None):
-    workload = WORKLOADS[name]()
+    workload = (WORKLOADS | REGRESSIONS)[name]()
     if workload is None:
         print(f"\nWorkload {name} was skipped: set PARTREE_DATA to the folder with its data.")
     else:
@@ -106,9 +106,16 @@ def compare(title, workload, programs, repeats):
         [
             name,
             f"{seconds[name]:.3f}",
-            f"{(predictors[name](workload.test) == workload.test.labels).mean():.2%}",
+            _quality(predictors[name](workload.test), workload.test),
             *(f"{seconds[peer] / seconds[name]:.1f}" * (name not in peers) for peer in peers),
         ]
         for name in programs
     ]
-    print_table(title, ["Program", "Seconds", "Test accuracy", *(f"x {p}" for p in peers)], rows)
+    quality = "Test R2" if workload.test.is_regression else "Test accuracy"
+    print_table(title, ["Program", "Seconds", quality, *(f"x {p}" for p in peers)], rows)
+
+
+def _quality(predicted, test):
+    if test.is_regression:
+        return f"{1 - np.mean((predicted - test.labels) ** 2) / test.labels.var():.4f}"
+    return f"{(predicted == test.labels).mean():.2%}"

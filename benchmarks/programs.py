@@ -26,11 +26,13 @@ class Partree:
     threads: int = 1
 
     def suits(self, workload):
-        return True
+        return self.algorithm == "auto" or not workload.train.is_regression
 
     def prepare(self, table, depth, comm=None):
         columns = {**table.columns, "class": table.labels}
         options = {"algorithm": self.algorithm, "criterion": self.criterion, "prune": "none"}
+        if table.is_regression:  # with as few rows a leaf as the peers allow
+            options |= {"criterion": "squared-error", "min_samples_leaf": 1}
 
         def fit():
             model = partree.train(
@@ -55,12 +57,14 @@ class ScikitLearn:
         return True
 
     def prepare(self, table, depth):
-        from sklearn.tree import DecisionTreeClassifier
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
         matrix = table.matrix()
 
         def fit():
             tree = DecisionTreeClassifier(criterion=self.criterion, max_depth=depth, random_state=0)
+            if table.is_regression:
+                tree = DecisionTreeRegressor(max_depth=depth, random_state=0)
             tree.fit(matrix, table.labels)
             return lambda test: tree.predict(test.matrix())
 
@@ -71,7 +75,12 @@ class _OneRegressionTree:
     """A booster's one squared-error tree on 0/1 labels makes the same splits as Gini."""
 
     def suits(self, workload):
-        return workload.train.labels.max() == 1 and workload.depth is not None
+        table = workload.train
+        return (table.is_regression or table.labels.max() == 1) and workload.depth is not None
+
+    @staticmethod
+    def predictions(means, table):
+        return means if table.is_regression else means > 0.5
 
 
 @dataclass(frozen=True)
@@ -93,7 +102,9 @@ class XGBoost(_OneRegressionTree):
 
         def fit():
             booster = xgboost.train(settings, container(matrix, table.labels, **shape), 1)
-            return lambda test: booster.predict(xgboost.DMatrix(test.matrix(), **shape)) > 0.5
+            return lambda test: self.predictions(
+                booster.predict(xgboost.DMatrix(test.matrix(), **shape)), test
+            )
 
         return fit
 
@@ -116,6 +127,8 @@ class LightGBM(_OneRegressionTree):
                 matrix, table.labels, categorical_feature=coded, params=settings
             )
             booster = lightgbm.train(settings, data, 1)
-            return lambda test: booster.predict(test.matrix(), num_threads=self.threads) > 0.5
+            return lambda test: self.predictions(
+                booster.predict(test.matrix(), num_threads=self.threads), test
+            )
 
         return fit

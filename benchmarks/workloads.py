@@ -25,6 +25,10 @@ class Table:
         columns = {name: values[start:stop].copy() for name, values in self.columns.items()}
         return Table(columns, self.labels[start:stop].copy(), self.categorical)
 
+    @property
+    def is_regression(self):
+        return self.labels.dtype.kind == "f"
+
     def matrix(self):
         """float32, which every peer converts to, or takes as it is."""
         return np.column_stack(list(self.columns.values())).astype(np.float32)
@@ -71,6 +75,14 @@ def workload_noise(rows=1_000_000):
     random, total = np.random.default_rng(0), rows + TEST_ROWS
     columns = {f"x{i}": random.random(total, np.float32) for i in range(12)}
     return _parted(Table(columns, random.integers(2, size=total)), rows)
+
+
+def regression(maker, rows=1_000_000, **shape):
+    from sklearn import datasets
+
+    matrix, targets = getattr(datasets, maker)(rows + TEST_ROWS, random_state=0, **shape)
+    columns = {f"x{i}": column for i, column in enumerate(matrix.T.astype(np.float32))}
+    return _parted(Table(columns, targets.astype(np.float32)), rows)
 
 
 def workload_c():
@@ -138,4 +150,8 @@ WORKLOADS = {
     "noise": workload_noise,
     "flights": workload_flights,
     "kdd": workload_kdd,
+}
+REGRESSIONS = {
+    "friedman": lambda: regression("make_friedman1", n_features=10, noise=1),
+    "linear": lambda: regression("make_regression", n_features=28, n_informative=14, noise=50),
 }

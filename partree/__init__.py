@@ -12,26 +12,28 @@ from partree.version import VERSION as __version__  # noqa: N811
 if TYPE_CHECKING:
     from partree.api.entry import train, update
     from partree.api.estimator import TreeClassifier as TreeClassifier
+    from partree.api.estimator import TreeRegressor as TreeRegressor
     from partree.api.model import Model, load
 
 __all__ = ["InputError", "Model", "PartreeWarning", "__version__", "load", "train", "update"]
 
+_ESTIMATORS = ("TreeClassifier", "TreeRegressor")  # not in __all__, since they need an extra
 _LOADED_ON_USE = {
     "train": "partree.api.entry",
     "update": "partree.api.entry",
     "load": "partree.api.model",
     "Model": "partree.api.model",
-    "TreeClassifier": "partree.api.estimator",  # not in __all__, since it needs an extra
+    **dict.fromkeys(_ESTIMATORS, "partree.api.estimator"),
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LOADED_ON_USE:
         raise AttributeError(f"module 'partree' has no attribute {name!r}")
-    if name == "TreeClassifier":
+    if name in _ESTIMATORS:
         require_extra("sklearn", "sklearn")
     return getattr(importlib.import_module(_LOADED_ON_USE[name]), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "TreeClassifier"]
+    return [*__all__, *_ESTIMATORS]

@@ -27,17 +27,19 @@ AlgorithmName = Literal[
     "cart",
 ]
 AlgorithmChoice = Literal[AlgorithmName, "sliq"]
-Criterion = Literal["gini", "entropy", "gain-ratio"]
+TaskName = Literal["classification", "regression"]
+Criterion = Literal["gini", "entropy", "gain-ratio", "squared-error", "poisson"]
 Layout = Literal["rows", "columns"]
 Pruning = Literal[
     "none", "mdl", "mdl-full", "mdl-partial", "public", "cost-complexity", "reduced-error",
-    "pessimistic",
+    "pessimistic", "likelihood",
 ]  # fmt: skip
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Format = Literal["text", "rules", "dot", "svg", "html", "sql", "onnx", "pmml"]
 PublicBound = Literal["1", "s", "v"]
 Factors = tuple[tuple[str, Annotated[float, Meta(ge=1e-9, le=1e9)]], ...]  # by class or column
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
+Impurity = Annotated[float, Meta(ge=0, le=1e100)]  # which may be a variance
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 MAX_ROWS = 2**31 - 1  # row ids and class counts travel as 4-byte fields
@@ -65,12 +67,12 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     max_depth: Annotated[int, Meta(ge=0, le=MAX_ROWS)] | None = None
     min_samples_split: Annotated[int, Meta(ge=2, le=MAX_ROWS)] | None = None
     min_samples_leaf: Annotated[int, Meta(ge=1, le=MAX_ROWS)] | None = None
-    min_impurity_decrease: Amount | None = None
+    min_impurity_decrease: Impurity | None = None
     chi_square: Annotated[float, Meta(gt=0, lt=1)] | None = None
     class_weight: Literal["balanced"] | Factors | None = None
     attribute_costs: Factors | None = None
     confidence: Annotated[float, Meta(ge=1e-9, le=0.5)] | None = None
-    ccp_alpha: Amount | None = None
+    ccp_alpha: Impurity | None = None
     cp: Amount | None = None
     folds: Annotated[int, Meta(ge=0, le=1000)] | None = None
     seed: Seed | None = None
@@ -83,8 +85,20 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     memory: int | None = None  # bytes for each rank. None: what the job has
     scratch: str | None = None
     checkpoint: str | None = None
-    # UNSET is left out when encoded. Readers of format version 1 refuse a model that has this key.
+    # UNSET is left out when encoded. Readers of format version 1 refuse a model that has these.
     threads: int | UnsetType = UNSET
+    task: TaskName | UnsetType = UNSET
+    weight: str | UnsetType = UNSET
+    exposure: str | UnsetType = UNSET
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
+
+    @property
+    def has_sums(self) -> bool:
+        """Whether nodes may need sums of weights or of targets, in place of class counts."""
+        return self.is_regression or bool(self.weight)
 
     @property
     def wanted_threads(self) -> int:
@@ -117,7 +131,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
             settings[name] = parse_threads(value)
         if name in ("class_weight", "attribute_costs"):
             settings[name] = _factors(name, given[name])
-        if name == "target" and isinstance(value, int):  # a position
+        if name in ("target", "weight", "exposure") and type(value) is int:  # a position
             settings[name] = str(value)
         if name == "public_bound":
             settings[name] = str(value).lower()
@@ -164,8 +178,8 @@ def own_name(algorithm: str) -> str:
 
 
 def is_given(value: object) -> bool:
-    """Of an option whose default is None, False or empty. A zero is given."""
-    return value is not None and value is not False and value != ()
+    """Of an option whose default is None, UNSET, False or empty. A zero is given."""
+    return value is not None and value is not UNSET and value is not False and value != ()
 
 
 def flag_of(option: str) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -14,8 +15,10 @@ from partree.configs import expanded
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.engine.routing import router
+from partree.engine.summing import add_rows, described
 from partree.engine.task import Limits
 from partree.errors import InputError
+from partree.kernels.arrays import Counts
 from partree.options import TREE_OPTIONS, Options
 from partree.outputs import check_writable, claiming, write_bytes
 from partree.tree.model_file import decode_model, encode_model
@@ -69,22 +72,31 @@ class Checkpoint:
 
     def resume(self, shard: Shard, fingerprint: int) -> Tree | None:
         """Collective. The saved tree, if there is one."""
-        comm, self._schema = self._comm, shard.schema
+        comm, self._schema, self._rounding = self._comm, shard.schema, shard.rounding
         self._fingerprint = f"{fingerprint:016x}"
         with comm.sharing_input_errors():
             if self._saved and self._saved[1:] != (self._schema, self._fingerprint):
                 raise self._refusal("other rows or columns")
         if not comm.broadcast_message(self._saved is not None, bool):
             return None
-        tree = broadcast_tree(self._saved[0] if self._saved else None, shard.n_classes, comm)
-        if not _counts_match_rows(tree, shard, comm):
+        # The file has no exact sums, so of those only the rows are compared.
+        saved = self._saved[0] if self._saved else None
+        if saved and shard.rounding:
+            saved = replace(saved, counts=saved.rows.astype(np.int32)[:, np.newaxis])
+        with comm.sharing_input_errors():
+            if saved and saved.counts.dtype != np.int32:
+                raise self._damage("its tree has weights, and the rows have none")
+        tree = broadcast_tree(saved, 1 if shard.rounding else shard.n_classes, comm)
+        counts = _count_rows(tree, shard, comm)
+        # Kernels take a node's rows as offsets into lists, and check no bounds.
+        if not np.array_equal(counts[:, :1] if shard.rounding else counts, tree.counts):
             raise self._damage("its tree's counts are not those of the rows")
-        return tree
+        return replace(tree, counts=counts)
 
     def offer(self, tree_so_far: Callable[[], Tree]) -> None:
         """Save, unless that would take over a tenth of the run's time."""
         if self._comm.rank == 0 and (started := time.monotonic()) >= self._next_save:
-            self.save(tree_so_far())
+            self.save(described(tree_so_far(), self._rounding))
             self._next_save = started + (1 + _WORK_PER_SAVE) * (time.monotonic() - started)
 
     def save(self, tree: Tree) -> None:
@@ -144,16 +156,18 @@ def _could_have_grown(tree: Tree, limits: Limits) -> bool:
         tree.unseen == "largest"
         and not tree.removed.any()
         and (tree.splits.n_branches[~tree.is_leaf] == 2).all()
-        and limits.may_split(tree.counts, tree.depths)[~tree.is_leaf].all()
+        and limits.searched_in(tree)[~tree.is_leaf].all()
         and (tree.rows[1:] >= limits.min_samples_leaf).all()
         and (tree.splits.n_values <= tree.rows).all()
     )
 
 
-def _counts_match_rows(tree: Tree, shard: Shard, comm: Communicator) -> bool:
-    """Collective. Kernels take a node's counts as offsets into its rows, and check no bounds."""
-    node_of = router(tree, np.arange(len(tree)), shard.schema)
-    at_leaves = np.zeros_like(tree.counts)
+def _count_rows(tree: Tree, shard: Shard, comm: Communicator) -> Counts:
+    """Collective. Each node's class counts, or its sums."""
+    node_of, at_leaves = (
+        router(tree, np.arange(len(tree)), shard.schema),
+        shard.zero_counts(len(tree)),
+    )
     for rows in shard.scan(shard.store.block_length(16 * len(shard.schema.columns))):
-        np.add.at(at_leaves, (node_of(rows), rows.labels), 1)
-    return np.array_equal(tree.summed_over_subtrees(comm.allreduce(at_leaves, "sum")), tree.counts)
+        add_rows(at_leaves, rows.labels, shard.layout, node_of(rows))
+    return tree.summed_over_subtrees(comm.allreduce(at_leaves, "sum"))

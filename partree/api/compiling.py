@@ -16,8 +16,10 @@ def kernels_for(options: Options, shard: Shard | None = None) -> tuple[str, ...]
     modules = tuple(module for module in algorithm.kernels if module not in unused)
     on_disk = shard.store.on_disk if shard else bool(options.memory)
     modules += ("routing",) * (on_disk or is_saved) + ("fingerprint",) * is_saved
+    modules += ("sums.words",) * options.has_sums
     return modules + kernels_for_pruning(options)
 
 
 def load_kernels(options: Options, shard: Shard | None, on_compile: Callable[[], None]) -> None:
-    jit.load(kernels_for(options, shard), on_compile)
+    with_sums = shard.rounding is not None if shard else options.has_sums
+    jit.load(kernels_for(options, shard), on_compile, with_sums)

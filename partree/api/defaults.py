@@ -1,20 +1,35 @@
 """Fill in an algorithm's defaults, and refuse the options that it cannot take."""
 
-import msgspec
+from collections.abc import Callable
+from typing import get_args
 
+import msgspec
+from msgspec import UNSET
+
+from partree.engine.algorithm import Algorithm
 from partree.errors import InputError
-from partree.options import Options, own_name
+from partree.options import AlgorithmName, Options, Pruning, flag_of, is_given, own_name
 from partree.pruning.settings import with_pruning
 from partree.strategies import algorithm_named
 
+NUMBER_CRITERIA = ("squared-error", "poisson")
+_NUMBER_PRUNINGS: tuple[Pruning, ...] = ("likelihood", "none", "cost-complexity", "reduced-error")
+_LEAST_ROWS_FOR_A_MEAN = 5
+
 
 def with_defaults(options: Options) -> Options:
-    name = own_name(options.algorithm)
+    options, name = _with_task(options), own_name(options.algorithm)
     algorithm = algorithm_named(name)
     family, layouts = algorithm.family, algorithm.layouts
-    if options.criterion not in (None, *family.criteria):
-        allowed = " or ".join(family.criteria)
-        raise InputError(f"{name} has no criterion {options.criterion!r}: use {allowed}")
+    if options.has_sums and not algorithm.number_criteria:
+        what = "grows no regression trees" if options.is_regression else "takes no --weight"
+        takers = _algorithms_that(lambda each: bool(each.number_criteria))
+        raise InputError(f"{name} {what}: use --algorithm {takers}")
+    criteria = algorithm.number_criteria if options.is_regression else family.criteria
+    if options.criterion not in (None, *criteria):
+        takers = _algorithms_that(lambda each: options.criterion in each.number_criteria)
+        instead = f"--algorithm {takers}" if takers else " or ".join(criteria)
+        raise InputError(f"{name} has no criterion {options.criterion!r}: use {instead}")
     if options.layout not in (None, *layouts):
         raise InputError(
             f"{name} keeps its {layouts[0]} whole, so it has no {options.layout} layout"
@@ -26,23 +41,62 @@ def with_defaults(options: Options) -> Options:
         raise InputError("only boat keeps a state for updates: pass --algorithm boat")
     if options.bins and not family.takes_bins:
         raise InputError(f"{name} finds exact cuts, so it takes no bins")
-    defaults = {"criterion": family.criteria[0], "min_samples_split": 2, "min_samples_leaf": 1}
+    defaults = {"criterion": criteria[0], "min_samples_split": 2, "min_samples_leaf": 1}
+    if options.is_regression:
+        defaults["min_samples_leaf"] = _LEAST_ROWS_FOR_A_MEAN
     unset = {
         k: v
         for k, v in (defaults | family.defaults(options)).items()
         if getattr(options, k) is None
     }
     options = msgspec.structs.replace(options, algorithm=name, **unset)
-    options = with_pruning(options, family.prunings[0], family.cp)
+    options = with_pruning(options, _prunings(options)[0], family.cp)
     check_pruning(options)
     return options
 
 
+def _with_task(options: Options) -> Options:
+    """A classification has no `task`, so that its model keeps format version 1."""
+    criterion = options.criterion
+    for key in ("weight", "exposure"):
+        if getattr(options, key) == "":
+            raise InputError(f"{flag_of(key)} needs a column's name")
+    if options.exposure:
+        if criterion not in (None, "poisson"):
+            raise InputError(f"--exposure goes with --criterion poisson, and not with {criterion}")
+        criterion = "poisson"
+    implied = criterion and ("regression" if criterion in NUMBER_CRITERIA else "classification")
+    if implied and options.task not in (UNSET, implied):
+        cause = "--exposure" if options.exposure else f"--criterion {criterion}"
+        raise InputError(f"{cause} is for {implied}, and --task is {options.task}")
+    task = "regression" if "regression" in (options.task, implied) else UNSET
+    return msgspec.structs.replace(options, task=task, criterion=criterion)
+
+
+def _algorithms_that(suit: Callable[[Algorithm], bool]) -> str:
+    return " or ".join(name for name in get_args(AlgorithmName) if suit(algorithm_named(name)))
+
+
+def _prunings(options: Options) -> tuple[Pruning, ...]:
+    """The default comes first."""
+    own = algorithm_named(options.algorithm).family.prunings
+    if not options.is_regression:
+        return own
+    in_order = (own[0], *_NUMBER_PRUNINGS)
+    return tuple(dict.fromkeys(each for each in in_order if each in _NUMBER_PRUNINGS))
+
+
 def check_pruning(options: Options) -> None:
     name, algorithm = options.algorithm, algorithm_named(options.algorithm)
-    prunings = algorithm.family.prunings
-    if options.prune not in prunings:
-        raise InputError(f"{name} has no prune {options.prune!r}: use {' or '.join(prunings)}")
+    if options.prune not in (prunings := _prunings(options)):
+        what = "regression" if options.is_regression else name
+        raise InputError(f"{what} has no prune {options.prune!r}: use {' or '.join(prunings)}")
+    for key in ("class_weight", "chi_square", "rules") if options.is_regression else ():
+        if is_given(getattr(options, key)):
+            raise InputError(f"{flag_of(key)} needs classes, so regression does not take it")
+    if options.weight and (options.rules or options.prune == "public"):
+        flag = "--rules" if options.rules else "--prune public"
+        raise InputError(f"{flag} counts whole rows, so it takes no --weight")
     if options.prune == "public" and not algorithm.counts_values:
         raise InputError(f"{name} does not count a node's values, so it has no prune 'public'")
     for key in ("folds", "validation", "rules") if options.keep_state else ():

@@ -44,14 +44,17 @@ def train(
             rows, or all pass the same paths, and every rank gets the model.
         ranks: Launch this many MPI ranks, and wait for them.
         query: SQL that gives the rows, for a database URI with no #TABLE.
-        options: The flags of `partree train`, with underscores, such as algorithm, prune,
-            max_depth, categorical, threads, memory and checkpoint.
+        options: The flags of `partree train`, with underscores, such as task, weight,
+            algorithm, prune, max_depth, categorical, threads, memory and checkpoint.
 
     Raises:
         InputError: The data or the options cannot be used. With `comm`, on every rank.
     """
     if not isinstance(target, str | Integral):
-        raise InputError("target is a column's name. To pass X and y, use partree.TreeClassifier")
+        raise InputError(
+            "target is a column's name. To pass X and y, use partree.TreeClassifier or "
+            "partree.TreeRegressor"
+        )
     for name in sorted(options.keys() & _FLAGS_ALONE):
         raise InputError(f"only the command line has {name}. Here, {_FLAGS_ALONE[name]}")
     if ranks is not None and comm is not None:

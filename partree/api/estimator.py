@@ -1,12 +1,13 @@
-"""partree as a scikit-learn classifier."""
+"""partree as scikit-learn's classifier and regressor."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
@@ -18,49 +19,7 @@ from partree.options import parse_threads
 from partree.tree.tree import likeliest
 
 
-class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """An exact decision tree. A data frame's text, categories and missing values go in as they are.
-
-    The parameters are the options of `partree.train`, where None is the algorithm's default. So
-    unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical` and
-    `attribute_costs` take names or positions, and the first a mask. `ranks` launches that many
-    MPI ranks for each fit. `n_jobs` is `threads`, for fitting and for predicting.
-
-    Attributes:
-        model_: The `partree.Model`, to print, save or export.
-        classes_, n_features_in_, feature_names_in_, feature_importances_: As in scikit-learn.
-    """
-
-    def __init__(
-        self,
-        *,
-        algorithm: str = "auto",
-        criterion: str | None = None,
-        prune: str | None = None,
-        max_depth: int | None = None,
-        min_samples_split: int | None = None,
-        min_samples_leaf: int | None = None,
-        min_impurity_decrease: float | None = None,
-        chi_square: float | None = None,
-        class_weight: Any = None,
-        attribute_costs: Any = None,
-        confidence: float | None = None,
-        ccp_alpha: float | None = None,
-        cp: float | None = None,
-        folds: int | None = None,
-        seed: int | None = None,
-        one_se: bool = False,
-        public_bound: str | None = None,
-        bins: int | None = None,
-        categorical: Any = None,
-        layout: str | None = None,
-        memory: str | int | None = None,
-        scratch: str | None = None,
-        ranks: int = 1,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
-
+class _Tree(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"n_jobs": 1} | state)  # which older pickles lack
 
@@ -69,25 +28,29 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> "TreeClassifier":  # noqa: N803
+    def _checked(self, rows: Any, y: Any) -> tuple[list[Any], NDArray[Any]]:
         if y is None:
-            raise InputError("TreeClassifier requires y to be passed, but the target y is None")
-        columns, y = self._columns_of(X, reset=True), column_or_1d(y, warn=True)
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
+            name = type(self).__name__
+            raise InputError(f"{name} requires y to be passed, but the target y is None")
+        return self._columns_of(rows, reset=True), column_or_1d(y, warn=True)
+
+    def _train(self, columns: list[Any], target: str, y: Any, weights: Any, **fixed: Any) -> None:
         names = list(getattr(self, "feature_names_in_", (f"x{i}" for i in range(len(columns)))))
-        target = "class"
-        while fold(target) in map(fold, names):
-            target += "_"
-        labels = pa.array(_as_labels(classes))
-        table = dict(zip(names, columns, strict=True))
-        table[target] = pa.DictionaryArray.from_arrays(codes.astype(np.int32), labels)
+
+        def unused(name: str) -> str:
+            while fold(name) in map(fold, names):
+                name += "_"
+            return name
 
         def name_of(column: Any) -> str:
             is_place = isinstance(column, int | np.integer) and 0 <= column < len(names)
             return names[column] if is_place else str(column)
 
-        options = self.get_params()
+        table = dict(zip(names, columns, strict=True)) | {unused(target): y}
+        options = self.get_params() | fixed
+        if weights is not None:
+            options["weight"] = unused("sample_weight")
+            table[options["weight"]] = _as_weights(weights, len(y))
         if options["categorical"] is not None:
             named = np.atleast_1d(np.array(options["categorical"], object))
             if all(isinstance(each, bool | np.bool_) for each in named):
@@ -96,19 +59,7 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if hasattr(costs := options["attribute_costs"], "items"):
             options["attribute_costs"] = {name_of(column): cost for column, cost in costs.items()}
         options["threads"] = parse_threads(options.pop("n_jobs"), "n_jobs")
-        self.model_ = train(table, target, ranks=options.pop("ranks"), **options)
-        self.classes_ = classes
-        return self
-
-    def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
-        shares = self.predict_proba(X)
-        return np.asarray(self.classes_[likeliest(shares)])
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
-        table = self._table_of(X)
-        places = {label: place for place, label in enumerate(self.model_.classes.tolist())}
-        shares = self.model_.predict_proba(table, threads=self._threads())
-        return shares[:, [places[each] for each in _as_labels(self.classes_)]]
+        self.model_ = train(table, unused(target), ranks=options.pop("ranks"), **options)
 
     def apply(self, X: Any) -> NDArray[np.int64]:  # noqa: N803
         """The node at which each row ends. Nodes are numbered breadth first."""
@@ -153,5 +104,135 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return list(np.ascontiguousarray(matrix.T))
 
 
+class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
+    """An exact decision tree. A data frame's text, categories and missing values go in as they are.
+
+    The parameters are the options of `partree.train`, where None is the algorithm's default. So
+    unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical` and
+    `attribute_costs` take names or positions, and the first a mask. `ranks` launches that many
+    MPI ranks for each fit. `n_jobs` is `threads`, for fitting and for predicting.
+
+    Attributes:
+        model_: The `partree.Model`, to print, save or export.
+        classes_, n_features_in_, feature_names_in_, feature_importances_: As in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        *,
+        algorithm: str = "auto",
+        criterion: str | None = None,
+        prune: str | None = None,
+        max_depth: int | None = None,
+        min_samples_split: int | None = None,
+        min_samples_leaf: int | None = None,
+        min_impurity_decrease: float | None = None,
+        chi_square: float | None = None,
+        class_weight: Any = None,
+        attribute_costs: Any = None,
+        confidence: float | None = None,
+        ccp_alpha: float | None = None,
+        cp: float | None = None,
+        folds: int | None = None,
+        seed: int | None = None,
+        one_se: bool = False,
+        public_bound: str | None = None,
+        bins: int | None = None,
+        categorical: Any = None,
+        layout: str | None = None,
+        memory: str | int | None = None,
+        scratch: str | None = None,
+        ranks: int = 1,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # noqa: N803
+        columns, y = self._checked(X, y)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        labels = pa.DictionaryArray.from_arrays(codes.astype(np.int32), _as_labels(classes))
+        self._train(columns, "class", labels, sample_weight, task="classification")
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:  # noqa: N803
+        shares = self.predict_proba(X)
+        return np.asarray(self.classes_[likeliest(shares)])
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
+        table = self._table_of(X)
+        places = {label: place for place, label in enumerate(_as_labels(self.classes_))}
+        known = self.model_.predict_proba(table, threads=self._threads())
+        shares = np.zeros((len(known), len(places)))  # the model lacks a class of no weight
+        shares[:, [places[each] for each in self.model_.classes.tolist()]] = known
+        return shares
+
+
+class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
+    """An exact regression tree, which takes the same data as `TreeClassifier`.
+
+    The parameters are the options of `partree.train`, where None is the default. So unlike
+    scikit-learn's own tree, it is pruned, and has 5 rows a leaf or more. `criterion` is
+    "squared-error" (or "squared_error") or "poisson". For counts with exposure, fit the rates, with
+    the exposures as `sample_weight`.
+
+    Attributes:
+        model_: The `partree.Model`, to print, save or export.
+        n_features_in_, feature_names_in_, feature_importances_: As in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        *,
+        algorithm: str = "auto",
+        criterion: str | None = None,
+        prune: str | None = None,
+        max_depth: int | None = None,
+        min_samples_split: int | None = None,
+        min_samples_leaf: int | None = None,
+        min_impurity_decrease: float | None = None,
+        attribute_costs: Any = None,
+        ccp_alpha: float | None = None,
+        cp: float | None = None,
+        folds: int | None = None,
+        seed: int | None = None,
+        one_se: bool = False,
+        bins: int | None = None,
+        categorical: Any = None,
+        memory: str | int | None = None,
+        scratch: str | None = None,
+        ranks: int = 1,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.__dict__.update({k: v for k, v in locals().items() if k != "self"})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.get_params()["criterion"] == "poisson"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # noqa: N803
+        columns, y = self._checked(X, y)
+        y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+        criterion = self.get_params()["criterion"]
+        criterion = "squared-error" if criterion == "squared_error" else criterion
+        self._train(columns, "y", y, sample_weight, task="regression", criterion=criterion)
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
+        table = self._table_of(X)
+        return self.model_.predict(table, threads=self._threads())
+
+
 def _as_labels(classes: NDArray[Any]) -> list[Any]:
     return list(classes.tolist() if classes.dtype.kind in "biuf" else map(str, classes))
+
+
+def _as_weights(given: Any, rows: int) -> NDArray[np.float64]:
+    if np.isscalar(given):
+        given = np.full(rows, given)
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has the shape {weights.shape}, and there are {rows} rows")
+    return np.asarray(weights)

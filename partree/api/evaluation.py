@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.api.number_scores import NumberScores
 from partree.api.unseen_classes import MOST_LISTED, UnseenClasses
 from partree.comm.communicator import Communicator
 from partree.data.features import Features
@@ -15,7 +16,7 @@ from partree.data.schema import Target
 from partree.errors import InputError, warn
 from partree.threads import Workers
 from partree.tree.prediction import Predictor
-from partree.tree.tree import likeliest
+from partree.tree.tree import Tree, likeliest
 
 Floats = NDArray[np.float64]
 
@@ -25,18 +26,23 @@ _CELLS_AT_ONCE = 2**22
 class Scores:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self.confusion = np.zeros((len(target.classes),) * 2, np.int64)
-        # By class: rows of (its predicted share, the rows of that class, those of other classes).
+        self.rows = self._errors = 0
+        self.confusion = np.zeros((len(target.classes),) * 2)  # of the rows' weights
+        self._is_weighted = False
+        # By class: rows of (its predicted share, the weight of that class, that of other classes).
         self._curves = [np.empty((0, 3))] * len(target.classes)
 
     def add(
         self,
         predictor: Predictor,
         values: Floats,
-        labels: NDArray[np.int32],
+        labels: NDArray[Any],
+        weights: Floats | None = None,
         workers: Workers | None = None,
     ) -> NDArray[np.int64]:
-        """Gives each row's predicted class. An UNSEEN label counts only in the ROC curves."""
+        """Gives each row's predicted class. An UNSEEN label has no part in `confusion`."""
+        self._is_weighted |= weights is not None
+        weights = np.ones(len(labels)) if weights is None else weights
         predicted = np.empty(len(labels), np.int64)
         workers = workers or Workers()
         step = max(min(_CELLS_AT_ONCE // len(self._curves), -(-len(labels) // workers.count)), 1)
@@ -46,17 +52,22 @@ class Scores:
             predicted[part] = likeliest(shares)[outcomes]
             is_known = labels[part] != UNSEEN
             own, counts = labels[part][is_known], np.zeros(shares.shape)
-            np.add.at(counts, (outcomes[is_known], own), 1)
-            np.add.at(self.confusion, (own, predicted[part][is_known]), 1)
-            totals = np.bincount(outcomes, minlength=len(shares))
+            np.add.at(counts, (outcomes[is_known], own), weights[part][is_known])
+            np.add.at(self.confusion, (own, predicted[part][is_known]), weights[part][is_known])
+            totals = np.bincount(outcomes, weights[part], len(shares))
             for label, (scores, hits) in enumerate(zip(shares.T, counts.T, strict=True)):
-                points = np.column_stack([scores.round(12), hits, totals - hits])
+                points = np.column_stack([scores.round(12), hits, (totals - hits).clip(0)])
                 self._curves[label] = _merged(np.concatenate([self._curves[label], points]))
+        self.rows += len(labels)
+        self._errors += int(np.count_nonzero(predicted != labels))
         return predicted
 
     def share(self, comm: Communicator) -> None:
         """Collective. Every rank gets the scores of all."""
         self.confusion = comm.allreduce(self.confusion, "sum")
+        self.rows, self._errors = comm.allreduce(
+            np.array([self.rows, self._errors]), "sum"
+        ).tolist()
         self._curves = [_merged(comm.allgather(curve)[0]) for curve in self._curves]
 
     def summary(self, unseen: UnseenClasses | None = None) -> dict[str, Any]:
@@ -64,21 +75,22 @@ class Scores:
         unseen = unseen or UnseenClasses(self._target)
         more = unseen.confusion_rows()
         confusion = np.pad(np.vstack([self.confusion, *more.values()]), [(0, 0), (0, len(more))])
+        confusion = confusion if self._is_weighted else confusion.astype(np.int64)
         hits, actual, said = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
         by_class: dict[str, Any] = {
-            "precision": hits / np.maximum(said, 1),
-            "recall": hits / np.maximum(actual, 1),
-            "f1": 2 * hits / np.maximum(actual + said, 1),
+            "precision": _share(hits, said),
+            "recall": _share(hits, actual),
+            "f1": _share(2 * hits, actual + said),
         }
         # A class that is never predicted scores 0, so an unseen one adds only to the divisor.
         occurring = int(np.count_nonzero((actual + said)[: len(self.confusion)])) + unseen.count
         areas = [*map(_area_under, self._curves), *[None] * len(more)]
         known_areas = [area for area in areas if area is not None]
-        rows = int(actual.sum())
         return {
-            "rows": rows,
-            "errors": rows - int(hits.sum()),
-            "accuracy": int(hits.sum()) / rows,
+            "rows": self.rows,
+            **({"weight": float(actual.sum())} if self._is_weighted else {}),
+            "errors": self._errors,
+            "accuracy": float(hits.sum() / actual.sum()),
             **{key: float(own.sum() / occurring) for key, own in by_class.items()},
             "roc_auc": float(np.mean(known_areas)) if known_areas else None,
             "classes": [*typed_classes(self._target).to_pylist(), *more],
@@ -87,6 +99,10 @@ class Scores:
             | {"roc_auc": areas, "support": actual.tolist()},
             "confusion": confusion.tolist(),
         }
+
+
+def _share(parts: NDArray[Any], wholes: NDArray[Any]) -> Floats:
+    return np.asarray(parts / np.where(wholes > 0, wholes, 1))
 
 
 def _merged(points: Floats) -> Floats:
@@ -102,38 +118,62 @@ def _area_under(curve: Floats) -> float | None:
 
 
 def evaluate(
+    tree: Tree, predictor: Predictor, target: Target, batches: Iterable[Features], workers: Workers
+) -> dict[str, Any]:
+    if not tree.numbers:
+        return _evaluate_classes(predictor, target, batches, workers)
+    means, left_out = tree.numbers.means, 0
+    scores = NumberScores(target.type == "count", float(means[0]))
+    for own, places in workers.stream(lambda own: (own, predictor.answers(own.values)), batches):
+        assert own.numbers is not None
+        scores.add(means[places], own.numbers, own.weights)
+        left_out += own.left_out
+    summary = scores.summary(Communicator())
+    _check_rows(summary["rows"], left_out, target)
+    return summary
+
+
+def _check_rows(rows: int, unlabelled: int, target: Target) -> None:
+    if not rows:
+        weighs = " and any weight" if target.weight or target.exposure else ""
+        raise InputError(f"the data has no rows with a {target.name!r}{weighs}")
+    if unlabelled:
+        warn(f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}")
+
+
+def _evaluate_classes(
     predictor: Predictor, target: Target, batches: Iterable[Features], workers: Workers
 ) -> dict[str, Any]:
     scores, unseen, codebook = Scores(target), UnseenClasses(target), Codebook(target.classes)
     unlabelled = 0
-    for values, labels in batches:
+    for values, labels, _, weights, left_out in batches:
         assert labels is not None
+        unlabelled += left_out
         actual = codebook.encode(labels)
         has_label = actual < len(target.classes)
         if not has_label.all():
             unlabelled += int((~has_label).sum())
             values, actual = values[:, has_label], actual[has_label]
-        predicted = scores.add(predictor, values, actual, workers)
+            weights = None if weights is None else weights[has_label]
+        predicted = scores.add(predictor, values, actual, weights, workers)
         if (is_unseen := actual == UNSEEN).any():
             words = Words(labels.distinct, labels.indices[has_label][is_unseen])
-            unseen.add(words, predicted[is_unseen])
+            own = np.ones(len(words.indices)) if weights is None else weights[is_unseen]
+            unseen.add(words, predicted[is_unseen], own)
 
-    if not (scores.confusion.any() or unseen.count):
-        raise InputError(f"the data has no rows with a {target.name!r}")
-    if not scores.confusion.any():
+    if unseen.count and not scores.confusion.any():
         raise InputError(
             f"no label in {target.name!r} is one of the model's: the data has {unseen.example!r}, "
             f"and the model has {', '.join(map(repr, target.classes[:5]))}"
         )
-    if unlabelled:
-        warn(f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}")
+    _check_rows(scores.rows, unlabelled, target)
     if unseen.count:
         warn(_about_unseen(unseen))
     return scores.summary(unseen)
 
 
 def _about_unseen(unseen: UnseenClasses) -> str:
-    rows = int(unseen.predicted.sum())
+    rows = unseen.rows
     pooled = f". There are over {MOST_LISTED:,}, so they are listed as one"
     return (
         f"labels that the model never saw, such as {unseen.example!r}, are in {rows:,} "

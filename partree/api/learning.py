@@ -8,10 +8,11 @@ import numpy as np
 
 from partree.api.folds import folds_of
 from partree.api.validation import Validation, validation_trials
+from partree.engine.summing import described
 from partree.engine.task import Grower, Grown, Task
 from partree.engine.weighing import with_class_weights
 from partree.pruning.cost_complexity import Trial, Trials
-from partree.pruning.held_out import count_held_out
+from partree.pruning.held_out import count_held_out, labelled_for
 from partree.pruning.methods import Pruned, closer_for, prune_tree
 from partree.pruning.rules import with_rules
 from partree.pruning.stopping import stop_early
@@ -23,7 +24,7 @@ from partree.tree.tree import Tree, broadcast_tree
 def grow_tree(task: Task, grower: Grower | None = None, least_alpha: float | None = None) -> Grown:
     """Collective. Every rank gets the tree, unless it is a site."""
     options, comm, algorithm = task.options, task.comm, algorithm_for(task.options)
-    closes = closer_for(options, task.shard.schema, least_alpha)
+    closes = closer_for(task, least_alpha)
     grown = (grower or algorithm.grow)(replace(task, closes=closes))
     if algorithm.coordinator_keeps_tree and not comm.site:
         with comm.meter.phase("share"):
@@ -32,9 +33,8 @@ def grow_tree(task: Task, grower: Grower | None = None, least_alpha: float | Non
     def dressed(tree: Tree | None) -> Tree | None:
         if tree is None:
             return None
-        return with_class_weights(
-            replace(tree, unseen=algorithm.family.unseen), options, grown.schema
-        )
+        tree = replace(described(tree, task.shard.rounding), unseen=algorithm.family.unseen)
+        return with_class_weights(tree, options, grown.schema)
 
     return grown._replace(tree=dressed(grown.tree), pruned=dressed(grown.pruned))
 
@@ -74,5 +74,5 @@ def _fold_trials(tree: Tree, task: Task, least_alpha: float) -> Iterator[Trial]:
         predictor = Predictor(own, grown.schema)
         if algorithm_named(options.algorithm).family.skips_blank_rows:  # once they are numbered
             held = (rows.with_a_value(shard.schema) for rows in held)
-        batches = ((predictor.values_of(rows), rows.labels) for rows in held)
+        batches = labelled_for(predictor, held, shard)
         yield Trial(own, count_held_out(own, predictor, batches, comm), share)

@@ -16,14 +16,15 @@ from partree.comm.cores import lone_workers
 from partree.data.dialect import for_new_rows
 from partree.data.features import Features, read_features
 from partree.data.given import as_data
-from partree.data.inference.categories import typed_classes
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Schema
+from partree.errors import InputError
 from partree.export.captions import size_in_words
 from partree.export.explanations import explain
 from partree.export.text import text_lines
 from partree.options import Options
 from partree.threads import Workers
+from partree.tree.answers import answers_of
 from partree.tree.digest import tree_hash
 from partree.tree.importance import importances
 from partree.tree.model_file import decode_model, encode_model, read_model
@@ -51,13 +52,13 @@ class Model:
 
     @cached_property
     def hash(self) -> str:
-        """SHA-256 of the tree's structure, tests and class counts."""
+        """SHA-256 of the tree's structure, tests, and class counts or means."""
         return tree_hash(self._tree, self._schema)
 
     @property
     def classes(self) -> NDArray[Any]:
-        """The labels, in the order of `predict_proba`'s columns."""
-        return np.array(typed_classes(self._schema.target).to_numpy(zero_copy_only=False))
+        """The labels, in the order of `predict_proba`'s columns. A regression has none."""
+        return np.empty(0) if self._tree.numbers else self._answers.copy()
 
     @property
     def columns(self) -> list[str]:
@@ -92,13 +93,14 @@ class Model:
         return dict(zip(self.columns, shares.tolist(), strict=True))
 
     def predict(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[Any]:
-        """Each row's label."""
-        return self.classes.take(
-            self._for_each_row(self._predictor.classes, data, reading, threads)
-        )
+        """Each row's label or number. With exposure, that is a rate for one unit of it."""
+        places = self._for_each_row(self._predictor.answers, data, reading, threads)
+        return self._answers.take(places)
 
     def predict_proba(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[np.float64]:
         """(rows, classes): the class shares of each row's leaf, as `show` prints them."""
+        if self._tree.numbers:
+            raise InputError("a regression has no class shares: call predict")
         return self._for_each_row(self._predictor.shares, data, reading, threads)
 
     def apply(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[np.int64]:
@@ -110,14 +112,14 @@ class Model:
         """The tests behind each row's prediction."""
         parts = (self._tree, self._schema, self._predictor)
         batches = self._read(data, reading, lone_workers(threads))
-        return [text for values, _ in batches for text in explain(*parts, values)]
+        return [text for batch in batches for text in explain(*parts, batch.values)]
 
     @one_snapshot()
     def evaluate(self, data: Any, *, threads: int = 1, **reading: Any) -> dict[str, Any]:
-        """Accuracy and other measures, on rows that have the target."""
+        """Accuracy, or a regression's errors, and other measures, on rows that have the target."""
         workers = lone_workers(threads)
         batches = self._read(data, reading, workers, with_labels=True)
-        return evaluate(self._predictor, self._schema.target, batches, workers)
+        return evaluate(self._tree, self._predictor, self._schema.target, batches, workers)
 
     def export(
         self,
@@ -164,6 +166,10 @@ class Model:
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(self._tree, self._schema)
+
+    @cached_property
+    def _answers(self) -> NDArray[Any]:
+        return np.array(answers_of(self._tree, self._schema.target).to_numpy(zero_copy_only=False))
 
     def _repr_svg_(self) -> str | None:
         """For Jupyter: the levels that fit a screen or two."""

@@ -10,12 +10,13 @@ from partree.comm.cores import lone_workers
 from partree.data.dialect import for_new_rows
 from partree.data.features import read_features
 from partree.data.given import Paths
-from partree.data.inference.categories import typed_classes
 from partree.data.readers.files import local_files
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.source import Batch
 from partree.data.writing import check_table_path, write_table
+from partree.errors import InputError
 from partree.export.explanations import explain
+from partree.tree.answers import answers_of
 from partree.tree.model_file import read_model
 from partree.tree.prediction import Floats, Predictor
 from partree.tree.tree import likeliest
@@ -37,8 +38,10 @@ def write_predictions(
     """`extras` may have proba and explain."""
     workers = lone_workers(threads)
     tree, schema, options = read_model(model)
+    if tree.numbers and "proba" in extras:
+        raise InputError(f"{model} is a regression, which has no class shares for --proba")
     check_table_path(output, [model, *local_files(data.names)])
-    predictor, labels = Predictor(tree, schema), typed_classes(schema.target)
+    predictor, labels = Predictor(tree, schema), answers_of(tree, schema.target)
     fields = [("prediction", labels.type)]
     fields += [(f"p_{name}", pa.float64()) for name in schema.target.classes if "proba" in extras]
     fields += [("explanation", pa.string())] * ("explain" in extras)
@@ -55,7 +58,7 @@ def write_predictions(
             shares = predictor.shares(values.copy())
             batch = [labels.take(likeliest(shares)), *map(pa.array, shares.T)]
         else:
-            batch = [labels.take(predictor.classes(values.copy()))]
+            batch = [labels.take(predictor.answers(values.copy()))]
         if "explain" in extras:
             batch.append(pa.array(explain(tree, schema, predictor, values.copy())))
         return batch

@@ -58,7 +58,7 @@ def build_report(
         "threads": task.workers.count,
         "rows": rows,
         "columns": len(model.columns),
-        "classes": len(model.classes),
+        "classes": task.shard.n_classes,
         "options": model.options,
         "tree": {
             "hash": model.hash,

@@ -31,7 +31,7 @@ def find_strata(guide: Model, sources: list[Source], stratum_size: int) -> Ints:
     dialect = dialect_of(guide._options)
     predictor, classes, parts = Predictor(tree, schema), schema.target.classes, []
     batches = read_features(sources, schema, predictor.columns, dialect, with_labels=True)
-    for values, labels in batches:
+    for values, labels, *_ in batches:
         assert labels is not None
         has_label = Codebook(classes).encode(labels) < len(classes)
         parts.append(np.where(has_label, predictor.nodes(values), len(tree)))

@@ -12,6 +12,7 @@ from partree.data.inference.words import Words
 from partree.data.schema import Target
 
 Label = str | int | float | bool
+Floats = NDArray[np.float64]
 
 MOST_LISTED = 1000  # past this many they are pooled, as the confusion matrix grows by the square
 _MOST_COUNTED = 2**20  # past this many, their number is estimated
@@ -20,26 +21,28 @@ _MOST_COUNTED = 2**20  # past this many, their number is estimated
 class UnseenClasses:
     def __init__(self, target: Target) -> None:
         self._target = target
-        #: Of all these rows, how many were predicted as each of the model's classes.
-        self.predicted = np.zeros(len(target.classes), np.int64)
+        self.rows = 0
+        #: Of all these rows, the weight that was predicted as each of the model's classes.
+        self.predicted = np.zeros(len(target.classes))
         # The same for each label, while there are at most MOST_LISTED.
-        self._by_label: dict[Label, NDArray[np.int64]] = {}
+        self._by_label: dict[Label, Floats] = {}
         self._distinct = DistinctCount(kept=_MOST_COUNTED)
         self.example: Label | None = None
 
-    def add(self, labels: Words, predicted: NDArray[np.int64]) -> None:
+    def add(self, labels: Words, predicted: NDArray[np.int64], weights: Floats) -> None:
         """Rows that all have such a label, and the classes that they were predicted as."""
         used, places = np.unique(labels.indices, return_inverse=True)
         distinct = [self._typed(word) for word in labels.distinct.take(used).to_pylist()]
         if self.example is None:
             self.example = distinct[places[0]]
-        self.predicted += np.bincount(predicted, minlength=len(self.predicted))
+        self.rows += len(predicted)
+        self.predicted += np.bincount(predicted, weights, len(self.predicted))
         self._distinct.add(map(str, distinct))
         if self.count > MOST_LISTED:
             self._by_label.clear()
             return
-        counts = np.zeros((len(distinct), len(self.predicted)), np.int64)
-        np.add.at(counts, (places, predicted), 1)
+        counts = np.zeros((len(distinct), len(self.predicted)))
+        np.add.at(counts, (places, predicted), weights)
         for label, own in zip(distinct, counts, strict=True):
             self._by_label[label] = self._by_label.get(label, 0) + own
 
@@ -48,7 +51,7 @@ class UnseenClasses:
         """How many labels. An estimate has a standard error of 0.1%."""
         return round(self._distinct.estimate())
 
-    def confusion_rows(self) -> dict[Label | None, NDArray[np.int64]]:
+    def confusion_rows(self) -> dict[Label | None, Floats]:
         """By label, in sorted order. If there are too many to list, None stands for them all."""
         if self.count > MOST_LISTED:
             return {None: self.predicted}

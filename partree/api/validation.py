@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.dialect import Dialect
@@ -19,7 +18,7 @@ from partree.data.readers.files import find_files, stamp_files
 from partree.data.schema import Column, Schema
 from partree.errors import InputError, PartreeWarning, warn
 from partree.pruning.cost_complexity import Trial, Trials
-from partree.pruning.held_out import count_held_out
+from partree.pruning.held_out import Labelled, count_held_out
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
 
@@ -50,9 +49,10 @@ def check_validation(
     """Collective. Reads it all, so that a fault shows before the tree is grown."""
     with comm.sharing_input_errors(), warnings.catch_warnings():
         warnings.simplefilter("ignore", PartreeWarning)  # they come when it is read again
-        rows = sum(len(labels) for _, labels in _batches(data, schema, columns, comm))
+        rows = sum(len(each.targets) for each in _batches(data, schema, columns, comm))
     if not comm.allreduce(np.array([rows]), "sum")[0]:
-        raise InputError(f"no row of --validation has a {schema.target.name!r} that training saw")
+        known = "" if schema.target.is_numeric else " that training saw"
+        raise InputError(f"no row of --validation has a {schema.target.name!r}{known}")
 
 
 def validation_trials(tree: Tree, schema: Schema, data: Validation, comm: Communicator) -> Trials:
@@ -65,17 +65,22 @@ def validation_trials(tree: Tree, schema: Schema, data: Validation, comm: Commun
 
 def _batches(
     data: Validation, schema: Schema, columns: Sequence[Column], comm: Communicator
-) -> Iterator[tuple[NDArray[np.float64], NDArray[np.int32]]]:
+) -> Iterator[Labelled]:
     if comm.rank and isinstance(data.data, Paths):
         return
     for stamp in data.stamps:
         stamp.check()
     classes, left_out = schema.target.classes, 0
-    for values, words in read_features(data.data, schema, columns, data.dialect, with_labels=True):
-        assert words is not None
-        labels = Codebook(classes).encode(words)
+    for own in read_features(data.data, schema, columns, data.dialect, with_labels=True):
+        left_out += own.left_out
+        if own.numbers is not None:
+            yield Labelled(own.values, own.numbers, own.weights)
+            continue
+        assert own.labels is not None
+        labels = Codebook(classes).encode(own.labels)
         known = np.flatnonzero((labels != UNSEEN) & (labels < len(classes)))
         left_out += len(labels) - len(known)
-        yield values.take(known, axis=1), labels[known]
+        weights = None if own.weights is None else own.weights[known]
+        yield Labelled(own.values.take(known, axis=1), labels[known], weights)
     if left_out:
         warn(f"left out {left_out:,} of the validation rows, whose labels are missing or new")

@@ -49,6 +49,9 @@ class _Flag(NamedTuple):
 _GROUPS = {
     "Input and output": {
         "target": _Flag(str, "COLUMN", "The column to predict."),
+        "task": _Flag(options.TaskName, None, "Regression predicts a number.", "classification"),
+        "weight": _Flag(str, "COLUMN", "Each row's weight."),
+        "exposure": _Flag(str, "COLUMN", "Predict the target's events for each unit of this."),
         "categorical": _Flag(list[str], "A,B", "Columns whose numbers are codes."),
         "ignore": _Flag(list[str], "A,B", "Columns to leave out."),
         "query": _Flag(str, "SQL", "For a database URI, in place of its #TABLE."),
@@ -64,17 +67,20 @@ _GROUPS = {
         "layout": _Flag(options.Layout, None, "How lists are dealt out.", "rows; auto chooses"),
     },
     "Growing": {
-        "criterion": _Flag(options.Criterion, None, "How splits are scored.", "by algorithm"),
+        "criterion": _Flag(options.Criterion, None, "How splits are scored.",
+                           "by algorithm; squared-error for regression"),
         "max_depth": _Flag(int, "N", "The root has depth 0.", "none; 30 for cart"),
         "min_samples_split": _Flag(int, "N", "Least rows in a node that splits.", "2; 20 for cart"),
-        "min_samples_leaf": _Flag(int, "N", "Least rows in a leaf.", "1; 2 for c45; 7 for cart"),
+        "min_samples_leaf": _Flag(int, "N", "Least rows in a leaf.",
+                                  "1; 5 for regression; 2 for c45; 7 for cart"),
         "bins": _Flag(int, "N", "Bins in a numeric column, for id3, c45 or cart.", "10 for id3"),
         "class_weight": _Flag(str, "balanced|A=1,B=5", "Weigh the classes."),
         "attribute_costs": _Flag(str, "A=1,B=5", "Divide each column's gain by its cost.", "1"),
     },
     "Stopping and pruning": {
         "prune": _Flag(options.Pruning, None, "The method.",
-                       "mdl; none for id3; pessimistic for c45; cost-complexity for cart"),
+                       "mdl; likelihood for regression; none for id3; pessimistic for c45; "
+                       "cost-complexity for cart"),
         "min_impurity_decrease": _Flag(float, "X", "Make no split that gains less."),
         "chi_square": _Flag(float, "P", "Make no split that is not significant at this level."),
         "confidence": _Flag(float, "CF", "Of the pessimistic estimate. Less prunes more.", "0.25"),

@@ -49,7 +49,13 @@ class ConsoleProgress(Progress, ExitStack):
                 column.name
             )
         target = quoted(schema.target.name)
-        say(f"read {self._rows:,} rows, with {shard.n_classes:,} classes in {target}")
+        holds = (
+            f"{schema.target.type}s" if schema.target.is_numeric else f"{shard.n_classes:,} classes"
+        )
+        say(f"read {self._rows:,} rows, with {holds} in {target}")
+        for role in ("weight", "exposure"):
+            if (name := getattr(schema.target, role)) is not None:
+                by_reading[role].append(name)
         for reading, names in by_reading.items():
             more = f", and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
             say(f"  {reading}: {', '.join(map(quoted, names[:_NAMES_SHOWN]))}{more}")

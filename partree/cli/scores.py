@@ -9,19 +9,48 @@ from partree.cli.console import print_columns
 _MOST_LINES = 200
 _MOST_COLUMNS = 30
 _MEASURES = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "ROC AUC"}
+_NUMBER_MEASURES = {
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R2",
+    "poisson_deviance": "Poisson deviance",
+}
 
 
 def print_scores(result: dict[str, Any], as_json: bool) -> None:
-    from partree.export.conditions import quoted
-
     if as_json:
         print(json.dumps(result))
-        return
+    elif "rmse" in result:
+        _print_number_scores(result)
+    else:
+        _print_class_scores(result)
+
+
+def _print_number_scores(result: dict[str, Any]) -> None:
+    lines, folds = [["rows", f"{result['rows']:,}"]], result.get("folds", ())
+    for key in filter(result.__contains__, _NUMBER_MEASURES):
+        text = "-" if result[key] is None else f"{result[key]:,.6g}"
+        if len(own := [fold[key] for fold in folds if fold[key] is not None]) > 1:
+            text += f" (standard deviation {statistics.stdev(own):,.3g} over {len(own)} folds)"
+        lines.append([_NUMBER_MEASURES[key], text])
+    print_columns(lines, "<<")
+
+
+def _amount(number: float) -> str:
+    """Rows, or their weight."""
+    return f"{number:,.0f}" if number >= 1e5 else f"{number:,.5g}"
+
+
+def _print_class_scores(result: dict[str, Any]) -> None:
+    from partree.export.conditions import quoted
+
     spread = ""
     if len(folds := [fold["accuracy"] for fold in result.get("folds", ())]) > 1:
         spread = f" (standard deviation {statistics.stdev(folds):.2%} over {len(folds)} folds)"
     print(f"rows      {result['rows']:,}")
-    print(f"errors    {result['errors']:,} ({1 - result['accuracy']:.2%})")
+    if of_weight := " of the weight" * ("weight" in result):
+        print(f"weight    {_amount(result['weight'])}")
+    print(f"errors    {result['errors']:,} ({1 - result['accuracy']:.2%}{of_weight})")
     print(f"accuracy  {result['accuracy']:.2%}{spread}\n")
 
     labels, unseen = result["classes"], result["unseen_classes"]
@@ -40,7 +69,7 @@ def print_scores(result: dict[str, Any], as_json: bool) -> None:
         print("For the confusion matrix of this many classes, pass --json.")
     else:  # only the model's own classes are ever predicted, so only they get a column
         table = [
-            [name, *(f"{n:,}" for n in own[:n_known])]
+            [name, *map(_amount, own[:n_known])]
             for name, own in zip(names, result["confusion"], strict=True)
         ]
         print_columns([["actual \\ predicted", *names[:n_known]], *table], "<" + ">" * n_known)
@@ -49,8 +78,8 @@ def print_scores(result: dict[str, Any], as_json: bool) -> None:
 def _print_measures(result: dict[str, Any], names: list[str]) -> None:
     """A dash marks a figure that is left out of its mean."""
 
-    def line(name: str, figures: list[float | None], support: int) -> list[str]:
-        return [name, *("-" if x is None else f"{x:.4f}" for x in figures), f"{support:,}"]
+    def line(name: str, figures: list[float | None], support: float) -> list[str]:
+        return [name, *("-" if x is None else f"{x:.4f}" for x in figures), _amount(support)]
 
     by_class, lines = result["by_class"], [["", *_MEASURES.values(), "support"]]
     for place, name in enumerate(names):
@@ -58,5 +87,6 @@ def _print_measures(result: dict[str, Any], names: list[str]) -> None:
         occurs = support or any(row[place] for row in result["confusion"])
         figures = [by_class[key][place] if occurs else None for key in _MEASURES]
         lines.append(line(name, figures, support))
-    lines.append(line("mean of the classes", [result[key] for key in _MEASURES], result["rows"]))
+    total = result.get("weight", result["rows"])
+    lines.append(line("mean of the classes", [result[key] for key in _MEASURES], total))
     print_columns(lines, "<>>>>>")

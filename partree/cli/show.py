@@ -12,7 +12,7 @@ def show(
         bool, flags.flag("Rank the columns by the impurity that they remove.", "--importances")
     ] = False,
 ) -> None:
-    """Print a model's tree, with each node's class, rows and class shares.
+    """Print a model's tree, with each node's prediction, rows, and class shares or spread.
 
     Examples:
       partree show model.json --depth 3

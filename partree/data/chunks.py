@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -22,6 +23,7 @@ from partree.data.inference.words import (
     without_missing_marks,
     workable,
 )
+from partree.data.observations import usable_rows
 from partree.data.schema import LabelType
 from partree.data.shares import Share
 from partree.data.source import Batch
@@ -33,7 +35,8 @@ _LEAST_GROWTH = 3  # training in memory takes more than this many times the tabl
 class Chunk(NamedTuple):
     """A batch as it was read, before the ranks have agreed on any numbering."""
 
-    block: Block  # for each attribute and then the target: values, or places in a dictionary
+    # Each attribute, the target, and any weight and exposure: values, or places in a dictionary.
+    block: Block
     dictionaries: dict[int, pa.Array]  # by place in the block
 
 
@@ -46,26 +49,28 @@ class Chunks:
     label_types: set[LabelType | None] = field(default_factory=set)  # None: from a text file
     rows: int = 0
     unlabelled: int = 0
+    weightless: int = 0
     # Once the dictionaries outgrow the budget, their words are only counted, and no rows are kept.
     counted: dict[str, DistinctCount] = field(default_factory=dict)
 
 
 def survey_share(share: Share) -> dict[str, Survey]:
-    surveys = {name: Survey() for name in [*share.attributes, share.target]}
+    surveys = {name: Survey() for name in [*share.columns, share.target.name]}
     for piece in share.pieces:
         _survey(piece, share, surveys)
     return surveys
 
 
 def _survey(piece: Piece, share: Share, surveys: dict[str, Survey]) -> None:
-    source, untyped = piece.source, piece.without_types(share.attributes)
+    source, untyped, target = piece.source, piece.without_types(share.columns), share.target
     names = [name for name in untyped if name not in share.marked_categorical]
     if not source.is_text:
         survey_types(piece, [name for name in surveys if name not in untyped], surveys)
         survey_cells(piece.batches(names), [surveys[name] for name in names], source.name)
         return
-    for arrays, labels, _ in _labelled_batches(piece, names, share.target, False):
-        surveys[share.target].add_words(labels, source.name)
+    names = [name for name in names if name != target.name]
+    for arrays, labels, _ in _labelled_batches(piece, names, target.name, target.is_numeric):
+        surveys[target.name].add_words(labels, source.name)
         survey_cells([arrays], [surveys[name] for name in names], source.name)
 
 
@@ -79,43 +84,75 @@ def _labelled_batches(
             labels = without_missing_marks(labels)
         if labels.distinct.null_count:
             keep = is_present(labels.distinct)[labels.indices]
-            arrays = [workable(array).filter(keep) for array in arrays]
-            labels = Words(labels.distinct, labels.indices[keep])
+            arrays, labels = _kept(arrays, keep), Words(labels.distinct, labels.indices[keep])
         yield arrays, labels, len(label_array) - len(labels.indices)
+
+
+def _kept(arrays: Batch, keep: NDArray[np.bool_]) -> Batch:
+    return [workable(array).filter(keep) for array in arrays]
+
+
+def _training_batches(
+    piece: Piece,
+    share: Share,
+    readings: dict[str, Reading],
+    labels_are_numbers: bool,
+    chunks: Chunks,
+) -> Iterator[tuple[Batch, list[Words | NDArray[Any]]]]:
+    """Of the rows that have a target and weigh anything: the attributes, and what follows them.
+
+    That is the target, and then any weights and exposures.
+    """
+    target, width = share.target, len(share.attributes)
+    batches: Iterable[tuple[Batch, Words | None, int]]
+    if target.is_numeric:
+        batches = ((arrays, None, 0) for arrays in piece.batches(share.columns))
+    else:
+        batches = _labelled_batches(piece, share.columns, target.name, labels_are_numbers)
+    for arrays, labels, unlabelled in batches:
+        spelt = zip(target.numeric_columns, arrays[width:], strict=True)
+        numbers = {name: ordered_values(cells, readings[name].spelling) for name, cells in spelt}
+        observed, keep, without_target = usable_rows(target, numbers)
+        chunks.unlabelled += unlabelled + without_target
+        arrays = arrays[:width]
+        if keep is not None:
+            chunks.weightless += len(keep) - int(keep.sum()) - without_target
+            arrays = _kept(arrays, keep)
+            labels = labels and Words(labels.distinct, labels.indices[keep])
+        if len(arrays[0]):
+            yield arrays, [each for each in (labels, *observed) if each is not None]
 
 
 def read_chunks(
     share: Share, readings: dict[str, Reading], labels_are_numbers: bool, store: Store
 ) -> Chunks:
-    ordered = [name for name, reading in readings.items() if reading.kind != "categorical"]
+    target, names = share.target.name, [*share.attributes, share.target.name]
+    ordered = [name for name in share.attributes if readings[name].kind != "categorical"]
     chunks = Chunks(
-        words={name: set() for name in sorted({*readings, share.target}.difference(ordered))},
+        words={name: set() for name in sorted(set(names).difference(ordered))},
         wide_integers={name: [] for name in ordered},
     )
     held_bytes = 0
     for piece in share.pieces:
         is_text = piece.source.is_text
-        batches = _labelled_batches(piece, share.attributes, share.target, labels_are_numbers)
-        for arrays, labels, unlabelled in batches:
-            chunks.unlabelled += unlabelled
-            if not labels.indices.size:
-                continue
-            chunks.rows += labels.indices.size
-            declared = None if is_text else categories.label_type(piece.type_of(share.target))
-            chunks.label_types.add(declared)
+        for arrays, rest in _training_batches(piece, share, readings, labels_are_numbers, chunks):
+            chunks.rows += len(arrays[0])
+            chunks.label_types.add(
+                None if is_text else categories.label_type(piece.type_of(target))
+            )
             cells = [
                 read_cells(name, array, readings[name], is_text, chunks)
                 for name, array in zip(share.attributes, arrays, strict=True)
             ]
-            cells.append(labels)
+            cells += rest
             coded = {i: each for i, each in enumerate(cells) if isinstance(each, Words)}
             for place, words in coded.items():
-                name = share.target if words is labels else share.attributes[place]
-                chunks.words[name] |= categories.words_in_use(words)
+                chunks.words[names[place]] |= categories.words_in_use(words)
             sizes = {name: len(words) for name, words in chunks.words.items()}
-            if (classes := sizes.pop(share.target)) > limits.MAX_CLASSES:
-                limits.refuse_bad_target(share.target, sorted(chunks.words[share.target]))
-            if chunks.counted or not store.can_hold(limits.dictionary_bytes(sizes, classes)):
+            if (classes := sizes.pop(target)) > limits.MAX_CLASSES:
+                limits.refuse_bad_target(target, sorted(chunks.words[target]))
+            table_cells = limits.most_count_cells(share.target, classes)
+            if chunks.counted or not store.can_hold(limits.dictionary_bytes(sizes, table_cells)):
                 _count_and_drop_words(chunks, sizes)
                 continue
             kept = [each.indices if isinstance(each, Words) else each for each in cells]

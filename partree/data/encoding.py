@@ -1,5 +1,6 @@
 """From chunks as they were read to a shard's blocks, with the codes and widths that were agreed."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,9 @@ from partree.comm.communicator import Communicator
 from partree.data.chunks import Chunk
 from partree.data.inference.categories import Codebook
 from partree.data.inference.words import Words
-from partree.data.schema import Column, Schema, fold
+from partree.data.observations import Observations
+from partree.data.rounding import Rounding
+from partree.data.schema import Column, Schema, Target, fold
 from partree.data.shard import NO_SLOTS, Rows, Shard
 from partree.storage.store import Block, Store
 
@@ -19,8 +22,11 @@ _COPIES_OF_A_BLOCK = 8  # while its rows are routed, widened or dealt
 
 
 class Encoder:
-    def __init__(self, schema: Schema, need_float64: set[str]) -> None:
+    def __init__(
+        self, schema: Schema, need_float64: set[str], rounding: Rounding | None = None
+    ) -> None:
         self.schema = schema
+        self.rounding = rounding
         columns = [
             *schema.columns,
             Column(schema.target.name, "categorical", schema.target.classes),
@@ -34,6 +40,8 @@ class Encoder:
             np.dtype("i4" if each.is_categorical else "f8" if each.name in need_float64 else "f4")
             for each in columns
         ]
+        if rounding:
+            self._dtypes[-1] = rounding.dtype
         self.row_bytes = sum(dtype.itemsize for dtype in self._dtypes)
 
     def blocks(self, chunks: list[Chunk], store: Store) -> list[Block]:
@@ -68,7 +76,22 @@ class Encoder:
         arrays = chunk.block.read_all()
         for place, distinct in chunk.dictionaries.items():
             arrays[place] = self._codebooks[place].encode(Words(distinct, arrays[place]))
+        if self.rounding:
+            width = len(self.schema.columns)
+            arrays[width] = self.rounding.amounts(_observations(arrays[width:], self.schema.target))
         return list(map(np.ascontiguousarray, arrays, self._dtypes))
+
+
+def observations_in(chunks: list[Chunk], schema: Schema) -> Iterator[Observations]:
+    for block, _ in chunks:
+        places = range(len(schema.columns), len(block.lengths))
+        yield _observations([block.read(place) for place in places], schema.target)
+
+
+def _observations(arrays: list[NDArray[Any]], target: Target) -> Observations:
+    """From the arrays of a chunk that follow its attributes."""
+    weights = None if target.weight is None else arrays[1]
+    return Observations(arrays[0], weights, None if target.exposure is None else arrays[-1])
 
 
 def recoded(shard: Shard, schema: Schema, comm: Communicator) -> Shard | None:

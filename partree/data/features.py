@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -15,10 +16,11 @@ from partree.data.inference.kinds import Reading, is_ambiguous, readings_as, set
 from partree.data.inference.ordered import is_spelt, ordered_values
 from partree.data.inference.pieces import Piece
 from partree.data.inference.survey import Survey, survey_cells, survey_types
-from partree.data.inference.words import Words, as_words, without_missing_marks
+from partree.data.inference.words import Words, as_words, is_present, without_missing_marks
+from partree.data.observations import usable_rows
 from partree.data.readers.files import find_files, open_file
 from partree.data.readers.frames import Frame
-from partree.data.schema import Column, Schema, fold, match_names
+from partree.data.schema import Column, Schema, Target, fold, match_names
 from partree.data.source import Batch, Source, batch_rows
 from partree.errors import warn
 from partree.threads import Workers
@@ -28,7 +30,10 @@ _Unseen = dict[str, tuple[int, str]]  # by column: the rows with a new category,
 
 class Features(NamedTuple):
     values: NDArray[np.float64]  # (columns, rows), with categories as their codes
-    labels: Words | None
+    labels: Words | None = None
+    numbers: NDArray[np.float64] | None = None  # a regression's targets, or with exposure its rates
+    weights: NDArray[np.float64] | None = None  # times any exposure
+    left_out: int = 0  # rows with no target, unless they are still here with a missing label
 
 
 def read_features(
@@ -39,17 +44,21 @@ def read_features(
     with_labels: bool = False,
     workers: Workers | None = None,
 ) -> Iterator[Features]:
-    """Only `columns` must be in the data, and the target if labels are wanted."""
-    names = [column.name for column in columns]
-    if with_labels:
-        names.append(schema.target.name)
+    """Only `columns` must be in the data, and the target if labels are wanted.
+
+    Labels come with the weights and exposure that the model was trained with, if any.
+    """
     sources = open_sources(
         data, [schema.target.name, *(column.name for column in schema.columns)], dialect
     )
     for source in sources:
         source.name_columns(schema.header, schema.target.name)
+    target = _with_weights_at_hand(schema.target, sources) if with_labels else None
+    numeric = [Column(name, "numeric") for name in (target.numeric_columns if target else ())]
+    names = [column.name for column in (*columns, *numeric)]
+    names += [target.name] if target and not target.is_numeric else []
     pieces = [replace(_piece(source, names, schema), na=dialect.na) for source in sources]
-    ordered = [column for column in columns if not column.is_categorical]
+    ordered = [column for column in (*columns, *numeric) if not column.is_categorical]
     readings = _choose_readings(pieces, ordered, schema, dialect)
     books = {c.name: Codebook(c.categories) for c in columns if c.is_categorical}
 
@@ -64,10 +73,14 @@ def read_features(
             if (new := np.flatnonzero(row == UNSEEN)).size:
                 example = words.distinct[int(words.indices[new[0]])].as_py()
                 own_unseen[column.name] = (new.size, example)
-        labels = as_words(arrays[-1], is_text) if with_labels else None
+        labels = as_words(arrays[-1], is_text) if target and not target.is_numeric else None
         if labels is not None and schema.target.type != "text":
             labels = without_missing_marks(labels)
-        return Features(values, labels), own_unseen
+        if not (target and numeric):
+            return Features(values, labels), own_unseen
+        spelt = zip(target.numeric_columns, arrays[len(columns) :], strict=False)
+        numbers = {name: ordered_values(cells, readings[name].spelling) for name, cells in spelt}
+        return _observed(values, labels, target, numbers), own_unseen
 
     unseen: _Unseen = {}
     batches = ((each.source.is_text, arrays) for each in pieces for arrays in _small_batches(each))
@@ -82,6 +95,28 @@ def read_features(
             f"column {name!r} has categories that the model never saw, such as {example!r}, in "
             f"{count:,} row{'s' * (count > 1)}"
         )
+
+
+def _with_weights_at_hand(target: Target, sources: list[Source]) -> Target:
+    """New rows need no weights, as long as none of their files has any."""
+    names = {fold(name) for source in sources for name in source.columns}
+    if target.weight is None or fold(target.weight) in names:
+        return target
+    warn(f"the model's weight {target.weight!r} is not in the data, so all rows weigh the same")
+    return msgspec.structs.replace(target, weight=None)
+
+
+def _observed(
+    values: NDArray[np.float64], labels: Words | None, target: Target, numbers: dict[str, Any]
+) -> Features:
+    """Without the rows that have no target, or weigh nothing."""
+    has_label = None if labels is None else is_present(labels.distinct)[labels.indices]
+    observed, keep, left_out = usable_rows(target, numbers, has_label)
+    if keep is not None:
+        values = values.compress(keep, axis=1)
+        labels = labels and Words(labels.distinct, labels.indices[keep])
+    rates = observed.rates if target.is_numeric else None
+    return Features(values, labels, rates, observed.weights_of_rates, left_out)
 
 
 def open_sources(data: Data | list[Source], expected: list[str], dialect: Dialect) -> list[Source]:

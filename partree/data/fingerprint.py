@@ -3,6 +3,7 @@
 import numpy as np
 
 from partree.comm.communicator import Communicator
+from partree.data.rounding import amounts_table
 from partree.data.shard import Shard
 from partree.kernels.fingerprint import sum_row_digests
 
@@ -13,5 +14,9 @@ def fingerprint(shard: Shard, comm: Communicator) -> int:
     """Collective. Those of two tables with one schema add up to that of both, by MODULUS."""
     own, step = 0, shard.store.block_length(16 * len(shard.schema.columns))
     for rows in shard.scan(step):
-        own += sum_row_digests(rows.as_table(), rows.labels)
+        table, labels = rows.as_table(), rows.labels
+        if shard.rounding:  # in halves, since a double cannot hold a whole amount
+            table = np.hstack([table, amounts_table(labels).view(np.int32)])
+            labels = np.full(len(table), shard.rounding.values.exponent, np.int32)
+        own += sum_row_digests(table, labels)
     return sum(comm.allgather(np.array([own % MODULUS], np.uint64))[0].tolist()) % MODULUS

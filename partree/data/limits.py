@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from partree.data.inference.categories import are_measurements, are_numbers
 from partree.data.inference.survey import FEW_VALUES
+from partree.data.schema import Target
 from partree.errors import InputError
 from partree.options import MAX_ROWS
 from partree.storage.store import Store
@@ -12,6 +13,7 @@ MAX_COLUMNS = 100_000
 MAX_CLASSES = 2**14
 MAX_TABLE_CELLS = 2**28  # categories x classes, in one column's count table
 
+_MOST_WORDS_OF_NUMBERS = 10
 _WORD_BYTES = 400  # for a category: its copies in the readers, the messages and the schema
 _SMALL_DICTIONARIES = 50 * 10**6  # bytes, which count with Python's own
 
@@ -25,7 +27,7 @@ def refuse_measured_target(name: str, classes: Sequence[str]) -> None:
     if len(classes) > FEW_VALUES and are_measurements(classes):
         raise InputError(
             f"the target {name!r} has {len(classes):,} different numbers, so it is a measurement "
-            "and not a set of classes. Cut it into ranges first"
+            "and not a set of classes. Pass --task regression, or cut it into ranges first"
         )
 
 
@@ -37,6 +39,13 @@ def refuse_names_of_rows(categories: Mapping[str, int], rows: int) -> None:
                 f"column {name!r} has {count:,} different values in {rows:,} rows, and all would "
                 "be sent. Pass it to --ignore, or to --categorical to confirm that"
             )
+
+
+def most_count_cells(target: Target, classes: int) -> int:
+    """The 4-byte cells that one category's counts or sums may take, before that is known."""
+    if target.is_numeric:
+        return 2 * _MOST_WORDS_OF_NUMBERS
+    return 2 * (1 + classes) if target.weight else classes
 
 
 def dictionary_bytes(categories: Mapping[str, int], classes: int) -> int:
@@ -57,19 +66,23 @@ def refuse_past_budget(categories: Mapping[str, int], classes: int, store: Store
 def refuse_bad_target(name: str, classes: Sequence[str]) -> None:
     refuse_measured_target(name, classes)
     if len(classes) > MAX_CLASSES:
-        hint = ". If it is a measurement, cut it into ranges first" if are_numbers(classes) else ""
+        hint = ". If it is a measurement, pass --task regression" if are_numbers(classes) else ""
         raise InputError(
             f"the target {name!r} has {len(classes):,} classes or more, and the limit is "
             f"{MAX_CLASSES:,}{hint}"
         )
 
 
-def refuse_large_count_tables(categories: Mapping[str, int], classes: int, rows: int) -> None:
+def refuse_large_count_tables(
+    categories: Mapping[str, int], target: Target, classes: int, rows: int
+) -> None:
     """`categories` has each column's number, or a bound below it."""
+    cells = most_count_cells(target, classes)
+    setting = "in a regression" if target.is_numeric else f"with {classes:,} classes"
     for name, count in categories.items():
-        if (count + 1) * classes > MAX_TABLE_CELLS:  # missing is one more value
+        if (count + 1) * cells > MAX_TABLE_CELLS:  # missing is one more value
             raise InputError(
-                f"column {name!r} has {count:,} categories or more in {rows:,} rows, and with "
-                f"{classes:,} classes the limit is {MAX_TABLE_CELLS // classes - 1:,}. Leave it "
-                "out with --ignore"
+                f"column {name!r} has {count:,} categories or more in {rows:,} rows, and "
+                f"{setting} the limit is {MAX_TABLE_CELLS // cells - 1:,}. Leave it out with "
+                "--ignore"
             )

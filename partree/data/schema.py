@@ -46,12 +46,28 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.missing_code + 1
 
 
-class Target(msgspec.Struct, frozen=True):
-    """Classes are kept as text. `type` says what predictions turn them back into."""
+class Target(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Classes are kept as text. `type` says what predictions turn them back into.
+
+    A regression's target has no classes. It is a "number", or under Poisson a "count".
+    """
 
     name: str
     classes: tuple[str, ...]
-    type: LabelType
+    type: Literal[LabelType, "number", "count"]
+    weight: str | None = None  # the columns that weigh the rows
+    exposure: str | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.type in ("number", "count")
+
+    @property
+    def numeric_columns(self) -> dict[str, str]:
+        """Those that are read as numbers and are no attributes, each with its role."""
+        target = self.name if self.is_numeric else None
+        roles = {"target": target, "weight": self.weight, "exposure": self.exposure}
+        return {name: role for role, name in roles.items() if name is not None}
 
 
 class Schema(msgspec.Struct, frozen=True):

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
+from partree.data.rounding import Rounding
 from partree.data.schema import Schema
+from partree.kernels.sums.words import Layout
 from partree.options import MAX_ROWS
 from partree.storage.buckets import join
 from partree.storage.store import Block, Store
@@ -26,7 +28,7 @@ class Rows(NamedTuple):
     """Some rows, in memory."""
 
     columns: list[NDArray[Any]]  # int32 codes, or floats of one width on all ranks
-    labels: Ints
+    labels: NDArray[Any]  # int32, or if the shard has a rounding, each row's amounts
     slots: Ints = NO_SLOTS  # each row's open node, or none if all are in one
 
     def where(self, mask: NDArray[np.bool_]) -> "Rows":
@@ -68,6 +70,7 @@ class Shard:
     rank: int
     nodes: int = 1  # the open nodes that the rows start in
     spellings: dict[str, str] = field(default_factory=dict)  # in text, by folded column name
+    rounding: Rounding | None = None  # if nodes have sums in place of class counts
 
     @property
     def first_row(self) -> int:
@@ -88,6 +91,30 @@ class Shard:
     @property
     def n_classes(self) -> int:
         return len(self.schema.target.classes)
+
+    @property
+    def layout(self) -> Layout | None:
+        return self.rounding.layout if self.rounding else None
+
+    @property
+    def n_amounts(self) -> int:
+        """Of each row."""
+        return 1 + self.layout.weight if self.layout else 0
+
+    @property
+    def count_cells(self) -> int:
+        """The size of one node's counts or sums, in cells of 4 bytes."""
+        return 2 * self.layout.width if self.layout else self.n_classes
+
+    def zero_counts(self, size: int) -> NDArray[Any]:
+        """Class counts, or sums, for so many nodes or buckets."""
+        if self.layout:
+            return np.zeros((size, self.layout.width), np.int64)
+        return np.zeros((size, self.n_classes), np.int32)
+
+    def targets_of(self, rows: Rows) -> tuple[NDArray[Any], NDArray[np.float64] | None]:
+        """Their labels, numbers or rates, and their weights, if they have any."""
+        return self.rounding.observations(rows.labels) if self.rounding else (rows.labels, None)
 
     @cached_property
     def no_rows(self) -> Rows:

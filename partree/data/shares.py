@@ -21,7 +21,7 @@ from partree.data.readers.files import Location, find_files, open_file, stamp_fi
 from partree.data.readers.frames import Frame
 from partree.data.readers.locations import refuse_passwords
 from partree.data.roles import Header, Roles, assign_roles
-from partree.data.schema import match_names
+from partree.data.schema import Target, match_names
 from partree.data.source import Source
 from partree.errors import InputError, without_passwords
 from partree.options import Options
@@ -35,9 +35,14 @@ class Share:
 
     pieces: list[Piece]
     attributes: list[str]
-    target: str
+    target: Target  # with no classes yet
     marked_categorical: set[str]
     header: list[str]
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that are read, but for a target that has classes."""
+        return [*self.attributes, *self.target.numeric_columns]
 
 
 def open_share(data: Data, options: Options, comm: Communicator) -> Share:
@@ -58,13 +63,14 @@ def open_share(data: Data, options: Options, comm: Communicator) -> Share:
         return assign_roles([header for headers in by_rank for header in headers], options)
 
     roles = comm.agree("columns", list_columns, decide, (list[Header], Roles))
-    used = [*roles.attributes, roles.target]
+    target = roles.unread_target(options)
+    used = list(dict.fromkeys([*roles.attributes, target.name, *target.numeric_columns]))
     pieces = []
     for source, start, stop in runs or ():
         own_names = match_names(used, source.columns, source.name)
         names = dict(zip(used, own_names, strict=True))
         pieces.append(Piece(source, names, start, stop, options.na))
-    return Share(pieces, roles.attributes, roles.target, roles.marked_categorical, roles.header)
+    return Share(pieces, roles.attributes, target, roles.marked_categorical, roles.header)
 
 
 def _open(file: Location, options: Options, stamp: Stamp | None = None) -> Source:

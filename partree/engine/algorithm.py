@@ -42,7 +42,15 @@ class Family:
 
 BINARY = Family(
     criteria=("gini", "entropy"),
-    prunings=(*MDL, "public", "none", "cost-complexity", "reduced-error", "pessimistic"),
+    prunings=(
+        *MDL,
+        "public",
+        "none",
+        "cost-complexity",
+        "reduced-error",
+        "pessimistic",
+        "likelihood",
+    ),
 )
 
 
@@ -58,6 +66,8 @@ class Algorithm:
     counts_values: bool = True  # of each node, which PUBLIC needs
     counts_values_as: str | None = None  # the algorithm of its family that runs under PUBLIC
     keeps_state: bool = False
+    # Those of regression, with the default first. An algorithm that has any takes row weights too.
+    number_criteria: tuple[Criterion, ...] = ()
 
 
 def by_levels(strategy: Callable[[Shard, Scoring, Communicator, Layout], Strategy]) -> Grower:

@@ -29,8 +29,8 @@ def elect(
     nodes = np.flatnonzero(winning_claims != _NO_CLAIM)
     columns, winners = np.divmod(winning_claims[nodes], comm.size)
 
-    classes = frontier.counts.shape[1]
-    record = np.dtype([("cut", "f8"), ("missing_branch", "i4"), ("left_counts", "i4", (classes,))])
+    classes, kind = frontier.counts.shape[1], frontier.counts.dtype
+    record = np.dtype([("cut", "f8"), ("missing_branch", "i4"), ("left_counts", kind, (classes,))])
     own_records = np.empty(np.count_nonzero(won_here), record)
     for name in record.names or ():
         own_records[name] = getattr(best, name)[won_here]

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.tree.splits import Splits
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, rows_of
 
 
 @dataclass(frozen=True)
 class Frontier:
     """The open nodes of one level. A node's place here is its slot."""
 
-    counts: NDArray[Any]  # (open nodes, classes)
+    counts: NDArray[Any]  # (open nodes, classes), or their sums
     locate: Callable[[], tuple[Tree, NDArray[np.int64]]]  # the tree so far, and these nodes in it
     census_columns: int = 0  # all of them, if the search must count their values for PUBLIC
 
@@ -25,7 +25,7 @@ class Frontier:
 
     @cached_property
     def rows(self) -> NDArray[np.int64]:
-        return np.asarray(self.counts.sum(axis=1))
+        return rows_of(self.counts)
 
 
 @dataclass(frozen=True)

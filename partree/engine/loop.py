@@ -19,14 +19,14 @@ from partree.engine.size_limit import refuse_oversized_tree
 from partree.engine.task import Level, Limits, Task
 from partree.tree.grafting import Forest, Places, graft
 from partree.tree.splits import Splits
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, rows_of
 
 Ints = NDArray[np.int32]
 
 
 def levels_of(tree: Tree, limits: Limits) -> list[Level]:
     """The nodes of a grown tree that were searched, however it was grown."""
-    is_open = limits.may_split(tree.counts, tree.depths)
+    is_open = limits.searched_in(tree)
     sizes = [tree.rows[nodes][is_open[nodes]] for nodes in tree.levels]
     return [Level(depth, len(s), round(s.sum())) for depth, s in enumerate(sizes) if len(s)]
 
@@ -73,7 +73,7 @@ def grow(
             slots = np.where(is_open, np.cumsum(is_open) - 1, -1).astype(np.int32)
             frontier = new_frontier(counts[is_open], partial(made.locate, is_open))
             if goes_on.any():
-                rows = counts.sum(axis=1)
+                rows = rows_of(counts)
                 strategy.apply_splits(Descent(decisions.splits, rows, slots, later, frontier))
         are_later.append(later)
         level += 1

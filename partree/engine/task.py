@@ -11,16 +11,26 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
 from partree.data.shard import LABELS, Shard
+from partree.engine.summing import add_rows, are_mixed, summed_for, weights_in
 from partree.engine.weighing import weighed
 from partree.kernels import stopping
 from partree.kernels.jit import in_python
-from partree.kernels.scoring import ENTROPY, GINI, Scoring, make_scoring
+from partree.kernels.scoring import (
+    ENTROPY,
+    EXACT_TIE_ROWS,
+    GINI,
+    POISSON,
+    SQUARED_ERROR,
+    Scoring,
+    make_scoring,
+)
+from partree.kernels.sums.words import Layout
 from partree.options import MAX_ROWS, Options
 from partree.threads import Workers
 from partree.tree.grafting import Places
-from partree.tree.tree import Tree, lone_leaf
+from partree.tree.tree import Tree, lone_leaf, rows_of
 
-_FEW_CLASSES = 8  # for which a vectorised pass each is faster than one `bincount`
+_CRITERIA = {"gini": GINI, "squared-error": SQUARED_ERROR, "poisson": POISSON}  # or else entropy
 
 
 @dataclass(frozen=True)
@@ -28,18 +38,28 @@ class Limits:
     max_depth: int | None
     min_samples_split: int
     min_samples_leaf: int
+    layout: Layout | None = None  # of the nodes' sums, if they have those
 
     @classmethod
-    def of(cls, options: Options) -> "Limits":
-        return cls(options.max_depth, options.min_samples_split or 2, options.min_samples_leaf or 1)
+    def of(cls, options: Options, layout: Layout | None = None) -> "Limits":
+        least_rows = (options.min_samples_split or 2, options.min_samples_leaf or 1)
+        return cls(options.max_depth, *least_rows, layout)
 
     @property
     def least_rows(self) -> int:
         return max(self.min_samples_split, 2 * self.min_samples_leaf)
 
-    def may_split(self, counts: NDArray[np.int32], depths: NDArray[np.int32]) -> NDArray[np.bool_]:
+    def may_split(self, counts: NDArray[Any], depths: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """For the nodes of a tree that is growing."""
+        return self._allow(rows_of(counts), are_mixed(counts, self.layout), depths)
+
+    def searched_in(self, tree: Tree) -> NDArray[np.bool_]:
+        """The same, for all nodes of a finished tree."""
+        return self._allow(tree.rows, tree.is_mixed, tree.depths)
+
+    def _allow(self, rows: Any, is_mixed: Any, depths: NDArray[np.int32]) -> NDArray[np.bool_]:
         least_rows = self.least_rows - 1e-6  # fractions of rows are rounded
-        node = (counts.sum(axis=1), counts.max(axis=1, initial=0), self.levels_left(depths))
+        node = (rows, is_mixed, self.levels_left(depths))
         return np.asarray(in_python(stopping.may_split)(*node, least_rows))
 
     def levels_left(self, depths: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -49,7 +69,8 @@ class Limits:
 
     def unfinished(self, tree: Tree) -> Places:
         """The leaves that may split. Searching one again, after it found no split, does no harm."""
-        return np.flatnonzero(tree.is_leaf & self.may_split(tree.counts, tree.depths))
+        leaves = np.flatnonzero(tree.is_leaf)
+        return leaves[self.may_split(tree.counts[leaves], tree.depths[leaves])]
 
 
 class Level(NamedTuple):
@@ -88,7 +109,7 @@ class Task:
 
     @cached_property
     def limits(self) -> Limits:
-        return Limits.of(self.options)
+        return Limits.of(self.options, self.shard.layout)
 
     @property
     def needs_every_level(self) -> bool:
@@ -97,10 +118,22 @@ class Task:
 
     @cached_property
     def scoring(self) -> Scoring:
-        criterion = GINI if self.options.criterion == "gini" else ENTROPY
-        counts = self.start.counts[0]
-        plain = make_scoring(criterion, self.limits.min_samples_leaf, int(counts.sum()))
-        return weighed(plain, self.options, self.shard.schema, counts)
+        criterion, root = _CRITERIA.get(self.options.criterion or "", ENTROPY), self.start.counts[0]
+        schema, min_leaf = self.shard.schema, self.limits.min_samples_leaf
+        if (rounding := self.shard.rounding) is None:
+            return weighed(
+                make_scoring(criterion, min_leaf, int(root.sum())), self.options, schema, root
+            )
+        # Of sums, only the smallest nodes' logarithms come from a table.
+        plain = make_scoring(
+            ENTROPY if criterion in (ENTROPY, POISSON) else GINI, min_leaf, EXACT_TIE_ROWS
+        )
+        scoring = weighed(plain, self.options, schema, weights_in(root, rounding.layout), True)
+        return scoring._replace(
+            criterion=criterion,
+            n_log_n=plain.n_log_n[: 0 if np.ptp(scoring.weights) else None],
+            summed=summed_for(rounding, root, len(schema.columns)),
+        )
 
     @property
     def least_gain(self) -> float:
@@ -108,7 +141,16 @@ class Task:
         if not (decrease := self.options.min_impurity_decrease):
             return -np.inf
         weights = self.scoring.weights if self.scoring.weights.size else 1
-        return (decrease - 1e-12) * float((self.start.counts[0] * weights).sum())
+        weight = float((weights_in(self.start.counts[0], self.shard.layout) * weights).sum())
+        if not (self.shard.rounding and self.options.is_regression):
+            return (decrease - 1e-12) * weight
+        step = self.shard.rounding.values.size
+        return (
+            decrease
+            * (1 - 1e-6)
+            * weight
+            / (step if self.scoring.criterion == POISSON else step**2)
+        )
 
     @cached_property
     def start(self) -> Tree:
@@ -116,16 +158,10 @@ class Task:
         if self.partial_tree is not None:
             return self.partial_tree
         with self.comm.meter.phase("setup"):
-            counts = np.zeros(self.shard.n_classes, np.int32)
+            counts = self.shard.zero_counts(1)
             for block in self.shard.blocks:
-                counts += _class_counts(block.read(LABELS), len(counts))
-            return lone_leaf(self.comm.allreduce(counts, "sum"))
-
-
-def _class_counts(labels: NDArray[np.int32], classes: int) -> NDArray[np.int64]:
-    if classes > _FEW_CLASSES:
-        return np.bincount(labels, minlength=classes)
-    return np.array([np.count_nonzero(labels == label) for label in range(classes)])
+                add_rows(counts, block.read(LABELS), self.shard.layout)
+            return lone_leaf(self.comm.allreduce(counts[0], "sum"))
 
 
 class Grown(NamedTuple):

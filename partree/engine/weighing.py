@@ -17,10 +17,12 @@ Floats = NDArray[np.float64]
 
 
 def class_weights(options: Options, schema: Schema, counts: NDArray[Any]) -> Floats:
-    """Scaled so that rows with these class counts weigh 1 on average."""
+    """Scaled so that rows with these class counts weigh 1 on average. A regression has one."""
     classes = schema.target.classes
+    if not classes:
+        return np.ones(1)
     if options.class_weight == "balanced":
-        weights = 1 / np.maximum(counts, 1)
+        weights = 1 / np.where(counts > 0, counts, 1)
     else:
         named = options.class_weight or ()
         codes = [Codebook(classes).code(name) for name, _ in named]

@@ -1,7 +1,8 @@
-"""What text for people says about a whole tree: its size, and its class weights."""
+"""What text for people says about a whole tree: its size, its weights, and its bars."""
 
 from partree.data.schema import Schema
 from partree.export.conditions import quoted
+from partree.export.estimates import estimate_in_words
 from partree.tree.tree import Tree
 
 _MOST_WEIGHTS_LISTED = 8
@@ -22,7 +23,33 @@ def size_in_words(tree: Tree) -> str:
 
 
 def weights_note(tree: Tree, schema: Schema) -> list[str]:
-    """A line that says why the shares do not follow from the rows, or none without weights."""
+    """Lines that say why the predictions do not follow from the rows. Without weights, none."""
+    target, notes = schema.target, []
+    if target.exposure is not None:
+        notes.append(
+            f"Predictions are {quoted(target.name)} for each unit of {quoted(target.exposure)}."
+        )
+    if target.weight is not None:
+        weighted = "predictions" if tree.numbers else "predictions and shares"
+        notes.append(
+            f"Weights apply ({quoted(target.weight)}): {weighted} are weighted, rows are not."
+        )
+    return notes + _class_weights_note(tree, schema)
+
+
+def picture_notes(tree: Tree, schema: Schema) -> list[str]:
+    """For a picture that has bars."""
+    if not tree.numbers or len(tree) == 1:
+        return weights_note(tree, schema)
+    means = tree.numbers.means
+    low, high = (estimate_in_words(tree, int(node)) for node in (means.argmin(), means.argmax()))
+    return [
+        *weights_note(tree, schema),
+        f"A bar shows the prediction, from {low} (empty) to {high} (full).",
+    ]
+
+
+def _class_weights_note(tree: Tree, schema: Schema) -> list[str]:
     if tree.class_weights is None:
         return []
     ratios = (tree.class_weights / tree.class_weights.min()).tolist()

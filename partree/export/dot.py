@@ -14,13 +14,15 @@ _WIDTH = 120
 def dot_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
     yield "digraph tree {"
     yield '  rankdir=LR; node [shape=box, style="rounded,filled", fontname=Helvetica];'
-    for note in weights_note(tree, schema):
-        yield f'  label="{note.translate(_ESCAPES)}"; labelloc=t; labeljust=l; fontname=Helvetica;'
+    if notes := " ".join(weights_note(tree, schema)):
+        yield f'  label="{notes.translate(_ESCAPES)}"; labelloc=t; labeljust=l; fontname=Helvetica;'
     for entry in outline(tree, schema, depth):
-        lines = [entry.condition, entry.outcome, entry.shares_in_words(schema)]
+        lines = [entry.condition, entry.outcome, entry.details]
         lines += [f"{entry.hidden:,} nodes below"] * bool(entry.hidden)
         label = "\\n".join(shortened(line, _WIDTH).translate(_ESCAPES) for line in lines)
-        fill = colour_of(entry.label) + ("50" if entry.is_end else "18")
+        opacity = 0x50 if entry.is_end else 0x18
+        opacity = round(0x90 * entry.shares[0][1]) if tree.numbers else opacity  # darker is more
+        fill = f"{colour_of(entry.label)}{opacity:02x}"
         yield f'  {entry.node} [label="{label}", fillcolor="{fill}"];'
         if entry.node:
             yield f"  {entry.parent} -> {entry.node};"

@@ -10,10 +10,12 @@ from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.data.schema import Column, Schema
 from partree.errors import InputError
+from partree.tree.answers import predictions_of
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
@@ -44,7 +46,7 @@ Test = Compare | Among | Missing | Joined
 
 
 class Choice(NamedTuple):
-    """The first case whose test holds decides. A number is a row of `Logic.counts`."""
+    """The first case whose test holds decides. A number is an outcome: a node, or a rule."""
 
     cases: list[tuple[Test, Any]]  # each leads to a Choice
     otherwise: int
@@ -52,7 +54,8 @@ class Choice(NamedTuple):
 
 class Logic(NamedTuple):
     choice: Choice
-    counts: NDArray[Any]  # weighted, by class
+    predictions: pa.Array  # by outcome
+    counts: NDArray[Any]  # likewise: weighted, by class. A regression has one, for the whole weight
     columns: list[Column]  # at least one
 
 
@@ -61,19 +64,20 @@ NEVER = Joined("or", [])
 
 def logic_of(tree: Tree, schema: Schema, format_name: str) -> Logic:
     columns = [schema.columns[index] for index in tree.tested] or [schema.columns[0]]
+    outcomes = (predictions_of(tree, schema.target), tree.outcome_counts)
     if tree.rules:
         *rules, _ = tree.rules.conditions
         cases = [
             (_joined("and", (_own_test(tree, schema, node) for node in nodes)), Choice([], number))
             for number, nodes in enumerate(rules)
         ]
-        return Logic(Choice(cases, len(rules)), tree.outcome_counts, columns)
+        return Logic(Choice(cases, len(rules)), *outcomes, columns)
     if tree.unseen == "spread" and len(tree) > 1:
         raise InputError(
             "a c45 tree sends a row with a missing or new value down every branch in part, which "
             f"the {format_name} export cannot do. Train with --rules, or with another algorithm"
         )
-    return Logic(_choice(tree, schema, 0), tree.outcome_counts, columns)
+    return Logic(_choice(tree, schema, 0), *outcomes, columns)
 
 
 def _choice(tree: Tree, schema: Schema, node: int) -> Choice:

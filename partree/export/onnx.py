@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from partree.data.inference.categories import typed_classes
 from partree.data.schema import Column, Schema
 from partree.errors import InputError
 from partree.export.logic import Among, Choice, Compare, Joined, Logic, Test, logic_of
 from partree.export.marks import Marks
-from partree.tree.tree import Tree, likeliest, shares_of
+from partree.tree.tree import Tree, shares_of
 from partree.version import VERSION
 
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
@@ -99,20 +98,17 @@ def onnx_bytes(tree: Tree, schema: Schema, marks: Marks) -> bytes:
     start = numpy_helper.from_array(np.array([steps.first], np.int32))
     first = graph("ConstantOfShape", graph("Shape", logic.columns[0].name), value=start)
     ends = graph("Loop", "", True, first, body=_loop_body(steps, cells, f"{mark}/loop/"))
-    labels = np.array(typed_classes(schema.target).to_numpy(zero_copy_only=False))
-    shares = shares_of(logic.counts)
-    label_type = helper.np_dtype_to_tensor_dtype(labels.dtype)
+    predictions = np.array(logic.predictions.to_numpy(zero_copy_only=False))
+    tables = {"prediction": predictions}
+    if not tree.numbers:
+        tables["probabilities"] = shares_of(logic.counts)
     outputs = [
         (
-            graph("Gather", labels[likeliest(shares)], ends, to_name=f"{mark}prediction"),
-            label_type,
-            ["rows"],
-        ),
-        (
-            graph("Gather", shares, ends, to_name=f"{mark}probabilities"),
-            TensorProto.DOUBLE,
-            ["rows", len(labels)],
-        ),
+            graph("Gather", table, ends, to_name=mark + name),
+            helper.np_dtype_to_tensor_dtype(table.dtype),
+            ["rows", *table.shape[1:]],
+        )
+        for name, table in tables.items()
     ]
     inputs = [
         (c.name, TensorProto.STRING if c.is_categorical else TensorProto.DOUBLE, ["rows"])

@@ -1,10 +1,14 @@
 """What every picture of a tree says about each node."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from partree.data.schema import Schema
 from partree.export.conditions import condition_of, quoted, rows_in_words
+from partree.export.estimates import estimate_in_words, spread_in_words
 from partree.tree.tree import Tree, shares_of
 
 # Okabe and Ito's, which most colour-blind readers can tell apart.
@@ -18,41 +22,62 @@ class Entry(NamedTuple):
     parent: int  # the root is its own
     depth: int
     condition: str
-    label: int
-    outcome: str  # the label and the rows
-    shares: list[tuple[int, float]]  # as predicted, for the likeliest classes
     is_end: bool  # a leaf, or at the depth limit
     hidden: int  # the nodes that the depth limit leaves out below it
+    label: int  # which picks the colour
+    outcome: str  # the prediction and the rows
+    # For the bar: the likeliest classes' shares, or a mean's place from the least to the greatest.
+    shares: list[tuple[int, float]]
+    details: str  # those shares, or the spread
 
-    def shares_in_words(self, schema: Schema) -> str:
-        classes = schema.target.classes
-        return ", ".join(f"{quoted(classes[c])} {percent(share)}" for c, share in self.shares)
+
+_Outcome = tuple[int, str, list[tuple[int, float]], str]  # the last fields of an entry
 
 
 def outline(tree: Tree, schema: Schema, depth: int | None = None) -> Iterator[Entry]:
     """Depth first."""
+    outcome_of = (
+        _number_outcomes(tree, schema) if tree.numbers else partial(_class_outcome, tree, schema)
+    )
     for node in tree.depth_first(depth):
-        rows, label = tree.rows.item(node), tree.predicted.item(node)
-        shares = shares_of(tree.deciding_counts[node]).tolist()
-        ranked = sorted(range(len(shares)), key=shares.__getitem__, reverse=True)
-        ranked.remove(label)  # it goes first, even if rounding lifts an equal share above it
-        notes = [rows_in_words(rows)]
-        if (wrong := rows_in_words(rows - tree.counts.item(node, label)).split()[0]) != "0":
-            notes.append(f"{wrong} wrong")
-        if tree.defers[node]:
-            notes.append(DEFERS)
         is_cut = bool(tree.depths[node] == depth)
         yield Entry(
             node,
             int(tree.parent[node]),
             int(tree.depths[node]),
             condition_of(tree, schema, node) if node else "all rows",
-            label,
-            f"{quoted(schema.target.classes[label])} ({', '.join(notes)})",
-            [(each, shares[each]) for each in [label, *ranked][:_MOST_SHARES] if shares[each]],
             is_cut or bool(tree.is_leaf[node]),
             int(tree.sizes[node] - 1) * is_cut,
+            *outcome_of(node),
         )
+
+
+def _class_outcome(tree: Tree, schema: Schema, node: int) -> _Outcome:
+    rows, label, classes = tree.rows.item(node), tree.predicted.item(node), schema.target.classes
+    shares = shares_of(tree.deciding_counts[node]).tolist()
+    ranked = sorted(range(len(shares)), key=shares.__getitem__, reverse=True)
+    ranked.remove(label)  # it goes first, even if rounding lifts an equal share above it
+    notes = [rows_in_words(rows)]
+    wrong = rows_in_words(rows - tree.counts.item(node, label)).split()[0]
+    if wrong != "0" and tree.row_counts is None:  # weights do not tell how many rows are wrong
+        notes.append(f"{wrong} wrong")
+    if tree.defers[node]:
+        notes.append(DEFERS)
+    shown = [(each, shares[each]) for each in [label, *ranked][:_MOST_SHARES] if shares[each]]
+    details = ", ".join(f"{quoted(classes[each])} {percent(share)}" for each, share in shown)
+    return label, f"{quoted(classes[label])} ({', '.join(notes)})", shown, details
+
+
+def _number_outcomes(tree: Tree, schema: Schema) -> Callable[[int], _Outcome]:
+    assert tree.numbers
+    means, has_exposure = tree.numbers.means, schema.target.exposure is not None
+    lengths = (means - means.min()) / (np.ptp(means) or 1)
+
+    def outcome_of(node: int) -> _Outcome:
+        outcome = f"{estimate_in_words(tree, node)} ({rows_in_words(tree.rows.item(node))})"
+        return 0, outcome, [(0, lengths.item(node))], spread_in_words(tree, node, has_exposure)
+
+    return outcome_of
 
 
 def percent(share: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import resources
 
 from partree.data.schema import Schema
-from partree.export.captions import size_in_words, weights_note
+from partree.export.captions import picture_notes, size_in_words
 from partree.export.conditions import quoted
 from partree.export.outline import COLOURS, outline, percent
 from partree.tree.tree import Tree
@@ -21,7 +21,7 @@ def page_lines(
     content = {
         "title": f"A tree for {quoted(schema.target.name)}",
         "summary": size_in_words(tree) + (f", shown to depth {depth:,}" if is_cut else ""),
-        "notes": weights_note(tree, schema),
+        "notes": picture_notes(tree, schema),
         "classes": list(map(quoted, schema.target.classes)),
         "colours": COLOURS,
         "importances": [(quoted(name), share, percent(share)) for name, share in ranked if share],
@@ -32,7 +32,7 @@ def page_lines(
                 entry.outcome,
                 [(label, round(share, 4)) for label, share in entry.shares],
                 entry.hidden,
-                entry.shares_in_words(schema),
+                entry.details,
             )
             for entry in entries
         ],

@@ -22,9 +22,8 @@ def pmml_lines(tree: Tree, schema: Schema, marks: Marks) -> Iterator[str]:
     root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     SubElement(SubElement(root, "Header"), "Application", name="partree", version=VERSION)
     fields = SubElement(root, "DataDictionary")
-    model = SubElement(
-        root, "TreeModel", functionName="classification", missingValueStrategy="none"
-    )
+    function = "regression" if target.is_numeric else "classification"
+    model = SubElement(root, "TreeModel", functionName=function, missingValueStrategy="none")
     mining = SubElement(model, "MiningSchema")
     for column in logic.columns:
         optype, kind = (
@@ -34,9 +33,10 @@ def pmml_lines(tree: Tree, schema: Schema, marks: Marks) -> Iterator[str]:
         for mark in _missing_values(column, marks):
             SubElement(field, "Value", value=mark, property="missing")
         SubElement(mining, "MiningField", name=column.name)
-    labels = SubElement(
-        fields, "DataField", name=target.name, optype="categorical", dataType=_TYPES[target.type]
+    optype, kind = (
+        ("continuous", "double") if target.is_numeric else ("categorical", _TYPES[target.type])
     )
+    labels = SubElement(fields, "DataField", name=target.name, optype=optype, dataType=kind)
     for label in target.classes:
         SubElement(labels, "Value", value=label)
     SubElement(mining, "MiningField", name=target.name, usageType="target")
@@ -63,8 +63,11 @@ def _node(test: Test | None, choice: Choice, logic: Logic, schema: Schema) -> El
         node.extend([_node(own, then, logic, schema) for own, then in cases])
         return node
     counts = logic.counts[choice.otherwise]
-    node.attrib = {"score": classes[likeliest(counts)], "recordCount": str(counts.sum())}
-    for label, count in zip(classes, counts.tolist(), strict=True):
+    score = (
+        classes[likeliest(counts)] if classes else repr(logic.predictions[choice.otherwise].as_py())
+    )
+    node.attrib = {"score": score, "recordCount": str(counts.sum())}
+    for label, count in zip(classes, counts.tolist(), strict=False):
         SubElement(node, "ScoreDistribution", value=label, recordCount=str(count))
     return node
 

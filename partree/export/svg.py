@@ -7,7 +7,7 @@ from html import escape
 from itertools import accumulate
 
 from partree.data.schema import Schema
-from partree.export.captions import weights_note
+from partree.export.captions import picture_notes
 from partree.export.outline import Entry, colour_of, outline, shortened
 from partree.tree.tree import Tree
 
@@ -24,8 +24,8 @@ Drawing = tuple[float, float, list[str]]  # width, height and elements
 def svg_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
     entries = list(outline(tree, schema, depth))
     is_small = sum(entry.is_end for entry in entries) <= _MOST_BOXED_ENDS
-    width, height, elements = _as_boxes(entries, schema) if is_small else _as_lines(entries)
-    for note in weights_note(tree, schema):
+    width, height, elements = _as_boxes(entries) if is_small else _as_lines(entries)
+    for note in picture_notes(tree, schema):
         elements.append(f'<text x="{_PADDING}" y="{height + _PADDING}">{escape(note)}</text>')
         width, height = max(width, _width_of(note) + 2 * _PADDING), height + _LINE_PITCH
     yield (
@@ -37,7 +37,7 @@ def svg_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
     yield "</svg>"
 
 
-def _as_boxes(entries: list[Entry], schema: Schema) -> Drawing:
+def _as_boxes(entries: list[Entry]) -> Drawing:
     widths = [0] * (max(entry.depth for entry in entries) + 1)
     for entry in entries:
         widest = max(map(_width_of, _texts(entry, _LETTERS_IN_A_BOX)))
@@ -56,7 +56,7 @@ def _as_boxes(entries: list[Entry], schema: Schema) -> Drawing:
             f'<text x="{_PADDING}" y="15" font-weight="bold">{first}</text>'
             f'<text x="{_PADDING}" y="31">{second}</text>{_bar(entry, _BOX_HEIGHT - 5, width, 5)}'
         )
-        title = escape(f"{entry.condition}\n{entry.shares_in_words(schema)}")
+        title = escape(f"{entry.condition}\n{entry.details}")
         elements.append(f'<g transform="translate({x} {y})"><title>{title}</title>{box}</g>')
     return lefts[-1] - _GAP + _PADDING, max(tops.values()) + _BOX_PITCH, elements
 

@@ -14,7 +14,7 @@ _LEVELS_INDENTED = 32
 def text_lines(
     tree: Tree, schema: Schema, depth: int | None = None, is_brief: bool = False
 ) -> Iterator[str]:
-    """Each node's class, rows, mistakes and shares. In brief, only leaves', and no shares."""
+    """Each node's prediction, rows and details. In brief, only leaves', and no details."""
     if tree.rules:
         yield from rule_lines(tree, schema)
         return
@@ -22,9 +22,9 @@ def text_lines(
     for entry in outline(tree, schema, depth):
         indent = _indent(entry.depth, first_depth=1 if is_brief else 0)
         if not is_brief:
-            shares = f" [{entry.shares_in_words(schema)}]" * (len(entry.shares) > 1)
+            details = f" [{entry.details}]" * bool(tree.numbers or len(entry.shares) > 1)
             below = f" ... {entry.hidden:,} nodes below" * bool(entry.hidden)
-            yield f"{indent}{entry.condition}: {entry.outcome}{shares}{below}"
+            yield f"{indent}{entry.condition}: {entry.outcome}{details}{below}"
         elif entry.node:
             yield indent + entry.condition + f": {entry.outcome}" * entry.is_end
         elif entry.is_end:

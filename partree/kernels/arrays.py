@@ -3,11 +3,18 @@
 The annotations are the kernels' signatures: `jit.kernel` compiles from them.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import types
 from numpy.typing import NDArray
+
+
+class ByCriterion(NamedTuple):
+    """The two types of an argument, in a kernel that is compiled for each: see criteria.py."""
+
+    for_classes: Any
+    for_sums: Any
 
 
 def _array(dtype: Any, dimensions: int = 1, *, readonly: bool = False) -> Any:
@@ -22,8 +29,13 @@ Offsets = Annotated[NDArray[np.int64], _array(types.int64)]
 # Row ids, labels, codes, node numbers and counts: the 4-byte fields that are sent.
 Ints = Annotated[NDArray[np.int32], _array(types.int32)]
 IntTable = Annotated[NDArray[np.int32], _array(types.int32, 2)]
-# Class counts: (nodes or categories, classes).
-Counts = IntTable
+# The sums of weighted rows or of numbers, as sums/words.py lays them out, and the rows' amounts.
+Sums = Annotated[NDArray[np.int64], _array(types.int64)]
+SumTable = Annotated[NDArray[np.int64], _array(types.int64, 2)]
+Amounts = SumTable
+# Class counts, or those sums: of one node, and as (nodes or categories, classes or words).
+NodeCounts = Annotated[NDArray[Any], ByCriterion(_array(types.int32), _array(types.int64))]
+Counts = Annotated[NDArray[Any], ByCriterion(_array(types.int32, 2), _array(types.int64, 2))]
 # Cuts, scores and the distinct values of a list.
 Floats = Annotated[NDArray[np.float64], _array(types.float64)]
 FloatTable = Annotated[NDArray[np.float64], _array(types.float64, 2)]

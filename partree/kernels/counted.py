@@ -15,12 +15,14 @@ from partree.kernels.arrays import (
     Floats,
     Ints,
     IntTable,
+    NodeCounts,
     at,
 )
 from partree.kernels.count_tables import try_subsets
+from partree.kernels.criteria import rows_in, score_split
 from partree.kernels.cuts import cut_between, record_cut
 from partree.kernels.entries import Packing, label_of, row_of
-from partree.kernels.jit import helper, inlined, kernel
+from partree.kernels.jit import by_criterion, helper, inlined, kernel
 from partree.kernels.scoring import (
     LEFT,
     NO_BRANCH,
@@ -28,11 +30,10 @@ from partree.kernels.scoring import (
     Candidates,
     Scoring,
     for_column,
-    rows_in,
     score_to_beat,
 )
-from partree.kernels.subsets import SubsetRoom
-from partree.kernels.sweeps import score_counts
+from partree.kernels.subset_room import SubsetRoom
+from partree.kernels.sums.words import ROWS, VALUE, weight_at, write_number
 
 
 class Counted(NamedTuple):
@@ -46,9 +47,38 @@ class Counted(NamedTuple):
 
 
 @helper
-def add_rows(counted: Counted, entries: Entries, packing: Packing, table: Counts) -> None:
+def _add_labels(
+    scoring: Scoring, counted: Counted, entries: Entries, packing: Packing, table: Counts
+) -> None:
     for entry in entries:
         _add_row(counted, row_of(entry, packing), label_of(entry, packing), table)
+
+
+@helper
+def _add_amounts(
+    scoring: Scoring, counted: Counted, entries: Entries, packing: Packing, table: Counts
+) -> None:
+    layout, amounts, words = scoring.summed.layout, scoring.summed.amounts, scoring.summed.spare
+    for entry in entries:
+        row = row_of(entry, packing)
+        value, weight, codes = (
+            amounts[row, VALUE],
+            weight_at(layout, amounts, row),
+            counted.codes[row],
+        )
+        if not layout.classes:
+            write_number(layout, value, weight, words)
+        for place in range(codes.size):
+            slot = at(counted.first_slots[place] + codes[place])
+            if layout.classes:
+                table[slot, ROWS] += 1
+                table[slot, at(1 + value)] += weight
+            else:
+                for word in range(words.size):
+                    table[slot, word] += words[word]
+
+
+add_rows = by_criterion(_add_labels, _add_amounts)
 
 
 @kernel
@@ -71,7 +101,7 @@ def search_table(
     counted: Counted,
     table: Counts,
     node: int,
-    total: Ints,
+    total: NodeCounts,
     scoring: Scoring,
     room: SubsetRoom,
     best: Candidates,
@@ -108,9 +138,9 @@ def _try_cuts(
     codes: Ints,
     node: int,
     column: int,
-    total: Ints,
+    total: NodeCounts,
     scoring: Scoring,
-    left: Ints,
+    left: NodeCounts,
     best: Candidates,
 ) -> None:
     has_missing, scoring = np.isnan(values[codes[-1]]), for_column(scoring, column)
@@ -122,7 +152,7 @@ def _try_cuts(
         for size in range(1, present + (has_missing and branch == RIGHT)):
             for label in range(total.size):
                 left[label] += counts[codes[size - 1], label]
-            score = score_counts(scoring, left, total)
+            score = score_split(scoring, left, total)
             if score > top_score or (score == top_score and size < top_size):
                 top_score, top_size, top_branch = score, size, branch
                 for label in range(total.size):

@@ -2,13 +2,9 @@
 
 import numpy as np
 
-from partree.kernels.arrays import Counts, Entries, Ints
-from partree.kernels.entries import (
-    NodeLists,
-    add_labels,
-    key_of,
-    section_of,
-)
+from partree.kernels.arrays import Counts, Entries, NodeCounts
+from partree.kernels.criteria import add_entries, best_cut, rows_in, score_split
+from partree.kernels.entries import NodeLists, key_of, section_of
 from partree.kernels.jit import inlined, kernel
 from partree.kernels.scoring import (
     LEFT,
@@ -17,11 +13,9 @@ from partree.kernels.scoring import (
     Candidates,
     Scoring,
     for_column,
-    rows_in,
     score_to_beat,
 )
 from partree.kernels.sections import Surroundings, count_present
-from partree.kernels.sweeps import best_cut, best_weighed_cut, score_counts
 
 _NO_KEY = -1
 
@@ -33,7 +27,7 @@ def scan_cuts(
     totals: Counts,
     around: Surroundings,
     scoring: Scoring,
-    left: Ints,
+    left: NodeCounts,
     best: Candidates,
 ) -> None:
     """Improve `best` with this rank's cuts. `left` is room for one node's class counts.
@@ -53,7 +47,7 @@ def scan_node(
     totals: Counts,
     around: Surroundings,
     scoring: Scoring,
-    left: Ints,
+    left: NodeCounts,
     best: Candidates,
 ) -> None:
     packing, total, scoring = lists.packing, totals[node], for_column(scoring, column)
@@ -69,8 +63,7 @@ def scan_node(
         score, position, missing_branch = to_beat, -1, NO_BRANCH
         for branch in range(RIGHT, LEFT - 1 if n_missing else LEFT, -1):
             _start_counts(around, node, branch, left)
-            search = (present, packing, key_before, left, total, scoring, to_beat)
-            found, place = best_weighed_cut(*search) if scoring.weights.size else best_cut(*search)
+            found, place = best_cut(present, packing, key_before, left, total, scoring, to_beat)
             if found > score or (found == score and place < position):
                 score, position, missing_branch = found, place, branch
         if position >= 0:
@@ -80,7 +73,7 @@ def scan_node(
             else:
                 low = around.previous[node]
             _start_counts(around, node, missing_branch, best.left_counts[node])
-            add_labels(present[:position], packing, best.left_counts[node])
+            add_entries(scoring, present[:position], packing, best.left_counts[node])
             branch = missing_branch if n_missing else NO_BRANCH
             record_cut(best, node, column, score, cut_between(low, high), branch)
             to_beat = score
@@ -88,7 +81,7 @@ def scan_node(
     if n_missing and around.is_last:  # present against missing counts as the highest cut
         for label in range(total.size):
             left[label] = total[label] - around.missing[node, label]
-        score = score_counts(scoring, left, total)
+        score = score_split(scoring, left, total)
         if score > to_beat:
             for label in range(total.size):
                 best.left_counts[node, label] = left[label]
@@ -112,7 +105,7 @@ def record_cut(
 
 
 @inlined
-def _start_counts(around: Surroundings, node: int, missing_branch: int, left: Ints) -> None:
+def _start_counts(around: Surroundings, node: int, missing_branch: int, left: NodeCounts) -> None:
     """The rows that are left of every cut on this rank."""
     for label in range(left.size):
         left[label] = around.below[node, label] if around.below.shape[0] else 0

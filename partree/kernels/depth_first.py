@@ -17,20 +17,22 @@ from partree.kernels.arrays import (
     Floats,
     Ints,
     IntTable,
+    NodeCounts,
     Offsets,
     at,
 )
 from partree.kernels.count_tables import try_subsets
 from partree.kernels.counted import Counted, add_rows, search_table
+from partree.kernels.criteria import add_entries, add_entry, clear_entry, is_mixed, rows_in
 from partree.kernels.cuts import scan_node
-from partree.kernels.entries import NodeLists, Packing, add_labels, key_of, label_of, row_of
-from partree.kernels.jit import helper, inlined, kernel, view
+from partree.kernels.entries import NodeLists, Packing, key_of, row_of
+from partree.kernels.jit import helper, inlined, kernel, kernel_by_criterion, view
 from partree.kernels.probe import partition
 from partree.kernels.routing import branch_of_number
-from partree.kernels.scoring import LEFT, NO_COLUMN, RIGHT, Candidates, Scoring, rows_in
+from partree.kernels.scoring import LEFT, NO_COLUMN, RIGHT, Candidates, Scoring
 from partree.kernels.sections import Surroundings, count_present
 from partree.kernels.stopping import may_split, most_gain
-from partree.kernels.subsets import SubsetRoom
+from partree.kernels.subset_room import SubsetRoom
 
 STACK_DEPTH = 33
 # The places of `Stack.tally`.
@@ -92,7 +94,7 @@ def group_by_root(
         cursors[root] += 1
 
 
-@kernel
+@kernel_by_criterion
 def grow_subtrees(
     lists: Lists,
     counted: Counted,
@@ -117,7 +119,7 @@ def grow_subtrees(
             root = tally[NEXT_ROOT]
             start, stop = roots.starts[root], roots.starts[root + 1]
             _put(stack, 0, root, start, stop, roots.levels_left[root], 0)
-            _count(lists, counted, start, stop, stack.tables[:slots])
+            _count(lists, counted, scoring, start, stop, stack.tables[:slots])
             tally[NEXT_ROOT] += 1
             tally[PENDING] = 1
         top = tally[PENDING] - 1
@@ -138,15 +140,15 @@ def grow_subtrees(
         left = _record(nodes, node, room.best, n_members, tally)
         smaller = int(rows_in(nodes.counts[left + 1]) < rows_in(nodes.counts[left]))
         small, large = left + smaller, left + 1 - smaller
-        small_is_open = _is_open(nodes.counts[small], levels_left, roots.least_rows)
-        large_is_open = _is_open(nodes.counts[large], levels_left, roots.least_rows)
+        small_is_open = _is_open(scoring, nodes.counts[small], levels_left, roots.least_rows)
+        large_is_open = _is_open(scoring, nodes.counts[large], levels_left, roots.least_rows)
         if not (small_is_open or large_is_open):
             tally[ROWS_DONE] += stop - start
             continue
         winner, middle = _split(lists, counted, start, stop, smaller, members[:n_members], room)
         tally[ROWS_DONE] += 0 if small_is_open else stop - middle
         tally[ROWS_DONE] += 0 if large_is_open else middle - start
-        _count(lists, counted, middle, stop, next_table if large_is_open else table)
+        _count(lists, counted, scoring, middle, stop, next_table if large_is_open else table)
         if large_is_open:
             for slot in range(slots):
                 for label in range(table.shape[1]):
@@ -186,19 +188,18 @@ def _search(
         if key_of(section[0], lists.packing) == key_of(section[-1], lists.packing):
             continue
         if lists.is_categorical[place]:
-            n_codes = _fill_count_table(section, lists.packing, subsets)
+            n_codes = _fill_count_table(scoring, section, lists.packing, subsets)
             found = try_subsets(subsets, n_codes, 0, column, totals[0], scoring, best, members)
             for entry in section:
-                subsets.count_table[
-                    key_of(entry, lists.packing), label_of(entry, lists.packing)
-                ] = 0
+                counts = subsets.count_table[key_of(entry, lists.packing)]
+                clear_entry(scoring, entry, lists.packing, counts)
         else:
             absent = section[count_present(own, section) :]
             missing = room.missing[: min(absent.size, 1)]
             if absent.size:
                 for label in range(missing.shape[1]):
                     missing[0, label] = 0
-                add_labels(absent, lists.packing, missing[0])
+                add_entries(scoring, absent, lists.packing, missing[0])
             around = Surroundings(missing[:0], own.values[:0], missing, True)
             scan_node(own, section, 0, column, totals, around, scoring, subsets.left, best)
         if best.column[0] == column:
@@ -272,30 +273,31 @@ def _record(nodes: Nodes, node: int, best: Candidates, n_members: int, tally: Of
 
 
 @inlined
-def _is_open(counts: Ints, levels_left: int, least_rows: int) -> bool:
-    majority = 0
-    for label in range(counts.size):
-        majority = max(majority, counts[label])
-    return bool(may_split(rows_in(counts), majority, levels_left, least_rows))
+def _is_open(scoring: Scoring, counts: NodeCounts, levels_left: int, least_rows: int) -> bool:
+    return bool(may_split(rows_in(counts), is_mixed(scoring, counts), levels_left, least_rows))
 
 
 @inlined
-def _count(lists: Lists, counted: Counted, start: int, stop: int, table: Counts) -> None:
+def _count(
+    lists: Lists, counted: Counted, scoring: Scoring, start: int, stop: int, table: Counts
+) -> None:
     for slot in range(counted.values.size):
         for label in range(table.shape[1]):
             table[slot, label] = 0
     if counted.columns.size:
-        add_rows(counted, lists.entries[-1, start:stop], lists.packing, table)
+        add_rows(scoring, counted, lists.entries[-1, start:stop], lists.packing, table)
 
 
 @inlined
-def _fill_count_table(section: Entries, packing: Packing, room: SubsetRoom) -> int:
+def _fill_count_table(
+    scoring: Scoring, section: Entries, packing: Packing, room: SubsetRoom
+) -> int:
     n_codes, previous = 0, -1
     for entry in section:
         code = key_of(entry, packing)
         n_codes += code != previous
         room.codes[n_codes - 1] = previous = code
-        room.count_table[at(code), at(label_of(entry, packing))] += 1
+        add_entry(scoring, entry, packing, room.count_table[at(code)])
     return n_codes
 
 

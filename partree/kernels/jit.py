@@ -2,28 +2,32 @@
 
 import functools
 import importlib
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numba
+import numpy as np
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 
 from partree.errors import InputError
+from partree.kernels.arrays import ByCriterion
 from partree.kernels.cache import KernelCache, Signature
 from partree.kernels.linking import HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Loader = Callable[[], Any]  # gives a compiled kernel
+Group = tuple[str, bool]  # a module, and whether the run has sums in place of class counts
 
 # Kernels allocate nothing, so they go without numba's runtime and its reference counts, which
 # cost an atomic operation for each array that is sliced or passed to a helper.
 _FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_loaders: dict[str, list[Callable[[], object]]] = defaultdict(list)  # by module
-_kernel_names: dict[str, list[str]] = defaultdict(list)  # likewise
-_loaded: set[str] = set()
+_loaders: dict[Group, dict[str, Loader]] = defaultdict(dict)  # and then by the kernel's name
+_loaded: set[Group] = set()
 
 CACHE = KernelCache(Path(__file__).parent)
 
@@ -51,56 +55,96 @@ def in_python(function: Function) -> Function:
     return cast(Function, cast(Any, function).py_func)
 
 
+def by_criterion(for_classes: Function, for_sums: Function) -> Function:
+    """One of two helpers, chosen as its caller is compiled.
+
+    The choice goes by the type of the `Scoring` among the arguments, or else of the first array.
+    """
+
+    def chosen(arguments: Sequence[Any]) -> Any:
+        for each in arguments:
+            if "summed" in getattr(each, "fields", ()):
+                return for_classes if each[each.fields.index("summed")] == types.none else for_sums
+        return for_sums if arguments[0].dtype == types.int64 else for_classes
+
+    dispatcher = numba.njit(in_python(for_classes))
+    dispatcher.get_call_template = lambda own, named: chosen(own).get_call_template(own, named)
+    dispatcher.get_overload = lambda own: chosen(own).get_overload(own)
+    return cast(Function, dispatcher)
+
+
 def kernel(function: Function) -> Function:
     """A function that Python calls, with the types of its annotations. It releases the GIL."""
+    compiled = _loader(function, for_sums=False, serves=(False, True))
+    return cast(Function, functools.wraps(function)(lambda *arguments: compiled()(*arguments)))
+
+
+def kernel_by_criterion(function: Function) -> Function:
+    """A kernel that is compiled for class counts, or for sums, or both, as each is first needed."""
+    for_classes, for_sums = (_loader(function, each, serves=(each,)) for each in (False, True))
+    path = functools.cache(lambda: _path_to_criterion(function))
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        telling = functools.reduce(operator.getitem, path(), arguments)
+        is_for_classes = telling is None or getattr(telling, "dtype", None) == np.int32
+        return (for_classes if is_for_classes else for_sums)()(*arguments)
+
+    return cast(Function, call)
+
+
+def _loader(function: Callable[..., Any], for_sums: bool, serves: tuple[bool, ...]) -> Loader:
     module = function.__module__.removeprefix(f"{__package__}.")
-    name = f"{module}.{function.__name__}"
+    name = f"{module}.{function.__name__}{'-for-sums' * for_sums}"
 
     @functools.cache
     def compiled() -> Any:
         with global_compiler_lock:  # several threads may make the first call at once
-            return _compile(function, name)
+            return _compile(function, name, for_sums)
 
-    @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        return compiled()(*arguments)
-
-    _loaders[module].append(compiled)
-    _kernel_names[module].append(name)
-    return cast(Function, call)
+    for with_sums in serves:
+        _loaders[module, with_sums][name] = compiled
+    return compiled
 
 
-def load(modules: Sequence[str], on_compile: Callable[[], None] = lambda: None) -> None:
+def load(
+    modules: Sequence[str], on_compile: Callable[[], None] = lambda: None, with_sums: bool = False
+) -> None:
     """Load these modules' kernels, after calling `on_compile` if any are not in the cache.
 
     A module is named within this package: `scoring`, or `sub.module`. One process compiles each.
     The others go on to the next, so the ranks of a job share the work.
     """
-    modules = [module for module in modules if module not in _loaded]
-    for module in modules:
-        importlib.import_module(f"{__package__}.{module}")
-    if uncached := _uncached(modules):
-        on_compile()
-    for wait in (False, True):
-        for module in _uncached(uncached):
-            with CACHE.turn_to_compile(module, wait) as is_our_turn:
-                if is_our_turn:
-                    _run_loaders(module)
-    for module in modules:
-        _run_loaders(module)
-    _loaded.update(modules)
+    _load([(module, with_sums) for module in modules], on_compile)
 
 
 def load_all(on_compile: Callable[[], None] = lambda: None) -> None:
-    load([module for module in CACHE.sources if not module.endswith("__init__")], on_compile)
+    modules = [module for module in CACHE.sources if not module.endswith("__init__")]
+    _load([(module, with_sums) for with_sums in (False, True) for module in modules], on_compile)
 
 
-def _uncached(modules: Sequence[str]) -> list[str]:
-    return [module for module in modules if not all(map(CACHE.holds, _kernel_names[module]))]
+def _load(groups: list[Group], on_compile: Callable[[], None]) -> None:
+    groups = [group for group in groups if group not in _loaded]
+    for module, _ in groups:
+        importlib.import_module(f"{__package__}.{module}")
+    if uncached := _uncached(groups):
+        on_compile()
+    for wait in (False, True):
+        for group in _uncached(uncached):
+            with CACHE.turn_to_compile(group[0], wait) as is_our_turn:
+                if is_our_turn:
+                    _run_loaders(group)
+    for group in groups:
+        _run_loaders(group)
+    _loaded.update(groups)
 
 
-def _run_loaders(module: str) -> None:
-    for load_kernel in _loaders[module]:
+def _uncached(groups: list[Group]) -> list[Group]:
+    return [group for group in groups if not all(map(CACHE.holds, _loaders[group]))]
+
+
+def _run_loaders(group: Group) -> None:
+    for load_kernel in _loaders[group].values():
         load_kernel()
 
 
@@ -125,24 +169,44 @@ def _for_kernels(function: Function, forceinline: bool) -> Function:
 
 
 @functools.cache
-def _compile(function: Callable[..., Any], name: str) -> Any:
+def _compile(function: Callable[..., Any], name: str, for_sums: bool) -> Any:
     dispatcher = numba.njit(function, pipeline_class=KernelCompiler, nogil=True, **_FLAGS)
-    CACHE.load_or_compile(name, dispatcher, _signatures(function))
+    CACHE.load_or_compile(name, dispatcher, _signatures(function, for_sums))
     dispatcher.disable_compile()
     return dispatcher
 
 
-def _signatures(function: Callable[..., Any]) -> list[Signature]:
-    hints = get_type_hints(function, include_extras=True)
-    arguments = [_numba_types(hint) for name, hint in hints.items() if name != "return"]
+def _signatures(function: Callable[..., Any], for_sums: bool) -> list[Signature]:
+    arguments = [_numba_types(hint, for_sums) for hint in _hints_in(function)]
     variants = max(map(len, arguments))
     return [tuple(kinds[i % len(kinds)] for kinds in arguments) for i in range(variants)]
 
 
-def _numba_types(hint: Any) -> tuple[Any, ...]:
+def _numba_types(hint: Any, for_sums: bool) -> tuple[Any, ...]:
+    if isinstance(hint, types.Type):
+        return (hint,)
+    if isinstance(hint, ByCriterion):
+        return _numba_types(hint.for_sums if for_sums else hint.for_classes, for_sums)
     if get_origin(hint) is Annotated:
-        return get_args(hint)[1:]
+        return tuple(_numba_types(each, for_sums)[0] for each in get_args(hint)[1:])
     if hint in _SCALARS:
         return (_SCALARS[hint],)
-    fields = get_type_hints(hint, include_extras=True).values()  # a named tuple
-    return (types.BaseTuple.from_types([_numba_types(field)[0] for field in fields], hint),)
+    fields = [_numba_types(field, for_sums)[0] for field in _hints_in(hint)]  # a named tuple
+    return (types.BaseTuple.from_types(fields, hint),)
+
+
+def _path_to_criterion(holder: Any) -> list[int]:
+    """The places, within each other, of the first argument or field whose type is by criterion."""
+    for place, hint in enumerate(_hints_in(holder)):
+        if get_origin(hint) is Annotated:
+            if isinstance(get_args(hint)[1], ByCriterion):
+                return [place]
+        elif hint not in _SCALARS and (rest := _path_to_criterion(hint)):
+            return [place, *rest]
+    return []
+
+
+def _hints_in(holder: Any) -> list[Any]:
+    """Of a function's arguments, or of a named tuple's fields."""
+    hints = get_type_hints(holder, include_extras=True)
+    return [hint for name, hint in hints.items() if name != "return"]

@@ -6,19 +6,21 @@ gets the same float64 for the same split. Higher is better.
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numba import types
 
-from partree.kernels.arrays import Counts, Floats, Ints, Offsets, at
+from partree.kernels.arrays import ByCriterion, Counts, Floats, Ints, NodeCounts, Offsets, at
 from partree.kernels.jit import helper, inlined
+from partree.kernels.sums.words import Summed
 
-GINI, ENTROPY = 0, 1
+GINI, ENTROPY, SQUARED_ERROR, POISSON = range(4)
 NO_COLUMN = -1
 LEFT, RIGHT, NO_BRANCH = 0, 1, -1
 
 _TABLE_ROWS = 2**20
-_EXACT_TIE_ROWS = 2**12
+EXACT_TIE_ROWS = 2**12
 
 
 class Scoring(NamedTuple):
@@ -30,6 +32,8 @@ class Scoring(NamedTuple):
     weights: Floats  # by class, at most 1
     costs: Floats  # by column, at least 1
     cost: float = 1.0  # of the column in hand
+    # None for plain classes. Otherwise nodes have sums, which sums/gains.py scores.
+    summed: Annotated[Any, ByCriterion(types.none, Summed)] = None
 
 
 class Candidates(NamedTuple):
@@ -51,7 +55,7 @@ def make_scoring(criterion: int, min_leaf: int, total_rows: int) -> Scoring:
     scale = 2.0 ** (62 - (total_rows * total_rows.bit_length()).bit_length())
     counts = np.arange(min(total_rows, _TABLE_ROWS) + 1)
     n_log_n = (counts * np.log2(np.maximum(counts, 1)) * scale).astype(np.int64)
-    small = counts[: _EXACT_TIE_ROWS + 1]
+    small = counts[: EXACT_TIE_ROWS + 1]
     n_log_n[: small.size] = small * _additive_logs(small.size, scale)
     return Scoring(ENTROPY, min_leaf, n_log_n, scale, unweighed, unweighed)
 
@@ -68,13 +72,14 @@ def _additive_logs(size: int, scale: float) -> Offsets:
     return logs
 
 
-def no_candidates(nodes: int, classes: int) -> Candidates:
+def no_candidates(totals: Counts) -> Candidates:
+    nodes = len(totals)
     return Candidates(
         score=np.full(nodes, -np.inf),
         column=np.full(nodes, NO_COLUMN, np.int32),
         cut=np.full(nodes, np.nan),
         missing_branch=np.full(nodes, NO_BRANCH, np.int32),
-        left_counts=np.zeros((nodes, classes), np.int32),
+        left_counts=np.zeros_like(totals),
     )
 
 
@@ -106,13 +111,13 @@ def score_of(scoring: Scoring, left_sum: int, right_sum: int, n_left: int, n_rig
 
 @inlined
 def for_column(scoring: Scoring, column: int) -> Scoring:
-    criterion, min_leaf, n_log_n, scale, weights, costs, _ = scoring
+    criterion, min_leaf, n_log_n, scale, weights, costs, _, summed = scoring
     cost = costs[column] if costs.size else 1.0
-    return Scoring(criterion, min_leaf, n_log_n, scale, weights, costs, cost)
+    return Scoring(criterion, min_leaf, n_log_n, scale, weights, costs, cost, summed)
 
 
 @helper
-def weighed_gain(scoring: Scoring, left: Ints, total: Ints) -> float:
+def weighed_gain(scoring: Scoring, left: NodeCounts, total: NodeCounts) -> float:
     """The fall in impurity, with each class weighted, over the column's cost."""
     left_sum = right_sum = whole_sum = on_left = on_right = whole = 0.0
     for label in range(total.size):

@@ -8,9 +8,9 @@ from partree.kernels.scoring import GINI, Scoring, for_column, rounding_margin, 
 
 
 @inlined
-def may_split(rows: Any, rows_of_majority: Any, levels_left: Any, least_rows: float) -> Any:
+def may_split(rows: Any, is_mixed: Any, levels_left: Any, least_rows: float) -> Any:
     """For one node in a kernel, or for arrays of nodes in Python."""
-    return (rows >= least_rows) & (rows_of_majority < rows) & (levels_left > 0)
+    return (rows >= least_rows) & is_mixed & (levels_left > 0)
 
 
 @inlined

@@ -1,11 +1,9 @@
 """Find the best subset of a categorical attribute's values from one node's count table."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from partree.kernels.arrays import Counts, FloatTable, Ints, at
-from partree.kernels.jit import helper, inlined
+from partree.kernels.arrays import Ints, NodeCounts, at
+from partree.kernels.jit import by_criterion, helper, inlined
 from partree.kernels.scoring import (
     LEFT,
     RIGHT,
@@ -15,45 +13,21 @@ from partree.kernels.scoring import (
     term,
     weighed_gain,
 )
+from partree.kernels.subset_room import SubsetRoom, move_category, sort_codes
+from partree.kernels.sums import subsets as for_sums
 
 MAX_EXHAUSTIVE_CATEGORIES = 10
 # The greedy search takes time in proportion to categories x their different class counts.
 _MAX_GREEDY_CATEGORIES, _MAX_GREEDY_RUNS = 4096, 256
-_INSERTED_RUN = 8
-
-
-class SubsetRoom(NamedTuple):
-    """Working memory for the search. All but `left` and `labels` are by category."""
-
-    count_table: Counts  # all zero between nodes
-    codes: Ints  # the node's categories, in ascending order
-    branch: Ints  # the result, by code
-    order: Ints
-    run_ends: Ints
-    run_heads: Ints
-    spare_codes: Ints
-    sort_keys: FloatTable  # two rows: see `sort_codes`
-    left: Ints  # class counts
-    labels: Ints  # the node's classes
-
-
-def subset_room(categories: int, classes: int) -> SubsetRoom:
-    codes, branch, order, run_ends, run_heads, spare = np.empty((6, categories), np.int32)
-    left, labels = np.empty((2, classes), np.int32)
-    count_table = np.zeros((categories, classes), np.int32)
-    sort_keys = np.empty((2, categories))
-    return SubsetRoom(
-        count_table, codes, branch, order, run_ends, run_heads, spare, sort_keys, left, labels
-    )
 
 
 @helper
-def best_subset(room: SubsetRoom, n_codes: int, total: Ints, scoring: Scoring) -> float:
+def best_subset(room: SubsetRoom, n_codes: int, total: NodeCounts, scoring: Scoring) -> float:
     """Search the first `n_codes` of `room.codes`, set `room.branch`, and return the score."""
     codes, labels = room.codes[:n_codes], room.labels[: _list_labels(room, total)]
     for i in range(n_codes):
         room.branch[codes[i]] = RIGHT
-    if labels.size == 2:
+    if _has_an_order(scoring, labels):
         return _best_prefix(room, codes, labels, total, scoring)
     if n_codes <= MAX_EXHAUSTIVE_CATEGORIES:
         return _best_of_all(room, codes, labels, total, scoring, -np.inf)
@@ -65,14 +39,15 @@ def best_subset(room: SubsetRoom, n_codes: int, total: Ints, scoring: Scoring) -
 
 @helper
 def better_than_prefixes(
-    room: SubsetRoom, n_codes: int, total: Ints, scoring: Scoring, score: float
+    room: SubsetRoom, n_codes: int, total: NodeCounts, scoring: Scoring, score: float
 ) -> float:
     """After `best_subset` gave `score`: if it tried only prefixes, try all subsets of a few codes.
 
     One that is no prefix can win only where `min_leaf` rules the best prefix out.
     """
     labels = room.labels[: _list_labels(room, total)]
-    if labels.size != 2 or n_codes > MAX_EXHAUSTIVE_CATEGORIES or scoring.min_leaf == 1:
+    is_small = n_codes <= MAX_EXHAUSTIVE_CATEGORIES
+    if not (_has_an_order(scoring, labels) and is_small) or scoring.min_leaf == 1:
         return score
     to_beat = score + rounding_margin(scoring, score) if score > -np.inf else score
     found = _best_of_all(room, room.codes[:n_codes], labels, total, scoring, to_beat)
@@ -80,7 +55,7 @@ def better_than_prefixes(
 
 
 @inlined
-def _list_labels(room: SubsetRoom, total: Ints) -> int:
+def _list_labels(room: SubsetRoom, total: NodeCounts) -> int:
     """Put the node's classes in `room.labels`, and count them. The left side starts empty."""
     n_labels = 0
     for label in range(total.size):
@@ -91,11 +66,8 @@ def _list_labels(room: SubsetRoom, total: Ints) -> int:
     return n_labels
 
 
-@helper
-def _best_prefix(
-    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring
-) -> float:
-    """With two classes, the best subset is a prefix of the categories in order of class share."""
+@inlined
+def _order_by_share(scoring: Scoring, room: SubsetRoom, codes: Ints, labels: Ints) -> None:
     # In a small node most categories have one class. They go to the ends, and need no sort.
     order, mixed, pure = room.order[: codes.size], room.run_ends, room.run_heads
     n_first = n_mixed = n_last = 0
@@ -109,12 +81,20 @@ def _best_prefix(
     sort_codes(mixed[:n_mixed], room)
     for i in range(n_mixed + n_last):
         order[at(n_first + i)] = mixed[at(i)] if i < n_mixed else pure[at(i - n_mixed)]
-    best_score, best_size = -np.inf, 0
+
+
+@helper
+def _best_prefix(
+    room: SubsetRoom, codes: Ints, labels: Ints, total: NodeCounts, scoring: Scoring
+) -> float:
+    """The best subset is a prefix of the categories in order of their class share, or mean."""
+    _order_categories(scoring, room, codes, labels)
+    order, best_score, best_size = room.order, -np.inf, 0
     for size in range(1, codes.size):
-        score, n_left, n_right = _score_adding(room, order[size - 1], labels, total, scoring)
+        score, n_left, n_right = _score_adding(scoring, room, order[size - 1], labels, total)
         if score > best_score and min(n_left, n_right) >= scoring.min_leaf:
             best_score, best_size = score, size
-        _move(room, order[size - 1], labels, 1)
+        move_category(room, order[size - 1], labels, 1)
     for i in range(best_size):
         room.branch[order[i]] = LEFT
     return best_score
@@ -122,19 +102,19 @@ def _best_prefix(
 
 @helper
 def _best_of_all(
-    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring, to_beat: float
+    room: SubsetRoom, codes: Ints, labels: Ints, total: NodeCounts, scoring: Scoring, to_beat: float
 ) -> float:
     """Subsets in counting order. The last category stays right, as mirror images score alike."""
     best_score, best_members = to_beat, 0
     for members in range(1, 1 << (codes.size - 1)):
         bit = 0
         while not members >> bit & 1:  # counting carries: low members leave, and one joins
-            _move(room, codes[bit], labels, -1)
+            move_category(room, codes[bit], labels, -1)
             bit += 1
-        score, n_left, n_right = _score_adding(room, codes[bit], labels, total, scoring)
+        score, n_left, n_right = _score_adding(scoring, room, codes[bit], labels, total)
         if score > best_score and min(n_left, n_right) >= scoring.min_leaf:
             best_score, best_members = score, members
-        _move(room, codes[bit], labels, 1)
+        move_category(room, codes[bit], labels, 1)
     if best_members:
         for bit in range(codes.size):
             room.branch[codes[bit]] = LEFT if best_members >> bit & 1 else RIGHT
@@ -143,7 +123,7 @@ def _best_of_all(
 
 @helper
 def _best_greedy(
-    room: SubsetRoom, n_runs: int, labels: Ints, total: Ints, scoring: Scoring
+    room: SubsetRoom, n_runs: int, labels: Ints, total: NodeCounts, scoring: Scoring
 ) -> float:
     """SLIQ's search: add the best category while that helps, or while the left side is too small.
 
@@ -156,7 +136,7 @@ def _best_greedy(
         for run in range(n_runs):
             if room.run_heads[run] < room.run_ends[run]:
                 code = room.order[room.run_heads[run]]
-                score, n_left, n_right = _score_adding(room, code, labels, total, scoring)
+                score, n_left, n_right = _score_adding(scoring, room, code, labels, total)
                 better = score > step_score or (score == step_score and code < step_code)
                 if better and n_right >= scoring.min_leaf:
                     step_score, step_run, step_code, step_rows = score, run, code, n_left
@@ -164,14 +144,14 @@ def _best_greedy(
             return best_score
         room.run_heads[step_run] += 1
         room.branch[step_code] = LEFT
-        _move(room, step_code, labels, 1)
+        move_category(room, step_code, labels, 1)
         if step_rows >= scoring.min_leaf:
             best_score = step_score
 
 
 @helper
 def _best_in_batches(
-    room: SubsetRoom, codes: Ints, labels: Ints, total: Ints, scoring: Scoring
+    room: SubsetRoom, codes: Ints, labels: Ints, total: NodeCounts, scoring: Scoring
 ) -> float:
     """The greedy search, but the categories are ranked again only after each batch of additions.
 
@@ -181,16 +161,16 @@ def _best_in_batches(
     while batch < 4 * codes.size:
         waiting = room.order[:n_waiting]  # `_find_equal_runs` put every code there
         for i in range(waiting.size):
-            room.sort_keys[0, i] = -_score_adding(room, waiting[i], labels, total, scoring)[0]
+            room.sort_keys[0, i] = -_score_adding(scoring, room, waiting[i], labels, total)[0]
         sort_codes(waiting, room)
         n_waiting = 0
         for i in range(waiting.size):
             code = waiting[i]
             if i - n_waiting < batch:
-                score, n_left, n_right = _score_adding(room, code, labels, total, scoring)
+                score, n_left, n_right = _score_adding(scoring, room, code, labels, total)
                 if score > best_score and n_right >= scoring.min_leaf:
                     room.branch[code] = LEFT
-                    _move(room, code, labels, 1)
+                    move_category(room, code, labels, 1)
                     best_score = score if n_left >= scoring.min_leaf else -np.inf
                     continue
             waiting[n_waiting] = code
@@ -222,8 +202,8 @@ def _find_equal_runs(room: SubsetRoom, codes: Ints, labels: Ints) -> int:
 
 
 @inlined
-def _score_adding(
-    room: SubsetRoom, code: int, labels: Ints, total: Ints, scoring: Scoring
+def _score_adding_counts(
+    scoring: Scoring, room: SubsetRoom, code: int, labels: Ints, total: NodeCounts
 ) -> tuple[float, int, int]:
     """The score and the sides' sizes if one more category went left."""
     left_sum = right_sum = n_left = n_right = 0
@@ -235,44 +215,25 @@ def _score_adding(
         n_left += on_left
         n_right += on_right
     if scoring.weights.size:
-        _move(room, code, labels, 1)
+        move_category(room, code, labels, 1)
         gain = weighed_gain(scoring, room.left, total)
-        _move(room, code, labels, -1)
+        move_category(room, code, labels, -1)
         return gain, n_left, n_right
     return score_of(scoring, left_sum, right_sum, n_left, n_right), n_left, n_right
 
 
 @inlined
-def _move(room: SubsetRoom, code: int, labels: Ints, sign: int) -> None:
-    for label in labels:
-        room.left[label] += sign * room.count_table[code, label]
+def _are_two_classes(scoring: Scoring, labels: Ints) -> bool:
+    return labels.size == 2
 
 
-@helper
-def sort_codes(codes: Ints, room: SubsetRoom) -> None:
-    """Order codes stably by `room.sort_keys[0]`, which has a key for each, and is overwritten.
+@inlined
+def _always(scoring: Scoring, room: SubsetRoom, n_codes: int, total: NodeCounts) -> bool:
+    return True
 
-    A merge sort, as numba's own sorts allocate. It starts from short runs, sorted by insertion.
-    """
-    size, keys, spare_keys = codes.size, room.sort_keys[0], room.sort_keys[1]
-    for i in range(size):
-        code, key, hole = codes[i], keys[i], i
-        while hole % _INSERTED_RUN and keys[at(hole - 1)] > key:
-            codes[at(hole)], keys[at(hole)] = codes[at(hole - 1)], keys[at(hole - 1)]
-            hole -= 1
-        codes[at(hole)], keys[at(hole)] = code, key
-    run, spare_codes = _INSERTED_RUN, room.spare_codes
-    while run < size:
-        for start in range(0, size - run, 2 * run):
-            middle, stop = start + run, min(start + 2 * run, size)
-            for i in range(start, stop):
-                spare_codes[at(i)], spare_keys[at(i)] = codes[at(i)], keys[at(i)]
-            low, high, out = start, middle, start
-            while low < middle and high < stop:  # no jump depends on the keys
-                takes_high = spare_keys[at(high)] < spare_keys[at(low)]
-                taken = at(high if takes_high else low)
-                codes[at(out)], keys[at(out)] = spare_codes[taken], spare_keys[taken]
-                low, high, out = low + 1 - takes_high, high + takes_high, out + 1
-            for i in range(middle - low):  # any rest of the higher run is in place already
-                codes[at(out + i)], keys[at(out + i)] = spare_codes[low + i], spare_keys[low + i]
-        run *= 2
+
+_has_an_order = by_criterion(_are_two_classes, for_sums.has_an_order)
+_order_categories = by_criterion(_order_by_share, for_sums.order_categories)
+_score_adding = by_criterion(_score_adding_counts, for_sums.score_adding)
+#: After `best_subset`: whether its subset may compete with the other columns' splits.
+may_compete = by_criterion(_always, for_sums.pays_its_way)

@@ -37,8 +37,8 @@ def score_counts(scoring: Scoring, left: Ints, total: Ints) -> float:
     return score_of(scoring, left_sum, right_sum, n_left, n_right)
 
 
-@helper
-def best_cut(
+@inlined
+def best_class_cut(
     entries: Entries,
     packing: Packing,
     key_before: int,
@@ -51,6 +51,20 @@ def best_cut(
 
     Gives (to_beat, -1) if there is none. `left` comes in as the counts before the first entry.
     """
+    search = (entries, packing, key_before, left, total, scoring, to_beat)
+    return _best_weighed_cut(*search) if scoring.weights.size else _best_plain_cut(*search)
+
+
+@helper
+def _best_plain_cut(
+    entries: Entries,
+    packing: Packing,
+    key_before: int,
+    left: Ints,
+    total: Ints,
+    scoring: Scoring,
+    to_beat: float,
+) -> tuple[float, int]:
     n_left = rows_in(left)
     n_right = rows_in(total) - n_left
     position, stop = -1, 0
@@ -97,7 +111,7 @@ def best_cut(
 
 
 @helper
-def best_weighed_cut(
+def _best_weighed_cut(
     entries: Entries,
     packing: Packing,
     key_before: int,
@@ -106,7 +120,7 @@ def best_weighed_cut(
     scoring: Scoring,
     to_beat: float,
 ) -> tuple[float, int]:
-    """As `best_cut`. Sums of weights round, so a score cannot be kept up row by row."""
+    """Sums of class weights round, so a score cannot be kept up row by row."""
     n_left, rows = rows_in(left), rows_in(total)
     rows_a_point = scoring.cost / greatest_rise(scoring, rows)
     position, first_hopeful = -1, 0.0

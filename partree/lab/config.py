@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from partree.api.defaults import with_defaults
+from partree.api.defaults import NUMBER_CRITERIA, with_defaults
 from partree.comm.launcher import split_command
 from partree.configs import path_from, patterns_from, read_toml
 from partree.data.agrawal import LABEL, Agrawal, Recipe
@@ -143,6 +143,7 @@ def _case(parameters: Parameters, folder: Path) -> Case:
     if recipe:
         generated = Agrawal(recipe)
         names = split_names([options.target, *options.categorical, *options.ignore], [])
+        names += [name for name in (options.weight, options.exposure) if name]
         match_names(names, generated.columns, generated.name)
     parameters = parameters | {"algorithm": options.algorithm, "ranks": size.ranks}
     return Case(parameters, size.ranks, options, rows, paths, recipe)
@@ -152,11 +153,15 @@ def identity(parameters: Parameters) -> str:
     """The same whether or not a default is spelt out."""
     defaults = _DEFAULTS
     if "algorithm" in parameters:
-        own = with_defaults(Options(target=LABEL, algorithm=parameters["algorithm"]))
-        defaults = defaults | {
-            key: getattr(own, key) for key in _OPTION_KEYS if key not in ("algorithm", "target")
-        }
-    defaults = defaults | {"threads": 1}
+        own = Options(target=LABEL, algorithm=parameters["algorithm"])
+        is_implied = "exposure" in parameters or parameters.get("criterion") in NUMBER_CRITERIA
+        if is_implied or parameters.get("task") == "regression":  # which has other defaults
+            parameters = parameters | {"task": "regression"}
+            exposure = parameters.get("exposure", own.exposure)
+            own = msgspec.structs.replace(own, task="regression", exposure=exposure)
+        own, named = with_defaults(own), ("algorithm", "target", "exposure")
+        defaults = defaults | {key: getattr(own, key) for key in _OPTION_KEYS if key not in named}
+    defaults = defaults | {"threads": 1, "task": "classification"}
     telling = {k: v for k, v in parameters.items() if k not in defaults or v != defaults[k]}
     return json.dumps(telling, sort_keys=True)
 

@@ -6,13 +6,13 @@ loses its weakest links one after another.
 
 import heapq
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.pruning.cheapest import closed_nodes
-from partree.pruning.held_out import HeldOut
+from partree.pruning.held_out import LOSSES, SQUARES, HeldOut
 from partree.tree.tree import Tree
 
 Floats = NDArray[np.float64]
@@ -42,12 +42,19 @@ class Step(NamedTuple):
 
 
 def closed_at(tree: Tree, risks: Floats, alpha: float) -> NDArray[np.bool_]:
-    return closed_nodes(tree, risks + alpha, slack=(_SAME - 1) * alpha + 1e-15 * risks[0])
+    if tree.numbers:
+        return closed_nodes(tree, risks + alpha, _rounding(tree, risks), (_SAME - 1) * alpha)
+    return closed_nodes(tree, risks + alpha, slack=(_SAME - 1) * alpha + _rounding(tree, risks))
+
+
+def _rounding(tree: Tree, risks: Floats) -> Any:
+    """An outlier can make the root's squared error dwarf the others, so each node has its own."""
+    return 1e-14 * np.abs(risks) if tree.numbers else 1e-15 * risks[0]
 
 
 def complexities(tree: Tree) -> Floats:
-    """The alpha from which each node has no children, with misclassification as the risk."""
-    risks, first_child = tree.mistakes(), tree.first_child.tolist()
+    """The alpha from which each node has no children."""
+    risks, first_child = tree.risks(), tree.first_child.tolist()
     savings = (risks - tree.summed_over_children(risks)).tolist()
     alphas = np.zeros(len(tree))
     # By node: the links below it as (-alpha, risk saved, leaves added), with the strongest on top.
@@ -66,12 +73,12 @@ def complexities(tree: Tree) -> Floats:
         links[node] = heap
     for level in tree.levels[1:]:
         alphas[level] = np.minimum(alphas[level], alphas[tree.parent[level]])
-    return np.where(alphas > 1e-15 * risks[0], alphas, 0)
+    return np.where(alphas > _rounding(tree, risks), alphas, 0)
 
 
 def complexity_table(tree: Tree, least_cp: float, trials: Trials) -> list[Step]:
     """From the root alone down to the tree at `least_cp`."""
-    risks, alphas = tree.mistakes(), complexities(tree)
+    risks, alphas = tree.risks(), complexities(tree)
     root_risk = risks[0] or 1
     above = np.unique(alphas[alphas > least_cp * root_risk * _SAME])
     steps = np.append(
@@ -105,13 +112,13 @@ def best_step(table: list[Step], one_se: bool) -> Step:
 
 def _losses(trial: Trial, tested: Floats) -> Floats:
     """At each alpha: the held-out loss, the sum of its squares, the weight and the rows."""
-    tree, (reaching, ending) = trial.tree, trial.held_out
+    tree, held_out = trial.tree, trial.held_out
     alphas, sums = complexities(tree), []
-    for counts in ((reaching, ending), (tree.weighted(reaching), tree.weighted(ending))):
-        as_leaf, staying = map(tree.mistakes, counts)
+    for kind in (LOSSES, SQUARES):
+        as_leaf, staying = held_out.as_leaf[kind], held_out.staying[kind]
         changes = np.where(tree.is_leaf, 0, tree.summed_over_children(as_leaf) + staying - as_leaf)
         sums.append(as_leaf[0] + _sum_above(alphas, changes, tested * trial.share))
-    totals = [tree.weighted(reaching[0]).sum(), reaching[0].sum()]
+    totals = [held_out.weight, held_out.rows]
     return np.array([*sums, *(np.full(len(tested), total) for total in totals)])
 
 

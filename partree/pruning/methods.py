@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.data.schema import Schema
-from partree.engine.task import Closer, Limits
+from partree.engine.summing import described
+from partree.engine.task import Closer, Task
 from partree.engine.weighing import with_class_weights
 from partree.options import Options, Pruning
 from partree.pruning import mdl, public
 from partree.pruning.cost_complexity import Step, Trials, best_step, closed_at, complexity_table
 from partree.pruning.held_out import prune_reduced_error
+from partree.pruning.likelihood import prune_likelihood
 from partree.pruning.pessimistic import prune_pessimistic
 from partree.pruning.stopping import weak_splits
 from partree.tree.grafting import Places
@@ -47,7 +49,7 @@ def _cost_complexity(request: _Request) -> Pruned:
     if (alpha := options.ccp_alpha) is not None:  # as in scikit-learn, 0 prunes nothing
         risks = impurities(tree, options.criterion)
         return Pruned(tree.pruned(closed_at(tree, risks, alpha) & (alpha > 0)))
-    table, risks = complexity_table(tree, options.cp or 0, trials), tree.mistakes()
+    table, risks = complexity_table(tree, options.cp or 0, trials), tree.risks()
     is_fixed = options.cp is not None and not (options.one_se or options.validation)
     step = table[-1] if is_fixed else best_step(table, options.one_se)
     return Pruned(tree.pruned(closed_at(tree, risks, step.cp * risks[0])), table)
@@ -68,6 +70,10 @@ _METHODS: dict[Pruning, _Method] = {
         ("pruning", "routing"),
     ),
     "pessimistic": _Method(_pessimistic, ("pruning",)),
+    "likelihood": _Method(
+        lambda request: Pruned(prune_likelihood(request.tree, len(request.schema.columns))),
+        ("pruning",),
+    ),
     "reduced-error": _Method(_reduced_error, ("pruning", "routing")),
     "cost-complexity": _Method(_cost_complexity, ("pruning", "routing")),
 }
@@ -87,21 +93,23 @@ def closes_early(options: Options) -> bool:
     return bool(stops or options.cp or options.public_bound)
 
 
-def closer_for(options: Options, schema: Schema, least_alpha: float | None = None) -> Closer | None:
+def closer_for(task: Task, least_alpha: float | None = None) -> Closer | None:
     """`least_alpha` takes the place of the options' `cp`."""
+    options, schema = task.options, task.shard.schema
     if not (closes_early(options) or least_alpha):
         return None
-    limits = Limits.of(options)
 
     def closes(tree: Tree, leaves: Places, n_values: NDArray[np.int32] | None) -> NDArray[np.bool_]:
-        tree, waiting = with_class_weights(tree, options, schema), limits.unfinished(tree)
+        waiting = task.limits.unfinished(tree)
+        tree = with_class_weights(described(tree, task.shard.rounding), options, schema)
         closed = weak_splits(tree, options)[tree.parent]
         if options.public_bound:
             assert n_values is not None
             bits = public.least_value_bits(tree, schema, leaves, n_values)
             closed |= public.closed_early(tree, schema, waiting, bits, options.public_bound)
-        if options.cp or least_alpha:
-            risks = tree.mistakes()
+        # A node's own Poisson deviance is not known, so nothing bounds what it may yet gain.
+        if (options.cp or least_alpha) and options.criterion != "poisson":
+            risks = tree.risks()
             alpha = (options.cp or 0) * risks[0] if least_alpha is None else least_alpha
             closed[waiting[risks[waiting] <= alpha]] = True
             risks[waiting] = np.minimum(risks[waiting], alpha)  # a split would add a leaf

@@ -16,7 +16,8 @@ def weak_splits(tree: Tree, options: Options) -> NDArray[np.bool_]:
         weak |= _p_values(tree) > options.chi_square
     if options.min_impurity_decrease:
         own = impurities(tree, options.criterion)
-        weak |= own - tree.summed_over_children(own) + 1e-15 < options.min_impurity_decrease
+        rounding = 1e-14 * np.abs(own) if tree.numbers else 1e-15
+        weak |= own - tree.summed_over_children(own) + rounding < options.min_impurity_decrease
     return weak & ~tree.is_leaf
 
 
@@ -36,7 +37,7 @@ def _p_values(tree: Tree) -> Floats:
     """Of Pearson's test on each split's rows by branch and class, with no correction."""
     from scipy.special import chdtrc
 
-    expected = tree.counts[tree.parent] * (tree.rows / tree.rows[tree.parent])[:, np.newaxis]
+    expected = tree.counts[tree.parent] * (tree.weights / tree.weights[tree.parent])[:, np.newaxis]
     terms = (tree.counts - expected) ** 2 / np.where(expected > 0, expected, 1)
     branches, classes = tree.summed_over_children(tree.rows > 0), (tree.counts > 0).sum(axis=1)
     freedom = np.maximum((branches - 1) * (classes - 1), 1)

@@ -49,4 +49,5 @@ ALGORITHM = Algorithm(
     memory=MemoryNeeds(lambda first_rows, columns, _: bytes_in_memory(first_rows, columns)),
     # PUBLIC needs each column's distinct values in each node, which only sorted lists can count.
     counts_values_as="sprint",
+    number_criteria=("squared-error", "poisson"),
 )

@@ -1,6 +1,6 @@
 """Two digests: the hash tells trees apart, and the checksum shows that a stored model is intact.
 
-The hash covers the structure, tests and class counts, and nothing about how the tree was grown.
+The hash covers the structure, tests, class counts or means, and nothing about how it was grown.
 """
 
 import hashlib
@@ -35,6 +35,8 @@ def tree_hash(tree: Tree, schema: Schema) -> str:
     arrays = [*_arrays_of(splits, renumbered), tree.counts, tree.removed]
     arrays += [*_arrays_of(surrogates.tests, renumbered), surrogates.node, surrogates.is_reversed]
     arrays += [] if tree.class_weights is None else [tree.class_weights]
+    arrays += [] if tree.row_counts is None else [tree.row_counts]
+    arrays += [tree.numbers.means] if tree.numbers else []
     for array in arrays:
         digest.update(array.astype("<f8" if array.dtype.kind == "f" else "<i4").tobytes())
     if tree.rules:
@@ -48,6 +50,9 @@ def model_checksum(hashed: str, tree: Tree, schema: Schema, options: Options) ->
     described = [hashed, *as_loaded, tree.unseen, tree.tested.tolist()]
     digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=_given_fields).encode())
     digest.update(tree.splits.n_values.astype("<i4").tobytes())
+    if numbers := tree.numbers:
+        deviance = np.nan if numbers.poisson_deviance is None else numbers.poisson_deviance
+        digest.update(np.append(numbers.squared_errors, deviance).astype("<f8").tobytes())
     return digest.hexdigest()
 
 

@@ -8,7 +8,12 @@ from partree.tree.tree import Tree
 
 
 def impurities(tree: Tree, criterion: Criterion | None) -> NDArray[np.float64]:
-    """Gini's index or the entropy in bits, times each node's share of the training weight."""
+    """As scikit-learn has them, times each node's share of the training weight.
+
+    That is Gini's index, the entropy in bits, the variance, or half the mean Poisson deviance.
+    """
+    if tree.numbers:
+        return np.asarray(tree.risks() / tree.weights[0] / (2 if criterion == "poisson" else 1))
     weights = tree.weighted(tree.counts).astype(np.float64)
     totals = weights.sum(axis=1, keepdims=True)
     shares = np.divide(weights, totals, out=np.ones_like(weights), where=weights > 0)

@@ -14,15 +14,17 @@ from partree.data.schema import Schema
 from partree.errors import InputError
 from partree.options import MAX_ROWS, Options, own_name
 from partree.tree.digest import model_checksum, tree_hash
+from partree.tree.numbers import Numbers
 from partree.tree.splits import Splits, Surrogates
 from partree.tree.tree import Rules, Tree, Unseen
 from partree.tree.validation import find_fault
 from partree.versioned import Versioned, check_version
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest. A model that needs nothing from it is written as version 1
 
 Count = Annotated[int, Meta(ge=0, le=MAX_ROWS)]
 Index = Annotated[int, Meta(ge=-1, le=MAX_ROWS)]
+Loss = Annotated[float, Meta(ge=0, le=1e250)]
 Cut = float | Literal["inf", "-inf"] | None  # JSON has no infinities
 
 
@@ -47,13 +49,18 @@ class _StoredRule(msgspec.Struct):
 
 
 class _StoredTree(_StoredSplits, omit_defaults=True):
-    counts: list[list[Count | Annotated[float, Meta(ge=0, le=2 * MAX_ROWS)]]]
+    counts: list[list[Count | Annotated[float, Meta(ge=0, le=1e100)]]]
     removed: list[Count]
     unseen: Unseen
     n_values: list[Count] | None = None
     surrogates: _StoredSurrogates | None = None
     class_weights: list[Annotated[float, Meta(gt=0, le=1e30)]] | None = None
     rules: list[_StoredRule] | None = None
+    # From version 2.
+    rows: list[Count] | None = None
+    means: list[Annotated[float, Meta(ge=-1e100, le=1e100)]] | None = None
+    squared_errors: list[Loss] | None = None
+    poisson_deviance: Loss | None = None
 
 
 class _Document(Versioned):
@@ -75,7 +82,14 @@ def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
         unseen=tree.unseen,
         n_values=tree.splits.n_values.tolist() if tree.splits.n_values.any() else None,
         class_weights=None if tree.class_weights is None else tree.class_weights.tolist(),
+        rows=None if tree.row_counts is None else tree.row_counts.tolist(),
     )
+    if numbers := tree.numbers:
+        stored.means, stored.squared_errors = (
+            numbers.means.tolist(),
+            numbers.squared_errors.tolist(),
+        )
+        stored.poisson_deviance = numbers.poisson_deviance
     if len((surrogates := tree.surrogates).node):
         stored.surrogates = _StoredSurrogates(
             **_stored_splits(surrogates.tests),
@@ -86,8 +100,13 @@ def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
         stored.rules = list(map(_StoredRule, tree.rules.conditions, tree.rules.counts.tolist()))
     hashed = tree_hash(tree, schema)
     checksum = model_checksum(hashed, tree, schema, options)
-    document = _Document(FORMAT_VERSION, hashed, options, schema, stored, checksum)
+    document = _Document(_version_for(options), hashed, options, schema, stored, checksum)
     return msgspec.json.encode(document) + b"\n"
+
+
+def _version_for(options: Options) -> int:
+    is_beyond_1 = max(options.ccp_alpha or 0, options.min_impurity_decrease or 0) > 1e9
+    return 2 if options.has_sums or options.prune == "likelihood" or is_beyond_1 else 1
 
 
 def read_model(path: Path) -> tuple[Tree, Schema, Options]:
@@ -103,7 +122,8 @@ def decode_model(encoded: bytes, path: Path) -> tuple[Tree, Schema, Options]:
         check_version(content, FORMAT_VERSION, path)
         document = msgspec.json.decode(content, type=_Document)
         tree = _build_tree(document.tree)
-        typed_classes(document.schema.target)
+        if not document.schema.target.is_numeric:
+            typed_classes(document.schema.target)
     except InputError:
         raise
     except (
@@ -127,7 +147,8 @@ def _mismatch(tree: Tree, document: _Document) -> str | None:
     if tree_hash(tree, document.schema) != document.hash:
         return "the tree does not match its hash"
     checksum = model_checksum(document.hash, tree, document.schema, document.options)
-    if document.checksum not in (None, checksum):
+    may_lack_one = document.format_version == 1 and tree.row_counts is None
+    if document.checksum != checksum and not (may_lack_one and document.checksum is None):
         return "its columns or options do not match its checksum"
     return None
 
@@ -153,11 +174,18 @@ def _build_tree(stored: _StoredTree) -> Tree:
     removed = np.zeros(len(stored.counts), bool)
     removed[stored.removed] = True
     counts: Any = np.array(stored.counts, np.float64)
-    if stored.unseen != "spread":
+    parts: dict[str, Any] = {}
+    if stored.rows is not None:
+        parts["row_counts"] = np.array(stored.rows, np.int64)
+    elif (counts > 2 * MAX_ROWS).any():
+        raise ValueError("a count is more than a table has rows")
+    elif stored.unseen != "spread":
         if (counts != counts.clip(max=MAX_ROWS).round()).any():
             raise ValueError("a count is not a whole number of rows")
         counts = counts.astype(np.int32)
-    parts: dict[str, Any] = {}
+    if stored.means is not None:
+        means, squared_errors = np.array(stored.means), np.array(stored.squared_errors or [])
+        parts["numbers"] = Numbers(means, squared_errors, stored.poisson_deviance)
     if own := stored.surrogates:
         nodes, is_reversed = np.array(own.node, np.int64), np.array(own.is_reversed, bool)
         parts["surrogates"] = Surrogates(nodes, _build_splits(own), is_reversed)

@@ -38,7 +38,6 @@ class Predictor:
         feature = np.where(tree.is_leaf, -1, tree.tested.searchsorted(tree.splits.column))
         stop = np.full(len(tree), NO_BRANCH, np.int32)
         self._routes = Routes(feature.astype(np.int32), tree.first_child, tree.splits.tests, stop)
-        self._counts, self._majority = tree.outcome_counts, likeliest(tree.outcome_counts)
 
     def values_of(self, rows: Rows) -> Floats:
         values = np.empty((len(self.columns), len(rows.labels)))
@@ -46,18 +45,19 @@ class Predictor:
             row[:] = rows.columns[column]
         return values
 
-    def classes(self, values: Floats) -> Places:
+    def answers(self, values: Floats) -> Places:
+        """The place of each row's prediction in `answers_of`: for classes, its label."""
         if self._spreads:
-            step = max(2**22 // self._counts.shape[1], 1)
+            step = max(2**22 // self._tree.outcome_counts.shape[1], 1)
             runs = np.split(values, range(step, values.shape[1], step), axis=1)
             return np.concatenate([likeliest(self.shares(run.copy())) for run in runs])
-        return np.asarray(self._majority[self.deciders(values)])
+        return np.asarray(self._tree.outcome_answers[self.deciders(values)])
 
     def shares(self, values: Floats) -> Floats:
         """(rows, classes)."""
         if not self._spreads:
             return self._shares_at(self.deciders(values))
-        mixed = np.zeros((values.shape[1], self._counts.shape[1]))
+        mixed = np.zeros((values.shape[1], self._tree.outcome_counts.shape[1]))
         for rows, nodes, shares in self.ends(values):
             np.add.at(mixed, rows, self._shares_at(nodes) * shares[:, np.newaxis])
         return mixed
@@ -118,7 +118,7 @@ class Predictor:
         return self._tree.unseen == "spread" and not self._tree.rules
 
     def _shares_at(self, deciders: Places) -> Floats:
-        return shares_of(self._counts[deciders])
+        return shares_of(self._tree.outcome_counts[deciders])
 
     def deciders(self, values: Floats) -> Places:
         """Each row's node, or its rule."""

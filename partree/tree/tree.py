@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
+from partree.kernels.sums.words import ROWS
+from partree.tree.numbers import Numbers
 from partree.tree.splits import NO_SURROGATES, Splits, Surrogates
 
 # What becomes of a value for which a node's test has no branch. It takes the largest, stays at the
@@ -25,13 +27,21 @@ class Rules(NamedTuple):
 
 @dataclass(frozen=True)
 class Tree:
+    """`counts` is (nodes, classes), of the training rows: int32, or float64 if they spread.
+
+    With row weights it has each class's weight, where a row weighs 1 on average. In a regression
+    tree it has one column, for the node's weight. While such trees grow, it has their int64 sums.
+    """
+
     splits: Splits
-    counts: NDArray[Any]  # (nodes, classes) of training rows: int32, or float64 if they spread
+    counts: NDArray[Any]
     removed: NDArray[np.bool_]  # a leaf that MDL pruning made to keep its parent's class
     unseen: Unseen = "largest"
     surrogates: Surrogates = field(default_factory=lambda: NO_SURROGATES)
     class_weights: NDArray[np.float64] | None = None  # a training row weighs 1 on average
     rules: Rules | None = None  # which predict in place of the leaves
+    row_counts: NDArray[np.int64] | None = None  # where `counts` has weights
+    numbers: Numbers | None = None  # in a regression tree
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -52,7 +62,19 @@ class Tree:
 
     @cached_property
     def rows(self) -> NDArray[Any]:
-        return np.asarray(self.counts.sum(axis=1))
+        return rows_of(self.counts) if self.row_counts is None else self.row_counts
+
+    @cached_property
+    def weights(self) -> NDArray[Any]:
+        """Of each node's rows, without class weights."""
+        return self.rows if self.row_counts is None else np.asarray(self.counts.sum(axis=1))
+
+    @cached_property
+    def is_mixed(self) -> NDArray[np.bool_]:
+        """Whether a node's rows have different targets."""
+        if self.numbers:
+            return self.numbers.squared_errors > 0
+        return np.asarray(np.count_nonzero(self.counts, axis=1) > 1)
 
     @cached_property
     def tested(self) -> NDArray[np.int32]:
@@ -95,6 +117,11 @@ class Tree:
         return self.weighted(self.rules.counts) if self.rules else self.deciding_counts
 
     @cached_property
+    def outcome_answers(self) -> NDArray[np.int64]:
+        """By node, or by rule: the place of its prediction among those of `answers_of`."""
+        return np.arange(len(self)) if self.numbers else likeliest(self.outcome_counts)
+
+    @cached_property
     def predicted(self) -> NDArray[np.int64]:
         return likeliest(self.deciding_counts)
 
@@ -127,6 +154,10 @@ class Tree:
         weights[np.arange(len(self)), self.predicted] = 0
         return np.asarray(weights.sum(axis=1))
 
+    def risks(self) -> NDArray[np.float64]:
+        """What each node would lose as a leaf: its mistakes, squared error or deviance."""
+        return self.numbers.risks(self.weights).copy() if self.numbers else self.mistakes()
+
     def summed_over_subtrees(self, amounts: NDArray[Any]) -> NDArray[Any]:
         """Each node's own amount, plus those of all below it."""
         sums = amounts.copy()
@@ -139,8 +170,10 @@ class Tree:
 
     @cached_property
     def largest_branch(self) -> NDArray[np.int32]:
-        """The first of each node's branches with most rows; 0 in a leaf."""
-        children = np.lexsort((-self.rows[1:], self.parent[1:])) + 1
+        """The first of each node's branches with most weight; 0 in a leaf."""
+        # Equal weights may differ in their last bits, once they are summed over the classes.
+        weights = self.rows if self.row_counts is None else self.weights.astype(np.float32)
+        children = np.lexsort((-weights[1:], self.parent[1:])) + 1
         inner = np.flatnonzero(~self.is_leaf)
         branch = np.zeros(len(self), np.int32)
         branch[inner] = children[self.first_child[inner] - 1] - self.first_child[inner]
@@ -174,7 +207,14 @@ class Tree:
             counts=self.counts[nodes],
             removed=(self.removed | to_remove)[nodes],
             surrogates=self.surrogates.renumbered(np.where(kept & ~closed, kept.cumsum() - 1, -1)),
+            row_counts=None if self.row_counts is None else self.row_counts[nodes],
+            numbers=self.numbers and self.numbers.take(nodes),
         )
+
+
+def rows_of(counts: NDArray[Any]) -> NDArray[Any]:
+    """By node, from its class counts, or from its sums, which alone are int64."""
+    return counts[:, ROWS] if counts.dtype == np.int64 else np.asarray(counts.sum(axis=1))
 
 
 def likeliest(weights: NDArray[Any]) -> NDArray[np.int64]:

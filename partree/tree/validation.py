@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from partree.data.schema import Schema
+from partree.data.schema import Schema, Target
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
 
 def find_fault(tree: Tree, schema: Schema) -> str | None:
     """The first thing that is wrong. Each check relies on those before it."""
-    nodes, classes = len(tree), len(schema.target.classes)
+    nodes, classes = len(tree), 1 if tree.numbers else len(schema.target.classes)
     if not nodes or len(tree.splits) != nodes:
         return "its arrays differ in length"
     weights = tree.class_weights
@@ -17,8 +17,11 @@ def find_fault(tree: Tree, schema: Schema) -> str | None:
         weights is None or len(weights) == classes
     ):
         return "its counts do not match its classes"
-    names = {schema.target.name, *(column.name for column in schema.columns)}
-    if not schema.columns or len(names) <= len(schema.columns):
+    if fault := _fault_in_weights(tree, schema.target):
+        return fault
+    names = [schema.target.name, schema.target.weight, schema.target.exposure]
+    names = [name for name in (*names, *(c.name for c in schema.columns)) if name is not None]
+    if not schema.columns or len(set(names)) < len(names):
         return "its columns have no names of their own"
     binned = (column for column in schema.columns if column.edges)
     if any(c.is_categorical or c.edges != tuple(np.unique(c.edges or ())) for c in binned):
@@ -30,6 +33,26 @@ def find_fault(tree: Tree, schema: Schema) -> str | None:
     if (tree.removed & ~tree.is_leaf).any() or not tree.deciding_counts.any(axis=1).all():
         return "a leaf has nothing to predict from"
     return _fault_in_surrogates(tree, schema) or _fault_in_rules(tree)
+
+
+def _fault_in_weights(tree: Tree, target: Target) -> str | None:
+    numbers, rows = tree.numbers, tree.row_counts
+    kind = numbers and ("number" if numbers.poisson_deviance is None else "count")
+    if kind != (target.type if target.is_numeric else None) or (numbers and target.classes):
+        return "its nodes do not suit its target"
+    if rows is None:
+        return "its arrays differ in length" if numbers else None
+    if any(len(array) != len(tree) for array in (rows, *(numbers[:2] if numbers else ()))):
+        return "its arrays differ in length"
+    if (
+        tree.rules
+        or tree.unseen not in ("largest", "surrogates")
+        or not (rows * tree.weights).all()
+    ):
+        return "its weights do not suit its nodes"
+    if numbers and (tree.removed.any() or (kind == "count" and numbers.means.min() < 0)):
+        return "its nodes do not suit its target"
+    return None
 
 
 def _fault_in_tests(splits: Splits, schema: Schema) -> str | None:

@@ -61,7 +61,8 @@ from partree.kernels import jit
 from tests.tables import BINARY, large_mixed
 
 def count():
-    return sum(each.cache_info().currsize for group in jit._loaders.values() for each in group)
+    loaders = [each for group in jit._loaders.values() for each in group.values()]
+    return sum(each.cache_info().currsize for each in loaders)
 
 fit = training.fit
 def checked(*arguments):

@@ -31,8 +31,9 @@ TABLE, HELD_OUT = learnable(1500, 0), learnable(300, 1)
 
 def calls_by_module():
     return {
-        module: sum(sum(loader.cache_info()[:2]) for loader in loaders)
-        for module, loaders in jit._loaders.items()
+        module: sum(sum(loader.cache_info()[:2]) for loader in loaders.values())
+        for (module, with_sums), loaders in jit._loaders.items()
+        if not with_sums
     }
 
 

@@ -30,7 +30,7 @@ def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iter
         yield (
             f"the target {target.name!r} has {len(target.classes):,} different numbers in {rows:,} "
             "rows, so it looks like a measurement. Each number is taken as a class of its own. "
-            "Unless that is meant, cut it into ranges first"
+            "Unless that is meant, pass --task regression"
         )
     yield from _twins(target.name, target.classes)
     for column in schema.columns:

@@ -40,18 +40,25 @@ def settle(surveys: Mapping[str, Survey], dialect: Dialect) -> None:
 
 
 def infer_readings(
-    surveys: Mapping[str, Survey], at_sites: bool = False, refusals: dict[str, str] | None = None
+    surveys: Mapping[str, Survey],
+    at_sites: bool = False,
+    refusals: dict[str, str] | None = None,
+    numeric_roles: Mapping[str, str] | None = None,
 ) -> dict[str, Reading]:
     """For training, where the data decides the kinds.
 
     Sites send their categories, so theirs is a stricter rule on numbers among words. Given
-    `refusals`, a column that cannot be read goes there.
+    `refusals`, a column that cannot be read goes there. Those that have `numeric_roles`, such
+    as a weight, must be numbers.
     """
     settled = _settled_spellings(surveys)
     readings = {}
     for name, survey in surveys.items():
         try:
-            readings[name] = _infer(name, survey, settled, at_sites)
+            if numeric_roles and name in numeric_roles:
+                readings[name] = _as_numbers(name, numeric_roles[name], survey, settled)
+            else:
+                readings[name] = _infer(name, survey, settled, at_sites)
         except InputError as error:
             if refusals is None:
                 raise
@@ -130,6 +137,17 @@ def _infer(name: str, survey: Survey, settled: set[str], at_sites: bool) -> Read
         f"{word!r}, so it is read as categories. Pass --categorical to confirm that"
     )
     return Reading("categorical", doubt=doubt)
+
+
+def _as_numbers(name: str, role: str, survey: Survey, settled: set[str]) -> Reading:
+    needs = f"the {role} {name!r} must be a number{' in a regression' * (role == 'target')}"
+    for kind, source in survey.declared.items():
+        if kind != "numeric":
+            raise InputError(f"{needs}, but it is {kind} in {source}. Cast it to numbers")
+    if spelling := _choose_spelling(name, survey, settled, "numeric"):
+        return Reading("numeric", spelling.name)
+    word, source = survey.misfits[_likeliest(survey, "numeric").name]
+    raise InputError(f"{needs}, but {source} has {word!r} in it. If that means missing, see --na")
 
 
 def _choose_spelling(

@@ -29,7 +29,7 @@ _CATEGORY_WEIGHT = 1 / 8  # of a categorical cell among those, since it needs no
 def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
     """`least_slots` is the size of the smallest node's table, once that is known."""
     shard, peers = task.shard, task.comm.size - 1
-    classes, columns = shard.n_classes, len(shard.schema.columns)
+    classes, columns = shard.count_cells, len(shard.schema.columns)
     table_rows = _ROWS_PER_TABLE_CELL * least_slots * classes // columns
     class_factor = round(classes * (classes / 2) ** 0.5)  # bounds are looser with more classes
     node_rows = np.maximum(_LISTED_ROWS * class_factor * _DEPTH_FACTORS, table_rows)
@@ -73,7 +73,7 @@ def is_worth_a_level(shard: Shard, rows: int) -> bool:
 
 def counting_bytes(columns: int) -> int:
     """For each row: its record and a copy, its node, and a share of tables and pulled cells."""
-    return 4 * record_fields(columns) + 24 + 2 * columns
+    return 4 * record_fields(columns, 0) + 24 + 2 * columns
 
 
 def bytes_in_memory(first_rows: Sizes, columns: int) -> int:

@@ -27,7 +27,7 @@ def tabled_categories(shard: Shard) -> list[int]:
     return [
         index
         for index, column in enumerate(shard.schema.columns)
-        if column.is_categorical and is_tabled(column.n_codes, shard.n_classes)
+        if column.is_categorical and is_tabled(column.n_codes, shard.count_cells)
     ]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.shard import SLOTS, Rows, Shard
+from partree.data.shard import SLOTS, Rows
 from partree.engine.buckets.choosing import (
     handoff_for,
     has_all_rows,
@@ -26,7 +26,7 @@ from partree.engine.subtrees.handoff import Handoff
 from partree.engine.task import Level, Task
 from partree.storage.store import Store
 from partree.tree.grafting import Forest, Places, subtrees_below
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, rows_of
 
 Ints = NDArray[np.int32]
 
@@ -48,7 +48,8 @@ def grow_by_counts(task: Task) -> tuple[Tree, dict[str, Any]]:
 def grow_in_memory(task: Task, rows: Rows, top: Tree, leaves: Places, progress: Progress) -> Forest:
     """Grow subtrees from rows that are all on this rank, by the same engine with no messages."""
     store = Store(task.shard.store.budget)
-    shard = Shard(task.shard.schema, store, [], np.array([0, len(rows.labels)]), 0)
+    first_rows = np.array([0, len(rows.labels)])
+    shard = replace(task.shard, store=store, blocks=[], first_rows=first_rows, rank=0)
     own = replace(task, shard=shard, comm=Communicator(), partial_tree=task.start, subset=None)
     is_large = ~handoff_for(own).takes(top.counts[leaves], top.depths[leaves])
     if not is_worth_coding(shard, top.rows[leaves[is_large]].sum()):
@@ -93,7 +94,7 @@ def _grow_levels(
     handoff = handoff_for(task, levels.planner.least_slots)
 
     def leaves_for_later(counts: Ints, depths: Ints) -> NDArray[np.bool_]:
-        is_taken, rows = handoff.takes(counts, depths), counts.sum(axis=1)
+        is_taken, rows = handoff.takes(counts, depths), rows_of(counts)
         is_kept = task.limits.may_split(counts, depths) & ~is_taken
         if is_worth_a_level(task.shard, rows[is_kept].sum()):
             return is_taken

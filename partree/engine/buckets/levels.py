@@ -21,18 +21,20 @@ from partree.engine.buckets.table import CodedTable
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.search import CategoryCells, SplitSearch
 from partree.engine.task import Task
-from partree.kernels.arrays import Counts
+from partree.kernels.arrays import Amounts, Counts
 from partree.kernels.buckets.categories import Categories
 from partree.kernels.buckets.coding import SEGMENT_BITS
 from partree.kernels.buckets.records import subtract_tables
 from partree.kernels.buckets.search import Windows
 from partree.kernels.entries import NodeLists, packing_for
+from partree.options import MAX_ROWS
 
 Ints = NDArray[np.int32]
 Places = NDArray[np.int64]
 
 _SHRINKING = 8  # a node keeps its parent's plan until it has this many times fewer rows
 _ANY_BUCKET = 32  # a shift that takes every bucket's number to 0
+_LINE_BYTES = 64
 
 
 class LevelWork(msgspec.Struct, frozen=True):
@@ -50,13 +52,13 @@ class CountedLevels:
         self._table = table
         self._task = task
         self.planner = Planner(table, task.comm.size)
-        self.records = NodeRecords(table, len(rows), slots_of)
+        self.records = NodeRecords(table, task.scoring, len(rows), slots_of)
         self.work: list[LevelWork] = []
         # (nodes, numeric places, 2): the first and last code that each open node may have.
         self._codes = np.tile(self.planner.all_codes, (len(rows), 1, 1))
         self._plans = self.planner.plan(rows, self._codes)
         starts = self._plans.table_starts
-        self._buffers = [np.empty((0, table.shard.n_classes), np.int32)] * 2
+        self._buffers = [table.shard.zero_counts(0)] * 2
         # The counts of this rank's rows alone.
         self._tables = self._empty_tables(int(starts[-1]))
         self.records.count(Counting(np.arange(len(rows)), rows, self._plans), self._tables, starts)
@@ -120,7 +122,7 @@ class CountedLevels:
         """Two buffers take turns, since the first write to new memory costs more than a count."""
         spare = self._buffers.pop(0)
         if len(spare) < slots:
-            spare = np.zeros((4 * slots, spare.shape[1]), np.int32)
+            spare = _on_a_cache_line(self._table.shard.zero_counts(4 * slots + _LINE_BYTES))
         else:
             spare[:slots] = 0
         self._buffers.append(spare)
@@ -150,7 +152,7 @@ class CountedLevels:
             column=np.tile(table.coding.columns[:numeric], nodes),
             first_slot=(plans.table_starts[:-1, None] + plans.first_slots[:, :numeric]).ravel(),
             buckets=plans.buckets.ravel(),
-            before=np.zeros((nodes * numeric, table.shard.n_classes), np.int32),
+            before=table.shard.zero_counts(nodes * numeric),
             values=values,
             value_at=((first_value << value_shift) + plans.low).ravel(),
             value_shift=value_shift.astype(np.int32).ravel(),
@@ -171,11 +173,19 @@ class CountedLevels:
     def _category_cells(self, column: int) -> CategoryCells:
         """For a column of so many categories that a small node sends its cells, and no table."""
         shard = self._table.shard
-        packing = packing_for(1, shard.n_classes)
+        packing = packing_for(MAX_ROWS, 1) if shard.rounding else packing_for(1, shard.n_classes)
         blocks = self.records.list_categories(column, packing)
 
-        def scan() -> Iterator[NodeLists]:
-            for entries, starts in (block.read_all() for block in blocks):
-                yield NodeLists(entries, starts, np.empty(0), packing)
+        def scan() -> Iterator[tuple[NodeLists, Amounts]]:
+            for entries, starts, amounts in (block.read_all() for block in blocks):
+                yield NodeLists(entries, starts, np.empty(0), packing), amounts
 
-        return CategoryCells(column, shard.schema.columns[column].n_codes, scan, shard.store)
+        n_codes = shard.schema.columns[column].n_codes
+        return CategoryCells(column, n_codes, scan, shard.store, shard.n_amounts)
+
+
+def _on_a_cache_line(tables: Counts) -> Counts:
+    """Most of the same memory. Adding to a slot that lies across two lines takes twice as long."""
+    cells, width = tables.ravel(), tables.shape[1]
+    cells = cells[-cells.ctypes.data % _LINE_BYTES // cells.itemsize :]
+    return cells[: len(cells) // width * width].reshape(-1, width)

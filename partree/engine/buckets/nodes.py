@@ -11,11 +11,13 @@ from partree.data.shard import Rows
 from partree.engine.buckets.plans import Plans
 from partree.engine.buckets.table import CodedTable, Piece
 from partree.engine.frontier import Descent
-from partree.kernels.arrays import Counts, Records
+from partree.engine.summing import with_amounts
+from partree.kernels.arrays import Amounts, Counts, Records
 from partree.kernels.buckets import records as kernels
 from partree.kernels.buckets.cells import cells_of
 from partree.kernels.buckets.records import Moves, Pulled, Runs, Slots, Wanted
 from partree.kernels.entries import Packing
+from partree.kernels.scoring import Scoring
 from partree.storage.store import Block
 from partree.threads import runs_of_even_work
 from partree.tree.splits import expand_runs
@@ -41,9 +43,13 @@ class Counting(NamedTuple):
 class NodeRecords:
     """In each piece of the table, an open node's records are one run."""
 
-    def __init__(self, table: CodedTable, nodes: int, slots_of: SlotsOfPiece | None) -> None:
+    def __init__(
+        self, table: CodedTable, scoring: Scoring, nodes: int, slots_of: SlotsOfPiece | None
+    ) -> None:
         """Without `slots_of`, all rows are in one node, and the table's own records are moved."""
         self._table = table
+        self._scoring = scoring
+        self._n_amounts = table.shard.n_amounts
         self._store = table.shard.store
         self._workers = table.workers
         self._blocks = list(table.records)
@@ -108,25 +114,33 @@ class NodeRecords:
         def pull(loaded: Loaded) -> Pulled:
             records, runs, values = loaded
             size = min(most, len(records) * len(columns))
-            out = Pulled(np.empty(size, np.int64), np.empty(size))
+            out = kernels.room_for_cells(size, self._n_amounts)
             bucket_at = np.full(largest_table, -1, np.int32)
             count = kernels.pull_cells(
-                records, runs, slots, wanted, cells_of(values), bucket_at, out
+                records,
+                records.view(np.int64),
+                runs,
+                slots,
+                wanted,
+                cells_of(values),
+                bucket_at,
+                out,
             )
-            return Pulled(out.tags[:count], out.values[:count])
+            return Pulled(out.tags[:count], out.values[:count], out.amounts[:count])
 
         return self._keep_each(pull, columns)
 
     def list_categories(self, column: int, packing: Packing) -> list[Block]:
-        """For each piece: its cells in the open nodes, as entries, and where each node's start."""
+        """By piece: the open nodes' cells as entries, where each node starts, and amounts."""
 
-        def listed(loaded: Loaded) -> tuple[Places, Places]:
+        def listed(loaded: Loaded) -> tuple[Places, Places, Amounts]:
             records, runs, values = loaded
             starts = starts_of(runs.stops - runs.starts)
             entries = np.empty(starts[-1], np.int64)
-            cells = cells_of(values)
-            kernels.list_categories(records, runs, cells, column, packing.key_shift, entries)
-            return entries, starts
+            amounts = np.empty((starts[-1], self._n_amounts), np.int64)
+            source = (records, records.view(np.int64), runs, cells_of(values))
+            kernels.list_categories(*source, column, packing.key_shift, entries, amounts)
+            return entries, starts, amounts
 
         return self._keep_each(listed, [column])
 
@@ -179,7 +193,9 @@ class NodeRecords:
                 width = records.shape[1]
                 room = np.zeros((4, width * -(-_FIELDS_AT_ONCE // width)), np.int32)
                 into = (table_starts[own], out.shape[1], room, out.ravel())
-                kernels.count_records(records.ravel(), width, counted, own_slots, *into)
+                fields, scoring = records.ravel(), with_amounts(self._scoring)
+                source = (fields, fields.view(np.int64), scoring, width, counted)
+                kernels.count_records(*source, own_slots, *into)
             return out
 
         is_even = counting.rows.max(initial=0) * 8 * threads <= counting.rows.sum()
@@ -188,7 +204,7 @@ class NodeRecords:
             self._workers.run(lambda run: count(pieces, run, tables), runs)
             return
         every = range(len(counting.children))  # each thread counts its piece into its own copy
-        private = [tables, *(np.zeros(tables.shape, np.int32) for _ in pieces[1:])]
+        private = [tables, *(np.zeros(tables.shape, tables.dtype) for _ in pieces[1:])]
         self._workers.run(lambda i: count([pieces[i]], every, private[i]), range(len(pieces)))
         for own in private[1:]:
             tables += own

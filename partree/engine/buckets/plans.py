@@ -92,7 +92,7 @@ def most_buckets(ranks: int) -> int:
 class Planner:
     def __init__(self, table: CodedTable, ranks: int) -> None:
         schema, numeric = table.shard.schema, table.n_numeric
-        self._classes = table.shard.n_classes
+        self._classes = table.shard.count_cells
         self._most_buckets = most_buckets(ranks)
         # Two levels' tables are held at once, with 4 bytes a count.
         counts_that_fit = table.shard.store.step_bytes / (2 * 4)

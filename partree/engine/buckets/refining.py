@@ -17,9 +17,11 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import starts_of
 from partree.engine.buckets.search import Found, TableSearch
-from partree.kernels.buckets.records import LABEL_BITS, Pulled
+from partree.engine.summing import add_rows, with_amounts
+from partree.kernels.buckets.records import LABEL_BITS, Pulled, room_for_cells
 from partree.kernels.buckets.search import Windows
 from partree.kernels.buckets.settling import Buckets, SortRoom, group_cells, settle_buckets
+from partree.kernels.entries import Packing
 from partree.storage.store import Block, Store
 from partree.threads import runs_of_even_work
 
@@ -28,9 +30,9 @@ Puller = Callable[[NDArray[Any]], list[Block]]  # this rank's `Pulled` cells of 
 
 PART_BITS = 5  # a large bucket has at most 2^5 parts
 MOST_SORTED_ROWS = 8192  # in a bucket, on one rank
-CELL_BYTES = 16  # of a pulled cell, as it is held and sent
+CELL_BYTES = 16  # of a pulled cell, as it is held and sent, without its amounts
 _CELL_COPIES = 3  # as it is pulled, sent and grouped
-_BYTES_A_PART_COUNT = 16  # while it is counted and searched
+_COPIES_OF_PARTS = 4  # of their counts, while those are made and searched
 _LABEL_MASK = (1 << LABEL_BITS) - 1
 
 # What every rank is told of a live bucket. The place is that of its column, among the coded ones.
@@ -56,8 +58,8 @@ def refine(
     """
     if not len(live):
         return [Round(0, 0, 0, 0)]
-    cell_bytes = 0 if store.on_disk else _CELL_COPIES * CELL_BYTES
-    table_bytes = _BYTES_A_PART_COUNT * search.totals.shape[1] << PART_BITS
+    cell_bytes = 0 if store.on_disk else _CELL_COPIES * _cell_bytes(search)
+    table_bytes = _COPIES_OF_PARTS * _slot_bytes(search) << PART_BITS
     rows = live["rows"].astype(np.int64)
     most_rows = _most_sorted_rows(search, slots, int(rows.sum()))
     sizes = cell_bytes * rows + table_bytes * (rows > most_rows)
@@ -81,7 +83,7 @@ def _refine_batch(
     while len(live):
         is_large = live["rows"] > most_rows
         small_rows = np.where(is_large, 0, live["rows"])
-        batch_of = np.cumsum(small_rows) // store.room_for(_CELL_COPIES * CELL_BYTES)
+        batch_of = np.cumsum(small_rows) // store.room_for(_CELL_COPIES * _cell_bytes(search))
         for batch in np.unique(batch_of[~is_large]):
             chosen = ~is_large & (batch_of == batch)
             buckets = _own_chosen(search, live, own, chosen)
@@ -101,10 +103,18 @@ def _most_sorted_rows(search: TableSearch, slots: int, live_cells: int) -> int:
 
     That is where the live cells outweigh the level's tables, and a bucket its parts' tables.
     """
-    cells_a_slot = 4 * search.totals.shape[1] * search.comm.size / CELL_BYTES  # in bytes sent
+    cells_a_slot = _slot_bytes(search) * search.comm.size / _cell_bytes(search)  # in bytes sent
     if search.comm.size == 1 or live_cells <= cells_a_slot * slots:
         return MOST_SORTED_ROWS
     return min(int(4 * cells_a_slot * 2**PART_BITS), MOST_SORTED_ROWS)
+
+
+def _cell_bytes(search: TableSearch) -> int:
+    return CELL_BYTES + 8 * (1 + search.layout.weight if search.layout else 0)
+
+
+def _slot_bytes(search: TableSearch) -> int:
+    return int(search.totals.itemsize * search.totals.shape[1])
 
 
 def _own_chosen(
@@ -132,7 +142,8 @@ def _only(cells: list[Block], chosen: NDArray[np.bool_]) -> Iterator[Pulled]:
 def _renumbered(part: Pulled, buckets: Places) -> Pulled:
     """Without the cells whose new bucket is -1."""
     kept = np.flatnonzero(buckets >= 0)
-    return Pulled(buckets[kept] << LABEL_BITS | part.tags[kept] & _LABEL_MASK, part.values[kept])
+    tags = buckets[kept] << LABEL_BITS | part.tags[kept] & _LABEL_MASK
+    return Pulled(tags, part.values[kept], part.amounts.take(kept, axis=0))
 
 
 def _settle(search: TableSearch, live: NDArray[Any], own: Buckets, parts: list[Pulled]) -> None:
@@ -144,17 +155,20 @@ def _settle(search: TableSearch, live: NDArray[Any], own: Buckets, parts: list[P
     sizes = live["rows"][first : first + len(own.node)]
     starts = starts_of(sizes)
     cursors = np.concatenate([np.zeros(first, np.int64), starts])
-    grouped = Pulled(np.empty(starts[-1], np.int64), np.empty(starts[-1]))
+    grouped = room_for_cells(starts[-1], parts[0].amounts.shape[1])
     for part in parts:
         group_cells(part, cursors, grouped)
+    packing = Packing(0, LABEL_BITS)
+    if search.layout:  # a cell's entry finds its amounts by its place here
+        grouped, packing = grouped._replace(tags=np.arange(starts[-1])), Packing(32, 32)
 
     def settle_run(nodes: range) -> None:
         run = slice(*own.node.searchsorted([nodes.start, nodes.stop]))
         most, classes = int(sizes[run].max(initial=0)), search.totals.shape[1]
-        bin_ends, left = np.empty(most, np.int32), np.empty(classes, np.int32)
+        bin_ends, left = np.empty(most, np.int32), np.empty(classes, search.totals.dtype)
         room = SortRoom(np.empty(most), np.empty(most, np.int64), bin_ends, left)
-        rule = (search.totals, search.scoring, room, search.cuts)
-        settle_buckets(_take(own, run), starts[run.start :], grouped, *rule)
+        rule = (search.totals, with_amounts(search.scoring, grouped.amounts), room, search.cuts)
+        settle_buckets(_take(own, run), starts[run.start :], grouped, packing, *rule)
 
     cells_by_node = np.bincount(own.node, sizes, len(search.totals))
     search.workers.run(settle_run, runs_of_even_work(cells_by_node, search.workers.count))
@@ -171,7 +185,10 @@ def _send_to_owners(parts: list[Pulled], first_buckets: Places, search: TableSea
 
     tags, incoming = search.comm.alltoall(by_owner(part.tags for part in parts), sizes)
     values, _ = search.comm.alltoall(by_owner(part.values for part in parts), sizes, incoming)
-    return Pulled(tags, values)
+    amounts = np.empty((len(tags), 0), np.int64)
+    if search.layout:
+        amounts, _ = search.comm.alltoall(by_owner(part.amounts for part in parts), sizes, incoming)
+    return Pulled(tags, values, amounts)
 
 
 class _Parts:
@@ -185,7 +202,7 @@ class _Parts:
         self._cells = cells
         # The least key, and the complement of the greatest, so that one reduction finds both.
         ends = np.full((2, len(large)), np.iinfo(np.int64).max)
-        for tags, values in (block.read_all() for block in cells):
+        for tags, values, _ in (block.read_all() for block in cells):
             buckets, keys = tags >> LABEL_BITS, _flipped((values + 0.0).view(np.int64))
             np.minimum.at(ends[0], buckets, keys)
             np.minimum.at(ends[1], buckets, ~keys)
@@ -201,12 +218,12 @@ class _Parts:
     def search(self, own: Buckets) -> tuple[NDArray[Any], Buckets]:
         """The parts that are live on all ranks, and this rank's run of them."""
         search, classes = self._search, self._search.totals.shape[1]
-        counts = np.zeros(self.slots * classes, np.int32)
+        counts = np.zeros((self.slots, classes), search.totals.dtype)
         for part, slots in self._with_slots():
-            cells = slots * classes + (part.tags & _LABEL_MASK)
-            counts += np.bincount(cells, minlength=len(counts))
+            labels = part.amounts if search.layout else part.tags & _LABEL_MASK
+            add_rows(counts, labels, search.layout, slots)
         first_buckets = self._large["node"].searchsorted(search.first_nodes)
-        tables = search.add_up(counts.reshape(-1, classes), self._first_slots[first_buckets])
+        tables = search.add_up(counts, self._first_slots[first_buckets])
         run = slice(*first_buckets[search.comm.rank : search.comm.rank + 2])
         windows = self._windows(run, own)
         tables[windows.first_slot + windows.buckets] = own.missing

@@ -13,8 +13,10 @@ from partree.kernels.buckets.categories import Categories, search_categories
 from partree.kernels.buckets.search import Live, SearchRoom, Windows, search_windows
 from partree.kernels.buckets.settling import Buckets
 from partree.kernels.scoring import Candidates
-from partree.kernels.subsets import subset_room
+from partree.kernels.subset_room import subset_room
+from partree.kernels.sums.words import Layout
 from partree.threads import Workers, runs_of_even_work
+from partree.tree.tree import rows_of
 
 Ints = NDArray[np.int32]
 Places = NDArray[np.int64]
@@ -41,6 +43,7 @@ class TableSearch:
         self.comm = comm
         self.workers = workers
         self.scoring = search.scoring
+        self.layout: Layout | None = search.scoring.summed and search.scoring.summed.layout
         self.first_nodes = first_nodes
         self.own = slice(*first_nodes[comm.rank : comm.rank + 2].tolist())
         self.totals = search.frontier.counts[self.own]
@@ -56,7 +59,9 @@ class TableSearch:
         if comm.size == 1:
             return tables
         parts, _ = comm.alltoall(tables, sizes, np.full(comm.size, sizes[comm.rank]))
-        return np.asarray(parts.reshape(comm.size, -1, tables.shape[1]).sum(axis=0, dtype=np.int32))
+        return np.asarray(
+            parts.reshape(comm.size, -1, tables.shape[1]).sum(axis=0, dtype=tables.dtype)
+        )
 
     def search_categories(self, categories: Categories, tables: Counts) -> None:
         """Call this before any windows are searched."""
@@ -66,7 +71,7 @@ class TableSearch:
 
         def search_run(nodes: range) -> Ints:
             members = np.empty(((len(nodes) + 1) * most, 3), np.int32)
-            room, ends = subset_room(most, tables.shape[1]), (nodes.start, nodes.stop)
+            room, ends = subset_room(most, tables), (nodes.start, nodes.stop)
             count = search_categories(
                 categories, tables, *ends, *rule, room, self.cuts.best, members
             )
@@ -84,9 +89,9 @@ class TableSearch:
 
         def search_run(nodes: range) -> Live:
             most = int(node_slots[nodes.start : nodes.stop].max(initial=0))
-            sums, positions = np.empty((most, classes), np.int32), np.empty(most, np.int32)
-            room = SearchRoom(sums, positions, *np.zeros((2, classes), np.int32))
-            live = _room_for_live(slots_before[nodes.stop] - slots_before[nodes.start], classes)
+            sums, positions = np.empty((most, classes), tables.dtype), np.empty(most, np.int32)
+            room = SearchRoom(sums, positions, *np.zeros((2, classes), tables.dtype))
+            live = _room_for_live(slots_before[nodes.stop] - slots_before[nodes.start], tables)
             rule = (nodes.start, nodes.stop, self.totals, self.scoring)
             count = search_windows(windows, tables, *rule, room, self.cuts, live, occupied)
             return Live._make(array[:count] for array in live)
@@ -98,14 +103,14 @@ class TableSearch:
         window, first_slot = window[kept], windows.first_slot[window[kept]]
         slot, missing = first_slot + bucket[kept], tables[first_slot + windows.buckets[window]]
         buckets = Buckets(node[kept], windows.column[window], bound[kept], before[kept], missing)
-        return Found(buckets, window, slot, tables[slot].sum(axis=1, dtype=np.int32)), occupied
+        return Found(buckets, window, slot, rows_of(tables[slot]).astype(np.int32)), occupied
 
     def finish(self) -> None:
         """Give each best cut its value, once no bucket is live."""
         write_cuts(self.cuts)
 
 
-def _room_for_live(size: int, classes: int) -> Live:
+def _room_for_live(size: int, like: Counts) -> Live:
     """Few buckets are live, and memory that is never written costs nothing."""
     window, bucket = np.empty((2, size), np.int32)
-    return Live(window, bucket, np.empty(size), np.empty((size, classes), np.int32))
+    return Live(window, bucket, np.empty(size), np.empty((size, like.shape[1]), like.dtype))

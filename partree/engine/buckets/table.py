@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, even_blocks
+from partree.data.rounding import amounts_table
 from partree.data.shard import LABELS, Shard
 from partree.engine.buckets.coding import SEGMENTS, choose_coding
 from partree.kernels.arrays import Records
 from partree.kernels.buckets.cells import cells_of
 from partree.kernels.buckets.coding import (
+    FIELDS_A_WORD,
     FIRST_CODE_FIELD,
     MEMO_BITS,
     ROWS_AT_ONCE,
@@ -23,8 +25,6 @@ from partree.kernels.buckets.coding import (
 from partree.storage.store import Block
 from partree.threads import Workers
 from partree.tree.splits import Splits
-
-_FIELDS_A_WORD = 4
 
 
 class Piece(NamedTuple):
@@ -39,8 +39,8 @@ class Piece(NamedTuple):
         return self.block.read(place, self.start, self.stop)
 
 
-def record_fields(columns: int) -> int:
-    return -(-(FIRST_CODE_FIELD + columns) // _FIELDS_A_WORD) * _FIELDS_A_WORD
+def record_fields(columns: int, amounts: int) -> int:
+    return (-(-(FIRST_CODE_FIELD + columns) // FIELDS_A_WORD) + amounts) * FIELDS_A_WORD
 
 
 class CodedTable:
@@ -95,10 +95,14 @@ class CodedTable:
 
     def _coded(self, columns: dict[int, NDArray[Any]]) -> tuple[Records, NDArray[np.uint8]]:
         labels = columns.pop(LABELS)
-        records = np.empty((len(labels), record_fields(len(self.coding.columns))), np.uint16)
+        amounts = amounts_table(labels)
+        labels = np.empty(0, np.int32) if amounts.shape[1] else labels
+        width = record_fields(len(self.coding.columns), amounts.shape[1])
+        records = np.empty((len(amounts), width), np.uint16)
         is_mixed = np.zeros((self.n_numeric, SEGMENTS), np.uint8)
         values, ints = np.empty(ROWS_AT_ONCE), np.empty((3, ROWS_AT_ONCE), np.int32)
         memo = (np.zeros((self.n_numeric, 1 << MEMO_BITS), kind) for kind in (np.int64, np.int32))
         room = CodingRoom(values, values.view(np.int64), ints[0], ints[1:], *memo)
-        write_records(self.coding, cells_of(columns), labels, room, records, is_mixed)
+        out = (records, records.view(np.int64), is_mixed)
+        write_records(self.coding, cells_of(columns), labels, amounts, room, *out)
         return records, is_mixed

@@ -19,15 +19,16 @@ MOST_COUNTED_VALUES = 256  # so that a code is one byte
 _MOST_CELLS = 1024  # of one column's table, which even the smallest node must read through
 
 
-def most_counted_values(classes: int) -> int:
-    return min(_MOST_CELLS // classes, MOST_COUNTED_VALUES)
+def most_counted_values(count_cells: int) -> int:
+    return min(_MOST_CELLS // count_cells, MOST_COUNTED_VALUES)
 
 
-def encode_counted(schema: Schema, columns: Columns, comm: Communicator) -> Counted:
-    """Collective. For rows that are in memory."""
-    coded = _code_columns(schema, columns, _numeric(schema))
-    counted = _agree(schema, {index: distinct for index, (_, distinct) in coded.items()}, comm)
-    return _with_codes(counted, columns, coded)
+def encode_counted(schema: Schema, columns: Columns, count_cells: int) -> Counted:
+    """For rows that are in memory, on this rank alone. `count_cells` is as `Shard` has it."""
+    most = most_counted_values(count_cells)
+    coded = _code_columns(columns, _numeric(schema), most)
+    found = {index: distinct for index, (_, distinct) in coded.items()}
+    return _with_codes(_agree(schema, found, most, Communicator()), columns, coded)
 
 
 def find_counted(shard: Shard, comm: Communicator) -> Counted:
@@ -41,20 +42,20 @@ def find_counted(shard: Shard, comm: Communicator) -> Counted:
                 break
         else:
             found[index] = distinct
-    return _agree(shard.schema, found, comm)
+    return _agree(shard.schema, found, most, comm)
 
 
 def with_codes(counted: Counted, schema: Schema, columns: Columns) -> Counted:
     numeric = counted.columns[~counted.is_categorical].tolist()
-    return _with_codes(counted, columns, _code_columns(schema, columns, numeric))
+    most = most_counted_values(len(schema.target.classes))
+    return _with_codes(counted, columns, _code_columns(columns, numeric, most))
 
 
 def _numeric(schema: Schema) -> list[int]:
     return [index for index, column in enumerate(schema.columns) if not column.is_categorical]
 
 
-def _code_columns(schema: Schema, columns: Columns, indices: list[int]) -> dict[int, Coded]:
-    most = most_counted_values(len(schema.target.classes))
+def _code_columns(columns: Columns, indices: list[int], most: int) -> dict[int, Coded]:
     return {index: coded for index in indices if (coded := _code(columns[index], most))}
 
 
@@ -64,8 +65,9 @@ def _code(values: NDArray[Any], most: int) -> Coded | None:
     return (codes, distinct[:count]) if count >= 0 else None
 
 
-def _agree(schema: Schema, found: dict[int, NDArray[np.float64]], comm: Communicator) -> Counted:
-    most = most_counted_values(len(schema.target.classes))
+def _agree(
+    schema: Schema, found: dict[int, NDArray[np.float64]], most: int, comm: Communicator
+) -> Counted:
     own = {index: distinct.tobytes() for index, distinct in found.items()}
     by_rank = comm.allgather_messages(own, dict[int, bytes])
     values = {}

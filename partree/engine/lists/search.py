@@ -7,6 +7,7 @@ all earlier sections. On disk it carries the same two from each stretch to the n
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,12 @@ from partree.comm.communicator import Communicator, starts_of
 from partree.engine.election import SubsetMembers, elect
 from partree.engine.frontier import Decisions, Frontier
 from partree.engine.lists.attribute_list import NO_LIST, AttributeList
+from partree.engine.summing import with_amounts
 from partree.kernels import count_tables, cuts, sections
-from partree.kernels.arrays import Counts, FloatTable, IntTable
+from partree.kernels.arrays import Amounts, Counts, FloatTable, IntTable
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring, no_candidates
-from partree.kernels.subsets import subset_room
+from partree.kernels.subset_room import subset_room
 from partree.storage.store import Store
 
 BATCH_CELLS = 2**22  # lists x open nodes x classes, in one message
@@ -40,8 +42,13 @@ class CategoryCells(NamedTuple):
 
     column: int
     n_codes: int
-    scan: Callable[[], Iterator[NodeLists]]
+    scan: Callable[[], Iterator[tuple[NodeLists, Amounts | None]]]  # with the amounts of their rows
     store: Store
+    n_amounts: int = 0
+
+
+def _without_amounts(offer: Offer) -> Iterator[tuple[NodeLists, None]]:
+    return ((lists, None) for lists in offer.scan())
 
 
 class SplitSearch:
@@ -52,7 +59,7 @@ class SplitSearch:
         self.scoring = scoring
         self._world = self._comm = comm
         self._classes = frontier.counts.shape[1]
-        self.best = no_candidates(len(frontier), self._classes)
+        self.best = no_candidates(frontier.counts)
         self._members: list[SubsetMembers] = []
         self.n_values = np.zeros((frontier.census_columns, len(frontier)), np.int32)
 
@@ -68,8 +75,10 @@ class SplitSearch:
             if offer.attribute.is_categorical:
                 attribute = offer.attribute
                 n_codes = attribute.stretches[0].values.lengths[0]
-                cells = CategoryCells(attribute.column, n_codes, offer.scan, attribute.store)
-                self.scan_categories(cells)
+                scan = partial(_without_amounts, offer)
+                self.scan_categories(
+                    CategoryCells(attribute.column, n_codes, scan, attribute.store)
+                )
 
     def elect(self) -> Decisions:
         decisions = elect(self.best, self._members, self.frontier, self._world)
@@ -130,19 +139,23 @@ class SplitSearch:
     def scan_categories(self, cells: CategoryCells) -> None:
         """On disk, each run of nodes whose tables fit in memory takes a pass over the list."""
         categories, rows = cells.n_codes, self.frontier.rows
-        dense_rows = categories * self._classes * self._comm.size
+        words_a_row, kind = 1 + cells.n_amounts, self.frontier.counts.dtype
+        dense_rows = categories * self._classes * self._comm.size // words_a_row
         sparse = cells.scan() if rows.min() < dense_rows else ()
-        own_rows = sum(np.diff(lists.starts) for lists in sparse)
-        words = np.where(rows >= dense_rows, categories * self._classes, own_rows + 1)
+        own_rows = sum(np.diff(lists.starts) for lists, _ in sparse)
+        words = np.where(rows >= dense_rows, categories * self._classes, own_rows * words_a_row + 1)
         work = np.minimum(rows, dense_rows)
-        passes = np.cumsum(work) // cells.store.room_for(_WORD_BYTES)
+        passes = np.cumsum(work) // cells.store.room_for(
+            _WORD_BYTES * words_a_row * kind.itemsize / 4
+        )
         edges = [0, *(np.flatnonzero(np.diff(passes)) + 1).tolist(), len(rows)]
         for run in map(slice, edges, edges[1:]):
             is_dense, ends = rows[run] >= dense_rows, starts_of(words[run])
-            packed = np.zeros(ends[-1], np.int32)
-            for lists in cells.scan():
+            packed = np.zeros(ends[-1], kind)
+            for lists, amounts in cells.scan():
                 own = lists._replace(starts=lists.starts[run.start :])
-                count_tables.pack_tables(own, is_dense, self._classes, ends[1:], packed)
+                scoring = with_amounts(self.scoring, amounts)
+                count_tables.pack_tables(own, scoring, is_dense, self._classes, ends[1:], packed)
             # Each node has a coordinator. They take runs of nodes with about as much to read.
             shares = np.arange(self._comm.size + 1) * work[run].sum() // self._comm.size
             first_nodes = np.searchsorted(np.cumsum(work[run]), shares, "right")
@@ -155,6 +168,10 @@ class SplitSearch:
     def _search_inbox(self, inbox: count_tables.Inbox, column: int, categories: int) -> None:
         rows = self.frontier.rows[inbox.first_node :][: len(inbox.is_dense)]
         members = np.empty((np.minimum(rows, categories).sum(), 3), np.int32)
-        rule = (self.frontier.counts, self.scoring, subset_room(categories, self._classes))
+        rule = (
+            self.frontier.counts,
+            with_amounts(self.scoring),
+            subset_room(categories, self.frontier.counts),
+        )
         count = count_tables.search_tables(inbox, column, *rule, self.best, members)
         self.keep(members[:count])

@@ -7,19 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
+from partree.data.rounding import amounts_table
 from partree.data.schema import Schema
 from partree.data.shard import Rows, Shard
 from partree.engine.lists.attribute_list import check_key_room, tags_of
 from partree.engine.lists.counted_columns import MOST_COUNTED_VALUES, encode_counted, listed_columns
 from partree.engine.lists.local_sort import LocalSorter
 from partree.engine.size_limit import refuse_oversized_tree
+from partree.engine.summing import with_amounts
 from partree.engine.task import Limits, Task
 from partree.kernels import depth_first as kernels
+from partree.kernels.arrays import Counts
 from partree.kernels.counted import Counted
 from partree.kernels.depth_first import MEMBERS, NODES, ROWS_DONE, Lists, Nodes, Room, Roots, Stack
 from partree.kernels.entries import packing_for
 from partree.kernels.scoring import Scoring, no_candidates
-from partree.kernels.subsets import subset_room
+from partree.kernels.subset_room import subset_room
 from partree.storage.budget import working_bytes
 from partree.threads import Workers, runs_of_even_work
 from partree.tree.grafting import Forest, Places
@@ -37,9 +40,9 @@ _CELLS_A_CALL = 2**26  # Python gets a turn after so many, in which a lone threa
 
 class Batch(NamedTuple):
     columns: list[NDArray[Any]]
-    labels: Ints
+    labels: NDArray[Any]  # as in `Rows`
     root_of_row: Ints | None  # None if there is one root
-    counts: Ints  # (roots, classes)
+    counts: Counts  # by root
     depths: Ints
 
 
@@ -74,7 +77,7 @@ def grow_by_lists(task: Task, rows: Rows, top: Tree, leaves: Places, progress: P
         return _forest(build_subtrees(batch, *rule, on_progress), roots)
 
     if not len(leaves):
-        return _forest(_leaves(0, task.shard.n_classes, 0), leaves)
+        return _forest(_leaves(0, top.counts, 0), leaves)
     grown = workers.map(lambda each: grow_batch(*each), zip(runs, batches, strict=True))
     for run, forest in zip(runs, grown, strict=True):
         forests.append(forest)
@@ -116,27 +119,28 @@ def build_subtrees(
     on_progress: Callable[[int, Nodes], None] = lambda *_: None,
 ) -> Nodes:
     """Progress is told the rows that are left, and the nodes so far."""
-    (n_roots, classes), rows = batch.counts.shape, len(batch.labels)
+    (n_roots, classes), rows, kind = batch.counts.shape, len(batch.labels), batch.counts.dtype
+    scoring = with_amounts(scoring, amounts_table(batch.labels))
     starts = starts_of(
         [rows] if batch.root_of_row is None else np.bincount(batch.root_of_row, minlength=n_roots)
     )
-    counted = encode_counted(schema, batch.columns, Communicator())
+    counted = encode_counted(schema, batch.columns, batch.counts[0].nbytes // 4)
     lists = _sorted_lists(batch, schema, counted, starts)
     roots = Roots(starts, limits.levels_left(batch.depths), limits.least_rows, least_gain)
     codes = max(MOST_COUNTED_VALUES + 1, *(column.n_codes for column in schema.columns))
     room = Room(
         np.zeros(rows // 8 + 1, np.uint8),
         np.empty(rows + 1, np.int64),
-        np.empty((1, classes), np.int32),
-        subset_room(codes, classes),
-        no_candidates(1, classes),
+        np.empty((1, classes), kind),
+        subset_room(codes, batch.counts),
+        no_candidates(batch.counts[:1]),
     )
     stack = Stack(
         np.empty((kernels.STACK_DEPTH, 5), np.int32),
-        np.empty((kernels.STACK_DEPTH * len(counted.values), classes), np.int32),
+        np.empty((kernels.STACK_DEPTH * len(counted.values), classes), kind),
         np.array([0, 0, n_roots, 0, 0]),
     )
-    nodes = _leaves(n_roots, classes, 0)._replace(counts=batch.counts)
+    nodes = _leaves(n_roots, batch.counts, 0)._replace(counts=batch.counts)
     budget, is_done = _CELLS_A_CALL // len(schema.columns), False
     while not is_done:
         nodes = _with_room(
@@ -158,8 +162,10 @@ def _sorted_lists(
     batch: Batch, schema: Schema, counted: Counted, starts: NDArray[np.int64]
 ) -> Lists:
     rows, columns = len(batch.labels), listed_columns(schema, counted)
-    packing = packing_for(rows, len(schema.target.classes))
-    sorter, tags = LocalSorter(packing), tags_of(batch.labels, 0, packing)
+    has_amounts = batch.labels.dtype.names is not None  # which an entry finds by its row id
+    packing = packing_for(rows, 1 if has_amounts else len(schema.target.classes))
+    tags = np.arange(rows) if has_amounts else tags_of(batch.labels, 0, packing)
+    sorter = LocalSorter(packing)
     entries = np.empty((len(columns) + (len(counted.columns) > 0), rows), np.int64)
 
     def store(place: int, whole: NDArray[np.int64]) -> None:
@@ -187,16 +193,16 @@ def _sorted_lists(
     )
 
 
-def _leaves(count: int, classes: int, members: int) -> Nodes:
+def _leaves(count: int, like: Counts, members: int) -> Nodes:
     blank = Splits.leaves(count)
-    counts, room = np.empty((count, classes), np.int32), np.empty((members, 3), np.int32)
+    counts, room = np.empty((count, like.shape[1]), like.dtype), np.empty((members, 3), np.int32)
     return Nodes(blank.column, blank.cut, blank.missing_branch, blank.n_codes, counts, room)
 
 
 def _with_room(nodes: Nodes, least_nodes: int, least_members: int) -> Nodes:
     if len(nodes.column) >= least_nodes and len(nodes.members) >= least_members:
         return nodes
-    larger = _leaves(2 * least_nodes, nodes.counts.shape[1], 2 * least_members)
+    larger = _leaves(2 * least_nodes, nodes.counts, 2 * least_members)
     pairs: Any = zip(nodes, larger, strict=True)
     for old, new in pairs:
         new[: len(old)] = old

@@ -9,7 +9,7 @@ from partree.data.shard import Shard
 from partree.engine.task import Limits
 from partree.options import MAX_ROWS
 from partree.tree.grafting import Places
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, rows_of
 
 Ints = NDArray[np.int32]
 
@@ -22,10 +22,11 @@ class Handoff(NamedTuple):
 
     def takes(self, counts: Ints, depths: Ints) -> NDArray[np.bool_]:
         most = np.array(self.node_rows).take(self.limits.levels_left(depths) - 1, mode="clip")
-        return np.asarray(self.limits.may_split(counts, depths) & (counts.sum(axis=1) <= most))
+        return np.asarray(self.limits.may_split(counts, depths) & (rows_of(counts) <= most))
 
     def leaves_of(self, tree: Tree) -> Places:
-        return np.flatnonzero(tree.is_leaf & self.takes(tree.counts, tree.depths))
+        leaves = np.flatnonzero(tree.is_leaf)
+        return leaves[self.takes(tree.counts[leaves], tree.depths[leaves])]
 
 
 def rows_of_a_worker(shard: Shard, workers: int) -> int:

@@ -1,9 +1,9 @@
 """The tree as a CASE. A dialect says how its tests are put, and how the SELECT gets its cells."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Protocol
 
-from partree.data.inference.categories import typed_classes
 from partree.data.schema import Schema
 from partree.export.logic import Among, Choice, Compare, Joined, Missing, Test, logic_of
 from partree.export.marks import Marks
@@ -12,7 +12,7 @@ from partree.export.sql.literals import table_name
 from partree.export.sql.portable import Portable
 from partree.export.sql.postgresql import Postgresql
 from partree.export.sql.sqlite import Sqlite
-from partree.tree.tree import Tree, likeliest
+from partree.tree.tree import Tree
 
 DIALECTS = {"sqlite": Sqlite, "duckdb": Duckdb, "postgresql": Postgresql}
 
@@ -33,13 +33,12 @@ def sql_lines(
     logic = logic_of(tree, schema, "sql")
     tested = [schema.columns[index] for index in tree.tested]
     sql: SqlDialect = (DIALECTS[dialect] if dialect else Portable)(table_name(table), tested, marks)
-    labels = list(map(sql.constant, typed_classes(schema.target).to_pylist()))
-    predictions = [labels[label] for label in likeliest(logic.counts)]
+    predictions = list(map(cache(sql.constant), logic.predictions.to_pylist()))
     return sql.select({"prediction": _expression(logic.choice, predictions, sql, "")})
 
 
 def _expression(choice: Choice, outcomes: list[str], sql: SqlDialect, indent: str) -> str:
-    """`outcomes` has a constant for each row of `Logic.counts`."""
+    """`outcomes` has a constant for each of `Logic.predictions`."""
     if not choice.cases:
         return outcomes[choice.otherwise]
     inner = f"{indent}  "

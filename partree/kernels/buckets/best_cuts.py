@@ -10,7 +10,7 @@ import numpy as np
 
 from partree.kernels.arrays import Floats, Ints
 from partree.kernels.cuts import cut_between
-from partree.kernels.jit import inlined, kernel
+from partree.kernels.jit import inlined, kernel_by_criterion
 from partree.kernels.scoring import Candidates
 
 NO_POSITION = -1
@@ -25,7 +25,7 @@ class BestCuts(NamedTuple):
     high: Floats  # the value just above. Both are infinite if the cut parts present from missing
 
 
-@kernel
+@kernel_by_criterion
 def write_cuts(cuts: BestCuts) -> None:
     for node in range(cuts.position.size):
         if cuts.position[node] != NO_POSITION:

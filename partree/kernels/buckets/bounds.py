@@ -6,7 +6,7 @@ bucket to those after it. The score is convex in those counts, so it peaks at a 
 
 import numpy as np
 
-from partree.kernels.arrays import Ints
+from partree.kernels.arrays import Ints, NodeCounts
 from partree.kernels.jit import helper, inlined
 from partree.kernels.scoring import GINI, Scoring, rounding_margin, rows_in, score_of, term
 
@@ -24,7 +24,7 @@ def score_bound(scoring: Scoring, before: Ints, after: Ints, extra: Ints, total:
     if total.size == 2 and not scoring.weights.size:
         bound = _best_corner(scoring, before, after, extra, total)
     else:
-        bound = _best_corners_by_class(scoring, before, after, extra, total)
+        bound = best_corners_by_class(scoring, before, after, extra, total)
     return bound + rounding_margin(scoring, bound)
 
 
@@ -44,8 +44,8 @@ def _best_corner(scoring: Scoring, before: Ints, after: Ints, extra: Ints, total
 
 
 @inlined
-def _best_corners_by_class(
-    scoring: Scoring, before: Ints, after: Ints, extra: Ints, total: Ints
+def best_corners_by_class(
+    scoring: Scoring, before: NodeCounts, after: NodeCounts, extra: NodeCounts, total: NodeCounts
 ) -> float:
     """In O(classes), where the box has 2^classes corners.
 

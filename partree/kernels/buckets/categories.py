@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from partree.kernels.arrays import Counts, Ints, IntTable, Offsets
 from partree.kernels.count_tables import try_subsets
-from partree.kernels.jit import kernel
-from partree.kernels.scoring import Candidates, Scoring, rows_in
-from partree.kernels.subsets import SubsetRoom
+from partree.kernels.criteria import rows_in
+from partree.kernels.jit import kernel_by_criterion
+from partree.kernels.scoring import Candidates, Scoring
+from partree.kernels.subset_room import SubsetRoom
 
 
 class Categories(NamedTuple):
@@ -18,7 +19,7 @@ class Categories(NamedTuple):
     node_starts: Offsets
 
 
-@kernel
+@kernel_by_criterion
 def search_categories(
     categories: Categories,
     tables: Counts,

@@ -1,6 +1,8 @@
 """Turn rows into records: a row id, a label, and a 16-bit code for each coded column.
 
-    | row id (2 fields) | label | code | code | ... | padding to 8 bytes |
+    | row id (2 fields) | label | code | code | ... | padding to 8 bytes | amounts |
+
+Only a row that has a weight or a numeric target has amounts, and it has no use for the label.
 
 A number's code never falls as the number rises. Its high byte is the number's segment, and its low
 byte says how far into the segment it lies. A category's code is the category's own.
@@ -11,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from partree.kernels.arrays import (
+    Amounts,
     Bits,
     ByteTable,
     EntryTable,
@@ -20,12 +23,14 @@ from partree.kernels.arrays import (
     IntTable,
     Offsets,
     Records,
+    RecordWords,
     at,
 )
 from partree.kernels.buckets.cells import Cells, read_cells
 from partree.kernels.jit import inlined, kernel
 
 LABEL_FIELD, FIRST_CODE_FIELD = 2, 3
+FIELDS_A_WORD = 4
 SEGMENT_BITS = 8
 MISSING_CODE = 0xFFFF
 MOST_SHIFT = 12  # of a code, to get its bucket
@@ -67,17 +72,26 @@ def write_records(
     coding: Coding,
     cells: Cells,
     labels: Ints,
+    amounts: Amounts,
     room: CodingRoom,
     records: Records,
+    words: RecordWords,
     is_mixed: ByteTable,
 ) -> None:
-    """`is_mixed` marks the segments of uneven columns in which any value is not the upper edge."""
-    for start in range(0, labels.size, ROWS_AT_ONCE):
+    """`is_mixed` marks the segments of uneven columns in which any value is not the upper edge.
+
+    `words` is `records` again. There are no labels if the amounts have any columns.
+    """
+    first_amount = words.shape[1] - amounts.shape[1]
+    for start in range(0, len(records), ROWS_AT_ONCE):
         block = records[start : start + ROWS_AT_ONCE]
         values, codes = room.values[: len(block)], room.codes
         for i in range(len(block)):
             block[i, 0], block[i, 1] = start + i & 0xFFFF, start + i >> 16
-            block[i, LABEL_FIELD] = labels[at(start + i)]
+            block[i, LABEL_FIELD] = labels[at(start + i)] if labels.size else 0
+        for amount in range(amounts.shape[1]):
+            for row in range(start, start + len(block)):
+                words[at(row), at(first_amount + amount)] = amounts[at(row), amount]
         for place in range(coding.columns.size):
             read_cells(cells, coding.columns[place], start, values)
             if place >= coding.edges.shape[0]:

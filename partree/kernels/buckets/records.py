@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from partree.kernels.arrays import (
+    Amounts,
     Bits,
     Floats,
     Ints,
     IntTable,
+    NodeCounts,
     Offsets,
     RecordFields,
     Records,
@@ -20,14 +22,17 @@ from partree.kernels.arrays import (
 )
 from partree.kernels.buckets.cells import Cells, cell_at
 from partree.kernels.buckets.coding import (
+    FIELDS_A_WORD,
     FIRST_CODE_FIELD,
     LABEL_FIELD,
     MISSING_CODE,
     row_id,
 )
-from partree.kernels.jit import inlined, kernel
+from partree.kernels.jit import by_criterion, inlined, kernel, kernel_by_criterion
 from partree.kernels.routing import Tests, branch_of_number
-from partree.kernels.scoring import LEFT, RIGHT
+from partree.kernels.scoring import LEFT, RIGHT, Scoring
+from partree.kernels.sums.tables import add_class_weight, add_words
+from partree.kernels.sums.words import write_number
 
 LABEL_BITS = 16  # of a tag
 ROWS_AT_ONCE = 256  # that stay in the first-level cache while several columns are read
@@ -62,20 +67,27 @@ class Pulled(NamedTuple):
 
     tags: Offsets  # the bucket's number, above the row's label
     values: Floats
+    amounts: Amounts  # of the rows. With plain classes it has no columns
 
 
-@kernel
+def room_for_cells(size: int, n_amounts: int) -> Pulled:
+    return Pulled(np.empty(size, np.int64), np.empty(size), np.empty((size, n_amounts), np.int64))
+
+
+@kernel_by_criterion
 def count_records(
     fields: RecordFields,
+    words: Offsets,
+    scoring: Scoring,
     width: int,
     runs: Runs,
     slots: Slots,
     table_starts: Offsets,
     classes: int,
     room: IntTable,
-    tables: Ints,
+    tables: NodeCounts,
 ) -> None:
-    """Add each run's rows to its table. The records and the tables come flattened.
+    """Add each run's rows to its table. The tables come flattened, and so do the records, twice.
 
     A few records at a time, one vectorised loop turns all their fields into places in the table,
     and a second adds there. `room` has four rows, each as long as those records' fields.
@@ -95,16 +107,59 @@ def count_records(
             for i in range(block.size):  # in 4-byte arithmetic, which numba would widen
                 bucket = np.int32(np.uint32(block[i]) >> (np.uint32(shift[i]) & np.uint32(31)))
                 found[i] = min(bucket, last[i]) * np.int32(classes) + offset[i]
-            for record in range(0, block.size, width):
-                counts = table[block[at(record + LABEL_FIELD)] :]
-                own = found[record + FIRST_CODE_FIELD : record + FIRST_CODE_FIELD + places]
-                for place in range(own.size):
-                    counts[at(np.uint32(own[place]))] += 1
+            _add_block(scoring, block, words[start // FIELDS_A_WORD :], width, found, places, table)
 
 
-@kernel
+@inlined
+def _add_labels(
+    scoring: Scoring,
+    block: RecordFields,
+    words: Offsets,
+    width: int,
+    found: Ints,
+    places: int,
+    table: NodeCounts,
+) -> None:
+    for record in range(0, block.size, width):
+        counts = table[block[at(record + LABEL_FIELD)] :]
+        own = found[record + FIRST_CODE_FIELD : record + FIRST_CODE_FIELD + places]
+        for place in range(own.size):
+            counts[at(np.uint32(own[place]))] += 1
+
+
+@inlined
+def _add_amounts(
+    scoring: Scoring,
+    block: RecordFields,
+    words: Offsets,
+    width: int,
+    found: Ints,
+    places: int,
+    table: NodeCounts,
+) -> None:
+    layout, spare = scoring.summed.layout, scoring.summed.spare
+    for record in range(0, block.size, width):
+        last = at((record + width >> 2) - 1)
+        value, weight = words[last - at(layout.weight)], words[last] if layout.weight else 1
+        own = found[record + FIRST_CODE_FIELD : record + FIRST_CODE_FIELD + places]
+        if layout.classes:
+            add_class_weight(value, weight, own, table)
+        else:
+            write_number(layout, value, weight, spare)
+            add_words(spare, own, table)
+
+
+_add_block = by_criterion(_add_labels, _add_amounts)
+
+
+@kernel_by_criterion
 def subtract_tables(
-    old: Ints, wholes: Offsets, new: Ints, parts: Offsets, rests: Offsets, sizes: Offsets
+    old: NodeCounts,
+    wholes: Offsets,
+    new: NodeCounts,
+    parts: Offsets,
+    rests: Offsets,
+    sizes: Offsets,
 ) -> None:
     """Each table at `rests` becomes the old one at `wholes`, less the new one at `parts`."""
     for i in range(sizes.size):
@@ -116,6 +171,7 @@ def subtract_tables(
 @kernel
 def pull_cells(
     records: Records,
+    words: RecordWords,
     runs: Runs,
     slots: Slots,
     wanted: Wanted,
@@ -142,6 +198,7 @@ def pull_cells(
                     if found >= 0:
                         out.tags[at(count)] = found << LABEL_BITS | records[at(record), LABEL_FIELD]
                         out.values[at(count)] = row_id(records, record)
+                        _copy_amounts(words, record, out.amounts, count)
                         count += 1
         for bucket in range(first, stop):
             bucket_at[wanted.slot[bucket]] = -1
@@ -154,15 +211,34 @@ def pull_cells(
 
 @kernel
 def list_categories(
-    records: Records, runs: Runs, cells: Cells, column: int, key_shift: int, entries: Offsets
+    records: Records,
+    words: RecordWords,
+    runs: Runs,
+    cells: Cells,
+    column: int,
+    key_shift: int,
+    entries: Offsets,
+    amounts: Amounts,
 ) -> None:
-    """Each run's cells of a column that has no codes, as list entries with no row ids."""
+    """Each run's cells of a column that has no codes, as list entries.
+
+    An entry has its label, or else, as its row id, its place among the `amounts`.
+    """
     count = 0
     for node in range(runs.starts.size):
         for record in range(runs.starts[node], runs.stops[node]):
             code = int(cell_at(cells, column, row_id(records, record)))
-            entries[at(count)] = code << key_shift | records[at(record), LABEL_FIELD]
+            tag = count if amounts.shape[1] else int(records[at(record), LABEL_FIELD])
+            entries[at(count)] = code << key_shift | tag
+            _copy_amounts(words, record, amounts, count)
             count += 1
+
+
+@inlined
+def _copy_amounts(words: RecordWords, record: int, amounts: Amounts, row: int) -> None:
+    first = words.shape[1] - amounts.shape[1]
+    for amount in range(amounts.shape[1]):
+        amounts[at(row), amount] = words[at(record), at(first + amount)]
 
 
 class Moves(NamedTuple):

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partree.kernels.arrays import Counts, Floats, Ints, IntTable, Offsets, at
+from partree.kernels.arrays import Counts, Floats, Ints, IntTable, NodeCounts, Offsets, at
 from partree.kernels.buckets.best_cuts import BestCuts, offer_cut, tell_neighbours
-from partree.kernels.buckets.bounds import score_bound
-from partree.kernels.jit import inlined, kernel
-from partree.kernels.scoring import LEFT, NO_BRANCH, RIGHT, Scoring, for_column, rows_in
-from partree.kernels.sweeps import score_counts
+from partree.kernels.criteria import rows_in, score_bound, score_split
+from partree.kernels.jit import by_criterion, inlined, kernel_by_criterion
+from partree.kernels.scoring import LEFT, NO_BRANCH, RIGHT, Scoring, for_column
+from partree.kernels.sums.tables import add_up_sums
 
 _FIRST_CUTS = 8  # of a window, which give a score that lets most of its buckets be skipped
 
@@ -46,11 +46,11 @@ class SearchRoom(NamedTuple):
 
     sums: Counts  # by slot: the values below each bucket, and then those below the window's end
     positions: Ints  # the rows in each of `sums`
-    left: Ints
-    no_rows: Ints  # all zero
+    left: NodeCounts
+    no_rows: NodeCounts  # all zero
 
 
-@kernel
+@kernel_by_criterion
 def search_windows(
     windows: Windows,
     tables: Counts,
@@ -123,24 +123,12 @@ def search_windows(
 
 @inlined
 def _add_up(
-    before: Ints, counts: Counts, size: int, sums: Counts, positions: Ints, occupied: Ints
+    before: NodeCounts, counts: Counts, size: int, sums: Counts, positions: Ints, occupied: Ints
 ) -> None:
     for label in range(before.size):
         sums[0, label] = before[label]
-    positions[0] = position = rows_in(before)
-    if before.size == 2:  # the running sums stay in registers
-        zeros, ones = np.int64(before[0]), np.int64(before[1])
-        for bucket in range(size):
-            edge = at(bucket + 1)
-            zeros, ones = zeros + counts[bucket, 0], ones + counts[bucket, 1]
-            sums[edge, 0], sums[edge, 1], positions[edge] = zeros, ones, zeros + ones
-    else:
-        for bucket in range(size):
-            edge = at(bucket + 1)
-            for label in range(before.size):
-                sums[edge, label] = sums[bucket, label] + counts[bucket, label]
-                position += counts[bucket, label]
-            positions[edge] = position
+    positions[0] = rows_in(before)
+    _add_up_buckets(counts, size, sums, positions)
     low, high = 0, size - 1
     while low < high and positions[at(low + 1)] == positions[0]:
         low += 1
@@ -150,15 +138,36 @@ def _add_up(
 
 
 @inlined
+def _add_up_classes(counts: Counts, size: int, sums: Counts, positions: Ints) -> None:
+    classes, position = counts.shape[1], np.int64(positions[0])
+    if classes == 2:  # the running sums stay in registers
+        zeros, ones = np.int64(sums[0, 0]), np.int64(sums[0, 1])
+        for bucket in range(size):
+            edge = at(bucket + 1)
+            zeros, ones = zeros + counts[bucket, 0], ones + counts[bucket, 1]
+            sums[edge, 0], sums[edge, 1], positions[edge] = zeros, ones, zeros + ones
+    else:
+        for bucket in range(size):
+            edge = at(bucket + 1)
+            for label in range(classes):
+                sums[edge, label] = sums[bucket, label] + counts[bucket, label]
+                position += counts[bucket, label]
+            positions[edge] = position
+
+
+_add_up_buckets = by_criterion(_add_up_classes, add_up_sums)
+
+
+@inlined
 def _try_edge(
     cuts: BestCuts,
     node: int,
     column: int,
     scoring: Scoring,
-    below: Ints,
-    missing: Ints,
-    total: Ints,
-    left: Ints,
+    below: NodeCounts,
+    missing: NodeCounts,
+    total: NodeCounts,
+    left: NodeCounts,
 ) -> None:
     """Score the cut that has `below` on its left, with the missing rows on either side."""
     position, n_missing = rows_in(below), rows_in(missing)
@@ -167,7 +176,7 @@ def _try_edge(
         for label in range(total.size):
             left[label] = below[label] + (missing[label] if side else 0)
         branch = LEFT if side else RIGHT if n_missing else NO_BRANCH
-        if offer_cut(cuts, node, column, position, branch, score_counts(scoring, left, total)):
+        if offer_cut(cuts, node, column, position, branch, score_split(scoring, left, total)):
             if is_above_all:
                 cuts.low[node] = cuts.high[node] = np.inf
             for label in range(total.size):

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from partree.kernels.arrays import Counts, Entries, Floats, Ints, Offsets, at
+from partree.kernels.arrays import Counts, Entries, Floats, Ints, NodeCounts, Offsets, at
 from partree.kernels.buckets.best_cuts import BestCuts, offer_cut, tell_neighbours
 from partree.kernels.buckets.records import LABEL_BITS, Pulled
-from partree.kernels.entries import Packing, add_labels
-from partree.kernels.jit import inlined, kernel
-from partree.kernels.scoring import LEFT, NO_BRANCH, RIGHT, Scoring, for_column, rows_in
-from partree.kernels.sweeps import best_cut, best_weighed_cut
+from partree.kernels.criteria import add_entries, best_cut, rows_in
+from partree.kernels.entries import Packing
+from partree.kernels.jit import inlined, kernel, kernel_by_criterion
+from partree.kernels.scoring import LEFT, NO_BRANCH, RIGHT, Scoring, for_column
 
 
 class Buckets(NamedTuple):
@@ -29,7 +29,7 @@ class SortRoom(NamedTuple):
     values: Floats
     entries: Entries
     bin_ends: Ints
-    left: Ints
+    left: NodeCounts
 
 
 @kernel
@@ -39,21 +39,27 @@ def group_cells(pulled: Pulled, cursors: Offsets, out: Pulled) -> None:
         bucket = at(pulled.tags[i] >> LABEL_BITS)
         place = at(cursors[bucket])
         out.tags[place], out.values[place] = pulled.tags[i], pulled.values[i]
+        for amount in range(pulled.amounts.shape[1]):
+            out.amounts[place, amount] = pulled.amounts[i, amount]
         cursors[bucket] += 1
 
 
-@kernel
+@kernel_by_criterion
 def settle_buckets(
     buckets: Buckets,
     starts: Offsets,
     cells: Pulled,
+    packing: Packing,
     totals: Counts,
     scoring: Scoring,
     room: SortRoom,
     cuts: BestCuts,
 ) -> None:
-    """Improve `cuts`. Bucket i has cells [starts[i], starts[i + 1])."""
-    best, left, packing = cuts.best, room.left, Packing(0, LABEL_BITS)
+    """Improve `cuts`. Bucket i has cells [starts[i], starts[i + 1]).
+
+    Below `packing.key_shift`, a cell's tag is a list entry's.
+    """
+    best, left, shift = cuts.best, room.left, packing.key_shift
     for i in range(buckets.node.size):
         node, column = buckets.node[i], buckets.column[i]
         if buckets.bound[i] <= best.score[node]:
@@ -64,25 +70,24 @@ def settle_buckets(
         key = 0
         for place in range(size):
             key += place > 0 and values[place] != values[at(place - 1)]
-            entries[place] = key << LABEL_BITS | entries[place] & (1 << LABEL_BITS) - 1
+            entries[place] = key << shift | entries[place] & (1 << shift) - 1
         own, total, missing = for_column(scoring, column), totals[node], buckets.missing[i]
         start, has_missing = rows_in(buckets.before[i]), rows_in(missing) > 0
         for side in range(2 if has_missing else 1):
             _fill(left, buckets.before[i], missing, side)
             to_beat = np.nextafter(best.score[node], -np.inf)  # so that a tie is found too
-            search = (entries, packing, 0, left, total, own, to_beat)
-            score, place = best_weighed_cut(*search) if own.weights.size else best_cut(*search)
+            score, place = best_cut(entries, packing, 0, left, total, own, to_beat)
             branch = LEFT if side else RIGHT if has_missing else NO_BRANCH
             if place > 0 and offer_cut(cuts, node, column, start + place, branch, score):
                 cuts.low[node], cuts.high[node] = values[place - 1], values[place]
                 _fill(best.left_counts[node], buckets.before[i], missing, side)
-                add_labels(entries[:place], packing, best.left_counts[node])
+                add_entries(own, entries[:place], packing, best.left_counts[node])
         if best.column[node] == column:
             tell_neighbours(cuts, node, start, start + size, values[0], values[size - 1])
 
 
 @inlined
-def _fill(left: Ints, before: Ints, missing: Ints, missing_times: int) -> None:
+def _fill(left: NodeCounts, before: NodeCounts, missing: NodeCounts, missing_times: int) -> None:
     for label in range(left.size):
         left[label] = before[label] + missing[label] * missing_times
 

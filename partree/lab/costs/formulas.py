@@ -11,9 +11,14 @@ from partree.pruning.methods import closes_early
 
 
 def has_formula(options: Options) -> bool:
-    """None covers a tree whose nodes are closed early, or whose pruning sends messages."""
+    """None covers a tree whose nodes are closed early, or whose pruning sends messages.
+
+    Nor does any cover the sums of weights and of numeric targets.
+    """
     sends = options.folds or options.validation or options.rules
-    return options.algorithm in FORMULAS and not (closes_early(options) or sends)
+    return options.algorithm in FORMULAS and not (
+        closes_early(options) or sends or options.has_sums
+    )
 
 
 def predict(algorithm: str, shape: Shape, ranks: int) -> list[Cost]:

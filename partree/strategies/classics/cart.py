@@ -1,4 +1,4 @@
-"""CART (Breiman, Friedman, Olshen and Stone, 1984), as R's rpart classifies.
+"""CART (Breiman, Friedman, Olshen and Stone, 1984), as R's rpart has it: `class` and `anova`.
 
 A rank holds whole columns, and every open node's rows.
 To find splits it sends each of its columns' gain and cut for each node, and the winning subsets.
@@ -18,12 +18,14 @@ from partree.data.shard import Shard
 from partree.engine.algorithm import MDL, Algorithm, Family
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.loop import grow
+from partree.engine.summing import add_rows, with_amounts
 from partree.engine.task import Grown, Task
 from partree.engine.weighing import weighed
 from partree.kernels.cart import NO_SIDE, search_primaries, search_surrogates
 from partree.kernels.members import Findings, Members
 from partree.kernels.scoring import NO_BRANCH, NO_COLUMN
-from partree.kernels.subsets import subset_room
+from partree.kernels.subset_room import subset_room
+from partree.kernels.sums.words import WEIGHT
 from partree.options import MAX_ROWS, Options
 from partree.strategies.classics.table import WholeColumns, of_nodes, picked
 from partree.tree.grafting import Places
@@ -40,16 +42,22 @@ class Cart:
         self._comm = task.comm
         self._members = table.root()
         self._has_gaps = task.has_gaps
-        self._scoring = weighed(task.scoring, task.options, schema, task.start.counts[0], True)
+        self._layout, self._listed = task.shard.layout, table.listed
+        if self._layout:
+            self._scoring = with_amounts(task.scoring, table.amounts)
+            self._listed = table.listed._replace(cells=np.empty(0))  # so that no rows are merged
+        else:
+            self._scoring = weighed(task.scoring, task.options, schema, task.start.counts[0], True)
         self._n_codes = np.array([column.n_codes * column.has_codes for column in schema.columns])
-        self._room = subset_room(int(self._n_codes.max()), task.shard.n_classes)
+        self._room = subset_room(int(self._n_codes.max()), task.start.counts)
         self.surrogates: list[Surrogates] = []  # by level
 
     def find_splits(self, frontier: Frontier) -> Decisions:
         table, members, nodes = self._table, self._members, np.arange(len(frontier))
         found, subsets = self._blank(members)
-        room = (table.listed, self._room, np.empty_like(self._room.left))
-        count = search_primaries(table.columns, members, self._scoring, *room, found, subsets)
+        room = (self._listed, self._room, np.empty_like(self._room.left))
+        labelled = members._replace(labels=members.rows) if self._layout else members
+        count = search_primaries(table.columns, labelled, self._scoring, *room, found, subsets)
         found = table.share(found)
         columns = np.where(found.merit.max(axis=0) > 0, found.merit.argmax(axis=0), NO_COLUMN)
         splits = self._tests(columns, nodes, found, subsets[:count])
@@ -65,7 +73,16 @@ class Cart:
                 surrogates, branches[own] = self._stand_in(*chosen)
                 self.surrogates.append(surrogates.renumbered(frontier.locate()[1][needs_them]))
         self._members, counts = table.descend(members, branches, splits.n_branches)
-        return Decisions(splits, counts.astype(np.int32))
+        return Decisions(
+            splits, self._sums(self._members) if self._layout else counts.astype(np.int32)
+        )
+
+    def _sums(self, members: Members) -> NDArray[np.int64]:
+        sizes = np.diff(members.starts)
+        sums = np.zeros((len(sizes), len(self._room.left)), np.int64)
+        amounts = self._table.amounts.take(members.rows, axis=0)
+        add_rows(sums, amounts, self._layout, np.arange(len(sizes)).repeat(sizes))
+        return sums
 
     def apply_splits(self, descent: Descent) -> None:
         self._members = of_nodes(self._members, descent.child_slots >= 0)
@@ -79,11 +96,16 @@ class Cart:
             np.where(branches < 0, NO_SIDE, branches),
             nodes.repeat(np.diff(members.starts)),
         )
-        sizes = np.bincount(3 * owners + sides, minlength=3 * len(nodes)).reshape(-1, 3)[:, :2]
+        by_side, has_weights = members._replace(labels=sides), table.amounts.shape[1] > WEIGHT
+        if has_weights:
+            by_side = by_side._replace(weights=table.amounts[members.rows, WEIGHT].astype(float))
+        sizes = np.bincount(3 * owners + sides, by_side.weights, 3 * len(nodes)).reshape(-1, 3)[
+            :, :2
+        ]
         larger_side = sizes.argmax(axis=1).astype(np.int32)
         found, subsets = self._blank(members)
-        by_side = members._replace(labels=sides)
-        count = search_surrogates(table.columns, by_side, larger_side, table.listed, found, subsets)
+        room = (self._listed if has_weights else table.listed, found, subsets)
+        count = search_surrogates(table.columns, by_side, larger_side, has_weights, *room)
         found = table.share(found)
         found.merit[primaries, nodes] = 0
         ranking = np.argsort(-found.merit, axis=0, kind="stable")[:_MOST_SURROGATES]
@@ -146,7 +168,7 @@ def _rparts_limits(options: Options) -> dict[str, Any]:
 
 _FAMILY = Family(
     criteria=("gini",),
-    prunings=("cost-complexity", "none", "reduced-error", "pessimistic", *MDL),
+    prunings=("cost-complexity", "none", "reduced-error", "pessimistic", *MDL, "likelihood"),
     unseen="surrogates",
     defaults=_rparts_limits,
     cp=0.01,
@@ -154,4 +176,10 @@ _FAMILY = Family(
     stays_in_memory=True,
     skips_blank_rows=True,
 )
-ALGORITHM = Algorithm(grow_cart, _FAMILY, ("cart", "members", "sorting"), layouts=("columns",))
+ALGORITHM = Algorithm(
+    grow_cart,
+    _FAMILY,
+    ("cart", "members", "sorting"),
+    layouts=("columns",),
+    number_criteria=("squared-error",),
+)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.bins import bin_codes
+from partree.data.rounding import amounts_table
 from partree.data.schema import Column, Schema
 from partree.data.shard import LABELS, Shard
 from partree.engine.lists.local_sort import LocalSorter
@@ -27,8 +28,11 @@ class WholeColumns:
     def __init__(self, shard: Shard, schema: Schema, comm: Communicator) -> None:
         """Collective. `schema` is the shard's, with any bins."""
         self._comm = comm
-        self._classes = shard.n_classes
         self._labels = comm.allgather(shard.read(LABELS))[0]
+        #: Of all rows, by row id. If they have any, all members get one label.
+        self.amounts, self._classes = amounts_table(self._labels), shard.n_classes
+        if shard.rounding:
+            self._labels, self._classes = np.zeros(len(self._labels), np.int32), 1
         self._grain = 2.0 ** (len(self._labels).bit_length() - 52)
         indices = range(len(schema.columns))
         own = indices[comm.rank :: comm.size]

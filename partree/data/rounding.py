@@ -1,0 +1,235 @@
+"""Round targets and weights to integers, once, so that their sums are exact in any order.
+
+The steps depend only on the set of values. docs/regression.md gives the rules.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator
+from partree.comm.float_sums import FloatSums
+from partree.data.observations import LARGEST, Observations, poisson_deviances
+from partree.data.schema import Target
+from partree.errors import InputError, warn
+from partree.kernels.sums.words import VALUE, WEIGHT, Layout
+
+Floats = NDArray[np.float64]
+Whole = NDArray[np.int64]
+Scan = Callable[[], Iterable[Observations]]  # over this rank's rows
+
+_TARGET_BITS = 61  # beside the sign
+_WEIGHT_BITS = 31  # so that the weight of all rows fits an int64
+_COARSE_WEIGHT_BITS = 7  # a weight of fewer bits is rounded by over 0.4%
+_SAMPLED_TARGETS = 1024
+
+
+class _Steps(NamedTuple):
+    """A number x becomes round(x / divisor x 2^exponent) / common."""
+
+    exponent: int = 0
+    common: int = 1
+    divisor: float = 1.0
+
+    def whole(self, numbers: Floats, least: int | None = None) -> Whole:
+        scaled = np.ldexp(numbers if self.divisor == 1 else numbers / self.divisor, self.exponent)
+        whole = np.rint(scaled, out=scaled).astype(np.int64)
+        whole = whole if least is None else np.maximum(whole, least)
+        return whole if self.common == 1 else whole // self.common
+
+    @property
+    def size(self) -> float:
+        return math.ldexp(self.common * self.divisor, -self.exponent)
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """The same on every rank. A row's amounts are its value, and its weight unless all are equal.
+
+    With exposure, the value is the row's rate, and the weight is its weight times its exposure.
+    """
+
+    layout: Layout
+    values: _Steps
+    origin: int  # which is taken from each value, so that none is negative
+    weights: _Steps
+    exposures: _Steps
+    exposure_unit: float | None = None  # for each unit of weight, where weights have a mean of 1
+    events: float = 0.0  # as in `Summed`
+    mean_deviance: float | None = None  # Poisson's, about the rate of all rows
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """Of a row's amounts, which stand in the place of its label."""
+        return np.dtype(
+            [(name, np.int64) for name in ("value", "weight")[: 1 + self.layout.weight]]
+        )
+
+    def amounts(self, rows: Observations) -> NDArray[Any]:
+        amounts = np.empty(len(rows.rates), self.dtype)
+        if self.layout.classes:
+            amounts["value"] = rows.targets
+        else:
+            np.subtract(self.values.whole(rows.rates), self.origin, out=amounts["value"])
+        if self.layout.weight:
+            amounts["weight"] = _whole_weights(rows, self.weights, self.exposures)
+        return amounts
+
+    def observations(self, amounts: NDArray[Any]) -> tuple[NDArray[Any], Floats | None]:
+        """Back from amounts: the rows' labels or rates, and their weights, if they have any."""
+        table, unit = amounts_table(amounts), self.weights.size * self.exposures.size
+        weights: Any = table[:, WEIGHT] * unit if self.layout.weight else None
+        if self.layout.classes:
+            return table[:, VALUE], weights
+        return (table[:, VALUE] + self.origin) * self.values.size, weights
+
+
+def amounts_table(labels: NDArray[Any]) -> Whole:
+    """(rows, amounts), in the same memory. Plain labels have no amounts."""
+    if labels.dtype.names is None:
+        return np.empty((len(labels), 0), np.int64)
+    return labels.view(np.int64).reshape(len(labels), len(labels.dtype.names))
+
+
+def agree_on_rounding(scan: Scan, target: Target, rows: int, comm: Communicator) -> Rounding | None:
+    """Collective. None for classes whose rows all weigh the same, which need only be counted."""
+    weights = exposures = _Steps()
+    heaviest, exposure_unit = 1, None
+    if target.weight is not None:
+        weights, heaviest = _weight_steps(
+            lambda: (own.weights for own in scan()), target.weight, comm
+        )
+    if target.exposure is not None:
+        unexposed = (_whole_weights(own._replace(exposures=None), weights) for own in scan())
+        total_weight = sum(comm.allgather_messages(sum(int(each.sum()) for each in unexposed), int))
+        exposures, heaviest = _weight_steps(
+            lambda: (_exposed(own, weights) for own in scan()), target.exposure, comm
+        )
+        exposure_unit = exposures.size * (rows / total_weight)
+    limb_bits, has_weights = 63 - rows.bit_length(), int(heaviest > 1)
+    if target.classes:
+        layout = Layout(len(target.classes), 1, 0, 1 + len(target.classes), limb_bits)
+        return Rounding(layout, _Steps(), 0, weights, exposures) if has_weights else None
+
+    values, origin, greatest = _value_steps(lambda: (own.rates for own in scan()), target, comm)
+    limbs = [max(-(-(heaviest * greatest**power).bit_length() // limb_bits), 1) for power in (1, 2)]
+    first_square = 1 + has_weights + limbs[0]
+    width = (first_square + limbs[1] + 1) // 2 * 2  # words are added in pairs
+    layout = Layout(0, has_weights, first_square, width, limb_bits)
+    rounding = Rounding(layout, values, origin, weights, exposures, exposure_unit)
+    return _for_poisson(rounding, scan, comm) if target.type == "count" else rounding
+
+
+def _whole_weights(rows: Observations, weights: _Steps, exposures: _Steps | None = None) -> Whole:
+    if exposures and rows.exposures is not None:
+        return exposures.whole(_exposed(rows, weights), least=1)
+    if rows.weights is None:
+        return np.ones(len(rows.rates), np.int64)
+    return weights.whole(rows.weights, least=1)
+
+
+def _exposed(rows: Observations, weights: _Steps) -> Floats:
+    assert rows.exposures is not None
+    return np.asarray(rows.exposures * _whole_weights(rows, weights))
+
+
+def _ends(scan: Callable[[], Iterable[Any]], comm: Communicator) -> tuple[float, float]:
+    """Collective. The least and the greatest."""
+    own = np.max([[-np.inf] * 2, *([-part.min(), part.max()] for part in scan())], axis=0)
+    lowered, greatest = comm.allreduce(own, "max").tolist()
+    return -lowered, greatest
+
+
+def _weight_steps(
+    scan: Callable[[], Iterable[Any]], name: str, comm: Communicator
+) -> tuple[_Steps, int]:
+    """Collective. Also gives the heaviest whole weight."""
+    least, greatest = _ends(scan, comm)
+
+    def reduced(steps: _Steps, must_be_exact: bool) -> tuple[_Steps, int]:
+        common, is_exact = 0, True
+        for part in scan():
+            whole = steps.whole(part, least=1)
+            is_exact = is_exact and (not must_be_exact or bool((whole * steps.size == part).all()))
+            common = common if common == 1 else int(np.gcd.reduce(whole, initial=common))
+        common = math.gcd(*comm.allgather_messages(common if is_exact else 1, int))
+        steps = steps._replace(common=common)
+        return steps, int(steps.whole(np.array([greatest]))[0])
+
+    # Whole multiples of any one amount stay exact, if they are few enough bits apart.
+    steps, heaviest = reduced(_Steps(62 - math.frexp(greatest)[1]), must_be_exact=True)
+    if heaviest <= 2**_WEIGHT_BITS:
+        return steps, heaviest
+    divisor, exponent = math.frexp(least)  # so the least becomes a power of two
+    steps = _Steps(_WEIGHT_BITS - math.frexp(greatest / divisor)[1], 1, divisor)
+    if exponent + steps.exponent < _COARSE_WEIGHT_BITS and comm.rank == 0:
+        warn(
+            f"the values in {name!r} run from {least:g} to {greatest:g}. They are rounded to "
+            f"multiples of {steps.size:.2g}, which is coarse for the smallest"
+        )
+    return reduced(steps, must_be_exact=False)
+
+
+def _value_steps(
+    scan: Callable[[], Iterator[Floats]], target: Target, comm: Communicator
+) -> tuple[_Steps, int, int]:
+    """Collective. Also gives the origin, and the greatest value above it."""
+    least, greatest = _ends(scan, comm)
+    largest = max(-least, greatest)
+    if 0 < largest < 1 / LARGEST:
+        raise InputError(f"the target {target.name!r} is within ±{1 / LARGEST:g}. Scale it up")
+    finest, set_bits, sample = _Steps(_TARGET_BITS - math.frexp(largest)[1]), 0, [np.empty(0)]
+    for part in scan():
+        set_bits |= int(np.bitwise_or.reduce(finest.whole(part)))
+        sample.append(part[:: len(part) // _SAMPLED_TARGETS + 1].copy())
+    set_bits = int(np.bitwise_or.reduce(comm.allgather(np.array([set_bits]))[0])) or 1
+    unused_bits = (set_bits & -set_bits).bit_length() - 1
+    _warn_if_coarse(np.concatenate(sample), finest.size, largest, target, comm)
+    steps = _Steps(finest.exponent - unused_bits)
+    lowest, highest = steps.whole(np.array([least, greatest])).tolist()
+    origin = 0 if target.type == "count" else lowest
+    return steps, origin, highest - origin
+
+
+def _warn_if_coarse(
+    sample: Floats, step: float, largest: float, target: Target, comm: Communicator
+) -> None:
+    """Collective. A step is coarse if it comes near the usual gap between different targets."""
+    sample, _ = comm.gather(sample[:: len(sample) * comm.size // (4 * _SAMPLED_TARGETS) + 1].copy())
+    distinct = np.unique(sample)
+    gaps = np.diff(distinct)
+    # Doubles that differ only in their last bits, as 0.1 + 0.2 and 0.3 do, are one value.
+    gaps = np.sort(gaps[gaps > 1e-14 * np.abs(distinct[1:])])
+    if len(gaps) and gaps[(len(gaps) - 1) // 2] < 8 * step:
+        warn(
+            f"the target {target.name!r} reaches {largest:g}, so it is rounded to multiples of "
+            f"{step:.2g}, which blurs its smaller values. Cap the outliers, or take logarithms"
+        )
+
+
+def _for_poisson(rounding: Rounding, scan: Scan, comm: Communicator) -> Rounding:
+    """Collective."""
+
+    def rounded() -> Iterator[tuple[Floats, Floats]]:
+        for own in scan():
+            table = amounts_table(rounding.amounts(own)).astype(np.float64)
+            yield table[:, VALUE], table[:, 1:].prod(axis=1)
+
+    # Without exposure the sums are whole events themselves, of some size.
+    size = rounding.values.size * rounding.exposures.size if rounding.exposure_unit else 1.0
+    sums, has_fractions = FloatSums(2), False
+    for rates, weights in rounded():
+        sums.add(0, weights)
+        sums.add(1, weights * rates)
+        events = weights * rates * size
+        has_fractions |= bool((np.abs(events - events.round()) > 1e-14 * events).any())
+    (weight, total), deviance = sums.totals(comm).tolist(), FloatSums(1)
+    for rates, weights in rounded():
+        deviance.add(0, weights * poisson_deviances(rates, total / weight))
+    has_fractions = any(comm.allgather_messages(has_fractions, bool))
+    mean_deviance = float(deviance.totals(comm)[0]) / weight * rounding.values.size
+    return replace(rounding, events=0.0 if has_fractions else size, mean_deviance=mean_deviance)

@@ -1,0 +1,44 @@
+"""Keep a split if it shortens a code for the targets. docs/pruning.md gives the code.
+
+It needs only what the nodes hold, so it works on a saved tree.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.kernels import code_lengths
+from partree.kernels.jit import in_python
+from partree.pruning.cheapest import closed_nodes
+from partree.tree.tree import Tree
+
+Floats = NDArray[np.float64]
+
+
+def prune_likelihood(tree: Tree, columns: int) -> Tree:
+    categories = tree.splits.n_codes
+    as_subset = in_python(code_lengths.subset_nats)(columns, categories)
+    as_cut = in_python(code_lengths.cut_nats)(columns, np.maximum(tree.rows, 1))
+    return tree.pruned(
+        closed_nodes(tree, _leaf_nats(tree), np.where(categories, as_subset, as_cut))
+    )
+
+
+def _leaf_nats(tree: Tree) -> Floats:
+    if (numbers := tree.numbers) is None:
+        return _class_nats(tree.weighted(tree.counts))
+    weights = tree.weights
+    if numbers.poisson_deviance is not None:
+        return np.asarray(in_python(code_lengths.poisson_nats)(numbers.means * weights, weights))
+    # A node with no variance has no children, so only a lone root can lack one to borrow.
+    variances = np.maximum(numbers.squared_errors / weights, 1e-300)[tree.parent]
+    nats = in_python(code_lengths.squared_error_nats)(weights, numbers.squared_errors, variances)
+    return np.asarray(nats)
+
+
+def _class_nats(weights: Floats) -> Floats:
+    """Krichevsky and Trofimov's code."""
+    from scipy.special import gammaln
+
+    half = weights.shape[1] / 2
+    by_class = (gammaln(weights + 0.5) - gammaln(0.5)).sum(axis=1)
+    return np.asarray(gammaln(weights.sum(axis=1) + half) - gammaln(half) - by_class)
