@@ -36,7 +36,13 @@ class _Steps(NamedTuple):
     divisor: float = 1.0
 
     def whole(self, numbers: Floats, least: int | None = None) -> Whole:
-        scaled = np.ldexp(numbers if self.divisor == 1 else numbers / self.divisor, self.exponent)
+        numbers = numbers if self.divisor == 1 else numbers / self.divisor
+        # The product is the same, and faster, as long as a double can hold the power.
+        scaled = (
+            numbers * 2.0**self.exponent
+            if self.exponent < 1000
+            else np.ldexp(numbers, self.exponent)
+        )
         whole = np.rint(scaled, out=scaled).astype(np.int64)
         whole = whole if least is None else np.maximum(whole, least)
         return whole if self.common == 1 else whole // self.common

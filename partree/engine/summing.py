@@ -10,7 +10,7 @@ from partree.data.rounding import Rounding, amounts_table
 from partree.kernels.arrays import Amounts, Counts
 from partree.kernels.scoring import Scoring
 from partree.kernels.sums import words
-from partree.kernels.sums.words import ROWS, Layout, Summed
+from partree.kernels.sums.words import ROWS, Layout, Summed, room_for_words
 from partree.tree.numbers import Numbers
 from partree.tree.tree import Tree
 
@@ -32,7 +32,7 @@ def add_rows(
     if layout:
         amounts = labels if labels.ndim == 2 else amounts_table(labels)
         own = _NO_PLACES if places is None else places.astype(np.int32, copy=False)
-        words.add_rows(layout, amounts, own, np.empty(classes, np.int64), table)
+        words.add_rows(layout, amounts, own, room_for_words(layout), table)
     elif places is not None:
         np.add.at(table.reshape(-1), places.astype(np.int64, copy=False) * classes + labels, _ONE)
     elif classes > _FEW_CLASSES:
@@ -47,13 +47,16 @@ def summed_for(rounding: Rounding, root: Counts, columns: int) -> Summed:
     return Summed(layout, none, np.empty(0, np.int64), *sizes, columns)
 
 
-def with_amounts(scoring: Scoring, amounts: Amounts | None = None) -> Scoring:
-    """For one thread, which needs room of its own, and for the rows that it has in hand."""
+def with_amounts(scoring: Scoring, amounts: Amounts | None = None, rows: int = 1) -> Scoring:
+    """For one thread, which needs room of its own, and for the rows that it has in hand.
+
+    The room is for the words of so many `rows` at once.
+    """
     if (summed := scoring.summed) is None:
         return scoring
     own = summed.amounts if amounts is None else amounts
     return scoring._replace(
-        summed=summed._replace(amounts=own, spare=np.empty(summed.layout.width, np.int64))
+        summed=summed._replace(amounts=own, spare=room_for_words(summed.layout, rows))
     )
 
 

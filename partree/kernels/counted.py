@@ -67,14 +67,14 @@ def _add_amounts(
             counted.codes[row],
         )
         if not layout.classes:
-            write_number(layout, value, weight, words)
+            write_number(layout, value, weight, words, 0)
         for place in range(codes.size):
             slot = at(counted.first_slots[place] + codes[place])
             if layout.classes:
                 table[slot, ROWS] += 1
                 table[slot, at(1 + value)] += weight
             else:
-                for word in range(words.size):
+                for word in range(layout.width):
                     table[slot, word] += words[word]
 
 

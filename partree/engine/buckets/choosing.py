@@ -9,6 +9,7 @@ import numpy as np
 
 from partree.comm.communicator import Sizes
 from partree.data.shard import Shard
+from partree.engine.buckets.plans import classes_to_bound
 from partree.engine.buckets.table import record_fields
 from partree.engine.subtrees.builder import rows_that_lists_fit
 from partree.engine.subtrees.handoff import Handoff, rows_of_a_worker
@@ -18,7 +19,9 @@ from partree.options import MAX_ROWS
 _LEVELS_LEFT = np.arange(1, 19)  # the last stands for any more
 _DEPTH_FACTORS = _LEVELS_LEFT << (_LEVELS_LEFT - 4).clip(0) // 2  # 1, 2, 3, 4, 5, 12, ... 2304
 _LISTED_ROWS = 16  # times factors for the classes and for the levels left
-_SENT_ROWS = 64  # for each class, level left and other rank: about half the bytes of the tables
+_SENT_ROWS = (
+    64  # for each cell of a slot, level left and other rank: about half the bytes of the tables
+)
 _ROWS_PER_TABLE_CELL = 1  # a node's cells must outnumber its table's counts
 _LEAST_LEVELS_IN_MEMORY = 3  # fewer passes over the disk cost less than bringing the rows in
 _LEAST_CELLS_A_LEVEL = 2**16  # fewer take less time than the level's own calls
@@ -29,9 +32,9 @@ _CATEGORY_WEIGHT = 1 / 8  # of a categorical cell among those, since it needs no
 def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
     """`least_slots` is the size of the smallest node's table, once that is known."""
     shard, peers = task.shard, task.comm.size - 1
-    classes, columns = shard.count_cells, len(shard.schema.columns)
-    table_rows = _ROWS_PER_TABLE_CELL * least_slots * classes // columns
-    class_factor = round(classes * (classes / 2) ** 0.5)  # bounds are looser with more classes
+    classes, cells = classes_to_bound(shard), shard.count_cells
+    table_rows = _ROWS_PER_TABLE_CELL * least_slots * cells // len(shard.schema.columns)
+    class_factor = round(classes * (classes / 2) ** 0.5)
     node_rows = np.maximum(_LISTED_ROWS * class_factor * _DEPTH_FACTORS, table_rows)
     # Ranks may differ in their threads, and must agree here, so only a lone rank counts them.
     shared_rows = rows_of_a_worker(shard, task.comm.size if peers else task.workers.count)
@@ -39,7 +42,7 @@ def handoff_for(task: Task, least_slots: int = 0) -> Handoff:
     if not (peers or shard.store.on_disk):
         return Handoff(task.limits, tuple(node_rows.tolist()))
     round_rows = rows_that_fit(shard)
-    moved_rows = peers * np.maximum(_SENT_ROWS * classes * _LEVELS_LEFT.clip(max=8), table_rows)
+    moved_rows = peers * np.maximum(_SENT_ROWS * cells * _LEVELS_LEFT.clip(max=8), table_rows)
     if shard.store.on_disk:
         moved_rows[_LEVELS_LEFT >= _LEAST_LEVELS_IN_MEMORY] = round_rows
     moved_rows = moved_rows.clip(max=min(round_rows, rows_of_a_worker(shard, task.comm.size)))

@@ -60,7 +60,7 @@ class CountedLevels:
         starts = self._plans.table_starts
         self._buffers = [table.shard.zero_counts(0)] * 2
         # The counts of this rank's rows alone.
-        self._tables = self._empty_tables(int(starts[-1]))
+        self._tables = self._room_for_tables(int(starts[-1]))
         self.records.count(Counting(np.arange(len(rows)), rows, self._plans), self._tables, starts)
 
     def find_splits(self, frontier: Frontier) -> Decisions:
@@ -109,7 +109,7 @@ class CountedLevels:
         children = np.concatenate([opened[counted], siblings[is_extra]])
 
         starts = all_plans.table_starts
-        tables = self._empty_tables(int(starts[-1]))
+        tables = self._room_for_tables(int(starts[-1]))
         counting = Counting(children, rows[children], all_plans.take(filled))
         self.records.move_and_count(descent, cut_codes, counting, tables, starts[filled])
         wholes = self._plans.table_starts[parents[opened[derived]]]
@@ -118,13 +118,11 @@ class CountedLevels:
         subtract_tables(self._tables.ravel(), wholes, tables.ravel(), parts, rests, sizes)
         self._plans, self._tables = plans, tables[: starts[len(opened)]]
 
-    def _empty_tables(self, slots: int) -> Counts:
+    def _room_for_tables(self, slots: int) -> Counts:
         """Two buffers take turns, since the first write to new memory costs more than a count."""
         spare = self._buffers.pop(0)
         if len(spare) < slots:
             spare = _on_a_cache_line(self._table.shard.zero_counts(4 * slots + _LINE_BYTES))
-        else:
-            spare[:slots] = 0
         self._buffers.append(spare)
         return spare[:slots]
 
@@ -135,6 +133,7 @@ class CountedLevels:
         self._codes = search.comm.allgather(codes)[0].astype(np.int32)
         slots = found.slot - own.table_starts[found.buckets.node]
         live = tell_live(search, found, found.window % numeric, slots)
+        self.planner.note_live_buckets(self._plans, live["place"], live["rows"])
         pull, all_slots = partial(self.records.pull, self._plans), int(self._plans.table_starts[-1])
         rounds = refine(search, all_slots, live, found.buckets, pull, store)
         search.finish()

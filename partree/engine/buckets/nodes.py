@@ -62,10 +62,10 @@ class NodeRecords:
                 self._blocks[number] = self._store.keep(records)
 
     def count(self, counting: Counting, tables: Counts, table_starts: Places) -> None:
-        """Add the open nodes' rows to their tables."""
+        """Fill the open nodes' tables."""
         for group in self._table.groups():
             pieces = [(self._blocks[piece].read(0), self._runs[piece]) for piece in group]
-            self._count(pieces, counting, tables, table_starts)
+            self._count(pieces, counting, tables, table_starts, group.start == 0)
 
     def move_and_count(
         self,
@@ -75,7 +75,7 @@ class NodeRecords:
         tables: Counts,
         table_starts: Places,
     ) -> None:
-        """Move the records to their children, and add some of those to tables."""
+        """Move the records to their children, and fill the tables of some of those."""
         splits, is_open = descent.splits, descent.child_slots >= 0
         parents = np.flatnonzero(splits.n_branches)
         column = np.full(len(splits), -1, np.int32)
@@ -97,7 +97,7 @@ class NodeRecords:
 
         for group in self._table.groups():
             pieces = list(self._workers.map(move, self._loaded(group, tested)))
-            self._count(pieces, counting, tables, table_starts)
+            self._count(pieces, counting, tables, table_starts, group.start == 0)
             for piece, (records, children) in zip(group, pieces, strict=True):
                 self._set_aside(piece, records, _of(children, descent.left_for_later))
                 self._keep(piece, records, _of(children, is_open))
@@ -182,18 +182,25 @@ class NodeRecords:
         counting: Counting,
         tables: Counts,
         table_starts: Places,
+        is_first: bool,
     ) -> None:
+        """The first pieces that are counted fill the tables, which may hold anything until then."""
         slots, threads = counting.plans.slots, self._workers.count
+        sizes = np.diff(counting.plans.table_starts)
 
         def count(some: list[tuple[Records, Runs]], run: range, out: Counts) -> Counts:
             own = slice(run.start, run.stop)
             own_slots = Slots(*(array[own] for array in slots))
-            for records, runs in some:
+            for place, (records, runs) in enumerate(some):
                 counted = _of(runs, counting.children[own])
                 width = records.shape[1]
                 room = np.zeros((4, width * -(-_FIELDS_AT_ONCE // width)), np.int32)
-                into = (table_starts[own], out.shape[1], room, out.ravel())
-                fields, scoring = records.ravel(), with_amounts(self._scoring)
+                cleared = sizes[own] * (is_first and place == 0)
+                into = (table_starts[own], cleared, out.shape[1], room, out.ravel())
+                fields, scoring = (
+                    records.ravel(),
+                    with_amounts(self._scoring, rows=room.shape[1] // width),
+                )
                 source = (fields, fields.view(np.int64), scoring, width, counted)
                 kernels.count_records(*source, own_slots, *into)
             return out

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import starts_of
+from partree.data.shard import Shard
 from partree.engine.buckets.table import CodedTable
 from partree.kernels.buckets.coding import MISSING_CODE, MOST_SHIFT, SEGMENT_BITS
 from partree.kernels.buckets.records import Slots
@@ -24,6 +25,10 @@ _LEAST_OF_A_RANK = 512
 _BUCKETS_PER_ROOT_ROW = 4
 _MOST_FIXED_CELLS = 2**13  # of a column's table, if even the smallest node is to have them all
 _ROWS_PER_CELL = 4  # at least, of a column's table, so that many classes get fewer buckets
+# A slot of sums is four times as large as one of two classes, or more, so fewer are worth having.
+_MOST_BUCKETS_OF_SUMS = 1024
+_IDLE_CELLS_A_SLOT = 0.03  # a column from which fewer are pulled is far from winning anywhere
+_IDLE_SHARE, _LEAST_IDLE_BUCKETS = 1 / 4, 16  # of the buckets that it would otherwise get
 
 
 @dataclass(frozen=True)
@@ -89,15 +94,23 @@ def most_buckets(ranks: int) -> int:
     return min(MOST_BUCKETS, max(_BUCKETS_OF_ALL_RANKS // ranks, _LEAST_OF_A_RANK))
 
 
+def classes_to_bound(shard: Shard) -> int:
+    """Bounds are looser with more classes. Those for numbers are about as tight as for two."""
+    return shard.n_classes or 2
+
+
 class Planner:
     def __init__(self, table: CodedTable, ranks: int) -> None:
         schema, numeric = table.shard.schema, table.n_numeric
-        self._classes = table.shard.count_cells
-        self._most_buckets = most_buckets(ranks)
-        # Two levels' tables are held at once, with 4 bytes a count.
-        counts_that_fit = table.shard.store.step_bytes / (2 * 4)
-        self._rows_per_cell = max(
-            _ROWS_PER_CELL, table.shard.total_rows * numeric / counts_that_fit
+        shard, self._has_sums = table.shard, table.shard.layout is not None
+        self._most_buckets = min(
+            most_buckets(ranks), _MOST_BUCKETS_OF_SUMS if self._has_sums else MOST_BUCKETS
+        )
+        self._is_idle = np.zeros(numeric, bool)
+        # Two levels' tables are held at once, with 4 bytes a cell.
+        slots_that_fit = shard.store.step_bytes / (2 * 4 * shard.count_cells)
+        self._rows_per_slot = max(
+            _ROWS_PER_CELL * classes_to_bound(shard), shard.total_rows * numeric / slots_that_fit
         )
         self.n_codes = np.array(
             [schema.columns[index].n_codes for index in table.coding.columns[numeric:]], np.int32
@@ -111,7 +124,7 @@ class Planner:
         with np.errstate(over="ignore"):
             has_heavy_value = ((lower < upper) & (np.nextafter(lower, upper) == upper)).any(axis=1)
         self._least_shift = np.where(self.is_exact, SEGMENT_BITS, 0)
-        is_small = segments * self._classes <= _MOST_FIXED_CELLS
+        is_small = segments * shard.count_cells <= _MOST_FIXED_CELLS
         self._most_shift = np.where(
             (self.is_exact | has_heavy_value) & is_small, SEGMENT_BITS, MOST_SHIFT
         )
@@ -120,13 +133,21 @@ class Planner:
             self.n_codes.sum() + segments[self._most_shift == SEGMENT_BITS].sum()
         )
 
+    def note_live_buckets(self, plans: Plans, places: Ints, rows: Ints) -> None:
+        """Those of a level, by the place of their column. Later plans may then be coarser."""
+        if self._has_sums:
+            slots = plans.buckets.sum(axis=0)
+            self._is_idle = np.bincount(places, rows, len(slots)) < _IDLE_CELLS_A_SLOT * slots
+
     def plan(self, rows: Places, codes: Ints) -> Plans:
         """`codes` is (nodes, numeric places, 2): the first and last that each node may have."""
-        wanted = np.minimum(
-            _BUCKETS_PER_ROOT_ROW * np.sqrt(rows), rows / (self._rows_per_cell * self._classes)
-        ).clip(2, self._most_buckets)
+        wanted = np.minimum(_BUCKETS_PER_ROOT_ROW * np.sqrt(rows), rows / self._rows_per_slot).clip(
+            2, self._most_buckets
+        )[:, None]
+        fewer = np.maximum(wanted * _IDLE_SHARE, wanted.clip(max=_LEAST_IDLE_BUCKETS))
+        wanted = np.where(self._is_idle, fewer, wanted)
         first, last = codes[..., 0], codes[..., 1]
-        shift = np.ceil(np.log2((last - first + 1) / wanted[:, None]))
+        shift = np.ceil(np.log2((last - first + 1) / wanted))
         shift = shift.clip(self._least_shift, self._most_shift).astype(np.int32)
         low = (first >> shift).astype(np.int32)
         buckets = (last >> shift).astype(np.int32) - low + 1

@@ -29,6 +29,7 @@ from partree.kernels.buckets.coding import (
     row_id,
 )
 from partree.kernels.jit import by_criterion, inlined, kernel, kernel_by_criterion
+from partree.kernels.prefetching import prefetch
 from partree.kernels.routing import Tests, branch_of_number
 from partree.kernels.scoring import LEFT, RIGHT, Scoring
 from partree.kernels.sums.tables import add_class_weight, add_words
@@ -36,6 +37,7 @@ from partree.kernels.sums.words import write_number
 
 LABEL_BITS = 16  # of a tag
 ROWS_AT_ONCE = 256  # that stay in the first-level cache while several columns are read
+_FIELDS_A_LINE, _FIELDS_AHEAD = 32, 2048
 
 
 class Runs(NamedTuple):
@@ -83,6 +85,7 @@ def count_records(
     runs: Runs,
     slots: Slots,
     table_starts: Offsets,
+    cleared: Offsets,
     classes: int,
     room: IntTable,
     tables: NodeCounts,
@@ -91,6 +94,8 @@ def count_records(
 
     A few records at a time, one vectorised loop turns all their fields into places in the table,
     and a second adds there. `room` has four rows, each as long as those records' fields.
+
+    First, as many of a table's slots as `cleared` says are set to zero, which brings them to cache.
     """
     places, shift, last, offset, found = slots.shift.shape[1], room[0], room[1], room[2], room[3]
     for node in range(runs.starts.size):
@@ -102,8 +107,12 @@ def count_records(
                 shift[field], last[field] = slots.shift[node, place], slots.last[node, place]
                 offset[field] = slots.offset[node, place] * classes
         table, stop = tables[table_starts[node] * classes :], runs.stops[node] * width
+        for cell in range(cleared[node] * classes):
+            table[cell] = 0
         for start in range(runs.starts[node] * width, stop, found.size):
             block = fields[start : min(start + found.size, stop)]
+            for field in range(start, start + found.size, _FIELDS_A_LINE):
+                prefetch(fields, field + _FIELDS_AHEAD)
             for i in range(block.size):  # in 4-byte arithmetic, which numba would widen
                 bucket = np.int32(np.uint32(block[i]) >> (np.uint32(shift[i]) & np.uint32(31)))
                 found[i] = min(bucket, last[i]) * np.int32(classes) + offset[i]
@@ -137,16 +146,19 @@ def _add_amounts(
     places: int,
     table: NodeCounts,
 ) -> None:
-    layout, spare = scoring.summed.layout, scoring.summed.spare
-    for record in range(0, block.size, width):
-        last = at((record + width >> 2) - 1)
+    layout, spare, step = scoring.summed.layout, scoring.summed.spare, width // FIELDS_A_WORD
+    # Numbers' words are all written first. Read as a vector at once, they would stall the processor.
+    rows = int(np.int64(np.uint32(block.size) // np.uint32(width)))  # 32 bits divide faster
+    for row in range(rows):
+        last = at((row + 1) * step - 1)
         value, weight = words[last - at(layout.weight)], words[last] if layout.weight else 1
-        own = found[record + FIRST_CODE_FIELD : record + FIRST_CODE_FIELD + places]
         if layout.classes:
-            add_class_weight(value, weight, own, table)
+            first = row * width + FIRST_CODE_FIELD
+            add_class_weight(value, weight, found[first : first + places], table)
         else:
-            write_number(layout, value, weight, spare)
-            add_words(spare, own, table)
+            write_number(layout, value, weight, spare, row * layout.width)
+    if not layout.classes:
+        add_words(spare, layout.width, rows, found[FIRST_CODE_FIELD:], width, places, table)
 
 
 _add_block = by_criterion(_add_labels, _add_amounts)
@@ -194,6 +206,7 @@ def pull_cells(
                 shift, last = slots.shift[node, place], slots.last[node, place]
                 offset, field = slots.offset[node, place], at(FIRST_CODE_FIELD + place)
                 for record in range(start, end):
+                    prefetch(records, (record + ROWS_AT_ONCE) * records.shape[1] + np.int64(field))
                     found = bucket_at[at(_slot_of(records[at(record), field], shift, last, offset))]
                     if found >= 0:
                         out.tags[at(count)] = found << LABEL_BITS | records[at(record), LABEL_FIELD]
@@ -286,6 +299,8 @@ def move_records(
             low, high = (low + size, high) if end == LEFT else (low, high - size)
             found, new = 0, strays[end]
             for _ in range(size):
+                ahead = (record + step * ROWS_AT_ONCE) * records.shape[1]
+                prefetch(records, ahead + np.int64(field))
                 if place < 0:
                     branch = branch_of_code[int(cell_at(cells, column, row_id(records, record)))]
                 elif np.isnan(cut):

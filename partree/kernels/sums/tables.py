@@ -8,9 +8,11 @@ from numba.extending import intrinsic
 
 from partree.kernels.arrays import Ints, Sums, SumTable, at
 from partree.kernels.jit import inlined
+from partree.kernels.prefetching import prefetch
 from partree.kernels.sums.words import ROWS
 
 _CHECKS_BOUNDS = bool(config.BOUNDSCHECK)  # numba checks arrays, but not pointers
+_WORDS_AHEAD = 1024
 
 
 def _vector_sum(lanes: int) -> Any:
@@ -36,22 +38,33 @@ _sum_four_words, _sum_two_words = _vector_sum(4), _vector_sum(2)
 
 
 @inlined
-def add_words(words: Sums, starts: Ints, table: Sums) -> None:
-    """Add a number's words, of which there are an even number, at each start in a flat table."""
-    for i in range(starts.size if _CHECKS_BOUNDS else 0):
-        if not 0 <= starts[i] <= table.size - words.size:
-            raise IndexError
-    if words.size == 4:
-        for start in starts:
-            _sum_four_words(table, start, table, start, words, 0)
-    elif words.size == 6:
-        for start in starts:
-            _sum_four_words(table, start, table, start, words, 0)
-            _sum_two_words(table, start + 4, table, start + 4, words, 4)
+def add_words(
+    words: Sums, width: int, rows: int, starts: Ints, stride: int, count: int, table: Sums
+) -> None:
+    """Add each row's `width` words at `count` starts in a flat table. Row i's are at i x stride."""
+    for row in range(rows if _CHECKS_BOUNDS else 0):
+        for i in range(row * stride, row * stride + count):
+            if not 0 <= starts[i] <= table.size - width:
+                raise IndexError
+    if width == 4:
+        for row in range(rows):
+            for i in range(count):
+                start = starts[at(row * stride + i)]
+                _sum_four_words(table, start, table, start, words, 4 * row)
+    elif width == 6:
+        for row in range(rows):
+            for i in range(count):
+                start = starts[at(row * stride + i)]
+                _sum_four_words(table, start, table, start, words, 6 * row)
+                _sum_two_words(table, start + 4, table, start + 4, words, 6 * row + 4)
     else:
-        for word in range(0, words.size, 2):
-            for start in starts:
-                _sum_two_words(table, start + word, table, start + word, words, word)
+        for row in range(rows):
+            for i in range(count):
+                start = starts[at(row * stride + i)]
+                for word in range(0, width, 2):
+                    _sum_two_words(
+                        table, start + word, table, start + word, words, row * width + word
+                    )
 
 
 @inlined
@@ -67,10 +80,21 @@ def add_up_sums(buckets: SumTable, size: int, sums: SumTable, positions: Ints) -
     width = buckets.shape[1]
     if _CHECKS_BOUNDS and size >= min(len(buckets) + 1, len(sums)):
         raise IndexError
-    for bucket in range(size):
-        start = bucket * width
-        for word in range(start, start + width - 1, 2):
-            _sum_two_words(sums, word + width, sums, word, buckets, word)
-        if width & 1:
-            sums[bucket + 1, width - 1] = sums[bucket, width - 1] + buckets[bucket, width - 1]
-        positions[at(bucket + 1)] = sums[at(bucket + 1), ROWS]
+    if width == 4:
+        for bucket in range(size):
+            prefetch(buckets, 4 * bucket + _WORDS_AHEAD)
+            _sum_four_words(sums, 4 * bucket + 4, sums, 4 * bucket, buckets, 4 * bucket)
+            positions[at(bucket + 1)] = sums[at(bucket + 1), ROWS]
+    elif width == 6:
+        for bucket in range(size):
+            start = 6 * bucket
+            prefetch(buckets, start + _WORDS_AHEAD)
+            _sum_four_words(sums, start + 6, sums, start, buckets, start)
+            _sum_two_words(sums, start + 10, sums, start + 4, buckets, start + 4)
+            positions[at(bucket + 1)] = sums[at(bucket + 1), ROWS]
+    else:
+        for bucket in range(size):
+            prefetch(buckets, bucket * width + _WORDS_AHEAD)
+            for word in range(width):
+                sums[at(bucket + 1), word] = sums[bucket, word] + buckets[bucket, word]
+            positions[at(bucket + 1)] = sums[at(bucket + 1), ROWS]

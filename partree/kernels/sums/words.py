@@ -18,6 +18,7 @@ from partree.kernels.sums.wide import Wide, as_float, minus, plus, times, words_
 
 ROWS = 0  # the word
 VALUE, WEIGHT = 0, 1  # among a row's amounts. For classes, the value is the label
+SPARE_WORDS = 6
 
 
 class Layout(NamedTuple):
@@ -28,12 +29,16 @@ class Layout(NamedTuple):
     limb_bits: int  # that one row may fill
 
 
+def room_for_words(layout: Layout, rows: int = 1) -> Sums:
+    return np.empty(rows * layout.width + SPARE_WORDS, np.int64)
+
+
 class Summed(NamedTuple):
     """What a criterion needs beside the fields of `Scoring`."""
 
     layout: Layout
     amounts: Amounts  # by row id, for the rows in hand
-    spare: Sums  # room for one row's words
+    spare: Sums  # as `room_for_words` makes it
     step: float  # of the target, for each unit of a value
     unit: float  # of weight, where rows weigh 1 on average, for each unit of a row's weight
     events: float  # Poisson: for each unit of a sum, if all rows' events are whole. Otherwise 0
@@ -46,22 +51,31 @@ def weight_at(layout: Layout, amounts: Amounts, row: int) -> int:
 
 
 @inlined
-def write_number(layout: Layout, value: int, weight: int, words: Sums) -> None:
-    """One row's words."""
-    words[ROWS] = 1
-    words[at(layout.weight)] = weight
-    weighted = times(weight, value)
-    _write_limbs(weighted, layout.limb_bits, words, layout.weight + 1, layout.first_square)
-    squared = times(weighted, value)
-    _write_limbs(squared, layout.limb_bits, words, layout.first_square, layout.width)
+def write_number(layout: Layout, value: int, weight: int, words: Sums, start: int) -> None:
+    """One row's words. So that its loops have fixed lengths, it may write over SPARE_WORDS more."""
+    bits, first_square = layout.limb_bits, start + layout.first_square
+    words[at(start + ROWS)] = 1
+    if layout.weight:
+        words[at(start + 1)], weighted = weight, times(weight, value)
+        _write_limbs(weighted, bits, words, start + 2, 3)
+        _write_limbs(times(weighted, value), bits, words, first_square, 6)
+    elif layout.width == 4:
+        words[at(start + 1)] = value
+        _write_limbs(times(value, value), bits, words, first_square, 2)
+    elif layout.width == 6:
+        _write_limbs(plus(value, 0), bits, words, start + 1, 2)
+        _write_limbs(times(value, value), bits, words, first_square, 3)
+    else:
+        _write_limbs(plus(value, 0), bits, words, start + 1, 2)
+        _write_limbs(times(value, value), bits, words, first_square, 5)
 
 
 @inlined
-def _write_limbs(number: Wide, bits: int, words: Sums, start: int, stop: int) -> None:
+def _write_limbs(number: Wide, bits: int, words: Sums, start: int, count: int) -> None:
     parts, down, up = words_of(number), np.uint64(bits & 63), np.uint64(-bits & 63)
     low, middle, high = np.uint64(parts[0]), np.uint64(parts[1]), np.uint64(parts[2])
-    for word in range(start, stop):
-        words[at(word)] = np.int64(low) & (1 << bits) - 1
+    for limb in range(count):
+        words[at(start + limb)] = np.int64(low) & (1 << (bits & 63)) - 1
         low, middle, high = low >> down | middle << up, middle >> down | high << up, high >> down
 
 
@@ -71,9 +85,10 @@ def add_amounts(layout: Layout, value: int, weight: int, spare: Sums, sums: Sums
         sums[ROWS] += 1
         sums[at(1 + value)] += weight
     else:
-        write_number(layout, value, weight, spare)
-        for word in range(layout.width):
+        write_number(layout, value, weight, spare, 0)
+        for word in range(0, layout.width, 2):  # by ones, LLVM would vectorise it, and stall
             sums[at(word)] += spare[at(word)]
+            sums[at(word + 1)] += spare[at(word + 1)]
 
 
 @inlined
