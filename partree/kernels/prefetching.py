@@ -1,4 +1,4 @@
-"""Ask for memory before it is needed. One core's own prefetcher leaves half its bandwidth unused."""
+"""Ask for memory before it is needed. A core's own prefetcher leaves much bandwidth unused."""
 
 from typing import Any
 

@@ -111,8 +111,8 @@ def count_records(
             table[cell] = 0
         for start in range(runs.starts[node] * width, stop, found.size):
             block = fields[start : min(start + found.size, stop)]
-            for field in range(start, start + found.size, _FIELDS_A_LINE):
-                prefetch(fields, field + _FIELDS_AHEAD)
+            for line in range(start, start + found.size, _FIELDS_A_LINE):
+                prefetch(fields, line + _FIELDS_AHEAD)
             for i in range(block.size):  # in 4-byte arithmetic, which numba would widen
                 bucket = np.int32(np.uint32(block[i]) >> (np.uint32(shift[i]) & np.uint32(31)))
                 found[i] = min(bucket, last[i]) * np.int32(classes) + offset[i]
@@ -147,7 +147,7 @@ def _add_amounts(
     table: NodeCounts,
 ) -> None:
     layout, spare, step = scoring.summed.layout, scoring.summed.spare, width // FIELDS_A_WORD
-    # Numbers' words are all written first. Read as a vector at once, they would stall the processor.
+    # The words of all the rows are written first, since a vector load of fresh words stalls.
     rows = int(np.int64(np.uint32(block.size) // np.uint32(width)))  # 32 bits divide faster
     for row in range(rows):
         last = at((row + 1) * step - 1)
