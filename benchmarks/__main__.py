@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import partree
-from benchmarks import classics, footprint, id3, large_data, one_core, release, scaling
+from benchmarks import classics, footprint, id3, large_data, one_core, regression, release, scaling
 from benchmarks.one_host import confine_mpi
 from benchmarks.programs import flag_name
 from benchmarks.workloads import REGRESSIONS, WORKLOADS
@@ -55,6 +55,7 @@ def main():
         "kills": large_data.kills,
         "start-up": partial(footprint.start_up, repeats),
         "learners": classics.learners,
+        "regression": regression.run,
         "j48": partial(classics.against_j48, repeats),
         "rpart": partial(classics.against_rpart, repeats),
         "public": partial(classics.public, repeats),

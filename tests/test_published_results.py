@@ -1,7 +1,7 @@
 import pytest
 
 import partree
-from benchmarks import statlog
+from benchmarks import regression, statlog
 from tests.tables import ALGORITHMS
 
 
@@ -26,3 +26,18 @@ def test_census_income_matches_the_error_of_c45(public_data):
 def test_the_sprint_papers_example_cuts_age_at_27_and_a_half(public_data):
     model = partree.train(public_data / "textbook" / "car-risk.csv", "risk", prune="none")
     assert str(model).lower().startswith("age <= 27.5")
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", regression.SETS)
+def test_default_regression_is_near_scikit_learns_best(public_data, name):
+    ours, _, theirs, _ = regression.measure(public_data, name)
+    assert ours <= 1.005 * theirs if regression.SETS[name].exposure else ours >= theirs - 0.04
+
+
+def test_predicted_claims_add_up_to_the_true_ones(public_data):
+    policies, _ = regression.rows_of(public_data, "bemtpl97")
+    model = regression.train("bemtpl97", policies)
+    expected = model.predict(policies) @ policies["expo"].to_numpy()
+    assert model.leaves > 5
+    assert expected == pytest.approx(policies["nclaims"].to_numpy().sum(), rel=1e-8)

@@ -78,16 +78,14 @@ def _measure_numbers(
     comm: Communicator,
     on_fold: Callable[[Tree, Json, str], None],
 ) -> Json:
-    pooled = None
+    pooled = NumberScores(target.type == "count")
     for tree, predictor, held in models:
         assert tree.numbers
-        setting = (target.type == "count", float(tree.numbers.means[0]))
-        pooled, own = pooled or NumberScores(*setting), NumberScores(*setting)
+        own = NumberScores(target.type == "count")
         for values, targets, weights in held:
             predicted = tree.numbers.means[predictor.answers(values)]
             for scores in (pooled, own):
                 scores.add(predicted, targets, weights)
         measures = own.summary(comm)
         on_fold(tree, measures, f"RMSE {measures['rmse']:.6g}")
-    assert pooled
     return pooled.summary(comm)

@@ -123,7 +123,7 @@ def evaluate(
     if not tree.numbers:
         return _evaluate_classes(predictor, target, batches, workers)
     means, left_out = tree.numbers.means, 0
-    scores = NumberScores(target.type == "count", float(means[0]))
+    scores = NumberScores(target.type == "count")
     for own, places in workers.stream(lambda own: (own, predictor.answers(own.values)), batches):
         assert own.numbers is not None
         scores.add(means[places], own.numbers, own.weights)

@@ -1,7 +1,8 @@
 """Compare a regression's predictions with its targets, in memory that does not grow with rows."""
 
 import math
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,32 +14,52 @@ from partree.data.observations import poisson_deviances
 Floats = NDArray[np.float64]
 
 
+class _Moments(NamedTuple):
+    """Of some targets. They are kept about their own mean, so a large offset cannot cancel them."""
+
+    weight: float = 0.0
+    mean: float = 0.0
+    squared_error: float = 0.0
+
+    def joined(self, other: "_Moments") -> "_Moments":
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight
+        squared_error = self.squared_error + other.squared_error + gap**2 * self.weight * share
+        return _Moments(weight, self.mean + gap * share, squared_error)
+
+
 class NumberScores:
     """With exposure, the targets are rates, and the weights include the exposures."""
 
-    def __init__(self, is_poisson: bool, typical_target: float) -> None:
-        """The variance is summed about `typical_target`, so a large offset cannot cancel it."""
+    def __init__(self, is_poisson: bool) -> None:
         self._is_poisson = is_poisson
-        self._typical = typical_target
-        self._sums = FloatSums(8)
+        self._sums = FloatSums(5)
+        self._targets = _Moments()
 
     def add(self, predicted: Floats, targets: Floats, weights: Floats | None) -> None:
-        errors, offsets = np.abs(targets - predicted), targets - self._typical
-        terms = [np.ones(len(targets)), errors**2, errors, offsets.clip(0), (-offsets).clip(0)]
-        terms += [offsets**2] + (
-            [poisson_deviances(targets, predicted)] if self._is_poisson else []
-        )
-        self._sums.add(0, terms[0])
+        errors, ones = np.abs(targets - predicted), np.ones(len(targets))
+        weights = ones if weights is None else weights
+        terms = [ones, errors**2, errors]
+        terms += [poisson_deviances(targets, predicted)] if self._is_poisson else []
+        self._sums.add(0, ones)
         for place, own in enumerate(terms, 1):
-            self._sums.add(place, own if weights is None else own * weights)
+            self._sums.add(place, own * weights)
+        if len(targets):
+            mean = targets[0] + np.average(
+                targets - targets[0], weights=weights
+            )  # exact if all equal
+            batch = _Moments(weights.sum(), mean, float(weights @ (targets - mean) ** 2))
+            self._targets = self._targets.joined(batch)
 
     def summary(self, comm: Communicator) -> dict[str, Any]:
         """Collective. docs/regression.md has the keys. With no rows, that is the only one."""
-        rows, weight, *sums = self._sums.totals(comm).tolist()
+        rows, weight, squared, absolute, deviance = self._sums.totals(comm).tolist()
         if not rows:
             return {"rows": 0}
-        squared, absolute, above, below, spread, deviance = (each / weight for each in sums)
-        variance = spread - (above - below) ** 2
-        result = {"rows": int(rows), "rmse": math.sqrt(squared), "mae": absolute}
-        result["r2"] = 1 - squared / variance if variance > 1e-14 * spread else None
-        return result | ({"poisson_deviance": deviance} if self._is_poisson else {})
+        by_rank = comm.allgather(np.array([self._targets], np.float64))[0].tolist()
+        spread = reduce(_Moments.joined, map(_Moments._make, by_rank)).squared_error
+        result = {"rows": int(rows), "rmse": math.sqrt(squared / weight), "mae": absolute / weight}
+        result["r2"] = 1 - squared / spread if spread else None
+        return result | ({"poisson_deviance": deviance / weight} if self._is_poisson else {})
