@@ -17,6 +17,7 @@ class Node(NamedTuple):
     column: str | None = None
     test: object = None  # (cut, side of missing values or None), or each side's categories
     children: tuple = ()
+    sums: dict | None = None  # of a regression or a weighted tree: its rows, and any numbers
 
 
 def gini(left, right):
@@ -76,10 +77,14 @@ def cuts(values, rows):
         yield (math.inf, 1), rows - missing
 
 
-def subsets(values, rows, count, score, min_leaf):
+def subsets(values, rows, count, score, min_leaf, mean=None):
+    """Every subset that is tried, in order. A regression gives the `mean` of a set of rows."""
     words = sorted({values[row] for row in rows}, key=lambda word: (word is None, word))
     members = {word: {row for row in rows if values[row] == word} for word in words}
-    classes = sorted(count(rows))
+    classes = [] if mean else sorted(count(rows))
+
+    def share(rows):
+        return Fraction(count(rows)[classes[0]], count(rows).total())
 
     def rows_of(chosen):
         return set().union(*(members[word] for word in chosen))
@@ -87,10 +92,8 @@ def subsets(values, rows, count, score, min_leaf):
     def merit(chosen):
         return score(count(rows_of(chosen)), count(rows - rows_of(chosen)))
 
-    if len(classes) == 2:
-        order = sorted(
-            words, key=lambda w: Fraction(count(members[w])[classes[0]], len(members[w]))
-        )
+    if mean or len(classes) == 2:
+        order = sorted(words, key=lambda word: (mean or share)(members[word]))
         tried = [order[:size] for size in range(1, len(order))]
     elif len(words) <= 10:
         masks = range(1, 2 ** (len(words) - 1))
@@ -135,10 +138,11 @@ def nodes_of(model):
     tree, schema = document["tree"], document["schema"]
     nodes, children_end, codes_end = {}, len(tree["column"]), len(tree["codes"])
     for i in reversed(range(len(tree["column"]))):
-        named = zip(schema["target"]["classes"], tree["counts"][i], strict=True)
+        named = zip(schema["target"]["classes"] or ["weight"], tree["counts"][i], strict=True)
         counts = {label: count for label, count in named if count}
+        sums = {key: tree[key][i] for key in ("rows", "means", "squared_errors") if key in tree}
         if not tree["n_branches"][i]:
-            nodes[i] = Node(counts)
+            nodes[i] = Node(counts, sums=sums or None)
             continue
         column = schema["columns"][tree["column"][i]]
         if column["kind"] == "categorical":
@@ -152,5 +156,5 @@ def nodes_of(model):
             test = (float(tree["cut"][i]), None if side < 0 else side)
         children = range(children_end - tree["n_branches"][i], children_end)
         children_end = children.start
-        nodes[i] = Node(counts, column["name"], test, tuple(map(nodes.pop, children)))
+        nodes[i] = Node(counts, column["name"], test, tuple(map(nodes.pop, children)), sums or None)
     return nodes[0]

@@ -44,6 +44,68 @@ def _random_column(rng, labels):
     return np.where(missing, NAN, values).tolist()
 
 
+SUMMED = ("squared-error", "poisson", "exposure", "gini", "entropy")  # kinds of tree with sums
+NUMBERS = ("whole", "real", "offset", "high outlier", "low outlier")
+
+
+def random_summed_case(seed, kind, numbers=None, most_rows=60, categories=0):
+    """A table and tree options for a regression, or for weighted classes.
+
+    With `categories`, it has a column of up to so many, which may or may not tell the target.
+    """
+    rng = np.random.default_rng([seed, SUMMED.index(kind)])
+    table, options = random_case(int(rng.integers(2**32)), most_rows)
+    labels = np.array([int(label[1:]) for label in table["class"]])
+    rows, is_whole = len(labels), rng.random() < 0.5
+    if categories:
+        codes = rng.integers(categories, size=rows)
+        labels = np.where(rng.random(rows) < rng.choice([0.2, 0.6, 1]), labels, codes % 2 * 4)
+        table["code"] = [f"w{code}" if code else None for code in codes]
+    options["criterion"] = "poisson" if kind == "exposure" else kind
+    if kind in ("gini", "entropy") or rng.random() < 0.5:
+        table["weight"], options["weight"] = random_weights(rng, rows, is_whole), "weight"
+    if kind in ("gini", "entropy"):
+        return table, options
+    numbers = numbers or ("whole" if is_whole else rng.choice(NUMBERS))
+    targets = random_numbers(rng, labels % 5, numbers, is_count=kind != "squared-error")
+    if kind == "exposure":
+        table["years"], options["exposure"] = random_weights(rng, rows, is_whole), "years"
+        targets *= np.array(table["years"]) > 0
+    targets[1:][rng.random(rows - 1) < rng.choice([0, 0, 0.1])] = NAN
+    return table | {"class": targets.tolist()}, options
+
+
+def random_weights(rng, rows, is_whole):
+    """Some may be 0, but not the first."""
+    if is_whole:
+        weights = rng.integers(1, rng.choice([2, 3, 6]) + 1, rows) * rng.choice([1.0, 1.0, 3.0])
+    else:
+        weights = [
+            rng.uniform(0.1, 3, rows),
+            10 ** rng.uniform(-3, 3, rows),
+            rng.integers(1, 2**30, rows) * 1.0,
+            rng.choice([0.1, 0.25, 0.7], rows),
+        ][rng.integers(4)]
+    weights[1:][rng.random(rows - 1) < rng.choice([0, 0.2])] = 0
+    return weights.tolist()
+
+
+def random_numbers(rng, signal, kind, is_count=False):
+    """Targets of one of the kinds in NUMBERS."""
+    if kind == "whole":
+        noise = rng.poisson(rng.choice([0.1, 1]), len(signal))
+        return signal + noise - (0.0 if is_count else 2.0)
+    values = rng.normal(signal)
+    values = values.clip(0) if is_count else values
+    if kind == "offset":
+        return 1e9 + values * rng.choice([1, 1e-3])
+    if kind != "real":
+        values[rng.integers(len(values))] = (
+            -1e12 if kind == "low outlier" and not is_count else 1e12
+        )
+    return values
+
+
 def take(table, rows):
     return {
         name: values[rows] if isinstance(values, np.ndarray) else [values[row] for row in rows]
@@ -67,6 +129,22 @@ def large_mixed(rows=20_000, classes=3, seed=0):
     table["word"] = np.array([f"w{code:02}" for code in range(13)])[codes]
     table["class"] = np.array([f"c{i:02}" for i in range(classes)])[signal.astype(int) % classes]
     return table
+
+
+def large_summed(kind, rows=20_000, seed=0, numbers="real", is_whole=False):
+    """`large_mixed`, for a regression or with weights, and the options that say so."""
+    rng = np.random.default_rng([seed, SUMMED.index(kind)])
+    table = large_mixed(rows, 2 + seed % 3, seed)
+    options = {"criterion": "poisson" if kind == "exposure" else kind}
+    if kind in ("gini", "entropy") or seed % 2:
+        table["weight"], options["weight"] = np.array(random_weights(rng, rows, is_whole)), "weight"
+    if kind not in ("gini", "entropy"):
+        signal = np.unique(table["class"], return_inverse=True)[1] + (table["narrow"] > 0)
+        table["class"] = random_numbers(rng, signal, numbers, is_count=kind != "squared-error")
+    if kind == "exposure":
+        table["years"], options["exposure"] = np.array(random_weights(rng, rows, is_whole)), "years"
+        table["class"] *= table["years"] > 0
+    return table, options
 
 
 def with_closed_leaves(seed, rows=4000):
