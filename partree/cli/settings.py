@@ -33,7 +33,8 @@ def read_settings(context: typer.Context, **fixed: Any) -> tuple[Run, Options]:
     """`fixed` overrides all else. A config may have its keys, so that it can serve `train` too."""
     flags = given(context, *context.params)
     config = Path(str(flags.pop("config"))) if "config" in flags else None
-    settings = (_read_config(config, [*context.params, *fixed]) if config else {}) | flags | fixed
+    keys, command = [*context.params, *fixed], str(context.info_name)
+    settings = (_read_config(config, keys, command) if config else {}) | flags | fixed
     settings = {key: value for key, value in settings.items() if value is not None}
     run = convert({key: settings.pop(key) for key in Run.__struct_fields__ if key in settings}, Run)
     if "target" not in settings:
@@ -58,10 +59,14 @@ def check_run(run: Run) -> list[Path]:
     return written
 
 
-def _read_config(path: Path, keys: list[str]) -> dict[str, Any]:
+def _read_config(path: Path, keys: list[str], command: str) -> dict[str, Any]:
     """Paths in a config file start from its folder."""
     settings, known = read_toml(path), [name for name in keys if name != "config"]
     for key, value in settings.items():
+        if key not in known and key in Options.__struct_fields__:
+            raise InputError(
+                f"{path} has the key {key!r}, which train takes and {command} does not"
+            )
         if key not in known:
             raise InputError(f"{path} has the unknown key {key!r}. {suggest(key, known)}")
         if key in ("data", "validation"):

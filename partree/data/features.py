@@ -51,8 +51,10 @@ def read_features(
     sources = open_sources(
         data, [schema.target.name, *(column.name for column in schema.columns)], dialect
     )
+    optional = {schema.target.name: "target"} | schema.target.numeric_columns
+    needed = [column.name for column in schema.columns] + [schema.target.name] * with_labels
     for source in sources:
-        source.name_columns(schema.header, schema.target.name)
+        source.name_columns(schema.header, optional, needed)
     target = _with_weights_at_hand(schema.target, sources) if with_labels else None
     numeric = [Column(name, "numeric") for name in (target.numeric_columns if target else ())]
     names = [column.name for column in (*columns, *numeric)]

@@ -12,7 +12,7 @@ from partree.data.inference.pieces import Piece
 from partree.data.inference.survey import Survey, survey_cells, survey_types
 from partree.data.inference.words import Words, without_missing_marks
 from partree.data.readers.files import find_files, open_file
-from partree.data.roles import split_names, target_among
+from partree.data.roles import split_names, target_among, weighing_among
 from partree.data.schema import Column, match_names
 from partree.errors import InputError
 from partree.options import Options
@@ -22,7 +22,7 @@ _MOST_COUNTED = 100_000  # categories of one column
 
 class Summary(NamedTuple):
     column: Column
-    role: str  # target, ignored, refused, or the kind
+    role: str  # target, weight, exposure, ignored, refused, or the kind
     note: str = ""  # its spelling, a doubt, or why it is refused
     missing: int = 0
     words: Counter[str] | None = None
@@ -48,9 +48,14 @@ def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summa
     surveys = {name: Survey() for name in names if name not in ignored}
     refusals = _survey(pieces, surveys)
     settle(surveys, dialect)
-    readings = dict.fromkeys(filter(None, [*marked, target]), Reading("categorical"))
+    roles = {name: role for role, name in weighing_among(options, names, where).items()}
+    is_regression = options.is_regression or bool(options.exposure)
+    numeric_roles = roles | ({target: "target"} if target and is_regression else {})
+    roles |= {target: "target"} if target else {}
+    as_words = (name for name in (*marked, target) if name and name not in numeric_roles)
+    readings = dict.fromkeys(as_words, Reading("categorical"))
     readings |= infer_readings(
-        {n: surveys[n] for n in surveys if n not in readings}, False, refusals
+        {n: surveys[n] for n in surveys if n not in readings}, False, refusals, numeric_roles
     )
     readings = {n: each for n, each in readings.items() if n in surveys and n not in refusals}
     numeric_target = target if target in surveys and holds_plain_numbers(surveys[target]) else None
@@ -59,8 +64,8 @@ def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summa
         if name not in readings:
             role = "refused" if name in refusals else "ignored"
             summaries[name] = Summary(Column(name, "categorical"), role, refusals.get(name, ""))
-        elif name == target:
-            summaries[name] = summaries[name]._replace(role="target")
+        elif name in roles:
+            summaries[name] = summaries[name]._replace(role=roles[name])
     return sum(source.count_rows() for source in sources), [summaries[name] for name in names]
 
 

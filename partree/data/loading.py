@@ -28,6 +28,7 @@ from partree.data.rounding import agree_on_rounding
 from partree.data.schema import Column, LabelType, Schema, Target, fold
 from partree.data.shard import Shard
 from partree.data.shares import Share, open_share
+from partree.data.totals import warn_of_totals
 from partree.errors import InputError, warn
 from partree.options import Options
 from partree.storage.budget import WITH_LISTS, MemoryNeeds
@@ -113,6 +114,7 @@ def load_shard(
         return Shard(schema, store, blocks, first_rows, 0)
     first_rows = comm.broadcast(starts_of(rows_by_rank))
     scan = partial(observations_in, chunks.batches, schema)
+    warn_of_totals(scan(), schema.target, comm)
     rounding = agree_on_rounding(scan, schema.target, int(first_rows[-1]), comm)
     encoder = Encoder(schema, agreement.need_float64, rounding)
     store.required_later = needs.on_disk(first_rows)
@@ -179,7 +181,9 @@ def _merge(
         )
         raise InputError(f"every row has a weight of zero, in {named}")
     if not rows:
-        raise InputError(f"the data has no rows{' with a label' if unlabelled else ''}")
+        wanted = "number" if share.target.is_numeric else "label"
+        lacking = f" with a {wanted} in {share.target.name!r}" if unlabelled else ""
+        raise InputError(f"the data has no rows{lacking}")
     vocabularies = {
         name: categories.in_sorted_order({w for each in inventories for w in each.words[name]})
         for name in inventories[0].words

@@ -33,10 +33,7 @@ def assign_roles(headers: list[Header], options: Options) -> Roles:
     target = target_among(options, columns, first_name)
     ignored = match_names(split_names(options.ignore, columns), columns, first_name)
     marked = match_names(split_names(options.categorical, columns), columns, first_name)
-    named = {"weight": options.weight, "exposure": options.exposure}
-    weighing = {
-        role: match_names([name], columns, first_name)[0] for role, name in named.items() if name
-    }
+    weighing = weighing_among(options, columns, first_name)
     used = _check_roles({"target": target} | weighing, ignored, marked, options)
     left_out = {*used, *ignored}
     attributes = [name for name in columns if name not in left_out]
@@ -74,21 +71,32 @@ def _check_roles(
 
 
 def target_among(options: Options, columns: list[str], where: str) -> str:
+    return _column_for("target", options, columns, where)
+
+
+def weighing_among(options: Options, columns: list[str], where: str) -> dict[str, str]:
+    """By role, the columns of the weight and the exposure that the options name."""
+    roles = (role for role in ("weight", "exposure") if getattr(options, role))
+    return {role: _column_for(role, options, columns, where) for role in roles}
+
+
+def _column_for(role: str, options: Options, columns: list[str], where: str) -> str:
     """With no header, columns are numbered from 1, and -1 is the last."""
-    name = options.target.strip()
+    given: str = getattr(options, role)
+    name = given.strip()
     is_position = name.removeprefix("-").isdecimal()
     if options.no_header and is_position and -len(columns) <= int(name) < 0:
         return columns[int(name)]
     if fold(name) not in map(fold, columns):
         if options.no_header:
-            raise InputError(f"with --no-header, --target is a position from 1 to {len(columns)}")
+            raise InputError(f"with --no-header, --{role} is a position from 1 to {len(columns)}")
         if is_position:
             raise InputError(
                 f"{where} has no column {name!r}. If it has no header, pass --no-header"
             )
         if len(columns) == 1:
             raise InputError(f"{where} has one column, {columns[0][:80]!r}. Pass its --delimiter")
-    return match_names([options.target], columns, where)[0]
+    return match_names([given], columns, where)[0]
 
 
 def split_names(items: Sequence[str], columns: list[str]) -> list[str]:

@@ -27,8 +27,13 @@ class Source(ABC):
                     "line is not the header, pass --skip-rows or --no-header"
                 )
 
-    def name_columns(self, header: Sequence[str], target: str) -> None:
-        """Give a file that has no names those of the training data. Others keep their own."""
+    def name_columns(
+        self, header: Sequence[str], optional: dict[str, str], needed: Sequence[str]
+    ) -> None:
+        """Give a file that has no names those of the training data. Others keep their own.
+
+        It may lack `optional` columns, given with their roles, if the `needed` are not in doubt.
+        """
         return
 
     def has_no_type(self, column: str) -> bool:

@@ -66,8 +66,10 @@ class WatchedFile(Source):
         self._reader = reader
         self._stamp = stamp
 
-    def name_columns(self, header: Sequence[str], target: str) -> None:
-        self._reader.name_columns(header, target)
+    def name_columns(
+        self, header: Sequence[str], optional: dict[str, str], needed: Sequence[str]
+    ) -> None:
+        self._reader.name_columns(header, optional, needed)
         self.columns = self._reader.columns
 
     def has_no_type(self, column: str) -> bool:

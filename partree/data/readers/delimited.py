@@ -11,7 +11,7 @@ import time
 import weakref
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import combinations, islice
 from pathlib import Path
 from typing import Any
 
@@ -69,24 +69,38 @@ class DelimitedFile(Source):
         self._block_bytes = max(_BLOCK_BYTES, many_rows, 4 * longest)
         self._quotes_are_checked = False
 
-    def name_columns(self, header: Sequence[str], target: str) -> None:
+    def name_columns(
+        self, header: Sequence[str], optional: dict[str, str], needed: Sequence[str]
+    ) -> None:
         if self._has_names:
             return
-        # A last column that is empty may be no more than a separator at the end of each line.
-        widths, unlabelled = (
-            (len(self.columns), len(self._header.cells)),
-            [n for n in header if n != target],
+        layouts = (
+            [name for name in header if name not in absent]
+            for count in range(len(optional), -1, -1)
+            for absent in combinations(optional, count)
         )
-        names, *others = [each for each in (unlabelled, header) if len(each) in widths] or [[]]
+        # A last column that is empty may be no more than a separator at the end of each line.
+        widths = (len(self.columns), len(self._header.cells))
+        names, *others = [each for each in layouts if len(each) in widths] or [[]]
+        roles = " and the ".join(optional.values())
         if not names:
             raise InputError(
                 f"{self.name} has no header and {len(self.columns)} columns. The training data had "
-                f"{len(header)}, with the target"
+                f"{len(header)}, with the {roles}"
             )
-        if others and header[-1] != target:
+        for other in others:
+            places = [{name: place for place, name in enumerate(own)} for own in (names, other)]
+            if all(places[0].get(name) == places[1].get(name) for name in needed):
+                continue
+            if len(other) == len(names):
+                raise InputError(
+                    f"{self.name} has no header and {len(names)} of the training data's "
+                    f"{len(header)} columns, so it is unclear which of the {roles} it lacks. Give "
+                    "it all of those, or to predict, none"
+                )
             raise InputError(
                 f"{self.name} has no header and an empty last column, so it is unclear whether it "
-                "has the target. Remove any separators from the ends of its lines"
+                f"has the {roles}. Remove any separators from the ends of its lines"
             )
         self.columns, self._places = list(names), {name: place for place, name in enumerate(names)}
 
