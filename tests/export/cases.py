@@ -24,8 +24,16 @@ _WAYS = {
     "rules": {"algorithm": "c45", "rules": True},
     "one leaf": {"max_depth": 0},
 }
+# Their target is a number, and those that name them have the columns "weight" and "years".
+_NUMBER_WAYS = {
+    "regression": {"task": "regression", "weight": "weight", "prune": "none", "max_depth": 6},
+    "poisson": {"exposure": "years", "prune": "none", "max_depth": 4},
+    "cart regression": {"task": "regression", "algorithm": "cart", "folds": 0},
+    "one mean": {"task": "regression", "max_depth": 0},
+}
+_WAYS |= _NUMBER_WAYS | {"weighted": {"weight": "weight", "prune": "likelihood"}}
 _HARD = {name: table for name, table in SEPARABLE.items() if not name.startswith("one")}
-CASES = [*_WAYS, "deep", "dates", *_HARD]
+CASES = [*_WAYS, "deep", "dates", "far means", *_HARD]
 
 
 def mixed(seed, words):
@@ -35,6 +43,19 @@ def mixed(seed, words):
     table["flag"] = pa.array(table["wide"] > 0, mask=rng.random(700) < 0.1)
     table["class"] = np.where(codes % 4 == 0, "it's <odd>", table["class"])
     return pa.table({name: pa.array(cells, from_pandas=True) for name, cells in table.items()})
+
+
+def _with_numbers(table, name):
+    rng, rows = np.random.default_rng(3), len(table)
+    weights, years = rng.uniform(0.1, 3, (2, rows))
+    if name in _NUMBER_WAYS:
+        level = np.unique(table["class"], return_inverse=True)[1] - table["narrow"].to_numpy()
+        numbers = rng.poisson(years * np.exp(level / 2)) if name == "poisson" else level
+        table = table.drop_columns("class").append_column("class", pa.array(numbers))
+    for role, cells in (("weight", weights), ("exposure", years)):
+        if role in _WAYS[name]:
+            table = table.append_column(_WAYS[name][role], pa.array(cells))
+    return table
 
 
 def _with_cuts(table, model):
@@ -54,7 +75,7 @@ def case(name):
         if name in _WAYS:
             table = mixed(0, AWKWARD)
             table = table.select([*(n for n in table.column_names if n != "class"), "class"])
-            model = partree.train(table, "class", **_WAYS[name])
+            model = partree.train(_with_numbers(table, name), "class", **_WAYS[name])
             new = mixed(1, [*AWKWARD, "new"]).select(table.column_names)
             gaps = np.random.default_rng(2).random((new.num_columns, len(new), 1)) < 0.1
             cells = (
@@ -62,6 +83,10 @@ def case(name):
                 for gap, c in zip(gaps, new.columns, strict=True)
             )
             new = _with_cuts(pa.table(list(cells), new.column_names), model)
+        elif name == "far means":
+            means = [-1e50, -2.0, 0.0, 1e33, 3e40, 2.0**160, 1e50 / 3]
+            new = pa.table({"x": np.arange(7.0), "class": means})
+            model = partree.train(new, "class", task="regression", min_samples_leaf=1, prune="none")
         else:
             table = _dates() if name == "dates" else _HARD.get(name, ALTERNATING)
             table = pa.table({n: pa.array(cells, from_pandas=True) for n, cells in table.items()})

@@ -71,9 +71,12 @@ def test_onnxruntime(name):
         cells = rows[each.name]
         cells = as_numbers(cells) if is_ordered(cells) else cells.cast("string").fill_null("")
         feeds[each.name] = cells.to_numpy()
-    labels, shares = session.run(["prediction", "probabilities"], feeds)
-    assert labels.tolist() == expected
-    np.testing.assert_array_equal(shares, model.predict_proba(rows))
+    names = [each.name for each in session.get_outputs()]
+    assert names == ["prediction", "probabilities"][: 2 if len(model.classes) else 1]
+    predictions, *shares = session.run(names, feeds)
+    assert predictions.tolist() == expected
+    for each in shares:
+        np.testing.assert_array_equal(each, model.predict_proba(rows))
 
 
 @pytest.mark.skipif(not shutil.which("java"), reason="pypmml needs Java")

@@ -13,11 +13,12 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def conditions_of(model):
-    lines = re.sub(r"\[depth [\d,]+\]", "", model.export("text")).splitlines()
+    text = model.export("text")
+    lines = re.sub(r"\[depth [\d,]+\]", "", text[text.index("all rows") :]).splitlines()
     return [line.lstrip("| ").rpartition(" (")[0].rpartition(": ")[0] for line in lines]
 
 
-@pytest.mark.parametrize("name", ["binary", "id3", "one leaf", "deep"])
+@pytest.mark.parametrize("name", ["binary", "id3", "one leaf", "deep", "poisson", "one mean"])
 def test_svg_has_every_condition_as_text_and_no_boxes_overlap(name):
     model = case(name)[0]
     boxes = ElementTree.fromstring(model.export("svg")).findall(f"{SVG}g")
@@ -31,7 +32,7 @@ def test_a_notebook_gets_the_top_of_a_large_tree():
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
-@pytest.mark.parametrize("name", ["binary", "one leaf"])
+@pytest.mark.parametrize("name", ["binary", "one leaf", "poisson"])
 def test_graphviz_draws_every_condition_as_text(name):
     model = case(name)[0]
     drawn = subprocess.check_output(["dot", "-Tsvg"], input=model.export("dot").encode())

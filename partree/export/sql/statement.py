@@ -34,7 +34,10 @@ def sql_lines(
     tested = [schema.columns[index] for index in tree.tested]
     sql: SqlDialect = (DIALECTS[dialect] if dialect else Portable)(table_name(table), tested, marks)
     predictions = list(map(cache(sql.constant), logic.predictions.to_pylist()))
-    return sql.select({"prediction": _expression(logic.choice, predictions, sql, "")})
+    prediction = _expression(logic.choice, predictions, sql, "")
+    if tree.numbers:  # PostgreSQL would take the constants for decimals
+        prediction = f"CAST({prediction} AS DOUBLE PRECISION)"
+    return sql.select({"prediction": prediction})
 
 
 def _expression(choice: Choice, outcomes: list[str], sql: SqlDialect, indent: str) -> str:
