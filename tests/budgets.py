@@ -28,11 +28,12 @@ def in_memory_with_room_for(size):
 
 def every_checkpoint(table, folder, **options):
     """The model, and on rank 0 each checkpoint that was on offer as it grew."""
-    saved = []
+    saved, offer = [], Checkpoint.offer
 
     def save_all(checkpoint, tree_so_far):
         if checkpoint._comm.rank == 0:
-            checkpoint.save(tree_so_far())
+            checkpoint._next_save = 0.0
+            offer(checkpoint, tree_so_far)
             saved.append((folder / "checkpoint.json").read_bytes())
 
     with mock.patch.object(Checkpoint, "offer", save_all):

@@ -40,6 +40,8 @@ def _fault_in_weights(tree: Tree, target: Target) -> str | None:
     kind = numbers and ("number" if numbers.poisson_deviance is None else "count")
     if kind != (target.type if target.is_numeric else None) or (numbers and target.classes):
         return "its nodes do not suit its target"
+    if numbers and tree.class_weights is not None:
+        return "it has class weights, and no classes"
     if rows is None:
         return "its arrays differ in length" if numbers else None
     if any(len(array) != len(tree) for array in (rows, *(numbers[:2] if numbers else ()))):

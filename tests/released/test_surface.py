@@ -13,6 +13,7 @@ from partree.options import Options
 from tests.tables import large_mixed
 
 LISTED = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
+ESTIMATORS = ("TreeClassifier", "TreeRegressor")
 
 
 def command_line():
@@ -28,12 +29,14 @@ def command_line():
 def python():
     for name in dir(partree):
         thing = getattr(partree, name)
-        members = vars(thing) if inspect.isclass(thing) else {}
+        lineage = reversed(thing.__mro__) if inspect.isclass(thing) else ()
+        own = [each for each in lineage if each.__module__.startswith("partree")]
+        members = {key: member for each in own for key, member in vars(each).items()}
         # scikit-learn adds methods such as set_score_request itself.
         public = {f"{name}.{k}": v for k, v in members.items() if not re.match("_|set_", k)}
         for path, member in {name: thing, **public}.items():
             yield path
-            if inspect.isfunction(member) or path == "TreeClassifier":
+            if inspect.isfunction(member) or path in ESTIMATORS:
                 for place, each in enumerate(inspect.signature(member).parameters.values()):
                     is_placed = each.kind is each.POSITIONAL_OR_KEYWORD
                     if each.name != "self":
@@ -55,6 +58,9 @@ def surface():
     table = large_mixed(300)
     model = partree.train(table, "class", folds=2)
     as_json = [*keys_of(model.report, "report"), *keys_of(model.evaluate(table), "evaluate")]
+    for target, options in [("class", {"weight": "ages"}), ("few", {"criterion": "poisson"})]:
+        model = partree.train(table, target, max_depth=1, prune="none", **options)
+        as_json += [*keys_of(model.report, "report"), *keys_of(model.evaluate(table), "evaluate")]
     return {*command_line(), *python(), *as_json}
 
 
@@ -75,4 +81,5 @@ def test_an_option_has_one_name_in_flags_and_in_python():
     options = set(Options.__struct_fields__)
     assert set(flags.ALL) - options == {"query", "ranks", "output", "report", "config", "quiet"}
     assert options <= set(flags.ALL)
-    assert set(partree.TreeClassifier().get_params()) - options == {"ranks", "n_jobs"}
+    for name in ESTIMATORS:
+        assert set(getattr(partree, name)().get_params()) - options == {"ranks", "n_jobs"}

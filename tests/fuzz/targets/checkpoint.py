@@ -4,12 +4,12 @@ import json
 from functools import partial
 
 import partree
-from tests.budgets import every_checkpoint
+from tests.budgets import every_checkpoint, on_disk_with_room_for
 from tests.fuzz.harness import Sample
 from tests.fuzz.mutations import mutate_json
 from tests.tables import large_mixed
 
-QUICK_INPUTS = 40
+QUICK_INPUTS = 49
 
 _TABLE = large_mixed(300)
 _RUNS = {
@@ -17,6 +17,12 @@ _RUNS = {
     "auto": {"algorithm": "auto", "prune": "none"},
     "rainforest": {"algorithm": "rainforest", "prune": "none", "min_samples_leaf": 3},
     "public": {"algorithm": "sprint", "prune": "public"},
+}
+# Their models are of version 2, and so always have a checksum.
+_RUNS_WITH_SUMS = {
+    "regression": (_TABLE["wide"], {"task": "regression", "weight": "ages"}),
+    "poisson": (_TABLE["few"], {"criterion": "poisson"}),
+    "weighted": (_TABLE["class"], {"weight": "ages", "prune": "none"}),
 }
 
 
@@ -26,7 +32,16 @@ def samples(folder):
         model, saved = every_checkpoint(_TABLE, folder / name, **options | {"algorithm": "sprint"})
         content = saved[2] if name == "checked" else _without_checksums(saved[2])
         (folder / name / "checkpoint.json").write_bytes(content)
-        resume = partial(_resume, name, options, model.hash)
+        resume = partial(_resume, _TABLE, name, options, model.hash)
+        found.append(Sample(f"{name}/checkpoint.json", mutate_json, resume))
+    for name, (targets, options) in _RUNS_WITH_SUMS.items():
+        table = {k: v for k, v in _TABLE.items() if v is not targets} | {"class": targets}
+        with on_disk_with_room_for(20):
+            model, saved = every_checkpoint(table, folder / name, **options)
+        document = json.loads(saved[1])
+        del document["checksum"]
+        (folder / name / "checkpoint.json").write_text(json.dumps(document))
+        resume = partial(_resume, table, name, options, model.hash)
         found.append(Sample(f"{name}/checkpoint.json", mutate_json, resume))
     return found
 
@@ -37,7 +52,7 @@ def _without_checksums(content):
     return json.dumps(document).encode()
 
 
-def _resume(name, options, expected):
-    model = partree.train(_TABLE, "class", checkpoint=name, **options)
+def _resume(table, name, options, expected):
+    model = partree.train(table, "class", checkpoint=name, **options)
     assert model.report["resumed_nodes"] > 1
     assert model.hash == expected

@@ -1,7 +1,8 @@
 """Model files of every family, and pickles.
 
-A damaged file that loads must be the model that was saved. The hash would stop nearly all of them
-before the other checks, so it is waived for other files: what then loads must be safe to use.
+A damaged file that loads must be the model that was saved. The hash and the checksum would stop
+nearly all before the other checks, so they are waived for other files: what then loads must be safe
+to use.
 """
 
 import json
@@ -20,44 +21,56 @@ from partree.options import Format
 from tests.fuzz.harness import Sample, command
 from tests.fuzz.mutations import mutate_json
 
-QUICK_INPUTS = 42
-RELEASED = Path(__file__).parents[2] / "released" / "v1"
+QUICK_INPUTS = 57
+RELEASED = Path(__file__).parents[2] / "released"
+_PICKLED = ("v1-mdl.json", "v2-regression.json")
 
 
 def samples(folder):
-    shutil.copy(RELEASED / "new.csv", folder)
     found = []
-    for stored in sorted((RELEASED / "models").glob("*.json")):
-        model, name = partree.load(stored), stored.name
+    for stored in sorted(RELEASED.glob("v*/models/*.json")):
+        version = stored.parents[1].name
+        model, name, rows = partree.load(stored), f"{version}-{stored.name}", f"{version}.csv"
+        shutil.copy(RELEASED / version / "new.csv", folder / rows)
         model.save(name)  # with a checksum
         unchecked = json.loads(Path(name).read_text())
         del unchecked["checksum"]
         unchecked["schema"]["grains"] = {"x": 2, "near_x": "float32"}
         Path(f"unchecked-{name}").write_text(json.dumps(unchecked))
-        load = partial(unpickle if stored.stem == "mdl" else partree.load, name)
-        found.append(Sample(name, mutate_json, partial(require_same, load, behaviour(model))))
-        found.append(Sample(f"unchecked-{name}", mutate_json, partial(use, f"unchecked-{name}")))
+        load = partial(unpickle, stored, name) if name in _PICKLED else partial(partree.load, name)
+        same = partial(require_same, load, rows, behaviour(model, rows))
+        found.append(Sample(name, mutate_json, same))
+        found.append(
+            Sample(f"unchecked-{name}", mutate_json, partial(use, f"unchecked-{name}", rows))
+        )
     return found
 
 
-def unpickle(name):
+def unpickle(stored, name):
     """A pickle that holds this file. Damage to its own opcodes is for Python to judge."""
-    state = partree.load(RELEASED / "models" / name).__getstate__()
+    state = partree.load(stored).__getstate__()
     state["file"] = Path(name).read_bytes()
     with mock.patch.object(partree.Model, "__getstate__", return_value=state):
         pickled = pickle.dumps(object.__new__(partree.Model))
     return pickle.loads(pickled)
 
 
-def behaviour(model):
-    labels, shares = model.predict("new.csv").tolist(), model.predict_proba("new.csv").tolist()
-    return model.hash, model.options, model.columns, labels, shares, str(model)
+def behaviour(model, rows):
+    shares = model.predict_proba(rows).tolist() if len(model.classes) else None
+    return (
+        model.hash,
+        model.options,
+        model.columns,
+        model.predict(rows).tolist(),
+        shares,
+        str(model),
+    )
 
 
-def require_same(load, expected):
+def require_same(load, rows, expected):
     model = load()
     try:
-        assert behaviour(model) == expected
+        assert behaviour(model, rows) == expected
     except partree.InputError as error:
         raise AssertionError("it loaded, but cannot predict") from error
 
@@ -67,24 +80,35 @@ class _AnyHash(str):
         return False
 
 
-def use(name):
-    with mock.patch("partree.tree.model_file.tree_hash", return_value=_AnyHash()):
+def use(name, rows):
+    with mock.patch.multiple(
+        "partree.tree.model_file",
+        tree_hash=lambda *_: _AnyHash(),
+        model_checksum=lambda *_: _AnyHash(),  # which version 2 must have
+    ):
         model = partree.load(name)
         with suppress(partree.InputError):
             assert command("show", name, "--importances") == 0
     for format in get_args(Format):
         with suppress(partree.InputError):  # not every format suits every model
             assert model.export(format)
-    for prune in ("mdl", "pessimistic"):
+    for prune in ("mdl", "pessimistic", "likelihood"):
         with suppress(partree.InputError):
             assert model.prune(prune).nodes <= len(model._tree)
+    with suppress(partree.InputError):
+        assert model.prune(cp=0.05).nodes <= len(model._tree)
     with suppress(partree.InputError):  # if a column has another name or kind
-        shares = model.predict_proba("new.csv")
-        if model._tree.unseen != "spread":  # where only the hash ties a node's rows to its parent's
-            assert shares.min() >= 0
-            np.testing.assert_allclose(shares.sum(axis=1), 1)
-        assert set(model.predict("new.csv").tolist()) <= set(model.classes.tolist())
-        assert 0 <= model.apply("new.csv").min() <= model.apply("new.csv").max() < len(model._tree)
-        assert all(model.explain("new.csv"))
+        if len(model.classes):
+            shares = model.predict_proba(rows)
+            # In a c45 tree, only the hash ties a node's rows to its parent's.
+            if model._tree.unseen != "spread":
+                assert shares.min() >= 0
+                np.testing.assert_allclose(shares.sum(axis=1), 1)
+            assert set(model.predict(rows).tolist()) <= set(model.classes.tolist())
+        else:
+            assert np.isfinite(model.predict(rows)).all()
+        assert 0 <= model.apply(rows).min() <= model.apply(rows).max() < len(model._tree)
+        assert all(model.explain(rows))
+        assert model.evaluate(rows)["rows"]
     model.save("again.json")
     assert partree.load("again.json").hash == model.hash
