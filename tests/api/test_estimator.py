@@ -1,15 +1,18 @@
 import pickle
+from contextlib import suppress
+from unittest import SkipTest
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import partree
 from tests.tables import large_mixed
@@ -24,10 +27,56 @@ def rows():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_it_passes_scikit_learns_checks():
-    results = check_estimator(partree.TreeClassifier(), on_fail=None)
-    assert len(results) > 50
-    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+@pytest.mark.parametrize("estimator", [partree.TreeClassifier, partree.TreeRegressor])
+def test_it_passes_scikit_learns_checks(estimator):
+    """Pruning and the least rows of a leaf go by rows, so only without them is a weight a count."""
+    unpruned, names = estimator(prune="none", min_samples_leaf=1), []
+    for checked, check in estimator_checks_generator(estimator()):
+        names.append(name := getattr(check, "func", check).__name__)
+        with suppress(SkipTest):
+            check(unpruned if name.startswith("check_sample_weight_equivalence") else checked)
+    assert len(names) > 50
+    assert "check_sample_weight_equivalence_on_dense_data" in names
+
+
+def test_adaboost_takes_the_classifier_as_it_takes_scikit_learns(rows):
+    matrix, labels = rows[0][["narrow", "ages", "few"]].to_numpy(np.float32), rows[1]
+    ours, theirs = (
+        AdaBoostClassifier(tree, n_estimators=8).fit(matrix, labels)
+        for tree in (
+            partree.TreeClassifier(max_depth=1, prune="none"),
+            DecisionTreeClassifier(max_depth=1),
+        )
+    )
+    np.testing.assert_allclose(ours.estimator_weights_, theirs.estimator_weights_, rtol=1e-6)
+    assert ours.predict(matrix).tolist() == theirs.predict(matrix).tolist()
+
+
+def test_adaboost_improves_the_regressor(rows):
+    matrix = rows[0][["narrow", "wide"]].to_numpy()
+    numbers, tree = matrix.sum(axis=1), partree.TreeRegressor(max_depth=2)
+    boosted = AdaBoostRegressor(tree, n_estimators=10, random_state=0).fit(matrix, numbers)
+    assert boosted.score(matrix, numbers) > tree.fit(matrix, numbers).score(matrix, numbers) + 0.1
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson"])
+def test_the_regressor_predicts_as_scikit_learns_also_from_a_pickle(rows, criterion):
+    frame = rows[0][["narrow", "ages", "few"]].astype(np.float32)
+    numbers = np.exp(frame["narrow"] / 2 + rows[0]["wide"] / 4) + frame["few"]
+    weights = np.random.default_rng(0).uniform(0.1, 2, len(frame))
+    options = {"criterion": criterion, "max_depth": 4, "min_samples_leaf": 20}
+    ours = partree.TreeRegressor(prune="none", **options).fit(frame, numbers, weights)
+    ours = pickle.loads(pickle.dumps(ours))
+    theirs = DecisionTreeRegressor(**options).fit(frame, numbers, weights)
+    np.testing.assert_allclose(ours.predict(frame), theirs.predict(frame))
+    np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-8)
+
+
+def test_a_class_of_no_weight_keeps_its_column_and_no_name_is_taken():
+    frame = pd.DataFrame({"sample_weight": [1, 2, 3, 4], "class": 0})
+    fitted = partree.TreeClassifier(prune="none").fit(frame, list("abcc"), [1, 0, 2, 1])
+    assert fitted.classes_.tolist() == list("abc")
+    assert fitted.predict_proba(frame.iloc[[0, 3]]).tolist() == [[1, 0, 0], [0, 0, 1]]
 
 
 @pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas, pa.table])

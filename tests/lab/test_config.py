@@ -69,3 +69,17 @@ def test_a_case_is_the_same_with_its_defaults_spelt_out_but_not_with_other_data(
 def test_mistakes_are_refused_by_name(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         assert sweep_of(text, tmp_path).launcher
+
+
+def test_a_regression_is_the_same_with_its_own_defaults_spelt_out(tmp_path):
+    def identity_of(*lines):
+        text = "\n".join(["rows = 100", 'target = "salary"', *lines])
+        return identity(sweep_of(text, tmp_path).cases[0].parameters)
+
+    plain, exposed = identity_of('task = "regression"'), identity_of('exposure = "age"')
+    assert plain == identity_of('criterion = "squared-error"', "min_samples_leaf = 5")
+    assert exposed == identity_of('exposure = "age"', 'criterion = "poisson"')
+    others = [identity_of('task = "regression"', 'weight = "age"'), identity_of()]
+    assert len({plain, exposed, identity_of('criterion = "poisson"'), *others}) == 5
+    with pytest.raises(InputError, match="no column 'agee'"):
+        identity_of('weight = "agee"')

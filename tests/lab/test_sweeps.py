@@ -90,3 +90,16 @@ def test_runs_on_disk_are_compared_by_what_they_read_and_write(tmp_path):
     assert {row["algorithm"]: int(row["bytes_read"]) for row in table} == {
         run["algorithm"]: run["io"]["bytes_read"] for run in lines_of(out) if run["io"]["on_disk"]
     }
+
+
+@pytest.mark.thorough
+def test_a_sweep_of_a_weighted_regression(tmp_path):
+    table = {"x": list(range(60)), "w": [1, 2, 4] * 20, "y": [row // 7 / 2 for row in range(60)]}
+    rows = [f"{x},{w},{y}\n" for x, w, y in zip(*table.values(), strict=True)]
+    (tmp_path / "t.csv").write_text("x,w,y\n" + "".join(rows))
+    lines = ['data = "t.csv"', 'target = "y"', 'task = "regression"', 'weight = "w"']
+    (tmp_path / "sweep.toml").write_text("\n".join([*lines, "ranks = [1, 2]", "repeats = 1"]))
+    partree("experiment", tmp_path / "sweep.toml", "-o", tmp_path / "out")
+    expected = package.train(table, "y", task="regression", weight="w").hash
+    assert [run["tree"]["hash"] for run in lines_of(tmp_path / "out")] == [expected] * 2
+    assert "task = regression" in (tmp_path / "out" / "report.html").read_text()
