@@ -121,6 +121,8 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     """Options from keyword arguments, flags or a config file. None stands for the default."""
     settings = {name: value for name, value in given.items() if value is not None}
     for name, value in settings.items():
+        if name in ("weight", "exposure") and not isinstance(value, str | Integral):
+            raise InputError(f"{name} is the name of a column. Put the numbers in the table")
         if hasattr(value, "tolist"):  # NumPy scalars and arrays, pandas indexes
             settings[name] = value = value.tolist()
         if isinstance(value, os.PathLike):

@@ -23,7 +23,7 @@ QUICK = {
     8: ["communicator"],
 }
 THOROUGH = {
-    1: ["combinations", "hashes", "large_data"],
+    1: ["combinations", "hashes", "large_data", "sums"],
     3: sorted(set(EVERY_FILE) - set(QUICK[3])),
     5: sorted(set(EVERY_FILE) - {*QUICK[5], "combinations"}),
     8: sorted(set(EVERY_FILE) - {*QUICK[8], "combinations", "hashes"}),

@@ -40,7 +40,7 @@ def prune_again(
     for key in settings.keys() - _KEYS:
         raise InputError(f"pruning has no option {key!r}. {suggest(key, _KEYS)}")
     if not settings:
-        raise InputError("say how to prune, as in --prune mdl or --cp 0.01")
+        raise InputError("say how to prune, as in --prune likelihood or --cp 0.01")
     settings, rows = split_off_validation(settings)
     validation = Validation(rows, for_new_rows(trained, reading))
     kept = msgspec.to_builtins(trained).items()

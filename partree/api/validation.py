@@ -83,4 +83,5 @@ def _batches(
         weights = None if own.weights is None else own.weights[known]
         yield Labelled(own.values.take(known, axis=1), labels[known], weights)
     if left_out:
-        warn(f"left out {left_out:,} of the validation rows, whose labels are missing or new")
+        whose = "targets are missing" if schema.target.is_numeric else "labels are missing or new"
+        warn(f"left out {left_out:,} of the validation rows, whose {whose}")

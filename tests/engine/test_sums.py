@@ -98,7 +98,6 @@ def test_the_rule_for_many_categories_starts_at_33(categories):
     assert grow(table, criterion="squared-error", max_depth=1).leaves == (categories == 32) + 1
 
 
-@pytest.mark.xfail(strict=True, reason="rates are rounded row by row, so equal rates can differ")
 def test_categories_of_equal_rates_keep_their_order():
     table = {"word": list("aab"), "class": [1.0, 0.0, 1.0], "years": [1.0, 2.0, 3.0]}
     assert oracle.nodes_of(grow(table, exposure="years")).test == ({"a"}, {"b"})

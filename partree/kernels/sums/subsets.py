@@ -24,7 +24,7 @@ def order_categories(scoring: Scoring, room: SubsetRoom, codes: Ints, words: Int
     """By their means, or by their shares of the first class."""
     layout, order = scoring.summed.layout, room.order[: codes.size]
     # A key has only 53 bits, so it is the distance from the least mean.
-    least = 1 << 62
+    least, events = 1 << 62, scoring.summed.events
     for i in range(0 if layout.classes else codes.size):
         sums = room.count_table[codes[i]]
         least = min(least, int(rough_sum_of(layout, sums) / sums[layout.weight]))
@@ -32,6 +32,10 @@ def order_categories(scoring: Scoring, room: SubsetRoom, codes: Ints, words: Int
         order[i], sums = codes[i], room.count_table[codes[i]]
         if layout.classes:
             room.sort_keys[0, i] = sums[words[1]] / (sums[words[1]] + sums[words[2]])
+        elif 0 < events != 1:  # rates were rounded row by row, but events and exposures are whole
+            room.sort_keys[0, i] = (
+                np.rint(rough_sum_of(layout, sums) * events) / sums[layout.weight]
+            )
         else:
             whole, fraction = mean_of(layout, sums)
             room.sort_keys[0, i] = (whole - least) + fraction
