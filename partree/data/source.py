@@ -1,21 +1,33 @@
 """What every kind of input offers: named columns, and any run of its rows in batches."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple, Self
 
 import pyarrow as pa
 
 from partree.errors import InputError
+from partree.threads import Workers
 
 Batch = list[pa.Array]  # one array for each column that was asked for
 
 _BATCH_CELLS = 2**21
 
 
+class Extent(NamedTuple):
+    """How much a source holds, in the unit by which ranks can share it."""
+
+    size: int
+    unit: Literal["rows", "bytes", "packed bytes"]  # the last cannot be cut, so one rank gets all
+
+
 class Source(ABC):
     is_text = False  # cells are text as typed, and partree's own rule gives them their types
     counts_quickly = False  # without reading its rows
+    index_columns: Sequence[str] = ()  # those of its columns that only number or name its rows
+    weight_column: str | None = None  # the one that holds weights, if the format itself says so
 
     def __init__(self, name: str, columns: Sequence[str]) -> None:
         self.name = name
@@ -40,6 +52,25 @@ class Source(ABC):
         """Whether the way in which its cells are spelt must tell the column's kind."""
         return self.is_text
 
+    def extent(self) -> Extent:
+        return Extent(self.count_rows(), "rows")
+
+    def part(self, start: int, stop: int) -> Self:
+        """If its extent is in bytes: the rows that start in this run of them."""
+        raise TypeError(f"{self.name} cannot be cut by bytes")
+
+    def expect(self, numbers: Collection[str], workers: Workers) -> None:
+        """Until the next call, cells of text in these columns may come as numbers, to save time.
+
+        They do only if all of a batch's cells are plain numbers or missing. They come as int64 if
+        the column has only whole ones, and as float64 if it cannot have decimal commas.
+        """
+        return
+
+    def line_of(self, column: str, word: str) -> int | None:
+        """The first line that has this cell, if the source has lines. It may read them all."""
+        return None
+
     @abstractmethod
     def type_of(self, column: str) -> pa.DataType: ...
 
@@ -49,6 +80,48 @@ class Source(ABC):
     @abstractmethod
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
         """Rows start to stop, or to the end, of at least one column."""
+
+
+class Wrapper(Source):
+    """Passes every call on to another source. A subclass overrides what it changes."""
+
+    def __init__(self, inner: Source) -> None:
+        super().__init__(inner.name, inner.columns)
+        self.is_text, self.counts_quickly = inner.is_text, inner.counts_quickly
+        self.index_columns, self.weight_column = inner.index_columns, inner.weight_column
+        self._inner = inner
+
+    def name_columns(
+        self, header: Sequence[str], optional: dict[str, str], needed: Sequence[str]
+    ) -> None:
+        self._inner.name_columns(header, optional, needed)
+        self.columns = self._inner.columns
+
+    def has_no_type(self, column: str) -> bool:
+        return self._inner.has_no_type(column)
+
+    def extent(self) -> Extent:
+        return self._inner.extent()
+
+    def part(self, start: int, stop: int) -> Self:
+        own = copy.copy(self)
+        own._inner = self._inner.part(start, stop)
+        return own
+
+    def expect(self, numbers: Collection[str], workers: Workers) -> None:
+        self._inner.expect(numbers, workers)
+
+    def line_of(self, column: str, word: str) -> int | None:
+        return self._inner.line_of(column, word)
+
+    def type_of(self, column: str) -> pa.DataType:
+        return self._inner.type_of(column)
+
+    def count_rows(self) -> int:
+        return self._inner.count_rows()
+
+    def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
+        return self._inner.batches(columns, start, stop)
 
 
 def window(

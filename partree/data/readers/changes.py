@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from partree.data.source import Batch, Source
+from partree.data.source import Batch, Extent, Source, Wrapper
 from partree.errors import InputError
 
 
@@ -57,33 +57,23 @@ class Stamp:
         return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-class WatchedFile(Source):
+class WatchedFile(Wrapper):
     """Passes on only what a reader read while its file was as stamped."""
 
     def __init__(self, reader: Source, stamp: Stamp) -> None:
-        super().__init__(reader.name, reader.columns)
-        self.is_text, self.counts_quickly = reader.is_text, reader.counts_quickly
-        self._reader = reader
+        super().__init__(reader)
         self._stamp = stamp
 
-    def name_columns(
-        self, header: Sequence[str], optional: dict[str, str], needed: Sequence[str]
-    ) -> None:
-        self._reader.name_columns(header, optional, needed)
-        self.columns = self._reader.columns
-
-    def has_no_type(self, column: str) -> bool:
-        return self._reader.has_no_type(column)
-
-    def type_of(self, column: str) -> pa.DataType:
-        return self._reader.type_of(column)
+    def extent(self) -> Extent:
+        with self._stamp.checked_after():
+            return self._inner.extent()
 
     def count_rows(self) -> int:
         with self._stamp.checked_after():
-            return self._reader.count_rows()
+            return self._inner.count_rows()
 
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
         with self._stamp.checked_after():
-            for batch in self._reader.batches(columns, start, stop):
+            for batch in self._inner.batches(columns, start, stop):
                 self._stamp.check()
                 yield batch
