@@ -44,6 +44,7 @@ Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 MAX_ROWS = 2**31 - 1  # row ids and class counts travel as 4-byte fields
 MAX_THREADS = 1024
+MAX_FOOTER_LINES = 10_000
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 
@@ -90,6 +91,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     task: TaskName | UnsetType = UNSET
     weight: str | UnsetType = UNSET
     exposure: str | UnsetType = UNSET
+    parse: tuple[str, ...] | UnsetType = UNSET
+    skip_footer: Annotated[int, Meta(ge=0, le=MAX_FOOTER_LINES)] | UnsetType = UNSET
+    local_files: bool | UnsetType = UNSET
 
     @property
     def is_regression(self) -> bool:
@@ -107,7 +111,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     def for_model(self) -> "Options":
         """Without what belongs to one run on one machine."""
         unset = {"memory": None, "scratch": None, "checkpoint": None, "validation": ()}
-        return msgspec.structs.replace(self, threads=UNSET, **unset)
+        return msgspec.structs.replace(self, threads=UNSET, local_files=UNSET, **unset)
 
 
 # With the rows and their columns, these decide a binary tree.
@@ -137,10 +141,13 @@ def parse_options(given: Mapping[str, Any]) -> Options:
             settings[name] = str(value)
         if name == "public_bound":
             settings[name] = str(value).lower()
-        if name in ("categorical", "ignore", "validation", "na"):  # which may be given as numbers
+        if name in ("categorical", "ignore", "parse", "validation", "na"):  # maybe given as numbers
             settings[name] = list(
                 map(str, value if isinstance(value, list | tuple | set) else [value])
             )
+    for name in ("parse", "skip_footer", "local_files"):  # their defaults need no newer format
+        if settings.get(name) in ([], 0):
+            del settings[name]
     return convert(settings, Options)
 
 

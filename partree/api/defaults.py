@@ -39,6 +39,10 @@ def with_defaults(options: Options) -> Options:
             raise InputError(f"{name} works in memory and in one go, so it takes no --{key}")
     if options.keep_state and not algorithm.keeps_state:
         raise InputError("only boat keeps a state for updates: pass --algorithm boat")
+    if options.keep_state and options.local_files:
+        raise InputError(
+            "an update must find the old files, so --keep-state takes no --local-files"
+        )
     if options.bins and not family.takes_bins:
         raise InputError(f"{name} finds exact cuts, so it takes no bins")
     defaults = {"criterion": criteria[0], "min_samples_split": 2, "min_samples_leaf": 1}

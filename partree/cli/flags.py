@@ -54,6 +54,7 @@ _GROUPS = {
         "exposure": _Flag(str, "COLUMN", "Predict the target's events for each unit of this."),
         "categorical": _Flag(list[str], "A,B", "Columns whose numbers are codes."),
         "ignore": _Flag(list[str], "A,B", "Columns to leave out."),
+        "parse": _Flag(list[str], "A,B", "Text to read as numbers or times, even with % or $."),
         "query": _Flag(str, "SQL", "For a database URI, in place of its #TABLE."),
         "output": _Flag(str, "FILE", "The model.", "model.json"),
         "report": _Flag(str, "FILE", "Write times, bytes and memory as JSON."),
@@ -64,6 +65,7 @@ _GROUPS = {
         "algorithm": _Flag(options.AlgorithmChoice, None, "How the tree is computed.", "auto"),
         "ranks": _Flag(int, "N", "Launch this many MPI ranks."),
         "threads": _Flag(int, "N", "In each rank. -1 is the rank's share of the cores.", "1"),
+        "local_files": _Flag(bool, None, "Each host has its own rows at these paths."),
         "layout": _Flag(options.Layout, None, "How lists are dealt out.", "rows; auto chooses"),
     },
     "Growing": {
@@ -104,6 +106,7 @@ _GROUPS = {
         "decimal": _Flag(str, ".|,", "Where 1,234 could be either."),
         "date_order": _Flag(options.DateOrder, None, "Where 01/02/03 is in doubt."),
         "skip_rows": _Flag(int, "N", "Lines to skip at the top."),
+        "skip_footer": _Flag(int, "N", "Lines to skip at the end."),
         "no_header": _Flag(bool, None, "Number the columns from 1."),
         "na": _Flag(list[str], "TEXT", "A cell that means missing. Repeat it for more."),
         "encoding": _Flag(str, "NAME", "Of text files.", "utf-8"),

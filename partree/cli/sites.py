@@ -25,7 +25,7 @@ _OF_THE_JOB = (
     "target", "categorical", "ignore", "output", "report", "config", "quiet", "max_depth",
     *flags.READING,
 )  # fmt: skip
-_OF_ONE_SITE = ("delimiter", "skip_rows", "na", "encoding", "sheet")
+_OF_ONE_SITE = ("delimiter", "skip_rows", "skip_footer", "na", "encoding", "sheet")
 _Criterion = Annotated[Literal["entropy", "gain-ratio"] | None, flag("[default: entropy]")]
 _Bins = Annotated[int | None, flag("In a numeric column.  [default: 10]", metavar="N")]
 _Split = Annotated[int | None, flag("Least rows in a node that splits.", metavar="N")]

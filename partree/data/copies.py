@@ -6,9 +6,10 @@ as good as a shared file. Different files are not: each rank would read only a b
 
 import hashlib
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from partree.comm.communicator import Communicator
 from partree.data.readers.files import Location, find_files, path_of
@@ -17,6 +18,7 @@ from partree.data.readers.snapshots import session_for
 from partree.errors import InputError, warn
 
 _SAMPLE_BYTES = 2**24  # shared among all the files
+_LOCAL_SAMPLE_BYTES = 2**20  # to notice copies, among files that should differ
 _MOST_BLOCKS = 128  # of one file
 _LEAST_BLOCKS = 3  # its start, middle and end
 _LEAST_BLOCK_BYTES = 2**12
@@ -38,7 +40,7 @@ def refuse_different_files(
         return
     # Ranks with one view open the very same files, so the first of them reads for all.
     with comm.sharing_input_errors():
-        view = _digest_of((platform.node(), [_inode(path) for path, _ in files]))
+        view = _view_of(path for path, _ in files)
     views = comm.allgather_messages(view, str)
     if len(set(views)) == 1:
         return
@@ -53,6 +55,29 @@ def refuse_different_files(
                 raise _different_files(str(files[place][0]))
 
 
+def ranks_with_these_files(found: Sequence[Location], comm: Communicator) -> list[int]:
+    """Collective. Those that see the very same files as this rank, itself included."""
+    with comm.sharing_input_errors():
+        for each in found:
+            if isinstance(each, Database):
+                raise InputError(f"--local-files shares out files, and {each} is a database")
+        files = [path for each in found if (path := path_of(each))]
+        view = _view_of(files)
+    views = comm.allgather_messages(view, str)
+    digests = []
+    with comm.sharing_input_errors():
+        if views.index(view) == comm.rank and len(set(views)) > 1:
+            sample_bytes = _LOCAL_SAMPLE_BYTES // len(files)
+            digests = [(_digest_of_file(f, False, sample_bytes), ascii(str(f))) for f in files]
+    by_rank = comm.gather_messages(digests, list[tuple[bytes, str]])
+    if repeat := _first_repeat(map(dict, by_rank)):
+        warn(
+            f"the hosts of ranks {repeat[0]} and {repeat[1]} seem to have the same {repeat[2]}, so "
+            "its rows count twice. Without --local-files, all ranks share one copy"
+        )
+    return [rank for rank, other in enumerate(views) if other == view]
+
+
 def warn_of_repeated_files(own_paths: list[str], comm: Communicator) -> None:
     """Collective. For ranks that each read the whole of their own paths, if they have any."""
     own = {}
@@ -61,15 +86,21 @@ def warn_of_repeated_files(own_paths: list[str], comm: Communicator) -> None:
             if path := path_of(each):
                 part = (each.table, each.query) if isinstance(each, Database) else None
                 own[_digest_of((platform.node(), _inode(path), part))] = ascii(str(path))
-    first_readers: dict[str, int] = {}
-    for rank, names in enumerate(comm.gather_messages(own, dict[str, str])):
+    if repeat := _first_repeat(comm.gather_messages(own, dict[str, str])):
+        warn(
+            f"ranks {repeat[0]} and {repeat[1]} both read all of {repeat[2]}, so its rows count "
+            "twice. Ranks share out files only if all are given the same paths"
+        )
+
+
+def _first_repeat(by_rank: Iterable[Mapping[Any, str]]) -> tuple[int, int, str] | None:
+    """From each rank's file names by their identity: two ranks that have one file, and its name."""
+    first_readers: dict[Hashable, int] = {}
+    for rank, names in enumerate(by_rank):
         for identity, name in names.items():
             if (first := first_readers.setdefault(identity, rank)) != rank:
-                warn(
-                    f"ranks {first} and {rank} both read all of {name}, so its rows count twice. "
-                    "Ranks share out files only if all are given the same paths"
-                )
-                return
+                return first, rank, name
+    return None
 
 
 def sampled_blocks(size: int, sample_bytes: int) -> list[tuple[int, int]]:
@@ -98,6 +129,10 @@ def _digest_of_file(path: Path, is_sqlite: bool, sample_bytes: int) -> bytes:
     return digest.digest()
 
 
+def _view_of(files: Iterable[Path]) -> str:
+    return _digest_of((platform.node(), list(map(_inode, files))))
+
+
 def _inode(path: Path) -> tuple[int, int]:
     try:
         status = path.stat()
@@ -112,9 +147,9 @@ def _digest_of(value: object) -> str:
 
 def _different_files(where: str) -> InputError:
     return InputError(
-        f"the ranks see different files at {where}. To give each rank its own rows, give each a "
-        "different path, as in 'mpirun -n 1 partree train a.csv ... : -n 1 partree train b.csv "
-        "...', or in Python its own path or table, with comm="
+        f"the ranks see different files at {where}. To train on each host's own rows, pass "
+        "--local-files. Or give each rank a different path, as in 'mpirun -n 1 partree train a.csv "
+        "... : -n 1 partree train b.csv ...', or in Python its own path or table, with comm="
     )
 
 

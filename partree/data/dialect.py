@@ -16,6 +16,7 @@ class Dialect(msgspec.Struct, frozen=True):
     decimal: str | None = None
     date_order: DateOrder | None = None
     skip_rows: int = 0
+    skip_footer: int = 0
     no_header: bool = False
     na: tuple[str, ...] = ()
     encoding: str | None = None
@@ -27,6 +28,7 @@ KEYS = Dialect.__struct_fields__
 
 def dialect_of(options: Options) -> Dialect:
     given = {key: getattr(options, key) for key in KEYS}
+    given["skip_footer"] = options.skip_footer or 0
     if (delimiter := options.delimiter) is not None:
         given["delimiter"] = delimiter = _DELIMITER_NAMES.get(delimiter.lower(), delimiter)
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':

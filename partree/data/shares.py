@@ -1,32 +1,22 @@
 """Which rows each rank reads."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from partree.comm.communicator import Communicator, even_blocks, starts_of
-from partree.data.copies import (
-    all_agree,
-    refuse_different_files,
-    share_snapshots,
-    warn_of_repeated_files,
-)
+from partree.comm.communicator import Communicator
+from partree.data.copies import all_agree, warn_of_repeated_files
+from partree.data.dealing import Run, deal_files, windows
 from partree.data.dialect import dialect_of
 from partree.data.given import Data, Paths, Table
 from partree.data.inference.pieces import Piece
 from partree.data.limits import check_row_count
 from partree.data.readers.changes import Stamp
-from partree.data.readers.files import Location, find_files, open_file, stamp_files
+from partree.data.readers.files import Location, find_files, open_file
 from partree.data.readers.frames import Frame
-from partree.data.readers.locations import refuse_passwords
 from partree.data.roles import Header, Roles, assign_roles
 from partree.data.schema import Target, match_names
-from partree.data.source import Source
-from partree.errors import InputError, without_passwords
+from partree.data.source import Extent, Source
+from partree.errors import without_passwords
 from partree.options import Options
-
-Run = tuple[Source, int, int | None]
 
 
 @dataclass(frozen=True)
@@ -56,7 +46,7 @@ def open_share(data: Data, options: Options, comm: Communicator) -> Share:
     def list_columns() -> list[Header]:
         nonlocal runs
         if runs is None:
-            runs = [(source, 0, None) for source in _own_sources(data, options, comm)]
+            runs = [Run(source) for source in _own_sources(data, options, comm)]
         return [(comm.site or source.name, source.columns) for source, _, _ in runs]
 
     def decide(by_rank: list[list[Header]]) -> Roles:
@@ -81,9 +71,11 @@ def _dealt_runs(data: Data, options: Options, comm: Communicator) -> list[Run] |
     paths = list(data.names) if isinstance(data, Paths) else None
     names_same_files = all_agree(without_passwords(str(paths)), comm)
     if isinstance(data, Source):
-        return [(data, start, stop) for _, start, stop in _windows([data.count_rows()], comm)]
+        own = windows([Extent(data.count_rows(), "rows")], comm.rank, comm.size)
+        return [Run(data, start, stop) for _, start, stop in own]
     if isinstance(data, Paths) and (data.first_rows or (names_same_files and comm.size > 1)):
-        return _deal_files(data, options, comm)
+        is_local = bool(options.local_files)
+        return deal_files(data, lambda file, stamp: _open(file, options, stamp), comm, is_local)
     if comm.size > 1:
         warn_of_repeated_files(paths or [], comm)
     return None
@@ -100,43 +92,3 @@ def _own_sources(data: Data, options: Options, comm: Communicator) -> list[Sourc
     sources = [_open(file, options) for file in find_files(data.names)]
     check_row_count(sum(source.count_rows() for source in sources if source.counts_quickly))
     return sources
-
-
-def _deal_files(data: Paths, options: Options, comm: Communicator) -> list[Run]:
-    paths, rows = list(data.names), data.first_rows
-    with comm.sharing_input_errors():
-        refuse_passwords(paths)
-        files = find_files(paths)
-        # Every rank stamps before any rank reads, so that no two can read different versions.
-        stamps = stamp_files(files)
-    # Before any connection is made: closing a file drops the process's SQLite locks on it.
-    refuse_different_files(paths, files, comm)
-    share_snapshots(files, comm)
-    with comm.sharing_input_errors():
-        sources = [_open(f, options, stamps.get(f)) for f in files[comm.rank :: comm.size]]
-        counted = [source.count_rows() for source in sources]
-    by_rank = comm.allgather_messages(counted, list[int])
-    counts = [by_rank[i % comm.size][i // comm.size] for i in range(len(files))]
-    if rows is not None:
-        if rows > sum(counts):
-            raise InputError(f"{rows:,} rows were asked for, and the data has {sum(counts):,}")
-        counts = np.diff(starts_of(counts).clip(max=rows)).tolist()
-    with comm.sharing_input_errors():
-        return [
-            (_open(files[index], options, stamps.get(files[index])), start, stop)
-            for index, start, stop in _windows(counts, comm)
-        ]
-
-
-def _windows(counts: Sequence[int], comm: Communicator) -> list[tuple[int, int, int]]:
-    """(source, start, stop) for this rank's block. Rank 0 also checks each source with no rows."""
-    check_row_count(sum(counts))
-    low, high = even_blocks(sum(counts), comm.size)[comm.rank : comm.rank + 2].tolist()
-    windows = []
-    for index, offset in enumerate(starts_of(counts)[:-1].tolist()):
-        start, stop = max(low - offset, 0), min(high - offset, counts[index])
-        if start < stop:
-            windows.append((index, start, stop))
-        elif comm.rank == 0 and (index == 0 or counts[index] == 0):
-            windows.append((index, 0, 0))
-    return windows
