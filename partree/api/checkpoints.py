@@ -70,8 +70,14 @@ class Checkpoint:
             if comm.rank == 0:
                 self._open()
 
-    def resume(self, shard: Shard, fingerprint: int) -> Tree | None:
-        """Collective. The saved tree, if there is one."""
+    @property
+    def schema(self) -> Schema | None:
+        """That of the saved tree, on rank 0."""
+        return self._saved[1] if self._saved else None
+
+    def resume(self, shard: Shard, fingerprint: int, options: Options) -> Tree | None:
+        """Collective. The saved tree, if there is one. Loading may have added to the options."""
+        self._options = options.for_model()
         comm, self._schema, self._rounding = self._comm, shard.schema, shard.rounding
         self._fingerprint = f"{fingerprint:016x}"
         with comm.sharing_input_errors():

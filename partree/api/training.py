@@ -94,8 +94,12 @@ def prepare(
     options: Options,
     progress: Progress,
     validation: Data | None = None,
+    like: Schema | None = None,
 ) -> Loaded:
-    """Collective. `validation` has the held-out rows, if the options do not name their files."""
+    """Collective. `validation` has the held-out rows, if the options do not name their files.
+
+    Rows that will be added to a model are read with the columns of its schema, `like`.
+    """
     options = with_defaults(options)
     shared = msgspec.structs.replace(options, scratch=None)  # which may differ from host to host
     if not comm.site and len(set(comm.allgather_messages(shared, Options))) > 1:
@@ -106,7 +110,10 @@ def prepare(
         checkpoint = Checkpoint(options, comm) if options.checkpoint else None
         files = describe_files(data, comm) if options.keep_state else []
         algorithm, store = algorithm_for(options), _open_store(options, comm)
-        shard = load_shard(data, options, comm, store, algorithm.memory)
+        like = like or (checkpoint.schema if checkpoint else None)
+        kept = [column.name for column in like.columns] if like else []
+        shard = load_shard(data, options, comm, store, algorithm.memory, workers, kept)
+        options = _with_weights_of(shard.schema, options)
         grains = find_grains(shard, bool(options.bins), comm, workers)
         shard = replace(shard, schema=with_grains(shard.schema, grains))
         class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names
@@ -121,7 +128,7 @@ def prepare(
     compiling = time.perf_counter() - loaded
     with meter.phase("load"):
         digest = fingerprint(shard, comm) if files or checkpoint else 0
-        partial_tree = checkpoint.resume(shard, digest) if checkpoint else None
+        partial_tree = checkpoint.resume(shard, digest, options) if checkpoint else None
     if partial_tree is not None:
         progress.resuming(partial_tree)
     seconds = {"load": time.perf_counter() - started - compiling, "compile": compiling}
@@ -139,6 +146,18 @@ def prepare(
         shard.schema,
         workers,
     )
+
+
+def _with_weights_of(schema: Schema, options: Options) -> Options:
+    """A file's format may give its rows weights, which the options did not ask for."""
+    if options.weight or (weight := schema.target.weight) is None:
+        return options
+    try:
+        return with_defaults(msgspec.structs.replace(options, weight=weight))
+    except InputError as error:
+        raise InputError(
+            f"the rows have weights, and {error}. Or pass --ignore {weight!r}"
+        ) from None
 
 
 def _open_store(options: Options, comm: Communicator) -> Store:

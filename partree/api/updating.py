@@ -17,6 +17,7 @@ from partree.data.encoding import recoded
 from partree.data.fingerprint import MODULUS, fingerprint
 from partree.data.given import Data, Paths
 from partree.data.loading import WIDE_INTEGERS, load_shard
+from partree.data.roles import named_columns
 from partree.data.schema import Schema
 from partree.engine.task import Grown, Task
 from partree.errors import InputError, PartreeWarning, warn
@@ -100,6 +101,7 @@ def _read_saved(path: Path, settings: dict[str, Any]) -> _Saved:
         )
     state = read_state(state_file)
     options = parse_options(msgspec.to_builtins(options) | settings)
+    options = msgspec.structs.replace(options, ignore=options.ignore + _left_out(schema, options))
     is_pair = state.header.model_hash == tree_hash(tree, schema)
     saved = _Saved(path, tree, schema, options, state, is_pair)
     if not options.keep_state:  # equal hashes prove little: other rows can give the same tree
@@ -108,6 +110,13 @@ def _read_saved(path: Path, settings: dict[str, Any]) -> _Saved:
             "--keep-state, or pruned afterwards. Update the model that the state was saved with"
         )
     return saved
+
+
+def _left_out(schema: Schema, options: Options) -> tuple[str, ...]:
+    """The columns that training left out unasked. A few new rows might not show why."""
+    known = [column.name for column in schema.columns] + [schema.target.name]
+    known += named_columns(options, list(schema.header), "the model")[0]
+    return tuple(name for name in schema.header if name not in known)
 
 
 def _repeats_last_update(saved: _Saved, given: list[DataFile]) -> bool:
@@ -131,7 +140,8 @@ def _update(
     model_has_rows = state_has_rows and saved.is_pair
     rows = None
     try:
-        new = prepare(comm, data, msgspec.structs.replace(options, keep_state=False), progress)
+        without_state = msgspec.structs.replace(options, keep_state=False)
+        new = prepare(comm, data, without_state, progress, like=saved.schema)
         rows = int(saved.tree.rows[0]) + (0 if model_has_rows else new.shard.total_rows)
         spellings = new.shard.spellings
         reads_alike = (
@@ -160,7 +170,7 @@ def _update(
 
 def _retrain(comm: Communicator, saved: _Saved, files: list[DataFile], progress: Progress) -> Model:
     _check_unchanged(saved.state.header.files, comm)
-    loaded = prepare(comm, _paths_of(files), saved.options, progress)
+    loaded = prepare(comm, _paths_of(files), saved.options, progress, like=saved.schema)
     return fit(comm, loaded._replace(files=files), progress)[0]  # which number their updates
 
 
@@ -211,7 +221,8 @@ def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
     with comm.meter.phase("reload"), warnings.catch_warnings():
         warnings.simplefilter("ignore", PartreeWarning)  # each was given when its file was added
         _check_unchanged(state.header.files, comm)
-        shard = load_shard(_paths_of(loaded.files), task.options, comm, new.store)
+        data, columns = _paths_of(loaded.files), [column.name for column in new.schema.columns]
+        shard = load_shard(data, task.options, comm, new.store, kept=columns)
         if shard.schema != new.schema or fingerprint(shard, comm) != loaded.fingerprint:
             raise InputError(
                 "the old and the new files read otherwise together than apart. Train afresh"

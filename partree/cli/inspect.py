@@ -11,7 +11,16 @@ if TYPE_CHECKING:
     from partree.data.inspection import Summary
 
 _MOST_WORDS = 4
-_OPTIONS = ("target", "task", "weight", "exposure", "categorical", "ignore", *flags.READING)
+_OPTIONS = (
+    "target",
+    "task",
+    "weight",
+    "exposure",
+    "categorical",
+    "ignore",
+    "parse",
+    *flags.READING,
+)
 
 
 @flags.shared("query", *_OPTIONS)

@@ -9,7 +9,7 @@ from partree.data.readers.locations import with_query
 from partree.options import AlgorithmChoice, parse_options
 
 
-@flags.shared("categorical", "ignore", "ranks", "query", *flags.READING)
+@flags.shared("categorical", "ignore", "parse", "ranks", "query", *flags.READING)
 def sample(
     context: Context,
     data: flags.Data,
@@ -40,7 +40,7 @@ def sample(
 
     data = with_query(data, context.params["query"])
     check_table_path(output, local_files(data))
-    columns = flags.given(context, "categorical", "ignore", *flags.READING)
+    columns = flags.given(context, "categorical", "ignore", "parse", *flags.READING)
     options = parse_options({"target": target} | columns)
     with one_snapshot():  # so that the rows that are copied are those that were drawn
         sources = sampling.check_copying(Paths(data), options, output)

@@ -22,7 +22,7 @@ from partree.outputs import check_writable, refuse_overwriting
 
 _COORDINATOR = "the coordinator"
 _OF_THE_JOB = (
-    "target", "categorical", "ignore", "output", "report", "config", "quiet", "max_depth",
+    "target", "categorical", "ignore", "parse", "output", "report", "config", "quiet", "max_depth",
     *flags.READING,
 )  # fmt: skip
 _OF_ONE_SITE = ("delimiter", "skip_rows", "skip_footer", "na", "encoding", "sheet")

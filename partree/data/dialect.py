@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from partree.data.schema import fold
 from partree.errors import InputError, suggest
 from partree.options import DateOrder, Options, parse_options
 
@@ -21,6 +22,11 @@ class Dialect(msgspec.Struct, frozen=True):
     na: tuple[str, ...] = ()
     encoding: str | None = None
     sheet: str | None = None
+    parse: tuple[str, ...] = ()
+
+    def parses(self, column: str) -> bool:
+        """An item of --parse may be a name, or several with commas between."""
+        return any(fold(column) in map(fold, (item, *item.split(","))) for item in self.parse)
 
 
 KEYS = Dialect.__struct_fields__
@@ -28,7 +34,7 @@ KEYS = Dialect.__struct_fields__
 
 def dialect_of(options: Options) -> Dialect:
     given = {key: getattr(options, key) for key in KEYS}
-    given["skip_footer"] = options.skip_footer or 0
+    given |= {"skip_footer": options.skip_footer or 0, "parse": options.parse or ()}
     if (delimiter := options.delimiter) is not None:
         given["delimiter"] = delimiter = _DELIMITER_NAMES.get(delimiter.lower(), delimiter)
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
@@ -45,9 +51,10 @@ def dialect_of(options: Options) -> Dialect:
 
 
 def for_new_rows(trained: Options, given: dict[str, Any]) -> Dialect:
-    """Missing marks and the lack of names carry over from training. The rest is about one file."""
+    """Missing marks, --parse and the lack of names carry over. The rest is about one file."""
     for key in given.keys() - KEYS:
         raise InputError(f"reading has no option {key!r}. {suggest(key, KEYS)}")
     own = parse_options({"target": "", **given})
     carried = {"na": (*trained.na, *own.na), "no_header": trained.no_header or own.no_header}
+    carried["parse"] = (*(trained.parse or ()), *(own.parse or ()))
     return dialect_of(msgspec.structs.replace(own, **carried))

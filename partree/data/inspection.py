@@ -1,21 +1,25 @@
 """How each column of some files would be read, without training on them."""
 
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from partree.data.chunks import Chunks, read_cells
 from partree.data.dialect import dialect_of
+from partree.data.inference.doubts import names_rows
 from partree.data.inference.kinds import Reading, holds_plain_numbers, infer_readings, settle
 from partree.data.inference.pieces import Piece
 from partree.data.inference.survey import Survey, survey_cells, survey_types
 from partree.data.inference.words import Words, without_missing_marks
+from partree.data.locating import place_of_cell
 from partree.data.readers.files import find_files, open_file
-from partree.data.roles import split_names, target_among, weighing_among
+from partree.data.roles import header_of, named_columns, target_among, weighing_among
 from partree.data.schema import Column, match_names
 from partree.errors import InputError
 from partree.options import Options
+from partree.threads import Workers
 
 _MOST_COUNTED = 100_000  # categories of one column
 
@@ -41,41 +45,48 @@ def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summa
         for s in sources
     ]
     target = target_among(options, names, where) if options.target else None
-    ignored, marked = (
-        match_names(split_names(given, names), names, where)
-        for given in (options.ignore, options.categorical)
-    )
-    surveys = {name: Survey() for name in names if name not in ignored}
+    ignored, marked, parsed = named_columns(options, names, where)
+    header = header_of(sources[0])
+    roles = {name: role for role, name in weighing_among(options, header, ignored).items()}
+    row_labels = set(header.row_labels).difference(marked, parsed, roles, [target])
+    surveys = {n: Survey(n in parsed) for n in names if n not in ignored and n not in row_labels}
     refusals = _survey(pieces, surveys)
     settle(surveys, dialect)
-    roles = {name: role for role, name in weighing_among(options, names, where).items()}
     is_regression = options.is_regression or bool(options.exposure)
     numeric_roles = roles | ({target: "target"} if target and is_regression else {})
     roles |= {target: "target"} if target else {}
     as_words = (name for name in (*marked, target) if name and name not in numeric_roles)
     readings = dict.fromkeys(as_words, Reading("categorical"))
     readings |= infer_readings(
-        {n: surveys[n] for n in surveys if n not in readings}, False, refusals, numeric_roles
+        {n: surveys[n] for n in surveys if n not in readings},
+        refusals=refusals,
+        numeric_roles=numeric_roles,
+        locate=partial(place_of_cell, [options.target], dialect),
     )
     readings = {n: each for n, each in readings.items() if n in surveys and n not in refusals}
     numeric_target = target if target in surveys and holds_plain_numbers(surveys[target]) else None
     summaries = _summarise(pieces, readings, numeric_target)
+    rows = sum(source.count_rows() for source in sources)
     for name in names:
         if name not in readings:
             role = "refused" if name in refusals else "ignored"
-            summaries[name] = Summary(Column(name, "categorical"), role, refusals.get(name, ""))
+            note = "it is a frame's index" if name in row_labels else refusals.get(name, "")
+            summaries[name] = Summary(Column(name, "categorical"), role, note)
         elif name in roles:
             summaries[name] = summaries[name]._replace(role=roles[name])
-    return sum(source.count_rows() for source in sources), [summaries[name] for name in names]
+        elif name not in marked and names_rows(len(summaries[name].words or ()), rows):
+            summaries[name] = summaries[name]._replace(role="ignored", note="it names the rows")
+    return rows, [summaries[name] for name in names]
 
 
 def _survey(pieces: list[Piece], surveys: dict[str, Survey]) -> dict[str, str]:
     refusals = {}
     for piece in pieces:
-        untyped = []
+        untyped, parsed = [], [name for name, survey in surveys.items() if survey.is_parsed]
+        piece.expect(surveys, Workers())
         for name in surveys:
             try:
-                untyped += (own := piece.without_types([name]))
+                untyped += (own := piece.without_types([name], parsed))
                 survey_types(piece, () if own else [name], surveys)
             except InputError as error:
                 refusals[name] = str(error)
@@ -89,6 +100,7 @@ def _summarise(
     missing, spans = Counter[str](), dict[str, tuple[float, float]]()
     words = {name: Counter[str]() for name, each in readings.items() if each.kind == "categorical"}
     for piece in pieces if readings else ():
+        piece.expect([n for n, each in readings.items() if each.kind == "numeric"], Workers())
         for arrays in piece.batches(list(readings)):
             for (name, reading), array in zip(readings.items(), arrays, strict=True):
                 unused = Chunks(wide_integers={name: []})

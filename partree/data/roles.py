@@ -1,16 +1,30 @@
 """Which column is the target, and which are attributes, from the names that the user gives."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 
 from partree.data.limits import MAX_COLUMNS
 from partree.data.schema import Target, fold, match_names
+from partree.data.source import Source
 from partree.errors import InputError
 from partree.options import Options
 
-Header = tuple[str, list[str]]  # a source's name and columns
+_NAMELESS = re.compile(r"Unnamed: \d+")  # what pandas calls a column that had no name
+
+
+class Header(NamedTuple):
+    source: str
+    columns: list[str]
+    row_labels: Sequence[str] = ()  # columns that only number or name the rows
+    weight: str | None = None  # if the format itself has weights
+
+
+def header_of(source: Source, name: str | None = None) -> Header:
+    labels = [*source.index_columns, *filter(_NAMELESS.fullmatch, source.columns)]
+    return Header(name or source.name, source.columns, labels, source.weight_column)
 
 
 class Roles(msgspec.Struct, omit_defaults=True):
@@ -18,6 +32,7 @@ class Roles(msgspec.Struct, omit_defaults=True):
     target: str
     marked_categorical: set[str]
     header: list[str]
+    parsed: set[str] = set()
     weight: str | None = None
     exposure: str | None = None
 
@@ -28,14 +43,15 @@ class Roles(msgspec.Struct, omit_defaults=True):
         return Target(self.target, (), kind, self.weight, self.exposure)
 
 
-def assign_roles(headers: list[Header], options: Options) -> Roles:
-    first_name, columns = headers[0]
+def assign_roles(headers: list[Header], options: Options, kept: Collection[str]) -> Roles:
+    first_name, columns, row_labels, _ = headers[0]
     target = target_among(options, columns, first_name)
-    ignored = match_names(split_names(options.ignore, columns), columns, first_name)
-    marked = match_names(split_names(options.categorical, columns), columns, first_name)
-    weighing = weighing_among(options, columns, first_name)
+    ignored, marked, parsed = named_columns(options, columns, first_name)
+    weighing = weighing_among(options, headers[0], ignored)
+    if target in parsed and not options.is_regression:
+        raise InputError(f"--parse reads {target!r} as numbers, which needs --task regression")
     used = _check_roles({"target": target} | weighing, ignored, marked, options)
-    left_out = {*used, *ignored}
+    left_out = {*used, *ignored, *set(row_labels).difference(marked, parsed, kept)}
     attributes = [name for name in columns if name not in left_out]
     if len(attributes) > MAX_COLUMNS:
         raise InputError(
@@ -43,15 +59,28 @@ def assign_roles(headers: list[Header], options: Options) -> Roles:
         )
     if not attributes:
         raise InputError(f"{first_name} has no column to learn from, beside the target {target!r}")
-    for where, own_columns in headers[1:]:
+    for where, own_columns, own_labels, _ in headers[1:]:
         own = match_names([*attributes, *used], own_columns, where)
-        known = {*own, *map(fold, ignored)}
+        known = {*own, *own_labels, *map(fold, (*ignored, *row_labels))}
         for name in own_columns:
             if name not in known and fold(name) not in known:
                 raise InputError(f"{where} has a column {name!r} that {first_name} lacks")
         if len(set(own)) < len(own):
             raise InputError(f"{where} has fewer columns than {first_name}")
-    return Roles(attributes, target, set(marked), columns, **weighing)
+    return Roles(attributes, target, set(marked), columns, set(parsed), **weighing)
+
+
+def named_columns(
+    options: Options, columns: list[str], where: str
+) -> tuple[list[str], list[str], list[str]]:
+    """Those of --ignore, --categorical and --parse."""
+    ignored, marked, parsed = (
+        match_names(split_names(given, columns), columns, where)
+        for given in (options.ignore, options.categorical, options.parse or ())
+    )
+    for name in sorted(set(marked).intersection(parsed)):
+        raise InputError(f"{name!r} cannot be in both --categorical and --parse")
+    return ignored, marked, parsed
 
 
 def _check_roles(
@@ -74,10 +103,15 @@ def target_among(options: Options, columns: list[str], where: str) -> str:
     return _column_for("target", options, columns, where)
 
 
-def weighing_among(options: Options, columns: list[str], where: str) -> dict[str, str]:
-    """By role, the columns of the weight and the exposure that the options name."""
+def weighing_among(options: Options, header: Header, ignored: list[str]) -> dict[str, str]:
+    """By role, the columns of the weight and the exposure."""
     roles = (role for role in ("weight", "exposure") if getattr(options, role))
-    return {role: _column_for(role, options, columns, where) for role in roles}
+    names = {role: _column_for(role, options, header.columns, header.source) for role in roles}
+    if (own := header.weight) and own not in (*ignored, *names.values()):
+        if "weight" in names:
+            raise InputError(f"{header.source} has weights of its own: pass --ignore {own!r}")
+        names["weight"] = own
+    return names
 
 
 def _column_for(role: str, options: Options, columns: list[str], where: str) -> str:

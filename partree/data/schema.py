@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from partree.errors import InputError, suggest
 
@@ -76,13 +76,14 @@ class Schema(msgspec.Struct, frozen=True):
     decimal_comma: bool = False  # in the training text, so 1.234 is in doubt in new text
     header: tuple[str, ...] = ()  # all the columns of the first training file, in its order
     grains: dict[str, Grain] = {}  # by column, where there is one. They only shorten printed cuts
+    zoned: tuple[str, ...] | UnsetType = UNSET  # the columns whose times had a zone
 
     def __eq__(self, other: object) -> bool:
-        """Equal schemas encode rows alike. The grains have no part in that."""
+        """Equal schemas encode rows alike. The grains and zones have no part in that."""
         return isinstance(other, Schema) and all(
             getattr(self, name) == getattr(other, name)
             for name in self.__struct_fields__
-            if name != "grains"
+            if name not in ("grains", "zoned")
         )
 
     def __ne__(self, other: object) -> bool:

@@ -1,6 +1,8 @@
 """Which rows each rank reads."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from partree.comm.communicator import Communicator
 from partree.data.copies import all_agree, warn_of_repeated_files
@@ -12,7 +14,7 @@ from partree.data.limits import check_row_count
 from partree.data.readers.changes import Stamp
 from partree.data.readers.files import Location, find_files, open_file
 from partree.data.readers.frames import Frame
-from partree.data.roles import Header, Roles, assign_roles
+from partree.data.roles import Header, Roles, assign_roles, header_of
 from partree.data.schema import Target, match_names
 from partree.data.source import Extent, Source
 from partree.errors import without_passwords
@@ -27,19 +29,24 @@ class Share:
     attributes: list[str]
     target: Target  # with no classes yet
     marked_categorical: set[str]
+    parsed: set[str]
     header: list[str]
 
-    @property
-    def columns(self) -> list[str]:
-        """Those that are read, but for a target that has classes."""
+    @cached_property
+    def attributes_and_numbers(self) -> list[str]:
+        """The columns that are read, but for a target that has classes."""
         return [*self.attributes, *self.target.numeric_columns]
 
+    @cached_property
+    def columns(self) -> list[str]:
+        return self.attributes_and_numbers + [self.target.name] * (not self.target.is_numeric)
 
-def open_share(data: Data, options: Options, comm: Communicator) -> Share:
+
+def open_share(data: Data, options: Options, comm: Communicator, kept: Collection[str]) -> Share:
     """Collective. Paths or a source that all ranks pass are dealt out in blocks of equal size.
 
     Anything else, such as a frame or a site's data, is the passing rank's own. A coordinator has
-    none.
+    none. The `kept` columns are attributes even if they only number the rows.
     """
     runs = None if comm.site else _dealt_runs(data, options, comm)
 
@@ -47,10 +54,10 @@ def open_share(data: Data, options: Options, comm: Communicator) -> Share:
         nonlocal runs
         if runs is None:
             runs = [Run(source) for source in _own_sources(data, options, comm)]
-        return [(comm.site or source.name, source.columns) for source, _, _ in runs]
+        return [header_of(run.source, comm.site) for run in runs]
 
     def decide(by_rank: list[list[Header]]) -> Roles:
-        return assign_roles([header for headers in by_rank for header in headers], options)
+        return assign_roles([header for headers in by_rank for header in headers], options, kept)
 
     roles = comm.agree("columns", list_columns, decide, (list[Header], Roles))
     target = roles.unread_target(options)
@@ -60,7 +67,9 @@ def open_share(data: Data, options: Options, comm: Communicator) -> Share:
         own_names = match_names(used, source.columns, source.name)
         names = dict(zip(used, own_names, strict=True))
         pieces.append(Piece(source, names, start, stop, options.na))
-    return Share(pieces, roles.attributes, target, roles.marked_categorical, roles.header)
+    return Share(
+        pieces, roles.attributes, target, roles.marked_categorical, roles.parsed, roles.header
+    )
 
 
 def _open(file: Location, options: Options, stamp: Stamp | None = None) -> Source:

@@ -63,7 +63,8 @@ class Source(ABC):
         """Until the next call, cells of text in these columns may come as numbers, to save time.
 
         They do only if all of a batch's cells are plain numbers or missing. They come as int64 if
-        the column has only whole ones, and as float64 if it cannot have decimal commas.
+        they are all whole, and as float64 if the column cannot have decimal commas. A workbook's
+        come as `numbers_and_text`.
         """
         return
 
@@ -122,6 +123,11 @@ class Wrapper(Source):
 
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
         return self._inner.batches(columns, start, stop)
+
+
+def numbers_and_text(numbers: pa.Array, text: pa.Array) -> pa.Array:
+    """Cells that are each a stored number or text, with null in the other array."""
+    return pa.StructArray.from_arrays([numbers, text], ["number", "text"])
 
 
 def window(

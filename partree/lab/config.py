@@ -69,7 +69,7 @@ class Sweep(NamedTuple):
 
 
 _RECIPE_KEYS = ("function", "seed", "label_noise", "perturbation", "extra_columns")
-_NEVER_SWEPT = ("data", "categorical", "ignore", "validation", "na")  # a list is one value
+_NEVER_SWEPT = ("data", "categorical", "ignore", "parse", "validation", "na")  # a list is one value
 _NOT_FOR_SWEEPS = ("checkpoint", "keep_state", "seed")  # a sweep's seed is that of its rows
 _OPTION_KEYS = tuple(key for key in Options.__struct_fields__ if key not in _NOT_FOR_SWEEPS)
 _CASE_KEYS = ("data", *_Size.__struct_fields__, *_RECIPE_KEYS, *_OPTION_KEYS)

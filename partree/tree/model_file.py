@@ -100,13 +100,14 @@ def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
         stored.rules = list(map(_StoredRule, tree.rules.conditions, tree.rules.counts.tolist()))
     hashed = tree_hash(tree, schema)
     checksum = model_checksum(hashed, tree, schema, options)
-    document = _Document(_version_for(options), hashed, options, schema, stored, checksum)
+    document = _Document(_version_for(options, schema), hashed, options, schema, stored, checksum)
     return msgspec.json.encode(document) + b"\n"
 
 
-def _version_for(options: Options) -> int:
+def _version_for(options: Options, schema: Schema) -> int:
     is_beyond_1 = max(options.ccp_alpha or 0, options.min_impurity_decrease or 0) > 1e9
-    return 2 if options.has_sums or options.prune == "likelihood" or is_beyond_1 else 1
+    is_beyond_1 |= options.has_sums or options.prune == "likelihood"
+    return 2 if is_beyond_1 or options.parse or options.skip_footer or schema.zoned else 1
 
 
 def read_model(path: Path) -> tuple[Tree, Schema, Options]:

@@ -7,9 +7,10 @@ import pytest
 import partree
 from partree.api import learning, sampling
 from partree.cli import main
-from partree.data import features, inspection, loading
+from partree.data import features, inspection
 from partree.data.copies import sampled_blocks
 from partree.data.dialect import Dialect
+from partree.data.passes import ShareReader
 from partree.data.readers.files import open_file
 from tests.data.formats import FILES, cut_at, write
 
@@ -56,11 +57,11 @@ def change_before(monkeypatch):
 
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize(("data", "file"), FILES.items())
-def test_training_refuses_a_file_that_changes_between_passes(
+def test_training_refuses_a_file_that_changes_after_it_is_opened(
     tmp_path, change_before, data, file, change
 ):
     write(tmp_path / file, TABLE)
-    change_before(loading, "read_chunks", lambda: CHANGES[change](tmp_path / file))
+    change_before(ShareReader, "survey", lambda: CHANGES[change](tmp_path / file))
     with pytest.raises(partree.InputError, match=f"{file} {CHANGED}"):
         partree.train(tmp_path / data, "y")
 
@@ -86,7 +87,7 @@ def test_a_change_during_a_pass_is_refused(tmp_path, monkeypatch, name, batches_
         ("predict model.json {} -o out.csv", features, "settle"),
         ("evaluate model.json {}", features, "settle"),
         ("inspect {}", inspection, "settle"),
-        ("cv {} --target y", loading, "settle"),
+        ("cv {} --target y", ShareReader, "survey"),
         ("sample {} --target y --size 9 --stratum-size 9 -o out.csv", sampling, "find_strata"),
         ("sample {} --target y --size 9 --stratum-size 9 -o out.csv", sampling, "copy_rows"),
     ],
@@ -128,7 +129,7 @@ def test_validation_rows_that_change_while_the_tree_grows_are_refused(tmp_path, 
 
 def test_reading_a_file_or_writing_beside_it_is_no_change(tmp_path, change_before):
     write(path := tmp_path / "part.csv", TABLE)
-    change_before(loading, "read_chunks", lambda: shutil.copy(path, tmp_path / "backup.csv"))
+    change_before(ShareReader, "survey", lambda: shutil.copy(path, tmp_path / "backup.csv"))
     assert partree.train(tmp_path, "y").hash == partree.train(TABLE, "y").hash
 
 

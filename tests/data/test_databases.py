@@ -284,7 +284,7 @@ def test_postgres_infinities_are_the_first_and_last_dates(postgres):
 
 def test_sqlites_iso_text_is_dates(tmp_path):
     rows = """('2024-01-31', '2024-01-31T10:00:00.25+02:00', '2024', 'a'),
-        (NULL, '2024-02-01', 'soon', 'b')"""
+        (NULL, '2024-02-01T00:00Z', 'soon', 'b')"""
     uri = run_in_sqlite(
         tmp_path / "a.db", f"CREATE TABLE t (day, moment, word, y); INSERT INTO t VALUES {rows}"
     )
@@ -294,7 +294,7 @@ def test_sqlites_iso_text_is_dates(tmp_path):
         "word": ["2024", "soon"],
         "y": ["a", "b"],
     }
-    as_written = ["2024-01-31T10:00:00.25+02:00", "2024-02-01"]
+    as_written = ["2024-01-31T10:00:00.25+02:00", "2024-02-01T00:00Z"]
     assert read(f"{uri}#t", categorical="moment")["moment"] == as_written
     assert grow(f"{uri}#t", "moment").classes.tolist() == as_written
     query = "SELECT '2024-02-28 ' AS x, 'a' AS y UNION ALL SELECT '0000-00-00', 'b'"

@@ -1,15 +1,23 @@
 """Signs that a table was not read as its owner meant."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import pyarrow as pa
+
 from partree.data.inference.categories import are_numbers, loose_form
-from partree.data.inference.survey import FEW_VALUES
-from partree.data.schema import Schema
+from partree.data.inference.kinds import spelling_of
+from partree.data.inference.survey import FEW_VALUES, Survey
+from partree.data.schema import Column, Schema
 
 _NUMBER_WITH_UNIT = re.compile(r"[-+(]?[^\w\s]? ?-?[\d.,]+ ?(%|[^\d\s]{0,3})\)?")
 _ZERO_PADDED = re.compile(r"0\d")
+_DIGIT = re.compile(r"\d")
+_FULL_STOP = re.compile(r"(?<=\w)\.$")
+_MOST_WORDS_TRIED = 1000
+_LEAST_ROWS_PER_CATEGORY = 2
 _MOST_SERIAL_CLASSES = 1000
 _MOST_CODED_CLASSES = 100
 _LEAST_ROWS_PER_CLASS = 10
@@ -36,16 +44,50 @@ def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iter
     for column in schema.columns:
         words = column.categories
         yield from _twins(column.name, words)
-        if len(words) >= max(0.9 * rows, 5):
+        advice = None if column.name in marked else _parse_advice(column)
+        if len(words) >= max(0.9 * rows, 5) and not advice:
             yield (
                 f"column {column.name!r} has {len(words):,} different values in {rows:,} rows, so "
                 "a tree will memorise it. Leave it out with --ignore"
             )
-        elif column.name not in marked and len(words) > FEW_VALUES and _look_numeric(words):
+        elif advice:
             yield (
                 f"column {column.name!r} is text, such as {words[-1]!r}, so it is read as "
-                "categories. Store plain numbers in it, or pass --categorical to confirm that"
+                f"categories. {advice}, or pass --categorical to confirm that"
             )
+
+
+def names_rows(categories: int, rows: int) -> bool:
+    """Whether a column has so few rows in each category that a tree could only memorise it."""
+    return categories > FEW_VALUES and rows < _LEAST_ROWS_PER_CATEGORY * categories
+
+
+def left_out(column: Column, categories: int, rows: int) -> str:
+    """A warning. The column may have only some of its categories."""
+    advice = _parse_advice(column)
+    return (
+        f"column {column.name!r} is left out: it is text with {categories:,} different values in "
+        f"{rows:,} rows, which a tree would memorise. "
+        + (f"{advice}, or pass" if advice else "Pass")
+        + " --categorical to keep it, or --ignore to confirm"
+    )
+
+
+def _parse_advice(column: Column) -> str | None:
+    """If its categories look like measurements."""
+    words = column.categories[:: len(column.categories) // _MOST_WORDS_TRIED + 1]
+    if not any(map(_DIGIT.search, words)):
+        return None
+    if len(words) <= FEW_VALUES and are_numbers(words):  # which are likely to be codes
+        return None
+    survey = Survey(is_parsed=True)
+    survey.add_cells(pa.array(words, pa.string()), "")
+    if spelling := spelling_of(survey):
+        what = {"numeric": "numbers", "datetime": "dates", "time": "times"}[spelling.kind]
+        return f"Pass it to --parse to read it as {what}"
+    if len(words) > FEW_VALUES and _look_numeric(words):
+        return "Store plain numbers in it"
+    return None
 
 
 def _looks_like_a_row(schema: Schema) -> bool:
@@ -78,7 +120,11 @@ def _look_numeric(words: Sequence[str]) -> bool:
 
 
 def _twins(name: str, words: Sequence[str]) -> Iterator[str]:
-    for folded, count in Counter(loose_form(word, words) for word in words).most_common(1):
+    def form_of(word: str) -> str:
+        plain = unicodedata.normalize("NFKC", word)  # which has no full-width letters
+        return loose_form(_FULL_STOP.sub("", plain), words)
+
+    for folded, count in Counter(map(form_of, words)).most_common(1):
         if count > 1:
-            twins = " and ".join(repr(word) for word in words if loose_form(word, words) == folded)
+            twins = " and ".join(repr(word) for word in words if form_of(word) == folded)
             yield f"column {name!r} has {twins}, which look like one value but are kept apart"

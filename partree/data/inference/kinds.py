@@ -1,14 +1,20 @@
 """Decide from surveys how each column is read. Every rank reaches the same verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import combinations
 from typing import NamedTuple
 
+import msgspec
+
 from partree.data.dialect import Dialect
 from partree.data.inference.spellings import DECIMAL_COMMA, PLAIN, SPELLINGS, Spelling
-from partree.data.inference.survey import FEW_VALUES, Survey, pair
+from partree.data.inference.survey import FEW_VALUES, FEW_WORDS, Survey, pair
+from partree.data.inference.units import BARE
 from partree.data.schema import Kind
 from partree.errors import InputError
+
+# From a column, a cell in it and its source's name: where that cell is, for a message.
+Locator = Callable[[str, str, str], str]
 
 _STRAY_SHARE = 0.1  # words rarer than this among numbers are taken for mistakes
 
@@ -18,14 +24,32 @@ class Reading(NamedTuple):
     spelling: str = PLAIN.name  # of its cells in text files
     doubt: str | None = None  # for a warning
     is_boolean: bool = False  # so True and TRUE in text files are the true of typed ones
+    has_zone: bool = False
 
     @property
     def remark(self) -> str:
         return self.doubt or ("" if self.spelling == PLAIN.name else self.spelling)
 
+    @property
+    def has_decimal_commas(self) -> bool:
+        return BARE.get(self.spelling) is DECIMAL_COMMA
 
-def settle(surveys: Mapping[str, Survey], dialect: Dialect) -> None:
-    """Where a column fits spellings that disagree, rule out those that the user has."""
+    def converts_as(self, other: "Reading") -> bool:
+        return all(
+            getattr(self, n) == getattr(other, n) for n in ("kind", "spelling", "is_boolean")
+        )
+
+
+def in_source(column: str, word: str, source: str) -> str:
+    """The locator that knows no more than the source."""
+    return source
+
+
+def settle(surveys: dict[str, Survey], dialect: Dialect) -> None:
+    """Where a column fits spellings that disagree, rule out those that the user has.
+
+    It replaces those surveys, and changes none.
+    """
     for name, survey in surveys.items():
         fitting = _fitting(survey)
         wanted = [each for each in fitting if each.style in (dialect.decimal, dialect.date_order)]
@@ -35,8 +59,9 @@ def settle(surveys: Mapping[str, Survey], dialect: Dialect) -> None:
                 f"column {name!r} fits {fitting[0].name}, and not --date-order "
                 f"{dialect.date_order}. A year that comes first needs four digits, or dashes"
             )
-        for spelling in fitting if wanted and _conflict(survey, fitting) else ():
-            survey.fits[spelling.name] *= spelling in wanted
+        if wanted and _conflict(survey, fitting):
+            ruled_out = {each.name: 0 for each in fitting if each not in wanted}
+            surveys[name] = msgspec.structs.replace(survey, fits=survey.fits | ruled_out)
 
 
 def infer_readings(
@@ -44,6 +69,7 @@ def infer_readings(
     at_sites: bool = False,
     refusals: dict[str, str] | None = None,
     numeric_roles: Mapping[str, str] | None = None,
+    locate: Locator = in_source,
 ) -> dict[str, Reading]:
     """For training, where the data decides the kinds.
 
@@ -56,9 +82,9 @@ def infer_readings(
     for name, survey in surveys.items():
         try:
             if numeric_roles and name in numeric_roles:
-                readings[name] = _as_numbers(name, numeric_roles[name], survey, settled)
+                readings[name] = _as_numbers(name, numeric_roles[name], survey, settled, locate)
             else:
-                readings[name] = _infer(name, survey, settled, at_sites)
+                readings[name] = _infer(name, survey, settled, at_sites, locate)
         except InputError as error:
             if refusals is None:
                 raise
@@ -67,7 +93,10 @@ def infer_readings(
 
 
 def readings_as(
-    kinds: Mapping[str, Kind], surveys: Mapping[str, Survey], decimal_comma: bool
+    kinds: Mapping[str, Kind],
+    surveys: Mapping[str, Survey],
+    decimal_comma: bool,
+    locate: Locator = in_source,
 ) -> dict[str, Reading]:
     """For prediction, where the model has decided the kinds. Further surveys serve as evidence."""
     settled = _settled_spellings(surveys)
@@ -81,13 +110,18 @@ def readings_as(
                 )
         spelling = _choose_spelling(name, survey, settled, kinds[name], decimal_comma)
         if spelling is None:
-            word, source = survey.misfits[_likeliest(survey, kinds[name]).name]
             raise InputError(
-                f"column {name!r} is {kinds[name]} in the model, but {source} has {word!r} in it. "
-                "If that means missing, pass it to --na. If it is a header, see --skip-rows"
+                f"column {name!r} is {kinds[name]} in the model, but "
+                f"{_misfit(name, survey, kinds[name], locate)}. If that means missing, pass it to "
+                "--na. If it is a header, see --skip-rows"
             )
         readings[name] = Reading(kinds[name], spelling.name)
     return readings
+
+
+def spelling_of(survey: Survey) -> Spelling | None:
+    """One that fits every cell, if there are any."""
+    return next(iter(_fitting(survey)), None) if survey.cells else None
 
 
 def is_ambiguous(survey: Survey) -> bool:
@@ -98,7 +132,9 @@ def holds_plain_numbers(survey: Survey) -> bool:
     return 0 < survey.cells == survey.fits.get(PLAIN.name)
 
 
-def _infer(name: str, survey: Survey, settled: set[str], at_sites: bool) -> Reading:
+def _infer(
+    name: str, survey: Survey, settled: set[str], at_sites: bool, locate: Locator
+) -> Reading:
     if len(survey.declared) > 1:
         (kind, source), (other_kind, other), *_ = survey.declared.items()
         raise InputError(
@@ -117,37 +153,56 @@ def _infer(name: str, survey: Survey, settled: set[str], at_sites: bool) -> Read
     if declared == "categorical" or not (declared or survey.cells or not survey.marked_missing):
         return Reading("categorical")
     if spelling := _choose_spelling(name, survey, settled, declared):
-        return Reading(declared or spelling.kind, spelling.name)
+        doubt = f"column {name!r} has times with a zone and times with none, which are taken as UTC"
+        is_mixed, has_zone = len(survey.zones) > 1, True in survey.zones
+        kind = declared or spelling.kind
+        return Reading(kind, spelling.name, doubt if is_mixed else None, has_zone=has_zone)
 
     likeliest = _likeliest(survey, declared)
-    fitting = survey.fits[likeliest.name]
+    fitting, what = survey.fits[likeliest.name], likeliest.name.removeprefix("plain ")
+    if survey.is_parsed:
+        raise InputError(
+            f"--parse cannot read column {name!r} as {what if fitting else 'numbers or times'}: "
+            f"{_misfit(name, survey, declared, locate)}. If that means missing, pass it to --na"
+        )
     if not fitting and not declared:
         return Reading("categorical")
-    word, source = survey.misfits[likeliest.name]
     others = survey.cells - fitting
-    measures = (at_sites or fitting > others) and len(survey.values) > FEW_VALUES
+    are_codes = likeliest.kind == "numeric" and len(survey.words) > FEW_WORDS
+    measures = (at_sites or (fitting > others and not are_codes)) and len(
+        survey.values
+    ) > FEW_VALUES
     if declared or measures or others < _STRAY_SHARE * survey.cells:
         raise InputError(
-            f"column {name!r} holds {likeliest.name.removeprefix('plain ')}, but {source} has "
-            f"{word!r} in it. Correct that cell, or pass it to --na if it means missing, or pass "
-            "the column's name to --categorical or --ignore"
+            f"column {name!r} holds {what}, but {_misfit(name, survey, declared, locate)}. Correct "
+            "that cell, or pass it to --na if it means missing, or pass the column's name to "
+            "--categorical or --ignore"
         )
     doubt = (
-        f"column {name!r} mixes {likeliest.name.removeprefix('plain ')} with words such as "
-        f"{word!r}, so it is read as categories. Pass --categorical to confirm that"
+        f"column {name!r} mixes {what} with words such as {survey.misfits[likeliest.name][0]!r}, "
+        "so it is read as categories. Pass --categorical to confirm that"
     )
     return Reading("categorical", doubt=doubt)
 
 
-def _as_numbers(name: str, role: str, survey: Survey, settled: set[str]) -> Reading:
+def _as_numbers(
+    name: str, role: str, survey: Survey, settled: set[str], locate: Locator
+) -> Reading:
     needs = f"the {role} {name!r} must be a number{' in a regression' * (role == 'target')}"
     for kind, source in survey.declared.items():
         if kind != "numeric":
-            raise InputError(f"{needs}, but it is {kind} in {source}. Cast it to numbers")
+            raise InputError(f"{needs}, but it is {kind} in {source}. Cast it, or see --parse")
     if spelling := _choose_spelling(name, survey, settled, "numeric"):
         return Reading("numeric", spelling.name)
-    word, source = survey.misfits[_likeliest(survey, "numeric").name]
-    raise InputError(f"{needs}, but {source} has {word!r} in it. If that means missing, see --na")
+    raise InputError(
+        f"{needs}, but {_misfit(name, survey, 'numeric', locate)}. If that means missing, see "
+        "--na. For a % or a currency sign, see --parse"
+    )
+
+
+def _misfit(name: str, survey: Survey, kind: Kind | None, locate: Locator) -> str:
+    word, source = survey.misfits[_likeliest(survey, kind).name]
+    return f"{locate(name, word, source)} has {word!r} in it"
 
 
 def _choose_spelling(
@@ -157,13 +212,16 @@ def _choose_spelling(
 
     1.234 is a plain number, unless they have decimal commas or the training data had.
     """
+    if len(survey.units) > 1:
+        units = " and in ".join(sorted(survey.units))
+        raise InputError(f"column {name!r} has numbers in {units}. Convert them to one unit")
     fitting = [spelling for spelling in _fitting(survey) if kind in (None, spelling.kind)]
     conflict = _conflict(survey, fitting)
     if conflict is None:
         return fitting[0] if fitting else None
-    if PLAIN in fitting and DECIMAL_COMMA.name not in settled and not decimal_comma:
-        return PLAIN
-    backed = [spelling for spelling in fitting if spelling.name in settled]
+    if _bare(fitting[0]) is PLAIN and DECIMAL_COMMA.name not in settled and not decimal_comma:
+        return fitting[0]
+    backed = [spelling for spelling in fitting if _bare(spelling).name in settled]
     if backed and _conflict(survey, backed) is None:
         return backed[0]
     raise InputError(
@@ -177,14 +235,21 @@ def _settled_spellings(surveys: Mapping[str, Survey]) -> set[str]:
     settled: set[str] = set()
     for survey in surveys.values():
         fitting = _fitting(survey)
-        integers_alone = PLAIN in fitting and DECIMAL_COMMA in fitting
+        names = {_bare(spelling).name for spelling in fitting}
+        integers_alone = {PLAIN.name, DECIMAL_COMMA.name} <= names
         if survey.cells and not integers_alone and _conflict(survey, fitting) is None:
-            settled.update(spelling.name for spelling in fitting)
+            settled |= names
     return settled
 
 
 def _fitting(survey: Survey) -> list[Spelling]:
-    return [spelling for spelling in SPELLINGS if survey.fits.get(spelling.name, 0) == survey.cells]
+    """Those that --parse adds count only if no other fits."""
+    fitting = [each for each in survey.spellings if survey.fits.get(each.name, 0) == survey.cells]
+    return [each for each in fitting if each in SPELLINGS] or fitting
+
+
+def _bare(spelling: Spelling) -> Spelling:
+    return BARE.get(spelling.name, spelling)
 
 
 def _conflict(survey: Survey, spellings: list[Spelling]) -> str | None:
@@ -193,5 +258,5 @@ def _conflict(survey: Survey, spellings: list[Spelling]) -> str | None:
 
 
 def _likeliest(survey: Survey, kind: Kind | None) -> Spelling:
-    allowed = [spelling for spelling in SPELLINGS if kind in (None, spelling.kind)]
+    allowed = [spelling for spelling in survey.spellings if kind in (None, spelling.kind)]
     return max(allowed, key=lambda spelling: survey.fits[spelling.name])

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.inference.spellings import PLAIN, SPELLINGS, Spelling, parse_if_all_plain
-from partree.data.inference.words import as_cells, without_missing_marks
+from partree.data.inference.spellings import PLAIN, Spelling, parse_if_all_plain
+from partree.data.inference.units import ALL_SPELLINGS
+from partree.data.inference.words import as_words, is_present, without_missing_marks
 from partree.errors import InputError
 
 Values = NDArray[np.floating[Any]]
@@ -30,8 +31,11 @@ def is_spelt(array_type: pa.DataType) -> bool:
 def ordered_values(array: pa.Array, spelling: str = PLAIN.name) -> Values:
     """float32 or float64 values, in the array's own memory where it already holds them."""
     array_type = array.type
+    if pa.types.is_struct(array_type):  # a workbook's numbers and text
+        numbers, text = (ordered_values(part, spelling) for part in array.flatten())
+        return np.where(np.isnan(numbers), text, numbers)
     if is_spelt(array_type) or pa.types.is_decimal(array_type):
-        return _parse(array, next(each for each in SPELLINGS if each.name == spelling))
+        return _parse(array, next(each for each in ALL_SPELLINGS if each.name == spelling))
     if pa.types.is_temporal(array_type):
         if pa.types.is_date(array_type):
             array = array.cast(pa.timestamp("ms"))
@@ -64,6 +68,9 @@ def narrowed(values: Values) -> Values:
 
 def wide_integers(array: pa.Array, values: Values) -> NDArray[Any]:
     """The integers that are too large for float64 to hold them all, for `refuse_merges`."""
+    if pa.types.is_struct(array.type):
+        array = array.flatten()[1]
+        values = np.where(is_present(array), values, np.nan)
     if pa.types.is_timestamp(array.type) and array.type.unit == "ns":
         ticks = array.drop_null().view(pa.int64()).to_numpy()
         if (ticks % 1000).any():  # whole microseconds stay apart
@@ -98,7 +105,7 @@ def refuse_merges(column: str, parts: list[NDArray[Any]], comm: Communicator) ->
 def _parse(cells: pa.Array, spelling: Spelling) -> Values:
     if spelling is PLAIN and (values := parse_if_all_plain(cells)) is not None:
         return _to_numpy(values)
-    words = without_missing_marks(as_cells(cells, is_text=True))
+    words = without_missing_marks(as_words(cells, is_text=True))
     values = parse_if_all_plain(words.distinct) if spelling is PLAIN else None
     values = spelling.parse(words.distinct) if values is None else values
     return _to_numpy(values).take(words.indices)

@@ -1,14 +1,16 @@
 """A run of a source's rows, in which the cells that --na names are missing."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from partree.data.inference.ordered import is_spelt
 from partree.data.inference.spellings import PLAIN
 from partree.data.inference.words import workable
-from partree.data.source import Batch, Source
+from partree.data.source import Batch, Source, numbers_and_text
+from partree.threads import Workers
 
 _ZEROS = (
     r"(\d)([.,]00?|[ T]00:00:00(\.0+)?Z?)$"  # which -999.0 and a date at midnight can do without
@@ -28,8 +30,17 @@ class Piece:
     def type_of(self, column: str) -> pa.DataType:
         return self.source.type_of(self.names[column])
 
-    def without_types(self, columns: Iterable[str]) -> list[str]:
-        return [name for name in columns if self.source.has_no_type(self.names[name])]
+    def without_types(self, columns: Iterable[str], parsed: Collection[str] = ()) -> list[str]:
+        """Those whose cells' spelling tells their kind, as it does for text that is `parsed`."""
+        return [
+            name
+            for name in columns
+            if self.source.has_no_type(self.names[name])
+            or (name in parsed and is_spelt(self.type_of(name)))
+        ]
+
+    def expect(self, numbers: Iterable[str], workers: Workers) -> None:
+        self.source.expect([self.names[name] for name in numbers], workers)
 
     def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
         own = self.source.batches([self.names[name] for name in columns], self.start, self.stop)
@@ -38,6 +49,8 @@ class Piece:
     def _blanked(self, cells: pa.Array) -> pa.Array:
         cells = workable(cells)
         kind, marks = cells.type, pa.array([mark.strip() for mark in self.na])
+        if pa.types.is_struct(kind) and self.source.is_text:
+            return numbers_and_text(*map(self._blanked, cells.flatten()))
         if pa.types.is_dictionary(kind):
             return self._blanked(workable(cells.dictionary).take(cells.indices))
         if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):

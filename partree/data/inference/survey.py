@@ -10,19 +10,29 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from partree.data.inference.pieces import Piece
-from partree.data.inference.spellings import DECIMAL_COMMA, SPELLINGS, parse_if_all_plain
-from partree.data.inference.words import Words, as_cells, is_present, without_missing_marks
+from partree.data.inference.spellings import (
+    DECIMAL_COMMA,
+    PLAIN,
+    SPELLINGS,
+    Spelling,
+    parse_if_all_plain,
+)
+from partree.data.inference.units import ALL_SPELLINGS, BARE, units_in
+from partree.data.inference.words import Words, as_words, is_present, without_missing_marks
 from partree.data.schema import Kind
 from partree.data.source import Batch
 from partree.errors import InputError
 
 FEW_VALUES = 32  # a column with no more distinct numbers than this may well hold codes
+FEW_WORDS = 8  # more distinct words than this, among numbers, are not all marks or slips
 _WITHHELD = "(a withheld cell)"
+_ZONE = r":\d\d(\.\d+)?( ?[ap]m)?( ?z| utc| ?[+-]\d\d(:?\d\d)?)$"
 
 
-class Survey(msgspec.Struct):
+class Survey(msgspec.Struct, omit_defaults=True):
     """The dictionaries with counts and examples are by the name of a spelling."""
 
+    is_parsed: bool = False  # --parse names the column
     declared: dict[Kind, str] = {}  # by typed sources, with the name of the first to say so
     cells: int = 0  # of text, not counting those that are missing or marked as missing
     marked_missing: int = 0
@@ -30,12 +40,24 @@ class Survey(msgspec.Struct):
     fits: dict[str, int] = {}
     misfits: dict[str, tuple[str, str]] = {}  # the first word not spelt that way, and its source
     conflicts: dict[str, str] = {}  # by `pair`: a word that means different things in the two
-    values: set[str] = set()  # a few of the distinct words that fit some spelling
+    values: set[str] = set()  # a few of the distinct cells that fit some spelling
+    words: set[str] = set()  # and a few of those that fit none
+    units: set[str] = set()
+    zones: set[bool] = set()  # True if some times have a zone, and False if some have none
+
+    @property
+    def spellings(self) -> tuple[Spelling, ...]:
+        return ALL_SPELLINGS if self.is_parsed else SPELLINGS
 
     def add_cells(self, cells: pa.Array, source: str) -> None:
-        plain = parse_if_all_plain(cells)
-        if plain is None:
-            self.add_words(as_cells(cells, is_text=True), source)
+        """Text, or what `Source.expect` lets a source give in its place."""
+        if pa.types.is_struct(cells.type):
+            numbers, cells = cells.flatten()
+            self._add_numbers(numbers, source, has_points=False)
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+            self._add_numbers(cells, source, has_points=pa.types.is_floating(cells.type))
+        elif (plain := parse_if_all_plain(cells)) is None:
+            self.add_words(as_words(cells, is_text=True), source)
         else:
             filled = cells.filter(plain.is_valid()) if plain.null_count else cells
             self._add(filled, np.ones(len(filled), np.int64), plain.drop_null(), source)
@@ -58,6 +80,7 @@ class Survey(msgspec.Struct):
             misfits=dict.fromkeys(self.misfits, (_WITHHELD, site)),
             conflicts=dict.fromkeys(self.conflicts, _WITHHELD),
             values={f"{_WITHHELD} {n}" for n in range(min(len(self.values), FEW_VALUES + 1))},
+            words=set(),
         )
 
     def absorb(self, later: "Survey") -> None:
@@ -65,12 +88,28 @@ class Survey(msgspec.Struct):
         self.marked_missing += later.marked_missing
         self.booleans += later.booleans
         self.values |= later.values
+        self.words |= later.words
+        self.units |= later.units
+        self.zones |= later.zones
         for name, count in later.fits.items():
             self.fits[name] = self.fits.get(name, 0) + count
         self.misfits = later.misfits | self.misfits
         self.conflicts = later.conflicts | self.conflicts
         for kind, source in later.declared.items():
             self.declared.setdefault(kind, source)
+
+    def _add_numbers(self, numbers: pa.Array, source: str, has_points: bool) -> None:
+        """They fit every spelling of numbers, unless their text had decimal points."""
+        if not len(numbers := numbers.drop_null() if numbers.null_count else numbers):
+            return
+        self.cells += len(numbers)
+        example = (str(numbers[0].as_py()), source)
+        for each in self.spellings:
+            fits = each.name in BARE and not (has_points and BARE[each.name] is DECIMAL_COMMA)
+            self.fits[each.name] = self.fits.get(each.name, 0) + fits * len(numbers)
+            if not fits:
+                self.misfits.setdefault(each.name, example)
+        self._note_values(numbers)
 
     def _add(
         self, words: pa.Array, counts: NDArray[np.int64], plain: pa.Array | None, source: str
@@ -79,7 +118,7 @@ class Survey(msgspec.Struct):
         if not len(words):
             return
         self.cells += int(counts.sum())
-        parsed = _parse_each_way(words, plain)
+        parsed = _parse_each_way(words, plain, self.spellings)
         fits_any = np.zeros(len(words), bool)
         for name, values in parsed.items():
             fits = is_present(values)
@@ -87,22 +126,42 @@ class Survey(msgspec.Struct):
             self.fits[name] = self.fits.get(name, 0) + int(counts.sum(where=fits))
             if name not in self.misfits and values.null_count:
                 self.misfits[name] = (words[int(fits.argmin())].as_py(), source)
-        in_use = [name for name, values in parsed.items() if values.null_count < len(values)]
-        for one, other in combinations(in_use, 2):
+        in_use = [each for each in self.spellings if parsed[each.name].null_count < len(words)]
+        for one, other in combinations((each.name for each in in_use), 2):
             if parsed[one] is not parsed[other]:
                 differing = words.filter(pc.not_equal(parsed[one], parsed[other]))
                 if len(differing):
                     self.conflicts.setdefault(pair(one, other), differing[0].as_py())
+        self._note_values(parsed[PLAIN.name].drop_null())
+        if plain is not None:
+            return
         if len(self.values) <= FEW_VALUES:
-            self.values.update(words.filter(fits_any).unique()[: FEW_VALUES + 1].to_pylist())
+            others = words.filter(fits_any & ~is_present(parsed[PLAIN.name]))
+            self.values.update(others.unique()[: FEW_VALUES + 1].to_pylist())
+        if len(self.words) <= FEW_WORDS:
+            self.words.update(words.filter(~fits_any).unique()[: FEW_WORDS + 1].to_pylist())
+        if self.is_parsed:
+            self.units |= units_in(words.filter(fits_any))
+        if any(each.kind == "datetime" for each in in_use):
+            has_zone = pc.match_substring_regex(words.filter(fits_any), _ZONE, ignore_case=True)
+            self.zones.update(has_zone.unique().to_pylist())
+
+    def _note_values(self, numbers: pa.Array) -> None:
+        """By value, so that it does not matter whether they came as text."""
+        for part in (numbers[: 2 * FEW_VALUES], numbers):
+            if len(self.values) <= FEW_VALUES:
+                few = part.unique()[: FEW_VALUES + 2].to_numpy()  # 0 and -0 may be two of them
+                self.values.update(map(repr, (few + 0.0).tolist()))
 
 
 def survey_types(piece: Piece, names: Iterable[str], surveys: dict[str, Survey]) -> None:
     """Note the kinds that a typed source declares."""
     for name in names:
-        kind = declared_kind(piece.type_of(name), name, piece.source.name)
+        kind = declared_kind(arrow_type := piece.type_of(name), name, piece.source.name)
         if kind and name in surveys:
             surveys[name].declared.setdefault(kind, piece.source.name)
+            if kind == "datetime":
+                surveys[name].zones.add(getattr(arrow_type, "tz", None) is not None)
 
 
 def survey_cells(batches: Iterable[Batch], surveys: Sequence[Survey], source: str) -> None:
@@ -139,16 +198,18 @@ def declared_kind(arrow_type: pa.DataType, column: str, source: str) -> Kind | N
     )
 
 
-def _parse_each_way(words: pa.Array, plain: pa.Array | None) -> dict[str, pa.Array]:
+def _parse_each_way(
+    words: pa.Array, plain: pa.Array | None, spellings: Sequence[Spelling]
+) -> dict[str, pa.Array]:
     if plain is None:
-        return {spelling.name: spelling.parse(words) for spelling in SPELLINGS}
+        return {spelling.name: spelling.parse(words) for spelling in spellings}
     # A plain number is no date, and keeps its value where commas group thousands. Only a point
     # calls for a second look, since beside decimal commas it groups thousands.
-    nothing = pa.nulls(len(words), pa.float64())
-    parsed = {each.name: plain if each.kind == "numeric" else nothing for each in SPELLINGS}
+    nothing, with_commas = pa.nulls(len(words), pa.float64()), plain
     first_few = DECIMAL_COMMA.parse(words[:64])
     if first_few.null_count:  # one misfit rules a spelling out, so the rest need no look
-        parsed[DECIMAL_COMMA.name] = pa.concat_arrays([first_few, nothing[64:]])
+        with_commas = pa.concat_arrays([first_few, nothing[64:]])
     elif b"." in words.buffers()[-1].to_pybytes():
-        parsed[DECIMAL_COMMA.name] = DECIMAL_COMMA.parse(words)
-    return parsed
+        with_commas = DECIMAL_COMMA.parse(words)
+    numbers = {name: with_commas if each is DECIMAL_COMMA else plain for name, each in BARE.items()}
+    return {each.name: numbers.get(each.name, nothing) for each in spellings}

@@ -1,6 +1,5 @@
 """A column as its distinct values in text, so that each is looked at once."""
 
-import re
 import unicodedata
 from typing import Any, NamedTuple
 
@@ -13,7 +12,6 @@ from numpy.typing import NDArray
 BLANKS = ["", "?"]
 MISSING_MARKS = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "\\n"]
 _SMALL_CODES = 1024
-_THOUSANDTHS = "e-0003"
 
 
 class Words(NamedTuple):
@@ -32,13 +30,11 @@ class Words(NamedTuple):
         cells = self.indices.astype(np.uint8).tobytes()  # a search stops at the first it finds
         return np.array([index in cells for index in range(len(self.distinct))], bool)
 
+    def of_rows(self, keep: NDArray[np.bool_]) -> "Words":
+        return Words(self.distinct, self.indices[keep])
+
     def without(self, missing: pa.Array) -> "Words":
         return Words(pc.if_else(missing, None, self.distinct), self.indices)
-
-
-def unmistakable(number: str) -> str:
-    """1.234 as a workbook stores it, written so that no spelling takes it for 1234."""
-    return re.sub(r"^(-?\d{1,3})\.(\d{3})$", rf"\1\2{_THOUSANDTHS}", number)
 
 
 def workable(array: pa.Array) -> pa.Array:
@@ -52,14 +48,6 @@ def workable(array: pa.Array) -> pa.Array:
 
 
 def as_words(array: pa.Array, is_text: bool) -> Words:
-    """For categories and labels."""
-    distinct, indices = as_cells(array, is_text)
-    if is_text and pc.ends_with(distinct, _THOUSANDTHS).true_count:
-        distinct = pc.replace_substring_regex(distinct, rf"(\d{{3}}){_THOUSANDTHS}$", r".\1")
-    return Words(distinct, indices)
-
-
-def as_cells(array: pa.Array, is_text: bool) -> Words:
     if not pa.types.is_dictionary(array.type):
         is_void = pa.types.is_null(array.type)
         array = _with_dictionary(array.cast(pa.large_string()) if is_void else workable(array))

@@ -4,23 +4,54 @@ The header is the line that names the columns which the caller expects, so nothi
 """
 
 import csv
+import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from statistics import median_low
 from typing import Any, NamedTuple
 
+from partree.data.dialect import Dialect
+from partree.data.readers.text_rows import RowRules
 from partree.data.schema import fold
 from partree.errors import InputError
 
 HEAD_LINES = 100
 
+_LEAST_COUNTED_ROWS = 3  # fewer may count 1, 2 by chance
 _DELIMITERS = ",;\t|"
+# Letters that R and its like write without quotes: in marks, booleans, exponents and timestamps.
+_BARE_LETTERS = re.compile(r"\b(NA|NaN|Inf|TRUE|FALSE|true|false)\b|(?<=\d)[eETZ]")
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 class Header(NamedTuple):
     delimiter: str
     lines: int  # up to and including the header
     cells: list[str]  # one for each cell of a row
+    is_aligned: bool = False  # by spaces, so that a run of them is one separator
+    quotes_all_words: bool = False  # as R does, so that a bare NA is no word
+
+
+def read_head(
+    head: list[str], expected: Collection[str], dialect: Dialect
+) -> tuple[Header, list[list[str]]]:
+    """From a file's first lines: its header, and those rows below it that have the right width."""
+    is_aligned = dialect.delimiter == " " and _is_aligned(head)
+    head = _without_padding(head) if is_aligned else head
+    if dialect.no_header:
+        header = number_columns(head, dialect.delimiter)
+    else:
+        header = find_header(head, expected, dialect.delimiter)
+    below = head[header.lines :]
+    with csv_rows(below, header.delimiter) as reader:
+        rows = [row for row in reader if "".join(row).strip()]
+    if not dialect.no_header and _start_with_row_names(rows, below, len(header.cells)):
+        header = header._replace(cells=["", *header.cells])
+    names_and_rows = head if dialect.no_header else head[max(header.lines - 1, 0) :]
+    quotes_all_words = _quotes_all_words("".join(names_and_rows), header.delimiter)
+    header = header._replace(is_aligned=is_aligned, quotes_all_words=quotes_all_words)
+    return header, [row for row in rows if len(row) == len(header.cells)]
 
 
 def find_header(head: list[str], expected: Collection[str], delimiter: str | None) -> Header:
@@ -81,6 +112,41 @@ def csv_rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iter
         )
     finally:
         csv.field_size_limit(usual_limit)
+
+
+def _is_aligned(head: list[str]) -> bool:
+    """Whether there are runs of spaces, and the rows are as even without them as with them."""
+
+    def rows_of_usual_width(lines: list[str]) -> int:
+        with csv_rows(lines, " ") as reader:
+            return max(Counter(len(row) for row in reader if any(row)).values(), default=0)
+
+    bare = _without_padding(head)
+    return bare != head and rows_of_usual_width(bare) >= rows_of_usual_width(head)
+
+
+def _without_padding(head: list[str]) -> list[str]:
+    rules = RowRules(" ")
+    return [rules.without_padding(line.encode()).decode() for line in head]
+
+
+def _start_with_row_names(rows: list[list[str]], lines: list[str], names: int) -> bool:
+    """As R's write.table saves them: with no name above them, and quoted or counting from 1."""
+    whole = rows[:-1] or rows  # the last may be cut short, or be a footer
+    if not whole or any(len(row) != names + 1 for row in whole) or not any(r[-1] for r in whole):
+        return False
+    firsts = [row[0] for row in whole]
+    count_rows = firsts == [str(number) for number in range(1, len(whole) + 1)]
+    are_quoted = "".join(lines).lstrip().startswith('"') and len(set(firsts)) == len(firsts)
+    return are_quoted or (count_rows and len(firsts) >= _LEAST_COUNTED_ROWS)
+
+
+def _quotes_all_words(text: str, delimiter: str) -> bool:
+    if '"' not in text:
+        return False
+    bare = RowRules(delimiter).without_quoted_cells(text.encode()).decode()
+    closed = bare.partition('"')[0]  # the last cell may go on below these lines
+    return bare != text and not _LETTER.search(_BARE_LETTERS.sub("", closed))
 
 
 def _without_spare_cells(header: Header, below: list[str]) -> Header:

@@ -1,32 +1,75 @@
-"""A workbook's sheet, written out as delimited text so that its cells follow the same rules."""
+"""A workbook's sheet. Its text follows the rules for text files, and its numbers stay numbers."""
 
 import csv
 import datetime
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from partree.data.dialect import Dialect
-from partree.data.inference.words import unmistakable
-from partree.data.readers.delimited import DelimitedFile
+from partree.data.readers.header import HEAD_LINES, find_header, number_columns
+from partree.data.readers.text_source import TextSource
 from partree.data.schema import fold
+from partree.data.source import Batch, batch_rows, numbers_and_text
 from partree.errors import InputError, suggest
 
+Row = list[Any]
 
-def open_sheet(path: Path, expected: Collection[str], dialect: Dialect) -> DelimitedFile:
+
+class Sheet(TextSource):
+    counts_quickly = True
+
+    def __init__(
+        self, path: Path, rows: list[Row], expected: Collection[str], dialect: Dialect
+    ) -> None:
+        head = list(map(_as_line, rows[dialect.skip_rows :][:HEAD_LINES]))
+        header = (
+            number_columns(head, ",") if dialect.no_header else find_header(head, expected, ",")
+        )
+        if not header.cells:
+            raise InputError(f"{path} has no header in its first {HEAD_LINES} rows")
+        super().__init__(str(path), header, not dialect.no_header)
+        filled = [place for place, row in enumerate(rows) if not all(map(_is_blank, row))]
+        body = range(dialect.skip_rows + header.lines, filled[-1] + 1 - dialect.skip_footer)
+        # As in a text file, an empty row of a lone column is a missing value.
+        self._row_places = [p for p in filled if p in body] if len(header.cells) > 1 else body
+        self._rows = rows
+
+    def count_rows(self) -> int:
+        return len(self._row_places)
+
+    def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
+        places, step = self._row_places[start:stop], batch_rows(len(columns))
+        for first in range(0, len(places), step):
+            rows = [self._rows[place] for place in places[first : first + step]]
+            yield [self._cells(name, rows) for name in columns]
+
+    def line_of(self, column: str, word: str) -> int | None:
+        cells = ((row, self._rows[row][self._places[column]]) for row in self._row_places)
+        return next((row + 1 for row, cell in cells if _spelt(cell).strip() == word), None)
+
+    def _cells(self, column: str, rows: list[Row]) -> pa.Array:
+        cells = [row[self._places[column]] for row in rows]
+        numbers = list(map(_number_in, cells))
+        if column not in self._may_be_numbers or numbers.count(None) == len(numbers):
+            return pa.array(map(_spelt, cells), pa.string())
+        words = [_spelt(c) if n is None else None for c, n in zip(cells, numbers, strict=True)]
+        return numbers_and_text(pa.array(numbers, pa.float64()), pa.array(words, pa.string()))
+
+
+def open_sheet(path: Path, expected: Collection[str], dialect: Dialect) -> Sheet:
     """The one that `--sheet` names, or the only one that has the expected columns."""
-    as_text = msgspec.structs.replace(dialect, delimiter=",", encoding=None)
     sheets, refusals = {}, [f"{path} is empty"]
     for name, rows in _read(path, dialect.sheet).items():
-        if any(cell != "" for row in rows[dialect.skip_rows :] for cell in row):
+        if not all(_is_blank(cell) for row in rows[dialect.skip_rows :] for cell in row):
             if dialect.no_header and all(row[0] == "" for row in rows):
                 raise InputError(f"with no header, sheet {name!r} of {path} must start in column A")
             try:
-                sheets[name] = DelimitedFile(path, expected, as_text, _as_csv(rows))
+                sheets[name] = Sheet(path, rows, expected, dialect)
             except InputError as error:  # it may be a sheet of notes
                 refusals.append(f"sheet {name!r}: {error}")
     wanted = set(map(fold, expected))
@@ -56,15 +99,23 @@ def _read(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
         raise InputError(f"cannot read {path} as a workbook: {error}") from None
 
 
-def _as_csv(rows: list[list[Any]]) -> bytes:
+def _as_line(row: Row) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_spelt, row) for row in rows)
-    return text.getvalue().encode()
+    csv.writer(text).writerow(map(_spelt, row))
+    return text.getvalue()
+
+
+def _is_blank(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
+def _number_in(cell: Any) -> float | None:
+    if isinstance(cell, datetime.timedelta):
+        return cell.total_seconds()
+    return float(cell) if type(cell) in (int, float) else None
 
 
 def _spelt(cell: Any) -> str:
-    if isinstance(cell, datetime.timedelta):
-        cell = cell.total_seconds()
-    if isinstance(cell, float):
-        return unmistakable(repr(cell).removesuffix(".0"))
+    if not isinstance(cell, int) and (number := _number_in(cell)) is not None:
+        return repr(number).removesuffix(".0")
     return str(cell).upper() if isinstance(cell, bool) else str(cell)

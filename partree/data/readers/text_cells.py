@@ -1,0 +1,180 @@
+"""Parse a block of delimited rows into columns of cells, with Arrow."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from partree.data.inference.words import BLANKS, MISSING_MARKS
+from partree.data.readers.header import Header
+from partree.data.readers.text_bytes import Body, TextBlock
+from partree.data.readers.text_rows import count_lines
+from partree.errors import InputError
+
+_EXACT_INTEGERS = 2**53
+_FAILED_COLUMN = re.compile(r"In CSV column #(\d+)")
+_NOT_NUMBERS = sorted(
+    {*BLANKS, "NaN", *(case(m) for m in MISSING_MARKS for case in (str, str.upper, str.title))}
+)
+_PLAIN_CELLS = {
+    pa.int64(): r"-?\d{1,15}",
+    pa.float64(): r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?",
+}
+_PLAIN_COLUMNS = {
+    kind: re.compile(rf"(?:{cell}\n)+", re.ASCII) for kind, cell in _PLAIN_CELLS.items()
+}
+_NO_THOUSANDS = re.compile(r"\.(?!\d{3}\b)")  # a point that cannot stand between thousands
+
+
+def number_type(first_cells: Sequence[str]) -> pa.DataType | None:
+    """The type as which a column that starts with these cells is likely to parse."""
+    cells = "".join(f"{cell}\n" for cell in first_cells if cell not in _NOT_NUMBERS)
+    if _PLAIN_COLUMNS[pa.int64()].fullmatch(cells):
+        return pa.int64()
+    is_plain = _PLAIN_COLUMNS[pa.float64()].fullmatch(cells) and _NO_THOUSANDS.search(cells)
+    return pa.float64() if is_plain else None
+
+
+class BlockParser:
+    """In a file of one column an empty line is a missing value. In any other it is no row."""
+
+    def __init__(
+        self, body: Body, header: Header, places: Sequence[int], numbers: Mapping[int, pa.DataType]
+    ) -> None:
+        """It gives the columns at `places`, in the types of `numbers` where it can."""
+        self._body, self._header, self._width = body, header, len(header.cells)
+        self._wanted = list(map(str, places))
+        self._numbers = {str(place): kind for place, kind in numbers.items()}
+
+    def parse(self, block: TextBlock) -> pa.RecordBatch:
+        rules, data = self._body.rules, self.as_utf8(block)
+        cells = self._columns(data, block)
+        is_suspect = self._width > 1 and (cells is None or _has_blank_row(cells))
+        if is_suspect and (kept := rules.without_blank_rows(data)) is not data:
+            cells = self._columns(kept + b"\n", block)  # Arrow refuses no bytes at all
+        rows = len(cells[0]) if cells else 0
+        if b'"' in data and count_lines(data) > rows:
+            place = rules.first_runaway_quote(block.data, self._width)
+            if place is not None:
+                raise self._body.open_quote(block.offset + place)
+        if cells is None:
+            raise self._ragged_row(data, block)
+        if b'"' in data and b' "' in data:
+            cells = list(map(_unquoted, cells))
+        return pa.RecordBatch.from_arrays(cells, self._wanted)
+
+    def as_utf8(self, block: TextBlock) -> bytes:
+        """With the same lines as the block."""
+        data = block.data if self._body.text.encoding == "utf-8" else self._decoded(block).encode()
+        return self._body.rules.without_padding(data) if self._header.is_aligned else data
+
+    def _columns(self, data: bytes, block: TextBlock) -> list[pa.Array] | None:
+        """None if a row has the wrong number of cells."""
+        numbers = dict(self._numbers)
+        if any(x in data and b"0" + x in data for x in (b"x", b"X")):  # Arrow reads 0x1F as 31
+            numbers = {name: kind for name, kind in numbers.items() if kind != pa.int64()}
+        try:
+            cells = self._read(data, numbers)
+            pairs = zip(self._wanted, cells, strict=True)
+            if not (failed := [name for name, each in pairs if _needs_its_text(each)]):
+                return cells
+        except pa.ArrowInvalid as error:
+            if not (column := _FAILED_COLUMN.match(str(error))):
+                return None
+            if column[1] not in numbers:
+                self._decoded(block)
+                raise
+            failed = [column[1]]
+        for name in failed:  # so that later blocks are not parsed twice
+            self._numbers.pop(name, None)
+        try:
+            return self._read(data, {})
+        except pa.ArrowInvalid:
+            self._decoded(block)
+            raise
+
+    def _read(self, data: bytes, numbers: dict[str, pa.DataType]) -> list[pa.Array]:
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=False,
+            block_size=len(data) + 1,
+            column_names=list(map(str, range(self._width))),
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self._header.delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=self._width > 1,
+        )
+        has_bare_marks = self._header.quotes_all_words
+        converting = pyarrow.csv.ConvertOptions(
+            include_columns=self._wanted,
+            column_types=dict.fromkeys(self._wanted, pa.string()) | numbers,
+            null_values=["", "NA"] if has_bare_marks else _NOT_NUMBERS,
+            strings_can_be_null=has_bare_marks,
+            quoted_strings_can_be_null=not has_bare_marks,
+        )
+        table = pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+    def _decoded(self, block: TextBlock) -> str:
+        text = self._body.text
+        try:
+            return block.data.decode(text.encoding)
+        except UnicodeDecodeError as error:
+            line = text.line_number(block.offset + error.start)
+            raise wrong_encoding(f"line {line:,} of {text.path}", text.encoding) from None
+
+    def _ragged_row(self, data: bytes, block: TextBlock) -> InputError:
+        place, row, cells = self._body.rules.first_ragged(data, self._width)
+        text = self._body.text
+        line = text.line_number(block.offset) + count_lines(data[:place])
+        first, *others = row.decode(errors="replace").splitlines()
+        if others:
+            hint = "Is a quote in it not closed?"
+        elif cells == self._width + 1 and line == self._header.lines + 1:
+            hint = "If each row starts with a row name, give that column a name. Or see --delimiter"
+        else:
+            hint = "Correct it, or see --delimiter, --skip-rows and --skip-footer"
+        return InputError(
+            f"cannot read {text.path}: on line {line:,}, the row {first[:200]!r} has {cells} "
+            f"cell{'s' * (cells > 1)}, and the header has {self._width}. {hint}"
+        )
+
+
+def wrong_encoding(where: str, encoding: str) -> InputError:
+    return InputError(
+        f"{where} is not {encoding.upper()} text. Name its encoding, as in --encoding cp1252 or "
+        "--encoding utf-16"
+    )
+
+
+def _needs_its_text(cells: pa.Array) -> bool:
+    """Floats do if one is a word such as -nan, or may be an integer that was rounded."""
+    if not pa.types.is_floating(cells.type):
+        return False
+    values = cells.to_numpy(zero_copy_only=False)
+    return bool(np.count_nonzero(np.abs(values) < _EXACT_INTEGERS) + cells.null_count < len(cells))
+
+
+def _has_blank_row(columns: list[pa.Array]) -> bool:
+    if any(not (each.null_count or pa.types.is_string(each.type)) for each in columns):
+        return False
+    are_blank = True
+    for cells in columns:
+        is_blank = cells.is_null()
+        if pa.types.is_string(cells.type):
+            is_space = pc.or_(pc.equal(pc.binary_length(cells), 0), pc.ascii_is_space(cells))
+            is_blank = pc.or_kleene(is_blank, is_space)
+        are_blank = pc.and_(is_blank, are_blank)
+        if not are_blank.true_count:
+            return False
+    return True
+
+
+def _unquoted(cells: pa.Array) -> pa.Array:
+    """Arrow keeps quotes that stand after a space, as in: 1, "red"."""
+    if not pa.types.is_string(cells.type):
+        return cells
+    return pc.replace_substring_regex(cells, r'^ +"([^"]*)" *$', r"\1")

@@ -1,0 +1,99 @@
+"""Find where rows end in the bytes of delimited text, given that a quoted cell may hold line ends.
+
+These rules are those of Arrow's parser. A quote opens a cell only at the cell's start. Inside, ""
+is a quote, and a lone quote closes the cell. Any other quote is text.
+"""
+
+import re
+from collections.abc import Iterator
+
+_LINE_END = rb"(?:\r\n?|\n)"
+_NEARBY_BYTES = 2**12
+
+
+class RowRules:
+    """Unless a method says otherwise, its `data` starts at the start of a row."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._delimiter = delimiter.encode()
+        separator = re.escape(self._delimiter)
+        in_cell = rb"[^%b\r\n]" % separator
+        quoted = rb'(?<!%b)"(?:[^"]++|"")*+"' % in_cell
+        stray = rb'(?<=%b)"' % in_cell
+        row = rb'(?:[^"\r\n]++|%b|%b)*+%b' % (quoted, stray, _LINE_END)
+        self._quoted, self._row = re.compile(quoted), re.compile(row)
+        self._rows = re.compile(rb"(?:%b)*+" % row)
+        self._line_end = re.compile(_LINE_END)
+        # An odd number of quotes after other text either closes a cell, or is text in a bare one.
+        self._surely_outside = re.compile(rb'[^"%b\r\n](?:"")*+"(?=[^"])' % separator)
+        self._well_quoted = re.compile(rb'(?:[^"]++|%b(?!%b)|%b)*+' % (quoted, in_cell, stray))
+        blank = rb'(?:[ \t%b]|" *")++%b' % (separator, _LINE_END)
+        self._blank_line = re.compile(rb"[\r\n]" + blank)
+        self._blank_row = re.compile(rb"(?<![^\r\n])%b|(%b)" % (blank, quoted))
+        self._padding = re.compile(rb"(%b)|(?<![^ \r\n]) ++| ++(?![^\r\n])" % quoted)
+
+    def end_of_rows(self, data: bytes) -> int:
+        """Where its last whole row ends. A CR at the very end may be half of a CRLF."""
+        last_line = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+        quote = data.rfind(b'"', 0, last_line)
+        if quote < 0:
+            return last_line
+        # Only the lines around the last quote need the patterns, which are slow.
+        start = self.place_outside_quotes(data, max(quote - _NEARBY_BYTES, 0), last_line) or 0
+        stop = _end_of(self._line_end.search(data, quote))
+        end = _end_of(self._rows.match(data, start, stop))
+        if end == stop:
+            return last_line
+        return end if end > start else _end_of(self._rows.match(data, 0, stop))
+
+    def place_outside_quotes(self, data: bytes, start: int, stop: int) -> int | None:
+        """One that is so whatever came before `start`."""
+        found = self._surely_outside.search(data, start, stop)
+        return found.end() if found else None
+
+    def row_ends(self, data: bytes, start: int = 0) -> Iterator[int]:
+        """`start` may be any place outside quotes."""
+        while found := self._row.match(data, start):
+            yield (start := found.end())
+
+    def first_ragged(self, data: bytes, width: int) -> tuple[int, bytes, int]:
+        """The place, text and number of cells of a row that is neither blank nor this wide."""
+        start = 0
+        for end in self.row_ends(data):
+            row = data[start:end]
+            cells = self._quoted.sub(b"", row).count(self._delimiter) + 1
+            if cells != width and self.without_blank_rows(row).strip():
+                return start, row, cells
+            start = end
+        raise ValueError("no row is ragged")
+
+    def first_runaway_quote(self, data: bytes, width: int) -> int | None:
+        """The place of one that takes in a row's worth of text, and is closed in mid-cell."""
+        place = _end_of(self._well_quoted.match(data))
+        while found := self._quoted.match(data, place):
+            if self._line_end.search(found[0]) and found[0].count(self._delimiter) >= width - 1:
+                return place
+            place = _end_of(self._well_quoted.match(data, found.end()))
+        return None
+
+    def without_blank_rows(self, data: bytes) -> bytes:
+        """Those of only separators, spaces and empty quotes."""
+        has_any = self._blank_line.search(b"\n" + data)
+        return self._blank_row.sub(rb"\1", data) if has_any else data
+
+    def without_padding(self, data: bytes) -> bytes:
+        """With one space between cells, and none at either end of a line."""
+        return self._padding.sub(rb"\1", data)
+
+    def without_quoted_cells(self, data: bytes) -> bytes:
+        return self._quoted.sub(b"", data)
+
+
+def count_lines(data: bytes) -> int:
+    lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return data.count(b"\n") + lone_returns
+
+
+def _end_of(found: re.Match[bytes] | None) -> int:
+    assert found is not None
+    return found.end()
