@@ -17,7 +17,7 @@ from partree.comm.launcher import run_ranks
 from partree.comm.world import join_world
 from partree.errors import InputError
 
-LIBRARIES = ("numpy", "numba", "mpi4py", "pyarrow", "duckdb")
+LIBRARIES = ("numpy", "numba", "mpi4py", "pyarrow")
 _MARK = "partree-link "
 _DEADLINE_SECONDS = 120
 

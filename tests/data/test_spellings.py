@@ -3,11 +3,14 @@
 import datetime
 import math
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from partree import InputError, train
+from partree.data.inference.spellings import SPELLINGS
 from tests.data.tables import as_text, kinds, labelled, microseconds, read
 
 
@@ -133,3 +136,25 @@ def test_a_lone_point_is_in_doubt_after_training_on_decimal_commas(tmp_path):
         model.predict(tmp_path / "new.csv")
     (tmp_path / "new.csv").write_text("x\n1.234\n2.5\n")
     assert model.predict(tmp_path / "new.csv").tolist() == ["a", "a"]
+
+
+@pytest.mark.parametrize("cell", ["1-June-24", "1 june 24", "01-JUN-24", "June 1, 2024"])
+def test_a_short_year_is_the_same_after_any_name_of_a_month(save, cell):
+    assert read(save(labelled(x=[cell])))["x"] == [microseconds("2024-06-01")]
+
+
+@pytest.mark.parametrize("copies", [1, 100])  # few words take a way of their own
+def test_only_real_days_and_times_are_read(copies):
+    moments = {
+        "2000-02-29": "2000-02-29",
+        "1/1/69": "1969-01-01",
+        "1/1/68 12:00 am": "2068-01-01",
+        "0001-01-01 12:30 PM": "0001-01-01 12:30",
+        "1969-12-31 23:59:59.75-00:30": "1970-01-01 00:29:59.75",
+    }
+    unreal = ["1900-02-29", "2024-04-31", "2024-13-01", "2024-00-10", "2024-01-00", "1 Mayo 2024"]
+    unreal += ["24:00", "1:60", "1:00:60", "0:10 am", "13:00 pm", "2024-01-01 24:00", "", None]
+    words = pa.array([*moments, *unreal] * copies)
+    parsed = pc.coalesce(*(spelling.parse(words) for spelling in SPELLINGS))
+    expected = [*map(microseconds, moments.values()), *[None] * len(unreal)]
+    assert parsed.to_pylist() == expected * copies

@@ -3,12 +3,16 @@
 import functools
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from partree.data.inference.moments import MONTHS, dates_as_microseconds, times_as_microseconds
 from partree.data.schema import Kind
+
+# Arrow compiles a pattern anew in each call. Python can try this many words in less time.
+_FEW_WORDS = 256
 
 
 class Spelling(NamedTuple):
@@ -20,10 +24,22 @@ class Spelling(NamedTuple):
 
     def parse(self, words: pa.Array) -> pa.Array:
         """float64 values, with null for each word that is not spelt this way."""
+        if len(words) <= _FEW_WORDS and not _any_fits(words, self.pattern):
+            return pa.nulls(len(words), pa.float64())
         fits = pc.match_substring_regex(words, f"^(?:{self.pattern})$", ignore_case=True)
         if not fits.true_count:
             return pa.nulls(len(words), pa.float64())
         return self.convert(pc.if_else(fits, words, None))
+
+
+def _any_fits(words: pa.Array, pattern: str) -> bool:
+    present = filter(None, words.to_numpy(zero_copy_only=False).tolist())
+    return any(map(_compiled(pattern).fullmatch, present))
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
 
 
 def parse_if_all_plain(cells: pa.Array) -> pa.Array | None:
@@ -49,52 +65,13 @@ def _numbers(name: str, point: str, groupers: str) -> Spelling:
 
 
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
-_CLOCK_FORMATS = ["%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = f"({'|'.join(name[:3] for name in MONTHS)})[a-z]*"
 
 
-def _dates(name: str, pattern: str, days: list[str]) -> Spelling:
-    clocks = ["", *(f" {clock}" for clock in _CLOCK_FORMATS)]
-    clocks += [f"{clock}%z" for clock in clocks[1:]]
-
-    def convert(words: pa.Array) -> pa.Array:
-        for old, new in (
-            (r"(\d)[Tt](\d)", r"\1 \2"),
-            (r"(?i) ?(Z|UTC)$", ""),
-            (r"(:\S+) ([+-][\d:]+)$", r"\1\2"),
-            (r"^(\w+)[-/., ]+(\w+)[-/., ]+(\w+),?", r"\1 \2 \3"),
-        ):
-            words = pc.replace_substring_regex(words, old, new)
-        return _microseconds(words, [day + clock for day in days for clock in clocks])
-
+def _dates(name: str, pattern: str, order: str) -> Spelling:
     clock = rf"((,? |t){_CLOCK}( ?z| utc| ?[+-]\d\d(:?\d\d)?)?)?"
-    order = "".join(re.findall("[dmy]", days[0].lower()))
+    convert = functools.partial(dates_as_microseconds, order=order)
     return Spelling(name, "datetime", f"({pattern}){clock}", convert, order)
-
-
-def _times(words: pa.Array) -> pa.Array:
-    on_first_day = pc.replace_substring_regex(words, "^(.)", r"1970 \1")
-    return _microseconds(on_first_day, [f"%Y {clock}" for clock in _CLOCK_FORMATS])
-
-
-def _microseconds(words: pa.Array, formats: list[str]) -> pa.Array:
-    # Fractions of a second are added apart, since DuckDB's nanoseconds end in the year 2262.
-    whole = pc.replace_substring_regex(words, r"(:\d\d)\.\d+", r"\1")
-    whole = pc.replace_substring_regex(whole, r"(?i)(\d)([ap]m)", r"\1 \2")
-    attempts = ", ".join(f"epoch_us(try_strptime(whole, '{form}'))" for form in formats)
-    nanoseconds = r"rpad(regexp_extract(word, ':\d\d\.(\d+)', 1), 9, '0')::DOUBLE"
-    cursor = _connection().cursor()  # which must outlive its relations
-    relation = cursor.from_arrow(pa.table({"word": words, "whole": whole}))
-    values = relation.select(f"coalesce({attempts})::DOUBLE + {nanoseconds} / 1000")
-    return values.to_arrow_table()[0].combine_chunks()
-
-
-@functools.cache
-def _connection() -> Any:
-    import duckdb  # loaded only where there are dates
-
-    no_downloads = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    return duckdb.connect(config={"threads": 1, **no_downloads})
 
 
 _SPACES = " '\u00a0\u202f"
@@ -113,14 +90,10 @@ SPELLINGS = (
     PLAIN,
     _numbers("numbers with commas between thousands", ".", "," + _SPACES),
     DECIMAL_COMMA,
-    _dates("year-month-day dates", r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}", ["%Y %m %d"]),
-    _dates("day/month/year dates", _SHORT_DATE, ["%d %m %y", "%d %m %Y"]),
-    _dates("month/day/year dates", _SHORT_DATE, ["%m %d %y", "%m %d %Y"]),
-    _dates("year-month-day dates with short years", r"\d\d-\d\d-\d\d", ["%y %m %d"]),
-    _dates(
-        "dates with the month's name",
-        _NAMED_MONTH,
-        ["%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"],
-    ),
-    Spelling("times of day", "time", _CLOCK, _times),
+    _dates("year-month-day dates", r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}", "ymd"),
+    _dates("day/month/year dates", _SHORT_DATE, "dmy"),
+    _dates("month/day/year dates", _SHORT_DATE, "mdy"),
+    _dates("year-month-day dates with short years", r"\d\d-\d\d-\d\d", "ymd"),
+    _dates("dates with the month's name", _NAMED_MONTH, ""),
+    Spelling("times of day", "time", _CLOCK, times_as_microseconds),
 )
