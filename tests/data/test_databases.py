@@ -1,7 +1,7 @@
 import os
 import traceback
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import pyarrow as pa
 import pytest
@@ -311,3 +311,21 @@ def test_sqlites_0_and_1_are_a_models_false_and_true(tmp_path):
     assert model.predict(uri.partition("#")[0], query="SELECT 1 AS member").tolist() == [False]
     with pytest.warns(partree.PartreeWarning, match="never saw, such as 'true'"):
         grow({"code": list("123"), "y": list("abb")}).predict({"code": [True]})
+
+
+def test_a_postgres_database_in_latin1(postgres):
+    name = new_name()
+    run_in_postgres(postgres, f"CREATE DATABASE {name} ENCODING 'LATIN1' TEMPLATE template0")
+    uri = urlsplit(postgres)._replace(path=f"/{name}").geturl()
+    create = """CREATE TABLE "Städte" AS SELECT 'Zürich' AS "größte", 'é' AS y"""
+    run_in_postgres(uri, "SET client_encoding = 'UTF8'", create)
+    assert read(f"{uri}#Städte") == {"größte": ["Zürich"], "y": ["é"]}
+
+
+def test_a_postgres_type_with_no_binary_form_is_text(postgres):
+    """aclitem is built in, and like the extension seg it has none."""
+    name = new_name()
+    cell = "'=r/pg_monitor'::aclitem"
+    run_in_postgres(postgres, f"CREATE TABLE {name} AS SELECT {cell} AS odd, 1 AS x, 'a' AS y")
+    assert read(f"{postgres}#{name}") == {"odd": ["=r/pg_monitor"], "x": [1], "y": ["a"]}
+    assert read(f"{postgres}#{name}", ignore="odd") == {"x": [1], "y": ["a"]}

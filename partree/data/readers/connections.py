@@ -119,6 +119,8 @@ class _PostgresSession(_AdbcSession):
 
     def _set_up(self) -> None:
         self._run("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        # The driver takes all text for UTF-8, and the server would send its own encoding.
+        self._run("SET LOCAL client_encoding = 'UTF8'")
         # A rank may wait long for the others between its statements.
         self._run("SET LOCAL idle_in_transaction_session_timeout = 0")
         # Each would let the rows come in another order, by rank or by the columns wanted.

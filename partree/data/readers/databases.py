@@ -27,7 +27,7 @@ class _Relation(Source):
             self._from = self._quoted_table(location.table or "")
         else:  # on lines of its own, in case it ends in a comment
             self._from = f"(\n{location.query.strip().rstrip(';')}\n) AS source"
-        self._schema = self._fetch(f"SELECT * FROM {self._from} LIMIT 0").schema
+        self._schema = self._describe(f"SELECT * FROM {self._from} LIMIT 0")
         super().__init__(str(location), self._schema.names)
 
     def count_rows(self) -> int:
@@ -43,6 +43,9 @@ class _Relation(Source):
 
     @abstractmethod
     def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
+
+    def _describe(self, statement: str) -> pa.Schema:
+        return self._fetch(statement).schema
 
     def _quoted_table(self, table: str) -> str:
         return _quoted(table)
@@ -125,6 +128,11 @@ class _Postgres(_Relation):
 
     def type_of(self, column: str) -> pa.DataType:
         return self._cast(column)[1]
+
+    def _describe(self, statement: str) -> pa.Schema:
+        """Without running it: the driver asks for binary cells, which a type such as seg lacks."""
+        with self._cursor() as cursor:
+            return cursor.adbc_execute_schema(statement)
 
     def _cast(self, column: str) -> tuple[str, pa.DataType]:
         """How to select a column, and the type that it then has."""
