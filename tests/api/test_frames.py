@@ -22,8 +22,10 @@ def test_columns_named_by_numbers_can_be_ignored():
     assert partree.train(frame, 2, ignore=[0], prune="none").columns == ["1"]
 
 
-def test_a_polars_column_that_arrow_lacks_is_refused_unless_ignored():
-    frame = pl.DataFrame({"x": LABELS, "y": LABELS, "big": pl.Series(LABELS, dtype=pl.Int128)})
+def test_a_polars_column_that_arrow_cannot_take_is_refused_unless_ignored():
+    frame = pl.DataFrame(
+        {"x": LABELS, "y": LABELS, "big": pl.Series([[1]] * 8, dtype=pl.List(pl.Int128))}
+    )
     assert partree.train(frame, "y", ignore="big", prune="none").nodes == 3
     with pytest.raises(partree.InputError, match="'big'"):
         partree.train(frame, "y")
