@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import pyarrow as pa
-
 from partree.data.source import Batch, Extent, Source, Wrapper
 from partree.errors import InputError
 

@@ -11,6 +11,8 @@ from partree.configs import expanded
 from partree.data.dialect import Dialect
 from partree.data.readers.changes import Stamp, WatchedFile
 from partree.data.readers.locations import Database, is_uri, parse_database
+from partree.data.readers.table_formats import refuse_table_formats
+from partree.data.schema import fold
 from partree.data.source import Source
 from partree.errors import InputError, require_extra
 
@@ -40,6 +42,8 @@ def find_files(patterns: Sequence[str]) -> list[Location]:
     if not patterns:
         raise InputError("no data was named")
     files = [file for pattern in patterns for file in _expand(pattern)]
+    if len(patterns) > 1:  # as from a glob that the shell expanded
+        _refuse_files_of_tables(file for file in files if isinstance(file, Path))
     seen = set()
     for file in files:
         identity = file.resolve() if isinstance(file, Path) else file
@@ -87,9 +91,10 @@ def _stamp(file: Path | Partition) -> Stamp:
 def _open_reader(path: Path | Partition, expected: Collection[str], dialect: Dialect) -> Source:
     # Readers are imported here, so that a run pays for one only.
     if isinstance(path, Partition):
-        from partree.data.readers.parquet import ParquetFile
+        from partree.data.readers.partitions import WithKeys
 
-        return ParquetFile(path.file, path.keys)
+        stored = [name for name in expected if fold(name) not in map(fold, path.keys)]
+        return WithKeys(_open_reader(path.file, stored, dialect), path.keys, dialect.no_header)
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"cannot read {path}: save it as CSV or Parquet")
     try:
@@ -107,7 +112,6 @@ def _open_reader(path: Path | Partition, expected: Collection[str], dialect: Dia
 
         return open_sheet(path, expected, dialect)
     if path.name.lower().endswith(_ARFF_SUFFIXES):
-        require_extra("files", "arff")
         from partree.data.readers.arff import open_arff
 
         return open_arff(path, dialect)
@@ -133,6 +137,7 @@ def _expand(pattern: str) -> Sequence[Location]:
         return [path]
     matches = sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural_order)  # noqa: PTH207
     if files := [match for match in matches if not match.is_dir()]:
+        _refuse_files_of_tables(files)
         return files
     raise InputError(f"{pattern}: no such file")
 
@@ -146,11 +151,12 @@ def _list_folder(folder: Path) -> Sequence[Location]:
         and not any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
     ]
     if not files:
+        refuse_table_formats([folder])
         raise InputError(f"{folder} holds no CSV, Parquet, Excel or ARFF file")
+    _refuse_files_of_tables(files)
     folders = {part for file in files for part in file.relative_to(folder).parts[:-1]}
-    is_parquet = all(file.suffix.lower() in _PARQUET_SUFFIXES for file in files)
-    if folders and is_parquet and all("=" in name for name in folders):
-        from partree.data.readers.parquet import partition_keys
+    if folders and all("=" in name for name in folders):
+        from partree.data.readers.partitions import partition_keys
 
         return list(map(Partition, files, partition_keys(folder, files)))
     if nested := next((file for file in files if file.parent != folder), None):
@@ -159,6 +165,12 @@ def _list_folder(folder: Path) -> Sequence[Location]:
             f"as '{folder}/**/*{nested.suffix}'"
         )
     return files
+
+
+def _refuse_files_of_tables(files: Iterable[Path]) -> None:
+    """Those formats keep no rows in text or workbooks. Hive gives its Parquet files no suffix."""
+    others = _TEXT_SUFFIXES + _WORKBOOK_SUFFIXES + _ARFF_SUFFIXES
+    refuse_table_formats(file.parent for file in files if not file.name.lower().endswith(others))
 
 
 def _natural_order(path: Path) -> list[tuple[int, str]]:
