@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,6 +16,8 @@ from partree.data.readers.frames import Frame
 from partree.data.schema import fold
 from partree.errors import InputError
 from partree.options import parse_threads
+from partree.sizes import format_size
+from partree.storage.budget import available_bytes
 from partree.tree.tree import likeliest
 
 
@@ -26,16 +28,18 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
     def _checked(self, rows: Any, y: Any) -> tuple[list[Any], NDArray[Any]]:
         if y is None:
             name = type(self).__name__
             raise InputError(f"{name} requires y to be passed, but the target y is None")
-        return self._columns_of(rows, reset=True), column_or_1d(y, warn=True)
+        columns = self._columns_of(rows, reset=True)
+        return _dense(columns) if issparse(columns) else columns, column_or_1d(y, warn=True)
 
     def _train(self, columns: list[Any], target: str, y: Any, weights: Any, **fixed: Any) -> None:
-        names = list(getattr(self, "feature_names_in_", (f"x{i}" for i in range(len(columns)))))
+        names = self._names()
 
         def unused(name: str) -> str:
             while fold(name) in map(fold, names):
@@ -79,29 +83,46 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         check_is_fitted(self)
-        return np.array(list(self.model_.importances.values()))
+        return np.array([self.model_.importances.get(name, 0.0) for name in self._names()])
 
     def _threads(self) -> int:
         return parse_threads(self.n_jobs, "n_jobs")
 
+    def _names(self) -> list[str]:
+        """Of the columns that `fit` was given. The model may have left some out."""
+        unnamed = (f"x{place}" for place in range(self.n_features_in_))
+        return list(getattr(self, "feature_names_in_", unnamed))
+
     def _table_of(self, rows: Any) -> dict[str, Any]:
         check_is_fitted(self)
-        return dict(zip(self.model_.columns, self._columns_of(rows, reset=False), strict=True))
+        columns: Any = self._columns_of(rows, reset=False)
+        names = self._names()
+        if issparse(columns):  # a lone leaf tests nothing, but needs a column to count the rows
+            tested = {self.model_.columns[0], *(c.name for c in self.model_._predictor.columns)}
+            places = [place for place, name in enumerate(names) if name in tested]
+            names, columns = [names[place] for place in places], _dense(columns[places])
+        return dict(zip(names, columns, strict=True))
 
-    def _columns_of(self, rows: Any, reset: bool) -> list[Any]:
+    def _columns_of(self, rows: Any, reset: bool) -> Any:
+        """A list of columns, or a sparse matrix with a row for each."""
         if hasattr(rows, "columns"):
             frame = Frame(rows)
+            # An older pickle may have been fitted on an index, as on any other column.
+            index = set(frame.index_columns).difference(() if reset else self._names())
+            names = [name for name in frame.columns if name not in index]
             # Before 1.9, scikit-learn finds no names in a recent Polars frame. It finds those of
             # an Arrow table in every version, and without pandas.
-            header = pa.table(dict.fromkeys(frame.columns, pa.nulls(0)))
+            header = pa.table(dict.fromkeys(names, pa.nulls(0)))
             named = rows if hasattr(rows, "iloc") else header
             validate_data(self, named, reset=reset, skip_check_array=True)
-            return list(map(frame.array, frame.columns))
+            return list(map(frame.array, names))
         dtype: Any = [np.float64, np.float32]
         if self.get_params()["categorical"] is not None:  # a list of rows may mix words and numbers
-            dtype = None if isinstance(rows, np.ndarray) else object
-        matrix = validate_data(self, rows, reset=reset, dtype=dtype, ensure_all_finite=False)
-        return list(np.ascontiguousarray(matrix.T))
+            dtype = None if isinstance(rows, np.ndarray) or issparse(rows) else object
+        matrix = validate_data(
+            self, rows, reset=reset, dtype=dtype, accept_sparse="csc", ensure_all_finite=False
+        )
+        return matrix.T if issparse(matrix) else list(np.ascontiguousarray(matrix.T))
 
 
 class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
@@ -223,6 +244,19 @@ class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
         table = self._table_of(X)
         return self.model_.predict(table, threads=self._threads())
+
+
+def _dense(columns: Any) -> list[NDArray[Any]]:
+    """From a sparse matrix with a row for each column. A cell that it leaves out is 0."""
+    width, rows = columns.shape
+    needed, room = width * rows * columns.dtype.itemsize, available_bytes()
+    if needed > room:
+        raise InputError(
+            f"a tree needs dense columns, and {rows:,} rows of {width:,} sparse ones would take "
+            f"{format_size(needed)}, with {format_size(room)} of memory free. Select fewer "
+            "columns, or pass categories as they are, without one-hot encoding"
+        )
+    return list(columns.toarray(order="C"))
 
 
 def _as_labels(classes: NDArray[Any]) -> list[Any]:
