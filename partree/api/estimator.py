@@ -23,7 +23,7 @@ from partree.tree.tree import likeliest
 
 class _Tree(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"n_jobs": 1} | state)  # which older pickles lack
+        super().__setstate__({"n_jobs": 1, "parse": None} | state)  # which older pickles lack
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -60,6 +60,8 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             if all(isinstance(each, bool | np.bool_) for each in named):
                 named = np.flatnonzero(named)
             options["categorical"] = list(map(name_of, named))
+        if options["parse"] is not None:
+            options["parse"] = list(map(name_of, np.atleast_1d(np.array(options["parse"], object))))
         if hasattr(costs := options["attribute_costs"], "items"):
             options["attribute_costs"] = {name_of(column): cost for column, cost in costs.items()}
         options["threads"] = parse_threads(options.pop("n_jobs"), "n_jobs")
@@ -129,7 +131,7 @@ class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
     """An exact decision tree. A data frame's text, categories and missing values go in as they are.
 
     The parameters are the options of `partree.train`, where None is the algorithm's default. So
-    unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical` and
+    unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical`, `parse` and
     `attribute_costs` take names or positions, and the first a mask. `ranks` launches that many
     MPI ranks for each fit. `n_jobs` is `threads`, for fitting and for predicting.
 
@@ -160,6 +162,7 @@ class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
         public_bound: str | None = None,
         bins: int | None = None,
         categorical: Any = None,
+        parse: Any = None,
         layout: str | None = None,
         memory: str | int | None = None,
         scratch: str | None = None,
@@ -221,6 +224,7 @@ class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
         one_se: bool = False,
         bins: int | None = None,
         categorical: Any = None,
+        parse: Any = None,
         memory: str | int | None = None,
         scratch: str | None = None,
         ranks: int = 1,

@@ -13,6 +13,7 @@ from partree.comm.communicator import Communicator
 from partree.comm.jobs import run_job, serve
 from partree.data.given import Data, Paths, Table
 from partree.data.inference.survey import declared_kind
+from partree.data.readers.arrow_types import index_metadata
 from partree.data.readers.frames import Frame
 from partree.data.readers.locations import refuse_passwords
 from partree.data.roles import split_names
@@ -62,7 +63,7 @@ def _write_frame(data: Table | Source, options: Options, path: str) -> None:
     for name in frame.columns:
         arrays[name] = pa.nulls(frame.count_rows()) if name in ignored else frame.array(name)
         declared_kind(arrays[name].type, name, frame.name)
-    table = pa.table(arrays)
+    table = pa.table(arrays, metadata=index_metadata(frame.index_columns))
     with pa.ipc.new_file(path, table.schema) as writer:
         writer.write_table(table)
 

@@ -1,6 +1,5 @@
 """Hive-partitioned folders, and table formats whose folders only look like them."""
 
-import warnings
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -73,7 +72,6 @@ def test_a_model_that_has_days_as_categories_still_predicts(tmp_path):
 
 
 def test_files_with_no_header_get_keys_too(save, tmp_path):
-    warnings.filterwarnings("ignore", "the header starts with 'k'")
     for folder, ends in (("train", (",a", ",b")), ("new", ("", ""))):
         for key, end in enumerate(ends):
             save(f"5,6{end}\n5,7{end}\n", f"{folder}/k={key}/part.csv")

@@ -59,8 +59,6 @@ PANDAS_TYPES = {
 # By type, the libraries whose CSV gives another tree with no message.
 SILENT_IN_CSV = {
     "codes": {"pandas", "arrow"},  # the text cannot say that these numbers were categories
-    "monthly periods": {"pandas"},  # 2024-01 is a word
-    "duration": {"pandas"},  # so is 3 days 04:00:00
 }
 
 

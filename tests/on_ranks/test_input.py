@@ -1,4 +1,7 @@
+import warnings
+
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -7,7 +10,7 @@ import pytest
 import partree
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
-from partree.data.given import Table
+from partree.data.given import Paths, Table
 from partree.data.loading import load_shard
 from partree.engine.lists.building import build_lists
 from partree.options import Options
@@ -41,7 +44,70 @@ def test_files_are_dealt_evenly_and_give_the_one_rank_tree(world, folder, form):
     model = partree.train(folder, "class", comm=world, **OPTIONS)
     assert model.hash == partree.train(table, "class", **OPTIONS).hash
     rows = [rank["rows"] for rank in model.report["per_rank"]]
-    assert max(rows) - min(rows) <= 1
+    assert max(rows) - min(rows) <= (40 if form == "one csv" else 1)  # text is dealt by bytes
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["0.csv.gz"], [f"{n}.csv.gz" for n in range(9)], ["0.csv", "1.parquet", "2.csv.gz", "3.csv"]],
+    ids=["one packed", "many packed", "mixed"],
+)
+def test_ranks_hold_the_rows_of_packed_and_mixed_files_in_order(world, folder, names):
+    rows = 200 * len(names)
+    frame = pd.DataFrame({"x": range(rows), "class": ["a", "b"] * (rows // 2)})
+
+    def write():
+        for part, name in enumerate(names):
+            own = frame[200 * part :][:200]
+            (own.to_csv if "csv" in name else own.to_parquet)(folder / name, index=False)
+
+    on_first_rank(world, write)
+    shard = load_shard(Paths([str(folder)]), Options(target="class"), adopt(world), Store())
+    by_rank = world.allgather(shard.whole().columns[0].tolist())
+    assert [x for own in by_rank for x in own] == list(range(rows))
+    if len(names) == 9:
+        assert all(own and len(own) % 200 == 0 for own in by_rank)
+
+
+def test_a_late_rank_can_overturn_the_first_rows_kinds(world, folder):
+    codes = [f"{row % 5:03}" for row in range(300)] + ["5more"] * 100
+    table = {"code": codes, "x": ["1.234"] * 399 + ["0,5"], "class": ["a", "b"] * 200}
+    on_first_rank(world, lambda: pd.DataFrame(table).to_csv(folder / "t.csv", index=False))
+    with warnings.catch_warnings(action="ignore"):
+        shard = load_shard(Paths([str(folder)]), Options(target="class"), adopt(world), Store())
+    assert shard.schema.columns[0].categories == ("000", "001", "002", "003", "004", "5more")
+    values = np.concatenate(world.allgather(shard.whole().columns[1]))
+    assert values.tolist() == [1234] * 399 + [0.5]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_local_files_are_shared_by_the_ranks_that_see_them(world, folder, monkeypatch, suffix):
+    """Two working folders stand for two hosts, whose ranks alternate."""
+    frame = pd.DataFrame(large_mixed(900)).drop(columns="narrow")
+
+    def write():
+        for host, own in enumerate((frame[:200], frame[200:])):
+            (folder / str(host)).mkdir()
+            getattr(own, f"to_{suffix}")(folder / f"{host}/rows.{suffix}", index=False)
+
+    on_first_rank(world, write)
+    monkeypatch.chdir(folder / str(world.rank % 2))
+    with pytest.raises(partree.InputError, match=r"different files.*--local-files"):
+        partree.train(f"rows.{suffix}", "class", comm=world)
+    model = partree.train(f"rows.{suffix}", "class", comm=world, local_files=True, **OPTIONS)
+    assert model.hash == partree.train(frame, "class", **OPTIONS).hash
+    rows = [rank["rows"] for rank in model.report["per_rank"]]
+    assert (sum(rows[::2]), sum(rows[1::2])) == (200, 700)
+    assert min(rows) > 0
+
+
+def test_local_files_that_are_copies_get_a_warning(world, folder, monkeypatch):
+    (own := folder / str(world.rank)).mkdir()
+    (own / "rows.csv").write_text("x,class\n1,a\n2,b\n")
+    monkeypatch.chdir(own)
+    with warnings.catch_warnings(record=True, action="always") as given:
+        partree.train("rows.csv", "class", comm=world, local_files=True, prune="none")
+    assert any("count twice" in str(each.message) for each in given) == (world.rank == 0)
 
 
 def test_generated_rows_do_not_depend_on_the_ranks(world):
@@ -53,7 +119,7 @@ def test_generated_rows_do_not_depend_on_the_ranks(world):
 def test_a_stray_word_in_the_last_ranks_share_is_named(world, folder):
     lines = ["amount,class", *(f"{row},{row % 2}" for row in range(100_000)), "X,1"]
     on_first_rank(world, lambda: (folder / "t.csv").write_text("\n".join(lines)))
-    with pytest.raises(partree.InputError, match=r"'amount'.*'X'.*--categorical"):
+    with pytest.raises(partree.InputError, match=r"'amount'.*line 100,002 .*'X'.*--categorical"):
         partree.train(folder / "t.csv", "class", comm=world)
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 
 import pyarrow as pa
 
@@ -92,7 +93,9 @@ def _parse_advice(column: Column) -> str | None:
 
 def _looks_like_a_row(schema: Schema) -> bool:
     names, target = list(schema.header), schema.target
-    is_numbered = any(names == [str(first + i) for i in range(len(names))] for first in (0, 1))
+    own = list(dropwhile(lambda name: not name.isdecimal(), names))  # after a folder's keys
+    is_numbered = own == [str(1 + i) for i in range(len(own))] and len(own) > 1
+    is_numbered |= any(names == [str(first + i) for i in range(len(names))] for first in (0, 1))
     has_numbers = any(map(str.isdecimal, names)) and not is_numbered
     return has_numbers and (target.name in target.classes or target.name.isdecimal())
 

@@ -148,6 +148,12 @@ class Survey(msgspec.Struct, omit_defaults=True):
 
     def _note_values(self, numbers: pa.Array) -> None:
         """By value, so that it does not matter whether they came as text."""
+        if len(self.values) > FEW_VALUES:
+            return
+        if pa.types.is_integer(numbers.type):  # codes, which need no hashing once all are known
+            low, high = (end.as_py() for end in pc.min_max(numbers).values())
+            if all(repr(float(code)) in self.values for code in range(low, high + 1)):
+                return
         for part in (numbers[: 2 * FEW_VALUES], numbers):
             if len(self.values) <= FEW_VALUES:
                 few = part.unique()[: FEW_VALUES + 2].to_numpy()  # 0 and -0 may be two of them

@@ -12,6 +12,7 @@ _DURATION = (
     r"(?P<days>-?\d+) days? \+?(?P<hours>\d\d):(?P<minutes>\d\d):(?P<seconds>\d\d(?:\.\d+)?)"
 )
 _SECONDS_IN = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
+_DATES = next(each for each in SPELLINGS if each.kind == "datetime")  # with the year first
 _TIMES = next(each for each in SPELLINGS if each.kind == "time")
 
 
@@ -42,6 +43,10 @@ def _dotted_times(words: pa.Array) -> pa.Array:
     return _TIMES.parse(pc.replace_substring_regex(words, r"\.(\d\d)\.", r":\1:"))
 
 
+def _first_days(months: pa.Array) -> pa.Array:
+    return _DATES.parse(pc.replace_substring_regex(months, r"(-\d\d)", r"\1-01"))
+
+
 def _seconds(words: pa.Array) -> pa.Array:
     parts, total = pc.extract_regex(words, _DURATION), 0.0
     for name, seconds in _SECONDS_IN.items():
@@ -53,6 +58,7 @@ _NUMBERS = [each for each in SPELLINGS if each.kind == "numeric"]
 ON_REQUEST = (
     *map(_with_units, _NUMBERS),
     Spelling("times of day with points", "time", r"\d{1,2}\.\d\d\.\d\d(\.\d+)?", _dotted_times),
+    Spelling("months", "datetime", r"\d{4}-\d\d", _first_days),
     Spelling("durations", "numeric", _DURATION, _seconds),
 )
 ALL_SPELLINGS = (*SPELLINGS, *ON_REQUEST)

@@ -6,7 +6,7 @@ Parquet files and tables both pass through here, so a table and its file give th
 import importlib
 import json
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -53,6 +53,11 @@ def pandas_index(schema: pa.Schema) -> list[str]:
     """The columns in which pandas stored a frame's index. It only describes a range index."""
     stored = _pandas_metadata(schema).get("index_columns", ())
     return [name for name in stored if isinstance(name, str) and name in schema.names]
+
+
+def index_metadata(columns: Sequence[str]) -> dict[str, str]:
+    """For a schema in which `pandas_index` is to find these columns."""
+    return {"pandas": json.dumps({"index_columns": list(columns)})}
 
 
 def pandas_categories(schema: pa.Schema) -> set[str]:

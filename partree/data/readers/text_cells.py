@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse, islice
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +17,8 @@ from partree.errors import InputError
 
 _EXACT_INTEGERS = 2**53
 _FAILED_COLUMN = re.compile(r"In CSV column #(\d+)")
-_NOT_NUMBERS = sorted(
-    {*BLANKS, "NaN", *(case(m) for m in MISSING_MARKS for case in (str, str.upper, str.title))}
-)
+_NOT_NUMBERS = {*BLANKS, "NaN", *MISSING_MARKS, *map(str.upper, MISSING_MARKS)}
+_CELLS_TRIED = 32
 _PLAIN_CELLS = {
     pa.int64(): r"-?\d{1,15}",
     pa.float64(): r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?",
@@ -31,7 +31,8 @@ _NO_THOUSANDS = re.compile(r"\.(?!\d{3}\b)")  # a point that cannot stand betwee
 
 def number_type(first_cells: Sequence[str]) -> pa.DataType | None:
     """The type as which a column that starts with these cells is likely to parse."""
-    cells = "".join(f"{cell}\n" for cell in first_cells if cell not in _NOT_NUMBERS)
+    filled = filterfalse(_NOT_NUMBERS.__contains__, first_cells)
+    cells = "\n".join(islice(filled, _CELLS_TRIED)) + "\n"
     if _PLAIN_COLUMNS[pa.int64()].fullmatch(cells):
         return pa.int64()
     is_plain = _PLAIN_COLUMNS[pa.float64()].fullmatch(cells) and _NO_THOUSANDS.search(cells)
@@ -111,7 +112,7 @@ class BlockParser:
         converting = pyarrow.csv.ConvertOptions(
             include_columns=self._wanted,
             column_types=dict.fromkeys(self._wanted, pa.string()) | numbers,
-            null_values=["", "NA"] if has_bare_marks else _NOT_NUMBERS,
+            null_values=["", "NA"] if has_bare_marks else list(_NOT_NUMBERS),
             strings_can_be_null=has_bare_marks,
             quoted_strings_can_be_null=not has_bare_marks,
         )
