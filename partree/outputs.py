@@ -67,6 +67,27 @@ def replacing(path: Path, staged_as: Path | None = None) -> Iterator[BinaryIO]:
         raise OSError(f"cannot write {path}: {error.strerror}") from None
 
 
+@contextmanager
+def draft_folder(path: Path) -> Iterator[Path]:
+    """A new, hidden folder beside `path`. It is removed, with all that is in it, after the block.
+
+    It lives no longer than a draft file of the same stem, whose lock shows that it is in use.
+    """
+    with _new_draft(path) as lock:
+        for other in find_hidden_beside(path, "*.parts"):
+            if not other.with_suffix(".draft").exists():  # a killed process left it
+                shutil.rmtree(other, ignore_errors=True)
+        folder = Path(lock.name).with_suffix(".parts")
+        try:
+            folder.mkdir()
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def move_into_place(finished: Path, path: Path) -> None:
     """Rename, and sync the folder, so that a power cut cannot undo this and keep a later rename."""
     target = finished.replace(path.resolve())

@@ -9,6 +9,7 @@ from typing import Any
 
 from partree.api.job import train_on_new_ranks
 from partree.api.model import Model
+from partree.api.ranks import parse_ranks
 from partree.api.training import Progress, train_on
 from partree.api.updating import update_on
 from partree.api.validation import split_off_validation
@@ -59,13 +60,10 @@ def train(
         raise InputError(f"only the command line has {name}. Here, {_FLAGS_ALONE[name]}")
     if ranks is not None and comm is not None:
         raise InputError("pass comm or ranks, not both")
-    if ranks is not None and not (isinstance(ranks, Integral) and ranks >= 1):
-        raise InputError(f"ranks must be a whole number from 1 up, not {ranks!r}")
+    ranks = parse_ranks(ranks)
     settings, validation = split_off_validation({"target": str(target), **options})
-    if ranks is not None and ranks > 1:
-        return train_on_new_ranks(
-            as_data(data, query), validation, parse_options(settings), int(ranks)
-        )
+    if ranks > 1:
+        return train_on_new_ranks(as_data(data, query), validation, parse_options(settings), ranks)
 
     with _communicator(comm) as communicator:
         with communicator.sharing_input_errors():

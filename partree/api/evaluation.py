@@ -1,15 +1,16 @@
 """Compare a model's predictions with labels, in memory that does not grow with the rows."""
 
-from collections.abc import Iterable
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.api.number_scores import NumberScores
-from partree.api.unseen_classes import MOST_LISTED, UnseenClasses
+from partree.api.unseen_classes import MOST_LISTED, PackedUnseen, UnseenClasses
 from partree.comm.communicator import Communicator
-from partree.data.features import Features
+from partree.comm.merging import merge_onto_rank_0
+from partree.data.features import FeatureReader
 from partree.data.inference.categories import UNSEEN, Codebook, typed_classes
 from partree.data.inference.words import Words
 from partree.data.schema import Target
@@ -21,6 +22,16 @@ from partree.tree.tree import Tree, likeliest
 Floats = NDArray[np.float64]
 
 _CELLS_AT_ONCE = 2**22
+
+
+class _PackedScores(msgspec.Struct):
+    """`Scores`, as a message. The bytes are those of its arrays."""
+
+    rows: int
+    errors: int
+    is_weighted: bool
+    confusion: bytes
+    curves: list[bytes]
 
 
 class Scores:
@@ -70,6 +81,23 @@ class Scores:
         ).tolist()
         self._curves = [_merged(comm.allgather(curve)[0]) for curve in self._curves]
 
+    def collect(self, comm: Communicator) -> None:
+        """Collective. Rank 0 alone gets the scores of all."""
+        merge_onto_rank_0(comm, self._packed, self._absorb, _PackedScores)
+
+    def _packed(self) -> _PackedScores:
+        arrays = self.confusion.tobytes(), [curve.tobytes() for curve in self._curves]
+        return _PackedScores(self.rows, self._errors, self._is_weighted, *arrays)
+
+    def _absorb(self, other: _PackedScores) -> None:
+        self.rows += other.rows
+        self._errors += other.errors
+        self._is_weighted |= other.is_weighted
+        self.confusion += np.frombuffer(other.confusion).reshape(self.confusion.shape)
+        for label, curve in enumerate(other.curves):
+            points = np.frombuffer(curve).reshape(-1, 3)
+            self._curves[label] = _merged(np.concatenate([self._curves[label], points]))
+
     def summary(self, unseen: UnseenClasses | None = None) -> dict[str, Any]:
         """docs/understanding.md has the keys. The `unseen` classes follow the model's own."""
         unseen = unseen or UnseenClasses(self._target)
@@ -118,18 +146,29 @@ def _area_under(curve: Floats) -> float | None:
 
 
 def evaluate(
-    tree: Tree, predictor: Predictor, target: Target, batches: Iterable[Features], workers: Workers
+    tree: Tree,
+    predictor: Predictor,
+    target: Target,
+    reader: FeatureReader,
+    workers: Workers,
+    comm: Communicator,
 ) -> dict[str, Any]:
+    """Collective. The measures, and the warnings, are rank 0's."""
     if not tree.numbers:
-        return _evaluate_classes(predictor, target, batches, workers)
+        return _evaluate_classes(predictor, target, reader, workers, comm)
     means, left_out = tree.numbers.means, 0
-    scores = NumberScores(target.type == "count")
-    for own, places in workers.stream(lambda own: (own, predictor.answers(own.values)), batches):
-        assert own.numbers is not None
-        scores.add(means[places], own.numbers, own.weights)
-        left_out += own.left_out
-    summary = scores.summary(Communicator())
-    _check_rows(summary["rows"], left_out, target)
+    scores, batches = NumberScores(target.type == "count"), reader.batches(workers)
+    with comm.sharing_input_errors():
+        for own, places in workers.stream(lambda b: (b, predictor.answers(b.values)), batches):
+            assert own.numbers is not None
+            scores.add(means[places], own.numbers, own.weights)
+            left_out += own.left_out
+    reader.warn_of_unseen()
+    summary = scores.summary(comm)
+    left_out = int(comm.allreduce(np.array([left_out]), "sum")[0])
+    with comm.sharing_input_errors():
+        if comm.rank == 0:
+            _check_rows(summary["rows"], left_out, target)
     return summary
 
 
@@ -142,11 +181,31 @@ def _check_rows(rows: int, unlabelled: int, target: Target) -> None:
 
 
 def _evaluate_classes(
-    predictor: Predictor, target: Target, batches: Iterable[Features], workers: Workers
+    predictor: Predictor,
+    target: Target,
+    reader: FeatureReader,
+    workers: Workers,
+    comm: Communicator,
 ) -> dict[str, Any]:
+    with comm.sharing_input_errors():
+        scores, unseen, unlabelled = _score_own_rows(predictor, target, reader, workers)
+    reader.warn_of_unseen()
+    scores.collect(comm)
+    merge_onto_rank_0(comm, unseen.packed, unseen.absorb, PackedUnseen)
+    unlabelled = int(comm.allreduce(np.array([unlabelled]), "sum")[0])
+    with comm.sharing_input_errors():
+        if comm.rank == 0:
+            _check_labels(scores, unseen, unlabelled, target)
+    return scores.summary(unseen) if comm.rank == 0 else {}
+
+
+def _score_own_rows(
+    predictor: Predictor, target: Target, reader: FeatureReader, workers: Workers
+) -> tuple[Scores, UnseenClasses, int]:
+    """The last is the number of rows with no label."""
     scores, unseen, codebook = Scores(target), UnseenClasses(target), Codebook(target.classes)
     unlabelled = 0
-    for values, labels, _, weights, left_out in batches:
+    for values, labels, _, weights, left_out in reader.batches(workers):
         assert labels is not None
         unlabelled += left_out
         actual = codebook.encode(labels)
@@ -160,7 +219,10 @@ def _evaluate_classes(
             words = Words(labels.distinct, labels.indices[has_label][is_unseen])
             own = np.ones(len(words.indices)) if weights is None else weights[is_unseen]
             unseen.add(words, predicted[is_unseen], own)
+    return scores, unseen, unlabelled
 
+
+def _check_labels(scores: Scores, unseen: UnseenClasses, unlabelled: int, target: Target) -> None:
     if unseen.count and not scores.confusion.any():
         raise InputError(
             f"no label in {target.name!r} is one of the model's: the data has {unseen.example!r}, "
@@ -169,7 +231,6 @@ def _evaluate_classes(
     _check_rows(scores.rows, unlabelled, target)
     if unseen.count:
         warn(_about_unseen(unseen))
-    return scores.summary(unseen)
 
 
 def _about_unseen(unseen: UnseenClasses) -> str:

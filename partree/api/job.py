@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import pyarrow as pa
 
 from partree.api.model import Model, load
+from partree.api.ranks import frame_of, mapped_table, write_frame
 from partree.api.training import Progress, train_on
 from partree.comm.communicator import Communicator
 from partree.comm.jobs import run_job, serve
 from partree.data.given import Data, Paths, Table
-from partree.data.inference.survey import declared_kind
 from partree.data.readers.frames import Frame
 from partree.data.readers.locations import refuse_passwords
 from partree.data.roles import split_names
@@ -56,27 +55,16 @@ def train_on_new_ranks(data: Data, validation: Data, options: Options, ranks: in
 
 
 def _write_frame(data: Table | Source, options: Options, path: str) -> None:
-    frame = Frame(data.content if isinstance(data, Table) else data)
+    frame = frame_of(data)
     ignored = match_names(split_names(options.ignore, frame.columns), frame.columns, frame.name)
-    arrays = {}
-    for name in frame.columns:
-        arrays[name] = pa.nulls(frame.count_rows()) if name in ignored else frame.array(name)
-        declared_kind(arrays[name].type, name, frame.name)
-    table = pa.table(arrays)
-    with pa.ipc.new_file(path, table.schema) as writer:
-        writer.write_table(table)
-
-
-def _mapped(path: str) -> pa.Table:
-    """So that a rank reads only its own rows."""
-    return pa.ipc.open_file(pa.memory_map(path)).read_all()
+    write_frame(frame, ignored, path)
 
 
 def _train(job: Job, comm: Communicator) -> dict[str, Any]:
-    data = Frame(_mapped(job.frame_file)) if job.frame_file else Paths(job.paths)
+    data = Frame(mapped_table(job.frame_file)) if job.frame_file else Paths(job.paths)
     validation = None
     if job.validation_file:
-        validation = Table(_mapped(job.validation_file)[: 0 if comm.rank else None])
+        validation = Table(mapped_table(job.validation_file)[: 0 if comm.rank else None])
     model = train_on(comm, data, job.options, Progress(), validation)
     if comm.rank == 0:
         model.save(job.model_file)

@@ -11,18 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.api.evaluation import evaluate
+from partree.api.ranks import parse_ranks
 from partree.api.saving import save_model
-from partree.comm.cores import lone_workers
+from partree.comm.communicator import Communicator
+from partree.comm.cores import lone_workers, start_workers
 from partree.data.dialect import for_new_rows
-from partree.data.features import Features, read_features
-from partree.data.given import as_data
+from partree.data.features import FeatureReader, Features, read_features
+from partree.data.given import Data, as_data
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Schema
 from partree.errors import InputError
 from partree.export.captions import size_in_words
 from partree.export.explanations import explain
 from partree.export.text import text_lines
-from partree.options import Options
+from partree.options import Options, parse_threads
 from partree.threads import Workers
 from partree.tree.answers import answers_of
 from partree.tree.digest import tree_hash
@@ -114,12 +116,19 @@ class Model:
         batches = self._read(data, reading, lone_workers(threads))
         return [text for batch in batches for text in explain(*parts, batch.values)]
 
-    @one_snapshot()
-    def evaluate(self, data: Any, *, threads: int = 1, **reading: Any) -> dict[str, Any]:
-        """Accuracy, or a regression's errors, and other measures, on rows that have the target."""
-        workers = lone_workers(threads)
-        batches = self._read(data, reading, workers, with_labels=True)
-        return evaluate(self._tree, self._predictor, self._schema.target, batches, workers)
+    def evaluate(
+        self, data: Any, *, threads: int = 1, ranks: int | None = None, **reading: Any
+    ) -> dict[str, Any]:
+        """Accuracy, or a regression's errors, and other measures, on rows that have the target.
+
+        `ranks` launches this many MPI ranks to share the rows, and waits for them.
+        """
+        rows, threads = as_data(data, reading.pop("query", None)), parse_threads(threads)
+        if (ranks := parse_ranks(ranks)) > 1:
+            from partree.api.evaluation_job import evaluate_on_new_ranks
+
+            return evaluate_on_new_ranks(self, rows, reading, ranks, threads)
+        return self._evaluate_on(Communicator(), rows, reading, threads)
 
     def export(
         self,
@@ -184,12 +193,20 @@ class Model:
         settings = (depth, table, dialect, self._options.na)
         return export(self._tree, self._schema, format, self.importances, *settings)
 
-    def _read(
-        self, data: Any, reading: dict[str, Any], workers: Workers, with_labels: bool = False
-    ) -> Iterator[Features]:
+    @one_snapshot()
+    def _evaluate_on(
+        self, comm: Communicator, data: Data, reading: dict[str, Any], threads: int
+    ) -> dict[str, Any]:
+        """Collective. The measures are rank 0's."""
+        workers, dialect = start_workers(threads, comm), for_new_rows(self._options, reading)
+        columns = self._predictor.columns
+        reader = FeatureReader(data, self._schema, columns, dialect, comm, with_labels=True)
+        return evaluate(self._tree, self._predictor, self._schema.target, reader, workers, comm)
+
+    def _read(self, data: Any, reading: dict[str, Any], workers: Workers) -> Iterator[Features]:
         dialect = for_new_rows(self._options, {k: v for k, v in reading.items() if k != "query"})
         rows, columns = as_data(data, reading.get("query")), self._predictor.columns
-        return read_features(rows, self._schema, columns, dialect, with_labels, workers)
+        return read_features(rows, self._schema, columns, dialect, workers=workers)
 
     @one_snapshot()
     def _for_each_row(

@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +17,16 @@ Floats = NDArray[np.float64]
 
 MOST_LISTED = 1000  # past this many they are pooled, as the confusion matrix grows by the square
 _MOST_COUNTED = 2**20  # past this many, their number is estimated
+
+
+class PackedUnseen(msgspec.Struct):
+    """`UnseenClasses`, as a message."""
+
+    rows: int
+    predicted: list[float]
+    by_label: list[tuple[Label, list[float]]]
+    distinct: DistinctCount
+    example: Label | None
 
 
 class UnseenClasses:
@@ -45,6 +56,23 @@ class UnseenClasses:
         np.add.at(counts, (places, predicted), weights)
         for label, own in zip(distinct, counts, strict=True):
             self._by_label[label] = self._by_label.get(label, 0) + own
+
+    def packed(self) -> PackedUnseen:
+        by_label = [(label, own.tolist()) for label, own in self._by_label.items()]
+        predicted = self.predicted.tolist()
+        return PackedUnseen(self.rows, predicted, by_label, self._distinct, self.example)
+
+    def absorb(self, later: PackedUnseen) -> None:
+        if self.example is None:
+            self.example = later.example
+        self.rows += later.rows
+        self.predicted += later.predicted
+        self._distinct.absorb(later.distinct)
+        if self.count > MOST_LISTED:
+            self._by_label.clear()
+            return
+        for label, own in later.by_label:
+            self._by_label[label] = self._by_label.get(label, 0) + np.array(own)
 
     @property
     def count(self) -> int:

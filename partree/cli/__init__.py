@@ -4,6 +4,7 @@ Commands import what they use when they run, so that `--help` stays quick.
 """
 
 import os
+import re
 import signal
 import sys
 import time
@@ -67,6 +68,8 @@ for command in (
 
 _EVERY_RANK_RUNS = {"train", "cv", "update", "sites", "coordinator", "site"}
 _PRINT_ONLY_A_SUMMARY = {*_EVERY_RANK_RUNS, "prune", "experiment", "report"} - {"cv"}
+_EVERY_RANK_RUNS_IF_ASKED = {"predict", "evaluate"}
+_RANKS_FLAG = re.compile(r"-n([^a-zA-Z].*)?|--ranks(=.*)?")
 # A launcher may kill the whole job when one rank fails, so the rank with the message goes first.
 _SPEAKERS_HEAD_START = 0.5
 
@@ -85,8 +88,15 @@ def _partree(
     ] = False,
 ) -> None:
     """Exact decision trees, trained in parallel over MPI."""
-    if context.invoked_subcommand not in _EVERY_RANK_RUNS and not is_first_process():
+    if not _every_rank_runs(context.invoked_subcommand) and not is_first_process():
         raise typer.Exit
+
+
+def _every_rank_runs(command: str | None) -> bool:
+    """It looks for -n itself, since the answer is needed even if the flags cannot be parsed."""
+    if command in _EVERY_RANK_RUNS_IF_ASKED:
+        return any(map(_RANKS_FLAG.fullmatch, sys.argv[2:]))
+    return command in _EVERY_RANK_RUNS
 
 
 def main() -> None:
@@ -121,7 +131,7 @@ def _run() -> int | None:
         return cast(int | None, app(prog_name="partree", standalone_mode=False))
     except (InputError, typer.TyperException) as error:
         usage: Any = None if isinstance(error, InputError) else error
-        if _EVERY_RANK_RUNS.intersection(sys.argv[1:2]) and others_may_be_waiting():
+        if any(map(_every_rank_runs, sys.argv[1:2])) and others_may_be_waiting():
             from partree.comm.world import join_world
 
             with join_world().sharing_input_errors():  # the others' first collective

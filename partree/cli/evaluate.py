@@ -1,7 +1,16 @@
+from functools import partial
+from typing import TYPE_CHECKING
+
 import typer
 
 from partree.cli import flags
+from partree.cli.running import Finish, Ranks, run_collectively
 from partree.cli.scores import print_scores
+from partree.data.readers.locations import with_query
+from partree.options import parse_threads
+
+if TYPE_CHECKING:
+    from partree.comm.communicator import Communicator
 
 
 @flags.shared("query", *flags.READING)
@@ -11,13 +20,29 @@ def evaluate(
     data: flags.Data,
     as_json: flags.Json = False,
     threads: flags.Threads = 1,
+    ranks: Ranks = None,
 ) -> None:
     """Measure a model on labelled rows.
 
     Examples:
       partree evaluate model.json test.csv
+      partree evaluate model.json test.parquet -n 4
     """
-    from partree.api.model import load
+    data = with_query(data, context.params["query"])
+    reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
+    if ranks is None:
+        from partree.api.model import load
 
-    reading = flags.given(context, "query", *flags.READING)
-    print_scores(load(model).evaluate(data, threads=threads, **reading), as_json)
+        print_scores(load(model).evaluate(data, threads=threads, **reading), as_json)
+        return
+
+    def work(comm: "Communicator") -> Finish:
+        from partree.api.model import load
+        from partree.data.given import Paths
+
+        with comm.sharing_input_errors():
+            loaded = load(model)
+        result = loaded._evaluate_on(comm, Paths(data), reading, threads)
+        return partial(print_scores, result, as_json)
+
+    run_collectively(work, ranks, ranks, data, [], threads)

@@ -1,9 +1,15 @@
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
 from partree.cli import flags
+from partree.cli.running import Finish, Ranks, run_collectively
 from partree.data.readers.locations import with_query
+from partree.errors import InputError
+from partree.options import parse_threads
+
+if TYPE_CHECKING:
+    from partree.comm.communicator import Communicator
 
 
 @flags.shared("query", *flags.READING)
@@ -16,16 +22,37 @@ def predict(
     explain: Annotated[bool, Option("--explain", help="Add the tests behind each one.")] = False,
     raw_text: flags.RawText = False,
     threads: flags.Threads = 1,
+    ranks: Ranks = None,
 ) -> None:
     """Write a prediction for each row, in order.
 
+    With -n, -o names a folder of parts: CSV, or Parquet if its name ends in .parquet. If it ends in
+    .csv or .tsv, the parts are joined into that file.
+
     Examples:
       partree predict model.json new-loans.csv -o predictions.csv --proba
+      partree predict model.json new-loans.csv -n 4 -o predictions
     """
-    from partree.api.predictions import write_predictions
-    from partree.data.given import Paths
-
     extras = ["proba"] * proba + ["explain"] * explain
     data = with_query(data, context.params["query"])
-    reading = flags.given(context, *flags.READING)
-    write_predictions(model, Paths(data), output, extras, reading, raw_text, threads)
+    reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
+    if ranks is None:
+        from partree.api.predictions import write_predictions
+        from partree.data.given import Paths
+
+        write_predictions(model, Paths(data), output, extras, reading, raw_text, threads)
+        return
+    if output is None:
+        raise InputError(
+            "-n needs -o, since ranks cannot keep their rows in order on standard output. Give -o "
+            "a folder for their parts, or a .csv file"
+        )
+
+    def work(comm: "Communicator") -> Finish:
+        from partree.api.predictions import write_predictions_on
+        from partree.data.given import Paths
+
+        write_predictions_on(comm, model, Paths(data), output, extras, reading, raw_text, threads)
+        return lambda: None
+
+    run_collectively(work, ranks, ranks, data, [], threads)

@@ -1,12 +1,13 @@
-"""Run a training command: on this process, under a launcher, or on ranks that it launches."""
+"""Run a command: on this process, under a launcher, or on ranks that it launches."""
 
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from partree.cli import flags
 from partree.cli.console import say
 from partree.cli.settings import Run
 from partree.comm.environment import launched_as
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from partree.comm.communicator import Communicator
 
 Finish = Callable[[], None]  # what rank 0 does last, once no other rank waits for it
+Ranks = Annotated[
+    int | None, flags.flag("Share the rows among MPI ranks.", "-n", "--ranks", metavar="N", min=1)
+]
 
 
 def relaunch(ranks: int, threads: int = 1) -> NoReturn:
@@ -37,16 +41,34 @@ def run_on_ranks(
     max_depth: int | None,
     threads: int = 1,
 ) -> None:
-    """`wanted_ranks` are those of the flag. A config's do not hold under a launcher."""
-    if launched_as() is None and run.ranks and run.ranks > 1:
+    """To train. `wanted_ranks` are those of the flag. A config's do not hold under a launcher."""
+
+    def work_aloud(comm: "Communicator") -> Finish:
+        from partree.cli.progress import ConsoleProgress
+
+        with ConsoleProgress(max_depth, run.quiet) as progress:
+            return work(comm, progress)
+
+    run_collectively(work_aloud, run.ranks, wanted_ranks, inputs, outputs, threads)
+
+
+def run_collectively(
+    work: Callable[["Communicator"], Finish],
+    ranks: int | None,
+    wanted_ranks: int | None,
+    inputs: list[str],
+    outputs: list[Path],
+    threads: int,
+) -> None:
+    """Launch `ranks`, unless a launcher has started some. Those must number `wanted_ranks`."""
+    if launched_as() is None and ranks and ranks > 1:
         refuse_passwords(inputs)
-        relaunch(run.ranks, threads)
+        relaunch(ranks, threads)
     try:
         from partree.comm.world import join_world
 
         comm = join_world()
         with comm.aborting_on_failure():
-            from partree.cli.progress import ConsoleProgress
             from partree.data.readers.files import local_files
 
             with comm.sharing_input_errors():
@@ -59,8 +81,7 @@ def run_on_ranks(
                     files = [file for name in inputs for file in local_files([name])]
                     for output in outputs:
                         check_writable(output, files)
-            with ConsoleProgress(max_depth, run.quiet) as progress:
-                finish = work(comm, progress)
+            finish = work(comm)
     except KeyboardInterrupt:
         say(f"partree: {STOPPED}")
         raise typer.Exit(130) from None

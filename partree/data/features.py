@@ -1,7 +1,6 @@
-"""Read new rows with a model's types, in batches, on one process."""
+"""Read new rows with a model's types, in batches, on one process or on many ranks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -9,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from partree.comm.communicator import Communicator
+from partree.data.dealing import Run, deal_files, windows
 from partree.data.dialect import Dialect
 from partree.data.given import Data, Paths, Table
 from partree.data.inference.categories import UNSEEN, Codebook
@@ -21,11 +22,13 @@ from partree.data.observations import usable_rows
 from partree.data.readers.files import find_files, open_file
 from partree.data.readers.frames import Frame
 from partree.data.schema import Column, Schema, Target, fold, match_names
-from partree.data.source import Batch, Source, batch_rows
+from partree.data.source import Batch, Extent, Source, batch_rows
 from partree.errors import warn
 from partree.threads import Workers
 
 _Unseen = dict[str, tuple[int, str]]  # by column: the rows with a new category, and the first such
+_Surveys = dict[str, Survey]  # by column
+_Readings = dict[str, Reading]  # likewise
 
 
 class Features(NamedTuple):
@@ -36,6 +39,85 @@ class Features(NamedTuple):
     left_out: int = 0  # rows with no target, unless they are still here with a missing label
 
 
+class FeatureReader:
+    """This rank's share of the rows. Making one is collective, and `batches` is local.
+
+    Only `columns` must be in the data, and the target if labels are wanted. Labels come with the
+    weights and exposure that the model was trained with, if any. All ranks pass the same data.
+    """
+
+    def __init__(
+        self,
+        data: Data | list[Source],
+        schema: Schema,
+        columns: Sequence[Column],
+        dialect: Dialect,
+        comm: Communicator,
+        with_labels: bool = False,
+    ) -> None:
+        self._columns, self._comm = columns, comm
+        attributes = [column.name for column in schema.columns]
+        runs = _own_runs(data, [schema.target.name, *attributes], dialect, comm)
+        optional = {schema.target.name: "target"} | schema.target.numeric_columns
+        needed = attributes + [schema.target.name] * with_labels
+        with comm.sharing_input_errors():
+            for run in runs:
+                run.source.name_columns(schema.header, optional, needed)
+        target = _with_weights_at_hand(schema.target, runs, comm) if with_labels else None
+        numeric = [Column(name, "numeric") for name in (target.numeric_columns if target else ())]
+        names = [column.name for column in (*columns, *numeric)]
+        names += [target.name] if target and not target.is_numeric else []
+        with comm.sharing_input_errors():
+            self._pieces = [_piece(run, names, schema, dialect) for run in runs]
+        ordered = [column for column in (*columns, *numeric) if not column.is_categorical]
+        self._readings = _choose_readings(self._pieces, ordered, schema, dialect, comm)
+        self._books = {c.name: Codebook(c.categories) for c in columns if c.is_categorical}
+        self._target = target
+        self._unseen: _Unseen = {}
+
+    def batches(self, workers: Workers) -> Iterator[Features]:
+        """It may raise an InputError on this rank alone."""
+        cells = ((p.source.is_text, arrays) for p in self._pieces for arrays in _small_batches(p))
+        for features, unseen in workers.stream(lambda own: self._convert(*own), cells):
+            _add_unseen(self._unseen, unseen)
+            yield features
+
+    def warn_of_unseen(self) -> None:
+        """Collective, after `batches`. Rank 0 warns of all ranks' new categories."""
+        total: _Unseen = {}
+        for unseen in self._comm.gather_messages(self._unseen, _Unseen):
+            _add_unseen(total, unseen)
+        for name in filter(total.__contains__, self._books):
+            count, example = total[name]
+            warn(
+                f"column {name!r} has categories that the model never saw, such as {example!r}, in "
+                f"{count:,} row{'s' * (count > 1)}"
+            )
+
+    def _convert(self, is_text: bool, arrays: Batch) -> tuple[Features, _Unseen]:
+        columns, target, readings = self._columns, self._target, self._readings
+        values, unseen = np.empty((len(columns), len(arrays[0]))), {}
+        for column, array, row in zip(columns, arrays, values, strict=False):
+            if not column.is_categorical:
+                row[:] = ordered_values(array, readings[column.name].spelling)
+                continue
+            words = as_words(array, is_text)
+            row[:] = self._books[column.name].encode(words)
+            if (new := np.flatnonzero(row == UNSEEN)).size:
+                example = words.distinct[int(words.indices[new[0]])].as_py()
+                unseen[column.name] = (new.size, example)
+        if target is None:
+            return Features(values), unseen
+        labels = None if target.is_numeric else as_words(arrays[-1], is_text)
+        if labels is not None and target.type != "text":
+            labels = without_missing_marks(labels)
+        if not target.numeric_columns:
+            return Features(values, labels), unseen
+        spelt = zip(target.numeric_columns, arrays[len(columns) :], strict=False)
+        numbers = {name: ordered_values(cells, readings[name].spelling) for name, cells in spelt}
+        return _observed(values, labels, target, numbers), unseen
+
+
 def read_features(
     data: Data | list[Source],
     schema: Schema,
@@ -44,67 +126,42 @@ def read_features(
     with_labels: bool = False,
     workers: Workers | None = None,
 ) -> Iterator[Features]:
-    """Only `columns` must be in the data, and the target if labels are wanted.
-
-    Labels come with the weights and exposure that the model was trained with, if any.
-    """
-    sources = open_sources(
-        data, [schema.target.name, *(column.name for column in schema.columns)], dialect
-    )
-    optional = {schema.target.name: "target"} | schema.target.numeric_columns
-    needed = [column.name for column in schema.columns] + [schema.target.name] * with_labels
-    for source in sources:
-        source.name_columns(schema.header, optional, needed)
-    target = _with_weights_at_hand(schema.target, sources) if with_labels else None
-    numeric = [Column(name, "numeric") for name in (target.numeric_columns if target else ())]
-    names = [column.name for column in (*columns, *numeric)]
-    names += [target.name] if target and not target.is_numeric else []
-    pieces = [replace(_piece(source, names, schema), na=dialect.na) for source in sources]
-    ordered = [column for column in (*columns, *numeric) if not column.is_categorical]
-    readings = _choose_readings(pieces, ordered, schema, dialect)
-    books = {c.name: Codebook(c.categories) for c in columns if c.is_categorical}
-
-    def convert(is_text: bool, arrays: Batch) -> tuple[Features, _Unseen]:
-        values, own_unseen = np.empty((len(columns), len(arrays[0]))), {}
-        for column, array, row in zip(columns, arrays, values, strict=False):
-            if not column.is_categorical:
-                row[:] = ordered_values(array, readings[column.name].spelling)
-                continue
-            words = as_words(array, is_text)
-            row[:] = books[column.name].encode(words)
-            if (new := np.flatnonzero(row == UNSEEN)).size:
-                example = words.distinct[int(words.indices[new[0]])].as_py()
-                own_unseen[column.name] = (new.size, example)
-        labels = as_words(arrays[-1], is_text) if target and not target.is_numeric else None
-        if labels is not None and schema.target.type != "text":
-            labels = without_missing_marks(labels)
-        if not (target and numeric):
-            return Features(values, labels), own_unseen
-        spelt = zip(target.numeric_columns, arrays[len(columns) :], strict=False)
-        numbers = {name: ordered_values(cells, readings[name].spelling) for name, cells in spelt}
-        return _observed(values, labels, target, numbers), own_unseen
-
-    unseen: _Unseen = {}
-    batches = ((each.source.is_text, arrays) for each in pieces for arrays in _small_batches(each))
-    for features, own_unseen in (workers or Workers()).stream(lambda b: convert(*b), batches):
-        for name, (count, example) in own_unseen.items():
-            earlier, example = unseen.get(name, (0, example))
-            unseen[name] = (earlier + count, example)
-        yield features
-
-    for name, (count, example) in unseen.items():
-        warn(
-            f"column {name!r} has categories that the model never saw, such as {example!r}, in "
-            f"{count:,} row{'s' * (count > 1)}"
-        )
+    """All the steps of a `FeatureReader`, on one process."""
+    reader = FeatureReader(data, schema, columns, dialect, Communicator(), with_labels)
+    yield from reader.batches(workers or Workers())
+    reader.warn_of_unseen()
 
 
-def _with_weights_at_hand(target: Target, sources: list[Source]) -> Target:
-    """New rows need no weights, as long as none of their files has any."""
-    names = {fold(name) for source in sources for name in source.columns}
-    if target.weight is None or fold(target.weight) in names:
+def _add_unseen(total: _Unseen, later: _Unseen) -> None:
+    for name, (count, example) in later.items():
+        earlier, example = total.get(name, (0, example))
+        total[name] = (earlier + count, example)
+
+
+def _own_runs(
+    data: Data | list[Source], expected: list[str], dialect: Dialect, comm: Communicator
+) -> list[Run]:
+    """Collective. A lone process reads all the rows, so it need not measure the files."""
+    if comm.size == 1:
+        return [Run(source) for source in open_sources(data, expected, dialect)]
+    if isinstance(data, Paths):
+        return deal_files(data, lambda file, stamp: open_file(file, expected, dialect, stamp), comm)
+    with comm.sharing_input_errors():
+        sources = open_sources(data, expected, dialect)
+        extents = [Extent(source.count_rows(), "rows") for source in sources]
+        own = windows(extents, comm.rank, comm.size)
+    return [Run(sources[index], start, stop) for index, start, stop in own]
+
+
+def _with_weights_at_hand(target: Target, runs: list[Run], comm: Communicator) -> Target:
+    """Collective. New rows need no weights, as long as none of their files has any."""
+    if target.weight is None:
         return target
-    warn(f"the model's weight {target.weight!r} is not in the data, so all rows weigh the same")
+    has_weights = any(fold(name) == fold(target.weight) for r in runs for name in r.source.columns)
+    if comm.allreduce(np.array([has_weights], np.int32), "max")[0]:
+        return target
+    if comm.rank == 0:
+        warn(f"the model's weight {target.weight!r} is not in the data, so all rows weigh the same")
     return msgspec.structs.replace(target, weight=None)
 
 
@@ -130,39 +187,73 @@ def open_sources(data: Data | list[Source], expected: list[str], dialect: Dialec
     return [data] if isinstance(data, Source) else data
 
 
-def _piece(source: Source, names: list[str], schema: Schema) -> Piece:
+def _piece(run: Run, names: list[str], schema: Schema, dialect: Dialect) -> Piece:
+    source, start, stop = run
     if not names:  # a lone leaf tests nothing, so any of its columns serves to count the rows
         own = set(map(fold, source.columns))
         names = [c.name for c in schema.columns if fold(c.name) in own or c is schema.columns[-1]]
         names = names[:1]
     own_names = match_names(names, source.columns, source.name)
-    return Piece(source, dict(zip(names, own_names, strict=True)))
+    return Piece(source, dict(zip(names, own_names, strict=True)), start, stop, dialect.na)
 
 
 def _choose_readings(
-    pieces: list[Piece], columns: list[Column], schema: Schema, dialect: Dialect
-) -> dict[str, Reading]:
-    """Costs a pass over text, which finds any bad cell before a prediction is written."""
+    pieces: list[Piece], columns: list[Column], schema: Schema, dialect: Dialect, comm: Communicator
+) -> _Readings:
+    """Collective. It costs a pass over text, which finds any bad cell before a row is predicted.
+
+    Rank 0 chooses from the surveys of all rows, so a cell means the same on any number of ranks.
+    """
+    kinds = {column.name: column.kind for column in columns}
+    surveys: _Surveys = {}  # of all ranks' rows, on rank 0
+
+    def choose_unless_ambiguous(by_rank: list[_Surveys]) -> _Readings | None:
+        surveys.update(_merged(by_rank))
+        settle(surveys, dialect)
+        if any(map(is_ambiguous, surveys.values())):
+            return None
+        return readings_as(kinds, surveys, schema.decimal_comma)
+
+    def choose_with_others(by_rank: list[_Surveys]) -> _Readings:
+        return readings_as(kinds, _merged(by_rank) | surveys, schema.decimal_comma)
+
+    types: tuple[type[_Surveys], Any] = (_Surveys, _Readings | None)
+    readings: _Readings | None = comm.agree(
+        "kinds", lambda: _survey(pieces, columns), choose_unless_ambiguous, types
+    )
+    if readings is not None:
+        return readings
+    others = {fold(c.name) for c in schema.columns if not (c.is_categorical or c in columns)}
+    return comm.agree(
+        "kinds", lambda: _survey_text(pieces, others), choose_with_others, (_Surveys, _Readings)
+    )
+
+
+def _merged(by_rank: list[_Surveys]) -> _Surveys:
+    surveys: _Surveys = {}
+    for own in by_rank:
+        for name, survey in own.items():
+            surveys.setdefault(name, Survey()).absorb(survey)
+    return surveys
+
+
+def _survey(pieces: list[Piece], columns: list[Column]) -> _Surveys:
     surveys = {column.name: Survey() for column in columns}
     for piece in pieces:
         spelt = [name for name in surveys if is_spelt(piece.type_of(name))]
         survey_types(piece, piece.names.keys() - spelt, surveys)
         survey_cells(piece.batches(spelt), [surveys[name] for name in spelt], piece.source.name)
-    settle(surveys, dialect)
-    if any(map(is_ambiguous, surveys.values())):
-        others = {fold(c.name) for c in schema.columns if not (c.is_categorical or c in columns)}
-        surveys = _survey_text(pieces, others) | surveys
-    kinds = {column.name: column.kind for column in columns}
-    return readings_as(kinds, surveys, schema.decimal_comma)
+    return surveys
 
 
-def _survey_text(pieces: list[Piece], folded_names: set[str]) -> dict[str, Survey]:
+def _survey_text(pieces: list[Piece], folded_names: set[str]) -> _Surveys:
     """Columns that the tree does not test may tell what 1.234 means, as they did in training."""
-    surveys: dict[str, Survey] = {}
-    for source in (piece.source for piece in pieces if piece.source.is_text):
-        names = [name for name in source.columns if fold(name) in folded_names]
-        own = [surveys.setdefault(fold(name), Survey()) for name in names]
-        survey_cells(source.batches(names, 0, None), own, source.name)
+    surveys: _Surveys = {}
+    for piece in pieces:
+        if (source := piece.source).is_text:
+            names = [name for name in source.columns if fold(name) in folded_names]
+            own = [surveys.setdefault(fold(name), Survey()) for name in names]
+            survey_cells(source.batches(names, piece.start, piece.stop), own, source.name)
     return surveys
 
 

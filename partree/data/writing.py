@@ -2,10 +2,12 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from partree.data.csv_text import CsvText
@@ -14,6 +16,34 @@ from partree.errors import InputError
 from partree.outputs import check_writable, replacing
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
+
+
+class _RowwiseCsvText(CsvText):
+    """Quotes the text of just the rows that need it, so that batching does not change the bytes."""
+
+    def _render(self, batch: pa.RecordBatch, quoting: str) -> bytes:
+        if quoting == "none":
+            return super()._render(batch, quoting)
+        pattern = f'["\r\n{self._delimiter}]' + "|^$" * (batch.num_columns == 1)
+        needs_quotes = pa.repeat(False, len(batch))
+        for column in batch.columns:
+            if pa.types.is_string(column.type):
+                needs_quotes = pc.or_kleene(needs_quotes, pc.match_substring_regex(column, pattern))
+        cells = []
+        for column in batch.columns:
+            words = column.cast(pa.string())
+            if pa.types.is_string(column.type):
+                escaped = pc.replace_substring(words, '"', '""')
+                quoted = pc.binary_join_element_wise('"', escaped, '"', "")
+                words = pc.if_else(needs_quotes.fill_null(False), quoted, words)
+            cells.append(words.fill_null(""))
+        lines = pc.binary_join_element_wise(*cells, self._delimiter)
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+        return bytes(text[0].as_buffer()) + b"\n"
+
+
+def names_text_file(path: Path) -> bool:
+    return bool(path.suffix) and path.suffix.lower() in _DELIMITERS
 
 
 def check_table_path(path: Path | None, inputs: Iterable[Path] = ()) -> None:
@@ -29,24 +59,37 @@ def write_table(
     batches: Iterable[Batch],
     has_header: bool = True,
     raw_text: bool = False,
+    quote_by_row: bool = False,
 ) -> None:
     """The suffix picks the format. With no path, CSV goes to standard output.
 
-    `raw_text` is as for `CsvText`. Parquet always holds the text as it is.
+    `raw_text` is as for `CsvText`. Parquet always holds the text as it is. If one cell of CSV needs
+    quotes, all the text of its batch gets them, or with `quote_by_row` only that of its row.
     """
-    if path is None:
-        text = CsvText("the output", raw_text=raw_text)
-        _write_text(sys.stdout.buffer, text, schema, batches, has_header)
+    with nullcontext(sys.stdout.buffer) if path is None else replacing(path) as file:
+        write_rows(file, path, schema, batches, has_header, raw_text, quote_by_row)
+
+
+def write_rows(
+    file: BinaryIO,
+    output: Path | None,
+    schema: pa.Schema,
+    batches: Iterable[Batch],
+    has_header: bool,
+    raw_text: bool,
+    quote_by_row: bool,
+) -> None:
+    """As `write_table`, to an open file that is all or part of `output`."""
+    suffix = output.suffix.lower() if output else ""
+    if suffix != ".parquet":
+        kind = _RowwiseCsvText if quote_by_row else CsvText
+        text = kind(str(output or "the output"), _DELIMITERS.get(suffix, ","), raw_text)
+        _write_text(file, text, schema, batches, has_header)
         return
-    with replacing(path) as file:
-        if path.suffix.lower() != ".parquet":
-            text = CsvText(str(path), _DELIMITERS[path.suffix.lower()], raw_text)
-            _write_text(file, text, schema, batches, has_header)
-            return
-        repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
-        with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
-            for batch in batches:
-                writer.write_batch(pa.record_batch(batch, schema))
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+        for batch in batches:
+            writer.write_batch(pa.record_batch(batch, schema))
 
 
 def _write_text(

@@ -1,0 +1,40 @@
+"""What a Python caller hands to the ranks that it launches: their number, and a table."""
+
+from collections.abc import Collection
+from numbers import Integral
+
+import pyarrow as pa
+
+from partree.data.given import Table
+from partree.data.inference.survey import declared_kind
+from partree.data.readers.frames import Frame
+from partree.data.source import Source
+from partree.errors import InputError
+
+
+def parse_ranks(ranks: object) -> int:
+    if ranks is None:
+        return 1
+    if not (isinstance(ranks, Integral) and int(ranks) >= 1):
+        raise InputError(f"ranks must be a whole number from 1 up, not {ranks!r}")
+    return int(ranks)
+
+
+def frame_of(data: Table | Source) -> Frame:
+    return Frame(data.content if isinstance(data, Table) else data)
+
+
+def write_frame(frame: Frame, ignored: Collection[str], path: str) -> None:
+    """In Arrow's file format. The `ignored` columns may hold anything, and are written empty."""
+    arrays = {}
+    for name in frame.columns:
+        arrays[name] = pa.nulls(frame.count_rows()) if name in ignored else frame.array(name)
+        declared_kind(arrays[name].type, name, frame.name)
+    table = pa.table(arrays)
+    with pa.ipc.new_file(path, table.schema) as writer:
+        writer.write_table(table)
+
+
+def mapped_table(path: str) -> pa.Table:
+    """So that a rank reads only its own rows."""
+    return pa.ipc.open_file(pa.memory_map(path)).read_all()
