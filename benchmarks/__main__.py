@@ -9,7 +9,17 @@ from importlib import metadata
 from pathlib import Path
 
 import partree
-from benchmarks import classics, footprint, id3, large_data, one_core, regression, release, scaling
+from benchmarks import (
+    classics,
+    footprint,
+    id3,
+    large_data,
+    loading,
+    one_core,
+    regression,
+    release,
+    scaling,
+)
 from benchmarks.one_host import confine_mpi
 from benchmarks.programs import flag_name
 from benchmarks.workloads import REGRESSIONS, WORKLOADS
@@ -48,6 +58,7 @@ def main():
         "two-cores": partial(scaling.against_two_threads, repeats, chosen),
         "small": partial(one_core.small_tables, repeats, chosen),
         "prediction": partial(one_core.prediction, repeats),
+        "loading": partial(loading.run, repeats),
         "memory": partial(footprint.memory, chosen),
         "budget": partial(large_data.budget, repeats, chosen),
         "traffic": large_data.traffic,

@@ -16,7 +16,7 @@ _PASSWORD = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-STOPPED = "stopped by a signal, before the model was written"
+STOPPED = "stopped by a signal, before the result was written"
 
 
 class InputError(ValueError):

@@ -40,11 +40,11 @@ class CsvText:
         cells = [self._writable(*each) for each in zip(columns, names, strict=True)]
         batch = pa.record_batch(cells, names)
         if len(cells) == 1 and _has_empty_text(cells[0]):  # readers skip an empty line
-            return self._render(batch, "needed")
+            return self._quoted(batch)
         try:
-            return self._render(batch, "none")
-        except pa.ArrowInvalid:  # Arrow quotes all text or none, and some of this needs quotes
-            return self._render(batch, "needed")
+            return self._unquoted(batch)
+        except pa.ArrowInvalid:  # some of its text needs quotes
+            return self._quoted(batch)
 
     def _writable(self, column: pa.Array, name: str) -> pa.Array:
         if pa.types.is_float32(column.type):  # its shortest digits would be read as another float64
@@ -74,13 +74,32 @@ class CsvText:
             )
         return pc.if_else(is_formula, pc.binary_replace_slice(words, 0, 0, "'"), words)
 
-    def _render(self, batch: pa.RecordBatch, quoting: str) -> bytes:
+    def _unquoted(self, batch: pa.RecordBatch) -> bytes:
         text = io.BytesIO()
         options = pyarrow.csv.WriteOptions(
-            include_header=False, delimiter=self._delimiter, quoting_style=quoting
+            include_header=False, delimiter=self._delimiter, quoting_style="none"
         )
         pyarrow.csv.write_csv(batch, text, options)
         return text.getvalue()
+
+    def _quoted(self, batch: pa.RecordBatch) -> bytes:
+        """Only the rows that need it. Arrow would quote all, so the bytes would vary by batch."""
+        pattern = f'["\r\n{self._delimiter}]' + "|^$" * (batch.num_columns == 1)
+        needs_quotes = pa.repeat(False, len(batch))
+        for column in batch.columns:
+            if pa.types.is_string(column.type):
+                needs_quotes = pc.or_kleene(needs_quotes, pc.match_substring_regex(column, pattern))
+        cells = []
+        for column in batch.columns:
+            words = column.cast(pa.string())
+            if pa.types.is_string(column.type):
+                escaped = pc.replace_substring(words, '"', '""')
+                quoted = pc.binary_join_element_wise('"', escaped, '"', "")
+                words = pc.if_else(needs_quotes.fill_null(False), quoted, words)
+            cells.append(words.fill_null(""))
+        lines = pc.binary_join_element_wise(*cells, self._delimiter)
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+        return bytes(text[0].as_buffer()) + b"\n"
 
 
 def _has_empty_text(column: pa.Array) -> bool:

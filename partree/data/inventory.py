@@ -98,8 +98,7 @@ def merge_inventories(
         target = msgspec.structs.replace(target, classes=classes, type=label_type)
     zoned = tuple(name for name in attributes if readings[name].has_zone)
     schema = Schema(columns, target, decimal_comma, tuple(share.header), zoned=zoned or UNSET)
-    of_kinds = [doubt for name in attributes if (doubt := readings[name].doubt)]
-    for doubt in [*of_kinds, *doubts(schema, rows, unlabelled, share.marked_categorical)]:
+    for doubt in doubts(schema, readings, rows, unlabelled, share.marked_categorical):
         warn(doubt)
     return Agreement(
         schema,

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +15,10 @@ from partree.errors import InputError
 from partree.outputs import check_writable, replacing
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ",", "": ","}
+
+
+def names_text_file(path: Path) -> bool:
+    return bool(path.suffix) and path.suffix.lower() in _DELIMITERS
 
 
 def check_table_path(path: Path | None, inputs: Iterable[Path] = ()) -> None:
@@ -34,19 +39,28 @@ def write_table(
 
     `raw_text` is as for `CsvText`. Parquet always holds the text as it is.
     """
-    if path is None:
-        text = CsvText("the output", raw_text=raw_text)
-        _write_text(sys.stdout.buffer, text, schema, batches, has_header)
+    with nullcontext(sys.stdout.buffer) if path is None else replacing(path) as file:
+        write_rows(file, path, schema, batches, has_header, raw_text)
+
+
+def write_rows(
+    file: BinaryIO,
+    output: Path | None,
+    schema: pa.Schema,
+    batches: Iterable[Batch],
+    has_header: bool,
+    raw_text: bool,
+) -> None:
+    """As `write_table`, to an open file that is all or part of `output`."""
+    suffix = output.suffix.lower() if output else ""
+    if suffix != ".parquet":
+        text = CsvText(str(output or "the output"), _DELIMITERS.get(suffix, ","), raw_text)
+        _write_text(file, text, schema, batches, has_header)
         return
-    with replacing(path) as file:
-        if path.suffix.lower() != ".parquet":
-            text = CsvText(str(path), _DELIMITERS[path.suffix.lower()], raw_text)
-            _write_text(file, text, schema, batches, has_header)
-            return
-        repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
-        with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
-            for batch in batches:
-                writer.write_batch(pa.record_batch(batch, schema))
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    with pyarrow.parquet.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+        for batch in batches:
+            writer.write_batch(pa.record_batch(batch, schema))
 
 
 def _write_text(

@@ -1,6 +1,5 @@
 """Hive-partitioned folders, and table formats whose folders only look like them."""
 
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest

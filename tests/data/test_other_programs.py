@@ -2,6 +2,7 @@
 
 import datetime
 import random
+import warnings
 
 import openpyxl
 import pandas as pd
@@ -132,7 +133,7 @@ def test_columns_that_name_the_rows_are_left_out(save):
         "column 'ticket'",
     ]
     assert model.hash == partree.train(path, "y", ignore="name,ticket").hash
-    assert model.evaluate(save(passengers(seed=1), "new.csv")).accuracy > 0.8
+    assert model.evaluate(save(passengers(seed=1), "new.csv"))["accuracy"] > 0.8
     summaries = inspect_columns([str(path)], parse_options({"target": "y"}))[1]
     assert [each.role for each in summaries] == ["ignored", "ignored", "categorical", "target"]
     with pytest.warns(PartreeWarning, match="memorise"):
@@ -188,6 +189,8 @@ def test_a_model_remembers_parse(save, tmp_path):
     model = partree.load(tmp_path / "model.json")
     for data in (save({"used": ["7%", "90%"]}), {"used": ["7%", "90%"]}, {"used": [0.07, 0.9]}):
         assert model.predict(data).tolist() == ["a", "b"]
+    with pytest.warns(PartreeWarning, match=r"'used' must reach it as numbers"):
+        assert "0.46" in model.export("sql")
     frame = pd.DataFrame(table)
     estimator = partree.TreeClassifier(parse=[0], prune="none").fit(frame[["used"]], frame.y)
     assert estimator.predict(pd.DataFrame({"used": ["7%", "90%"]})).tolist() == ["a", "b"]
@@ -199,7 +202,7 @@ def test_parse_reads_a_regressions_target(save):
         grow(path, task="regression")
     model = grow(path, task="regression", parse="y", min_samples_leaf=1)
     assert model.predict(path).tolist() == [1000.5, 3]
-    assert model.evaluate(path).r2 == 1
+    assert model.evaluate(path)["r2"] == 1
 
 
 @pytest.mark.parametrize(
@@ -235,3 +238,29 @@ def test_an_arff_files_weights_weigh_its_rows(save):
     assert grow(path, ignore="instance weight").predict({"x": [1]}).tolist() == ["b"]
     with pytest.raises(InputError, match=r"have weights.*sprint.*--ignore"):
         grow(path, algorithm="sprint")
+
+
+def visits(first, rows):
+    numbers = range(first, first + rows)
+    return {
+        "shop": [f"shop {n % 50}" for n in numbers],
+        "guest": [f"guest {n}" for n in numbers],
+        "y": ["ab"[n % 50 < 20] for n in numbers],
+    }
+
+
+@pytest.mark.parametrize("rows", [10, 60])
+def test_an_update_keeps_the_models_columns_whatever_its_few_rows_suggest(save, tmp_path, rows):
+    old, new = save(visits(0, 500), "old.csv"), save(visits(500, rows), "new.csv")
+    with pytest.warns(PartreeWarning, match="'guest' is left out"):
+        partree.train(old, "y", algorithm="boat", keep_state=True).save(tmp_path / "m.json")
+    with warnings.catch_warnings(action="ignore"):
+        updated = partree.update(tmp_path / "m.json", new)
+    assert updated.hash == partree.train([old, new], "y", ignore="guest").hash
+
+
+def test_a_checkpoint_that_has_a_column_of_names_resumes(save, tmp_path):
+    path, options = save(visits(0, 200)), {"checkpoint": tmp_path / "saved"}
+    with warnings.catch_warnings(action="ignore"):
+        first = grow(path, categorical="guest", **options)
+        assert grow(path, **options).columns == first.columns == ["shop", "guest"]

@@ -9,7 +9,7 @@ from partree.data.readers import delimited
 from partree.data.readers.text_bytes import TextBytes
 from tests.data.tables import customers, labelled, read
 
-FIRST = 300  # rows, which is more than the head and the first block
+FIRST = 400  # rows, which is more than the head and the first block
 
 
 @pytest.fixture
@@ -61,5 +61,5 @@ def test_a_late_word_makes_na_a_class(save, passes):
 
 
 def test_a_stray_word_is_refused_with_its_line(save, passes):
-    with pytest.raises(InputError, match=r"line 302 of .*data\.csv has '12 kg'"):
+    with pytest.raises(InputError, match=r"line 402 of .*data\.csv has '12 kg'"):
         read(save(labelled(x=[*range(FIRST), "12 kg", 5])))

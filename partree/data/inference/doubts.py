@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile
 
 import pyarrow as pa
 
 from partree.data.inference.categories import are_numbers, loose_form
-from partree.data.inference.kinds import spelling_of
+from partree.data.inference.kinds import Reading, spelling_of
 from partree.data.inference.survey import FEW_VALUES, Survey
 from partree.data.schema import Column, Schema
 
@@ -24,7 +24,9 @@ _MOST_CODED_CLASSES = 100
 _LEAST_ROWS_PER_CLASS = 10
 
 
-def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iterator[str]:
+def doubts(
+    schema: Schema, readings: Mapping[str, Reading], rows: int, unlabelled: int, marked: set[str]
+) -> Iterator[str]:
     target = schema.target
     if unlabelled:
         yield f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}"
@@ -46,6 +48,8 @@ def doubts(schema: Schema, rows: int, unlabelled: int, marked: set[str]) -> Iter
         words = column.categories
         yield from _twins(column.name, words)
         advice = None if column.name in marked else _parse_advice(column)
+        if not advice and (doubt := readings[column.name].doubt):
+            yield doubt
         if len(words) >= max(0.9 * rows, 5) and not advice:
             yield (
                 f"column {column.name!r} has {len(words):,} different values in {rows:,} rows, so "

@@ -5,11 +5,12 @@ from itertools import combinations
 from typing import NamedTuple
 
 import msgspec
+import pyarrow as pa
 
 from partree.data.dialect import Dialect
 from partree.data.inference.spellings import DECIMAL_COMMA, PLAIN, SPELLINGS, Spelling
 from partree.data.inference.survey import FEW_VALUES, FEW_WORDS, Survey, pair
-from partree.data.inference.units import BARE
+from partree.data.inference.units import BARE, ON_REQUEST
 from partree.data.schema import Kind
 from partree.errors import InputError
 
@@ -173,10 +174,12 @@ def _infer(
         survey.values
     ) > FEW_VALUES
     if declared or measures or others < _STRAY_SHARE * survey.cells:
+        word = pa.array([survey.misfits[likeliest.name][0]])
+        can_parse = any(not each.parse(word).null_count for each in ON_REQUEST)
         raise InputError(
             f"column {name!r} holds {what}, but {_misfit(name, survey, declared, locate)}. Correct "
             "that cell, or pass it to --na if it means missing, or pass the column's name to "
-            "--categorical or --ignore"
+            f"{'--parse, ' * can_parse}--categorical or --ignore"
         )
     doubt = (
         f"column {name!r} mixes {what} with words such as {survey.misfits[likeliest.name][0]!r}, "
