@@ -6,6 +6,7 @@ import typer
 from partree.cli import flags
 from partree.cli.running import Finish, Ranks, run_collectively
 from partree.cli.scores import print_scores
+from partree.cli.start_up import skip_unused_imports
 from partree.data.readers.locations import with_query
 from partree.options import parse_threads
 
@@ -31,6 +32,7 @@ def evaluate(
     data = with_query(data, context.params["query"])
     reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
     if ranks is None:
+        skip_unused_imports()
         from partree.api.model import load
 
         print_scores(load(model).evaluate(data, threads=threads, **reading), as_json)

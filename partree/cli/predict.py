@@ -4,6 +4,7 @@ from typer import Context, Option
 
 from partree.cli import flags
 from partree.cli.running import Finish, Ranks, run_collectively
+from partree.cli.start_up import skip_unused_imports
 from partree.data.readers.locations import with_query
 from partree.errors import InputError
 from partree.options import parse_threads
@@ -37,6 +38,7 @@ def predict(
     data = with_query(data, context.params["query"])
     reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
     if ranks is None:
+        skip_unused_imports()
         from partree.api.predictions import write_predictions
         from partree.data.given import Paths
 

@@ -10,6 +10,7 @@ import typer
 from partree.cli import flags
 from partree.cli.console import say
 from partree.cli.settings import Run
+from partree.cli.start_up import skip_unused_imports
 from partree.comm.environment import launched_as
 from partree.data.readers.locations import refuse_passwords
 from partree.errors import STOPPED, InputError
@@ -69,6 +70,7 @@ def run_collectively(
 
         comm = join_world()
         with comm.aborting_on_failure():
+            skip_unused_imports()
             from partree.data.readers.files import local_files
 
             with comm.sharing_input_errors():

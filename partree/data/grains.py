@@ -62,7 +62,8 @@ def _measure(shard: Shard, place: int, is_narrow: bool) -> int:
     while start < shard.own_rows and decimals != _NO_GRAIN:
         values = shard.read(place, start, min(start + step, shard.own_rows))
         if not is_narrow:
-            decimals = _most_decimals(values, decimals)
+            with np.errstate(over="ignore"):
+                decimals = _most_decimals(values, decimals)
         elif np.isinf(values).any():  # beside one, a cut is a training value and not a midpoint
             decimals = _NO_GRAIN
         start, step = start + step, min(_ROWS_AT_ONCE, shard.store.block_length(_BYTES_A_ROW))
@@ -71,7 +72,8 @@ def _measure(shard: Shard, place: int, is_narrow: bool) -> int:
 
 def _most_decimals(values: NDArray[Any], so_far: int) -> int:
     """Each value counts with the fewest decimals that give it, so their order has no part."""
-    longer = _with_more_decimals(values, so_far)
+    if not len(longer := _with_more_decimals(values, so_far)):
+        return so_far
     longer = longer[np.isfinite(longer)]
     for decimals in range(_NO_GRAIN):
         if not len(longer := _with_more_decimals(longer, decimals)):
@@ -82,5 +84,4 @@ def _most_decimals(values: NDArray[Any], so_far: int) -> int:
 def _with_more_decimals(values: NDArray[Any], decimals: int) -> NDArray[Any]:
     """A whole number divided by a power of ten gives just the double that parsing it would."""
     scale = float(10**decimals)
-    with np.errstate(over="ignore"):
-        return np.asarray(values[np.rint(values * scale) / scale != values])
+    return np.asarray(values[np.rint(values * scale) / scale != values])

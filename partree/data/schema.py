@@ -96,9 +96,9 @@ def fold(name: str) -> str:
 
 def match_names(wanted: Iterable[str], names: Sequence[str], where: str) -> list[str]:
     """The names that `wanted` mean. Letter case matters only where it tells two names apart."""
-    exact = set(names)
+    exact, wanted = set(names), list(wanted)
     by_folded: dict[str, list[str]] = {}
-    for name in names:
+    for name in () if exact.issuperset(wanted) else names:
         by_folded.setdefault(fold(name), []).append(name)
     matched = []
     for name in wanted:

@@ -6,7 +6,7 @@ import pytest
 
 from partree import InputError
 from partree.data.readers import delimited
-from partree.data.readers.text_bytes import TextBytes
+from partree.data.readers.text_bytes import Body
 from tests.data.tables import customers, labelled, read
 
 FIRST = 400  # rows, which is more than the head and the first block
@@ -14,9 +14,9 @@ FIRST = 400  # rows, which is more than the head and the first block
 
 @pytest.fixture
 def passes(monkeypatch):
-    started, pieces = [], TextBytes.pieces
+    started, blocks = [], Body.blocks
     monkeypatch.setattr(delimited, "_MOST_BLOCK_BYTES", 1500)
-    monkeypatch.setattr(TextBytes, "pieces", lambda *given: started.append(1) or pieces(*given))
+    monkeypatch.setattr(Body, "blocks", lambda *given: started.append(1) or blocks(*given))
     return started
 
 
@@ -36,7 +36,8 @@ def test_a_usual_file_is_read_once(save, passes):
         ("1.5", "-inf", (1.5, float("-inf")), 1),
         ("1.234", "0,5", (1234, 0.5), 2),
         ("7", "1,234.5", (7, 1234.5), 2),
-        ("", "7", (None, 7), 2),
+        ("", "7", (None, 7), 1),
+        ("", "B", (None, "B"), 2),
         ("007", "B", ("007", "B"), 2),
         ("7", "0x1F", ("7", "0x1F"), 2),
         ("1.50", "-nan", ("1.50", "-nan"), 2),

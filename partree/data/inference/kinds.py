@@ -51,7 +51,7 @@ def settle(surveys: dict[str, Survey], dialect: Dialect) -> None:
 
     It replaces those surveys, and changes none.
     """
-    for name, survey in surveys.items():
+    for name, survey in surveys.items() if dialect.decimal or dialect.date_order else ():
         fitting = _fitting(survey)
         wanted = [each for each in fitting if each.style in (dialect.decimal, dialect.date_order)]
         orders = {each.style for each in fitting}
@@ -248,7 +248,8 @@ def _settled_spellings(surveys: Mapping[str, Survey]) -> set[str]:
 def _fitting(survey: Survey) -> list[Spelling]:
     """Those that --parse adds count only if no other fits."""
     fitting = [each for each in survey.spellings if survey.fits.get(each.name, 0) == survey.cells]
-    return [each for each in fitting if each in SPELLINGS] or fitting
+    usual = [each for each in fitting if each in SPELLINGS] if survey.is_parsed else fitting
+    return usual or fitting
 
 
 def _bare(spelling: Spelling) -> Spelling:
@@ -256,6 +257,8 @@ def _bare(spelling: Spelling) -> Spelling:
 
 
 def _conflict(survey: Survey, spellings: list[Spelling]) -> str | None:
+    if not survey.conflicts:
+        return None
     pairs = (pair(one.name, other.name) for one, other in combinations(spellings, 2))
     return next((key for key in pairs if key in survey.conflicts), None)
 

@@ -40,7 +40,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
     fits: dict[str, int] = {}
     misfits: dict[str, tuple[str, str]] = {}  # the first word not spelt that way, and its source
     conflicts: dict[str, str] = {}  # by `pair`: a word that means different things in the two
-    values: set[str] = set()  # a few of the distinct cells that fit some spelling
+    values: set[float | str] = set()  # a few of the distinct cells that fit some spelling
     words: set[str] = set()  # and a few of those that fit none
     units: set[str] = set()
     zones: set[bool] = set()  # True if some times have a zone, and False if some have none
@@ -152,12 +152,11 @@ class Survey(msgspec.Struct, omit_defaults=True):
             return
         if pa.types.is_integer(numbers.type):  # codes, which need no hashing once all are known
             low, high = (end.as_py() for end in pc.min_max(numbers).values())
-            if all(repr(float(code)) in self.values for code in range(low, high + 1)):
+            if all(code in self.values for code in range(low, high + 1)):
                 return
-        for part in (numbers[: 2 * FEW_VALUES], numbers):
-            if len(self.values) <= FEW_VALUES:
-                few = part.unique()[: FEW_VALUES + 2].to_numpy()  # 0 and -0 may be two of them
-                self.values.update(map(repr, (few + 0.0).tolist()))
+        self.values.update(numbers[: FEW_VALUES + 8].to_numpy().tolist())  # which is often enough
+        if len(self.values) <= FEW_VALUES:
+            self.values.update(numbers.unique()[: FEW_VALUES + 8].to_numpy().tolist())
 
 
 def survey_types(piece: Piece, names: Iterable[str], surveys: dict[str, Survey]) -> None:

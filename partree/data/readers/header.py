@@ -56,13 +56,16 @@ def read_head(
 
 def find_header(head: list[str], expected: Collection[str], delimiter: str | None) -> Header:
     """The line that names most of the expected columns, among those fuller than all above them."""
-    delimiters = delimiter or _DELIMITERS
+    in_use = [each for each in _DELIMITERS if each == "," or any(each in line for line in head)]
+    delimiters = delimiter or in_use
     wanted = set(map(fold, expected))
     best, best_merit = Header(",", 0, []), (0, False, 0)
     for delimiter in delimiters:
         with csv_rows(head, delimiter) as reader:
             fullest = 0
             for row in reader:
+                if len(row) <= fullest:
+                    continue
                 cells = [cell.strip() for cell in row]
                 filled = sum(map(bool, cells))
                 if filled > fullest:

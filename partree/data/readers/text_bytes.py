@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from partree.data.readers.text_rows import RowRules, count_lines
+from partree.data.readers.text_rows import Bytes, RowRules, count_lines
 from partree.errors import InputError
 
 # In these, a byte that looks like a quote, a separator or a line end always is one.
@@ -19,7 +19,7 @@ _STEP_BYTES = 2**16
 
 class TextBlock(NamedTuple):
     offset: int
-    data: bytes  # whole rows, each with its line end
+    data: Bytes  # whole rows, each with its line end
 
 
 class TextBytes:
@@ -34,12 +34,12 @@ class TextBytes:
 
     def lines(self, start: int = 0) -> Generator[bytes, None, None]:
         # Latin-1 maps bytes to characters one to one, so this only finds the line ends.
-        with io.TextIOWrapper(self._open(start), "latin-1", newline="") as text:
+        with io.TextIOWrapper(self.open_at(start), "latin-1", newline="") as text:
             yield from (line.encode("latin-1") for line in text)
 
     def line_number(self, offset: int) -> int:
         lines, last = 1, b""
-        with self._open(0) as stream:
+        with self.open_at(0) as stream:
             while offset and (data := stream.read(min(offset, 2**22))):
                 lines += count_lines(last + data) - count_lines(last)
                 offset, last = offset - len(data), data[-1:]
@@ -64,7 +64,7 @@ class TextBytes:
                 return 0
             reach *= 4
 
-    def _open(self, start: int) -> Any:
+    def open_at(self, start: int) -> Any:
         is_gzip = self.path.suffix.lower() == ".gz"
         stream = pa.input_stream(self.path, "gzip" if is_gzip else "detect")
         if self._is_recoded:
@@ -75,11 +75,9 @@ class TextBytes:
             start -= len(skipped)
         return stream
 
-    def pieces(self, start: int, stop: int | None, step: int) -> Iterator[bytes]:
-        with self._open(start) as stream:
-            while data := stream.read(step if stop is None else max(min(step, stop - start), 0)):
-                start += len(data)
-                yield data
+    def read(self, start: int, stop: int) -> bytes:
+        with self.open_at(start) as stream:
+            return bytes(stream.read(stop - start))
 
 
 class Body(NamedTuple):
@@ -93,13 +91,23 @@ class Body(NamedTuple):
 
     def blocks(self, step: int) -> Iterator[TextBlock]:
         offset, rest = self.start, b""
-        for piece in self.text.pieces(self.start, self.stop, step):
-            data = rest + piece
-            if end := self.rules.end_of_rows(data):
-                yield TextBlock(offset, data[:end])
-            offset, rest = offset + end, data[end:]
-            if len(rest) > self.longest_row + step:
-                raise self._endless_row(offset)
+        with self.text.open_at(self.start) as stream:
+            while True:
+                wanted = step if self.stop is None else min(step, self.stop - offset - len(rest))
+                # Filled and cut in place, since each copy would cost a tenth of the parsing.
+                data = bytearray(len(rest) + max(wanted, 0))
+                data[: len(rest)] = rest
+                if wanted <= 0 or not (got := stream.readinto(memoryview(data)[len(rest) :])):
+                    break
+                del data[len(rest) + got :]
+                end = self.rules.end_of_rows(data)
+                rest = bytes(data[end:])
+                del data[end:]
+                if end:
+                    yield TextBlock(offset, data)
+                offset += end
+                if len(rest) > self.longest_row + step:
+                    raise self._endless_row(offset)
         if rest:
             rest += b"\n"
             if self.rules.end_of_rows(rest) < len(rest):
@@ -132,22 +140,21 @@ class Body(NamedTuple):
         if not self.start < offset < end:
             return min(offset, end)
         start, outside = self._outside_quotes_before(offset)
-        data = b""
-        for piece in self.text.pieces(start, end, offset - start + _STEP_BYTES):
-            data += piece
+        for reach in (_STEP_BYTES, self.longest_row):
+            data = self.text.read(start, min(offset + reach, end))
             for row_end in self.rules.row_ends(data, outside):
                 if offset <= start + row_end < start + len(data):  # the last CR may be half a CRLF
                     return start + row_end
-            if start + len(data) > offset + self.longest_row:
-                raise self._endless_row(offset)
-        return end
+            if offset + reach >= end:
+                return end
+        raise self._endless_row(offset)
 
     def _outside_quotes_before(self, offset: int) -> tuple[int, int]:
         """An offset to read from, and a place past it that is outside quotes."""
         reach = _STEP_BYTES
         while True:
             start = max(offset - reach, self.start)
-            data = b"".join(self.text.pieces(start, offset, reach))
+            data = self.text.read(start, offset)
             if start == self.start:
                 return start, 0
             if (outside := self.rules.place_outside_quotes(data, 0, len(data))) is not None:

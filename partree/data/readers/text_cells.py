@@ -12,7 +12,7 @@ import pyarrow.csv
 from partree.data.inference.words import BLANKS, MISSING_MARKS
 from partree.data.readers.header import Header
 from partree.data.readers.text_bytes import Body, TextBlock
-from partree.data.readers.text_rows import count_lines
+from partree.data.readers.text_rows import Bytes, count_lines
 from partree.errors import InputError
 
 _EXACT_INTEGERS = 2**53
@@ -67,12 +67,12 @@ class BlockParser:
             cells = list(map(_unquoted, cells))
         return pa.RecordBatch.from_arrays(cells, self._wanted)
 
-    def as_utf8(self, block: TextBlock) -> bytes:
+    def as_utf8(self, block: TextBlock) -> Bytes:
         """With the same lines as the block."""
         data = block.data if self._body.text.encoding == "utf-8" else self._decoded(block).encode()
         return self._body.rules.without_padding(data) if self._header.is_aligned else data
 
-    def _columns(self, data: bytes, block: TextBlock) -> list[pa.Array] | None:
+    def _columns(self, data: Bytes, block: TextBlock) -> list[pa.Array] | None:
         """None if a row has the wrong number of cells."""
         numbers = dict(self._numbers)
         if any(x in data and b"0" + x in data for x in (b"x", b"X")):  # Arrow reads 0x1F as 31
@@ -97,7 +97,7 @@ class BlockParser:
             self._decoded(block)
             raise
 
-    def _read(self, data: bytes, numbers: dict[str, pa.DataType]) -> list[pa.Array]:
+    def _read(self, data: Bytes, numbers: dict[str, pa.DataType]) -> list[pa.Array]:
         reading = pyarrow.csv.ReadOptions(
             use_threads=False,
             block_size=len(data) + 1,
@@ -127,7 +127,7 @@ class BlockParser:
             line = text.line_number(block.offset + error.start)
             raise wrong_encoding(f"line {line:,} of {text.path}", text.encoding) from None
 
-    def _ragged_row(self, data: bytes, block: TextBlock) -> InputError:
+    def _ragged_row(self, data: Bytes, block: TextBlock) -> InputError:
         place, row, cells = self._body.rules.first_ragged(data, self._width)
         text = self._body.text
         line = text.line_number(block.offset) + count_lines(data[:place])

@@ -7,6 +7,8 @@ is a quote, and a lone quote closes the cell. Any other quote is text.
 import re
 from collections.abc import Iterator
 
+Bytes = bytes | bytearray
+
 _LINE_END = rb"(?:\r\n?|\n)"
 _NEARBY_BYTES = 2**12
 
@@ -32,7 +34,7 @@ class RowRules:
         self._blank_row = re.compile(rb"(?<![^\r\n])%b|(%b)" % (blank, quoted))
         self._padding = re.compile(rb"(%b)|(?<![^ \r\n]) ++| ++(?![^\r\n])" % quoted)
 
-    def end_of_rows(self, data: bytes) -> int:
+    def end_of_rows(self, data: Bytes) -> int:
         """Where its last whole row ends. A CR at the very end may be half of a CRLF."""
         last_line = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
         quote = data.rfind(b'"', 0, last_line)
@@ -46,17 +48,17 @@ class RowRules:
             return last_line
         return end if end > start else _end_of(self._rows.match(data, 0, stop))
 
-    def place_outside_quotes(self, data: bytes, start: int, stop: int) -> int | None:
+    def place_outside_quotes(self, data: Bytes, start: int, stop: int) -> int | None:
         """One that is so whatever came before `start`."""
         found = self._surely_outside.search(data, start, stop)
         return found.end() if found else None
 
-    def row_ends(self, data: bytes, start: int = 0) -> Iterator[int]:
+    def row_ends(self, data: Bytes, start: int = 0) -> Iterator[int]:
         """`start` may be any place outside quotes."""
         while found := self._row.match(data, start):
             yield (start := found.end())
 
-    def first_ragged(self, data: bytes, width: int) -> tuple[int, bytes, int]:
+    def first_ragged(self, data: Bytes, width: int) -> tuple[int, Bytes, int]:
         """The place, text and number of cells of a row that is neither blank nor this wide."""
         start = 0
         for end in self.row_ends(data):
@@ -67,7 +69,7 @@ class RowRules:
             start = end
         raise ValueError("no row is ragged")
 
-    def first_runaway_quote(self, data: bytes, width: int) -> int | None:
+    def first_runaway_quote(self, data: Bytes, width: int) -> int | None:
         """The place of one that takes in a row's worth of text, and is closed in mid-cell."""
         place = _end_of(self._well_quoted.match(data))
         while found := self._quoted.match(data, place):
@@ -76,20 +78,20 @@ class RowRules:
             place = _end_of(self._well_quoted.match(data, found.end()))
         return None
 
-    def without_blank_rows(self, data: bytes) -> bytes:
+    def without_blank_rows(self, data: Bytes) -> Bytes:
         """Those of only separators, spaces and empty quotes."""
         has_any = self._blank_line.search(b"\n" + data)
         return self._blank_row.sub(rb"\1", data) if has_any else data
 
-    def without_padding(self, data: bytes) -> bytes:
+    def without_padding(self, data: Bytes) -> Bytes:
         """With one space between cells, and none at either end of a line."""
         return self._padding.sub(rb"\1", data)
 
-    def without_quoted_cells(self, data: bytes) -> bytes:
+    def without_quoted_cells(self, data: Bytes) -> Bytes:
         return self._quoted.sub(b"", data)
 
 
-def count_lines(data: bytes) -> int:
+def count_lines(data: Bytes) -> int:
     lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
     return data.count(b"\n") + lone_returns
 

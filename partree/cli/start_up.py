@@ -1,0 +1,30 @@
+"""Spare a command half a second of imports that it has no use for."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+
+
+def skip_unused_imports() -> None:
+    """Arrow looks once for pandas, and numba for SciPy's algebra. Let them find neither.
+
+    It is for a process that runs only a command, and so is never given a pandas frame. Both
+    libraries can still be imported afterwards.
+    """
+    with _hidden("pandas"):
+        import_module("pyarrow").array([])
+    with _hidden("scipy.linalg"), suppress(ImportError):  # numba may move that module
+        import_module("numba.np.arraymath")
+
+
+@contextmanager
+def _hidden(module: str) -> Iterator[None]:
+    if module in sys.modules:
+        yield
+        return
+    sys.modules[module] = None  # type: ignore[assignment]  # which makes importing it fail
+    try:
+        yield
+    finally:
+        del sys.modules[module]
