@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from importlib.abc import MetaPathFinder
 
 
 def skip_unused_imports() -> None:
@@ -20,11 +21,13 @@ def skip_unused_imports() -> None:
 
 @contextmanager
 def _hidden(module: str) -> Iterator[None]:
-    if module in sys.modules:
-        yield
-        return
-    sys.modules[module] = None  # type: ignore[assignment]  # which makes importing it fail
+    class Refuser(MetaPathFinder):
+        def find_spec(self, name: str, path: object, target: object = None) -> None:
+            if name == module:
+                raise ModuleNotFoundError(name=name)
+
+    sys.meta_path.insert(0, refuser := Refuser())
     try:
         yield
     finally:
-        del sys.modules[module]
+        sys.meta_path.remove(refuser)
