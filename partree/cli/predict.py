@@ -4,10 +4,10 @@ from typer import Context, Option
 
 from partree.cli import flags
 from partree.cli.running import Finish, Ranks, run_collectively
-from partree.cli.start_up import skip_unused_imports
 from partree.data.readers.locations import with_query
 from partree.errors import InputError
 from partree.options import parse_threads
+from partree.startup import skip_unused_imports
 
 if TYPE_CHECKING:
     from partree.comm.communicator import Communicator

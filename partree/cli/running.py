@@ -10,11 +10,11 @@ import typer
 from partree.cli import flags
 from partree.cli.console import say
 from partree.cli.settings import Run
-from partree.cli.start_up import skip_unused_imports
 from partree.comm.environment import launched_as
 from partree.data.readers.locations import refuse_passwords
 from partree.errors import STOPPED, InputError
 from partree.outputs import check_writable
+from partree.startup import skip_unused_imports
 
 if TYPE_CHECKING:
     from partree.api.training import Progress

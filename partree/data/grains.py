@@ -12,6 +12,8 @@ from partree.data.shard import Shard
 from partree.threads import Workers
 
 _NO_GRAIN = MOST_DECIMALS + 1
+_SCALES = np.array([float(10**decimals) for decimals in range(_NO_GRAIN)])
+_VALUES_AT_ONCE = 2**10  # that are tried at every scale
 _FIRST_ROWS = 64  # enough to give up on a continuous column
 _ROWS_AT_ONCE = 2**17  # which stay in the processor's cache
 _BYTES_A_ROW = 32  # of a value and its rounded copies
@@ -72,13 +74,15 @@ def _measure(shard: Shard, place: int, is_narrow: bool) -> int:
 
 def _most_decimals(values: NDArray[Any], so_far: int) -> int:
     """Each value counts with the fewest decimals that give it, so their order has no part."""
-    if not len(longer := _with_more_decimals(values, so_far)):
-        return so_far
+    longer = _with_more_decimals(values, so_far)
     longer = longer[np.isfinite(longer)]
-    for decimals in range(_NO_GRAIN):
-        if not len(longer := _with_more_decimals(longer, decimals)):
-            return max(decimals, so_far)
-    return _NO_GRAIN
+    for start in range(0, len(longer), _VALUES_AT_ONCE):
+        some = longer[start : start + _VALUES_AT_ONCE, np.newaxis]
+        fits = np.rint(some * _SCALES) / _SCALES == some
+        if not fits.any(axis=1).all():
+            return _NO_GRAIN
+        so_far = max(so_far, int(fits.argmax(axis=1).max()))
+    return so_far
 
 
 def _with_more_decimals(values: NDArray[Any], decimals: int) -> NDArray[Any]:

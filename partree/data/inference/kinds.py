@@ -160,7 +160,7 @@ def _infer(
         return Reading(kind, spelling.name, doubt if is_mixed else None, has_zone=has_zone)
 
     likeliest = _likeliest(survey, declared)
-    fitting, what = survey.fits[likeliest.name], likeliest.name.removeprefix("plain ")
+    fitting, what = survey.fits.get(likeliest.name, 0), likeliest.name.removeprefix("plain ")
     if survey.is_parsed:
         raise InputError(
             f"--parse cannot read column {name!r} as {what if fitting else 'numbers or times'}: "
@@ -236,7 +236,8 @@ def _choose_spelling(
 def _settled_spellings(surveys: Mapping[str, Survey]) -> set[str]:
     """The spellings that some column leaves no doubt about."""
     settled: set[str] = set()
-    for survey in surveys.values():
+    is_needed = any(survey.conflicts for survey in surveys.values())
+    for survey in surveys.values() if is_needed else ():
         fitting = _fitting(survey)
         names = {_bare(spelling).name for spelling in fitting}
         integers_alone = {PLAIN.name, DECIMAL_COMMA.name} <= names
@@ -265,4 +266,4 @@ def _conflict(survey: Survey, spellings: list[Spelling]) -> str | None:
 
 def _likeliest(survey: Survey, kind: Kind | None) -> Spelling:
     allowed = [spelling for spelling in survey.spellings if kind in (None, spelling.kind)]
-    return max(allowed, key=lambda spelling: survey.fits[spelling.name])
+    return max(allowed, key=lambda spelling: survey.fits.get(spelling.name, 0))

@@ -32,6 +32,8 @@ def is_spelt(array_type: pa.DataType) -> bool:
 def ordered_values(array: pa.Array, spelling: str = PLAIN.name) -> Values:
     """float32 or float64 values, in the array's own memory where it already holds them."""
     array_type = array.type
+    if array_type in _FLOATS:
+        return _to_numpy(array)
     if pa.types.is_struct(array_type):  # a workbook's numbers and text
         numbers, text = (ordered_values(part, spelling) for part in array.flatten())
         return np.where(np.isnan(numbers), text, numbers)
@@ -50,9 +52,7 @@ def ordered_values(array: pa.Array, spelling: str = PLAIN.name) -> Values:
             rest = pc.subtract(ticks, pc.multiply(whole, 1000))
             return ordered_values(whole) + ordered_values(rest) / 1000
         return values * (10**6 // per_unit)
-    if array_type not in _FLOATS:
-        array = array.cast(pa.float64(), safe=False)
-    return _to_numpy(array)
+    return _to_numpy(array.cast(pa.float64(), safe=False))
 
 
 def narrowed(values: Values) -> Values:

@@ -1,5 +1,6 @@
 """Evidence about a column's kind, which adds up over batches, files and ranks."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 
@@ -102,13 +103,11 @@ class Survey(msgspec.Struct, omit_defaults=True):
         """They fit every spelling of numbers, unless their text had decimal points."""
         if not len(numbers := numbers.drop_null() if numbers.null_count else numbers):
             return
-        self.cells += len(numbers)
-        example = (str(numbers[0].as_py()), source)
-        for each in self.spellings:
-            fits = each.name in BARE and not (has_points and BARE[each.name] is DECIMAL_COMMA)
-            self.fits[each.name] = self.fits.get(each.name, 0) + fits * len(numbers)
-            if not fits:
-                self.misfits.setdefault(each.name, example)
+        self.cells += (count := len(numbers))
+        fitting, others = _spellings_of_numbers(self.is_parsed, has_points)
+        for name in fitting:
+            self.fits[name] = self.fits.get(name, 0) + count
+        self.misfits = dict.fromkeys(others, (str(numbers[0].as_py()), source)) | self.misfits
         self._note_values(numbers)
 
     def _add(
@@ -157,6 +156,14 @@ class Survey(msgspec.Struct, omit_defaults=True):
         self.values.update(numbers[: FEW_VALUES + 8].to_numpy().tolist())  # which is often enough
         if len(self.values) <= FEW_VALUES:
             self.values.update(numbers.unique()[: FEW_VALUES + 8].to_numpy().tolist())
+
+
+@functools.cache
+def _spellings_of_numbers(is_parsed: bool, has_points: bool) -> tuple[list[str], list[str]]:
+    """The names of those that they fit, and of the others."""
+    names = [each.name for each in Survey(is_parsed).spellings]
+    fitting = [n for n in names if n in BARE and not (has_points and BARE[n] is DECIMAL_COMMA)]
+    return fitting, [name for name in names if name not in fitting]
 
 
 def survey_types(piece: Piece, names: Iterable[str], surveys: dict[str, Survey]) -> None:

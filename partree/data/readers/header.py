@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from partree.errors import InputError
 
 HEAD_LINES = 100
 
+_HEAD_CELLS = 50_000  # a wide file shows enough in its first few rows
 _LEAST_COUNTED_ROWS = 3  # fewer may count 1, 2 by chance
 _DELIMITERS = ",;\t|"
 # Letters that R and its like write without quotes: in marks, booleans, exponents and timestamps.
@@ -45,7 +47,10 @@ def read_head(
         header = find_header(head, expected, dialect.delimiter)
     below = head[header.lines :]
     with csv_rows(below, header.delimiter) as reader:
-        rows = [row for row in reader if "".join(row).strip()]
+        filled = (row for row in reader if any(map(str.strip, row)))
+        rows = list(
+            islice(filled, _HEAD_CELLS // (len(header.cells) + 1) + _LEAST_COUNTED_ROWS + 1)
+        )
     if not dialect.no_header and _start_with_row_names(rows, below, len(header.cells)):
         header = header._replace(cells=["", *header.cells])
     names_and_rows = head if dialect.no_header else head[max(header.lines - 1, 0) :]
