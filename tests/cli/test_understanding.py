@@ -28,7 +28,7 @@ def test_inspect_shows_every_column_even_one_that_is_refused():
         "",
         "column read as missing values",
         "price numeric 0 0.5 to 98.5; numbers with a decimal comma",
-        "count refused 0 column 'count' holds numbers, but t.csv has 'X' in it. C",
+        "count refused 0 column 'count' holds numbers, but line 9 of t.csv has 'X",
         "word categorical 33 2: p (33), q (33)",
         "day datetime 0 2024-02-01 to 2024-02-01; day/month/year dates",
     ]

@@ -7,7 +7,7 @@ import pytest
 import partree
 from partree.api import learning, sampling
 from partree.cli import main
-from partree.data import features, inspection
+from partree.data import inspection, new_readings
 from partree.data.copies import sampled_blocks
 from partree.data.dialect import Dialect
 from partree.data.passes import ShareReader
@@ -84,8 +84,8 @@ def test_a_change_during_a_pass_is_refused(tmp_path, monkeypatch, name, batches_
 @pytest.mark.parametrize(
     ("command", "module", "step"),
     [
-        ("predict model.json {} -o out.csv", features, "settle"),
-        ("evaluate model.json {}", features, "settle"),
+        ("predict model.json {} -o out.csv", new_readings, "settle"),
+        ("evaluate model.json {}", new_readings, "settle"),
         ("inspect {}", inspection, "settle"),
         ("cv {} --target y", ShareReader, "survey"),
         ("sample {} --target y --size 9 --stratum-size 9 -o out.csv", sampling, "find_strata"),
