@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import partree
-from partree.data import copies, shares
+from partree.data import copies, dealing
 from tests.data.formats import FILES, cut_at, write
 
 pytestmark = pytest.mark.mpi
@@ -106,11 +106,11 @@ def test_a_shared_file_that_is_replaced_after_its_rows_were_counted(
             Path(name).replace(folder / name)
         world.Barrier()
 
-    def windows_after_replacing(*arguments, windows=shares._windows):
+    def windows_after_replacing(*arguments, windows=dealing.windows):
         replace_with(cut_at(20, rows=90))
         return windows(*arguments)
 
     replace_with(cut_at(20))
-    monkeypatch.setattr(shares, "_windows", windows_after_replacing)
+    monkeypatch.setattr(dealing, "windows", windows_after_replacing)
     with pytest.raises(partree.InputError, match=f"{name} changed while it was read"):
         partree.train(folder / name, "y", comm=world)
