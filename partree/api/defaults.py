@@ -43,6 +43,8 @@ def with_defaults(options: Options) -> Options:
         raise InputError(
             "an update must find the old files, so --keep-state takes no --local-files"
         )
+    if options.keep_state and options.skip_footer:
+        raise InputError("later files may have no footer, so --keep-state takes no --skip-footer")
     if options.bins and not family.takes_bins:
         raise InputError(f"{name} finds exact cuts, so it takes no bins")
     defaults = {"criterion": criteria[0], "min_samples_split": 2, "min_samples_leaf": 1}

@@ -63,6 +63,7 @@ class Chunks:
     batches: list[Chunk] = field(default_factory=list)
     words: dict[str, set[str]] = field(default_factory=dict)
     need_float64: set[str] = field(default_factory=set)
+    have_bare_na: set[str] = field(default_factory=set)  # only that makes a null in text
     wide_integers: dict[str, list[NDArray[Any]]] = field(default_factory=dict)
     label_types: set[LabelType | None] = field(default_factory=set)  # None: from a text file
     rows: int = 0
@@ -163,6 +164,8 @@ def read_cells(
     name: str, array: pa.Array, reading: Reading, is_text: bool, chunks: Chunks
 ) -> Words | NDArray[Any]:
     if reading.kind == "categorical":
+        if is_text and array.null_count:
+            chunks.have_bare_na.add(name)
         words = as_words(array, is_text)
         return in_lower_case(words) if is_text and reading.is_boolean else words
     values = ordered_values(array, reading.spelling)

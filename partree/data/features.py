@@ -72,6 +72,9 @@ class FeatureReader:
             piece.expect([c.name for c in ordered if c.kind == "numeric"], workers)
         self._readings = choose_readings(self._pieces, ordered, schema, dialect, comm)
         self._books = {c.name: Codebook(c.categories) for c in columns if c.is_categorical}
+        # If training saw NA only as a category, then R's bare NA is that category too.
+        self._na_is_a_word = {c.name for c in columns if "NA" in c.categories}
+        self._na_is_a_word -= set(schema.bare_na or ())
         self._target = target
         self._unseen: _Unseen = {}
 
@@ -101,7 +104,8 @@ class FeatureReader:
             if not column.is_categorical:
                 row[:] = ordered_values(array, readings[column.name].spelling)
                 continue
-            words = as_words(array, is_text)
+            is_word = is_text and column.name in self._na_is_a_word
+            words = as_words(array.fill_null("NA") if is_word else array, is_text)
             row[:] = self._books[column.name].encode(words)
             if (new := np.flatnonzero(row == UNSEEN)).size:
                 example = words.distinct[int(words.indices[new[0]])].as_py()

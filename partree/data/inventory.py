@@ -26,6 +26,7 @@ class Inventory(msgspec.Struct, omit_defaults=True):
     have_wide_integers: set[str]
     counted: dict[str, DistinctCount] = {}  # in place of words that outgrew the budget
     weightless: int = 0
+    have_bare_na: set[str] = set()
 
 
 class Agreement(msgspec.Struct, omit_defaults=True):
@@ -45,6 +46,7 @@ def take_inventory(chunks: Chunks) -> Inventory:
         {name for name, parts in chunks.wide_integers.items() if parts},
         chunks.counted,
         chunks.weightless,
+        chunks.have_bare_na,
     )
 
 
@@ -97,7 +99,10 @@ def merge_inventories(
         label_type = _label_type(target.name, classes, declared)
         target = msgspec.structs.replace(target, classes=classes, type=label_type)
     zoned = tuple(name for name in attributes if readings[name].has_zone)
-    schema = Schema(columns, target, decimal_comma, tuple(share.header), zoned=zoned or UNSET)
+    have_bare_na = {name for each in inventories for name in each.have_bare_na}
+    bare_na = tuple(c.name for c in columns if c.name in have_bare_na and "NA" in c.categories)
+    header = tuple(share.header)
+    schema = Schema(columns, target, decimal_comma, header, {}, zoned or UNSET, bare_na or UNSET)
     for doubt in doubts(schema, readings, rows, unlabelled, share.marked_categorical):
         warn(doubt)
     return Agreement(

@@ -44,9 +44,13 @@ class ShareReader:
                 try:
                     if may_guess:
                         self._early = self._early or Converter(share, guess(surveys), self._store)
+                        may_guess = _has_text_of_categories(batch, share, self._early.verdict)
+                    if may_guess and self._early:
                         self._early.add(piece, batch)
                 except InputError:  # if the verdict agrees, the second pass raises it again
-                    may_guess, self._early = False, None
+                    may_guess = False
+                if not may_guess:
+                    self._early = None
         return surveys
 
     def read(self, verdict: Verdict) -> Chunks:
@@ -83,7 +87,7 @@ class ShareReader:
             ]
 
     def _is_plain(self, name: str) -> bool:
-        """Or may be, for all that is known."""
+        """Whether the column is guessed to hold plain numbers. Before any guess, all are."""
         if self._early is None:
             return True
         reading = self._early.verdict.readings[name]
@@ -98,6 +102,12 @@ class ShareReader:
         for name, cells in zip(share.columns, batch, strict=True):
             if name == target.name or name not in share.marked_categorical:
                 surveys[name].add_cells(cells, source)
+
+
+def _has_text_of_categories(batch: Batch, share: Share, verdict: Verdict) -> bool:
+    """Cells that came as numbers cannot be categories, since 007 and 7 would be one."""
+    pairs = zip(share.attributes, batch, strict=False)
+    return all(is_spelt(c.type) or verdict.readings[n].kind == "numeric" for n, c in pairs)
 
 
 def _are_filled(cells: pa.Array, are_numbers: bool) -> NDArray[np.bool_]:

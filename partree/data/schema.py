@@ -77,13 +77,15 @@ class Schema(msgspec.Struct, frozen=True):
     header: tuple[str, ...] = ()  # all the columns of the first training file, in its order
     grains: dict[str, Grain] = {}  # by column, where there is one. They only shorten printed cuts
     zoned: tuple[str, ...] | UnsetType = UNSET  # the columns whose times had a zone
+    # The columns that had both a quoted category "NA" and R's bare NA, which is missing.
+    bare_na: tuple[str, ...] | UnsetType = UNSET
 
     def __eq__(self, other: object) -> bool:
-        """Equal schemas encode rows alike. The grains and zones have no part in that."""
+        """Equal schemas encode rows alike. The last three fields have no part in that."""
         return isinstance(other, Schema) and all(
             getattr(self, name) == getattr(other, name)
             for name in self.__struct_fields__
-            if name not in ("grains", "zoned")
+            if name not in ("grains", "zoned", "bare_na")
         )
 
     def __ne__(self, other: object) -> bool:

@@ -107,7 +107,8 @@ def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
 def _version_for(options: Options, schema: Schema) -> int:
     is_beyond_1 = max(options.ccp_alpha or 0, options.min_impurity_decrease or 0) > 1e9
     is_beyond_1 |= options.has_sums or options.prune == "likelihood"
-    return 2 if is_beyond_1 or options.parse or options.skip_footer or schema.zoned else 1
+    is_beyond_1 |= any([options.parse, options.skip_footer, schema.zoned, schema.bare_na])
+    return 2 if is_beyond_1 else 1
 
 
 def read_model(path: Path) -> tuple[Tree, Schema, Options]:

@@ -68,6 +68,20 @@ def test_a_cut_at_every_byte_neither_makes_nor_loses_an_empty_row(save, small_st
         assert rows == [["a"], [""], ["b\r\n"], [""], [""], ["c"]]
 
 
+@pytest.mark.parametrize(
+    ("line", "row"),
+    [
+        ('"""","""",""""', ['"', '"', '"']),
+        ("\ufeffa,b,c", ["\ufeffa", "b", "c"]),
+        (' "", "", ""', ["", "", ""]),
+    ],
+)
+def test_an_odd_row_is_read_alike_wherever_the_cuts_fall(save, small_steps, line, row):
+    text = f"x,z,y\n1,2,3\n{line}\n1,2,3\n,,\n"
+    for parts in range(1, len(text)):
+        assert rows_in_parts(save(text), parts) == [["1", "2", "3"], row, ["1", "2", "3"]]
+
+
 def test_titles_footers_and_encodings_are_cut_too(save, small_steps):
     rows = [[f"é{row}", "€", "a"] for row in range(30)]
     text = "\n".join(["Title", "x,z,y", *map(",".join, rows), "", "Sum: 3", "Page 1", ",,", ""])

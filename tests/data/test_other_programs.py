@@ -23,6 +23,18 @@ def test_a_bare_na_is_missing_where_every_word_is_quoted(save):
         assert read(save(text)) == {"soil": ["NA", None], "n": [1, None], "y": ["no", "yes"]}
 
 
+def test_a_bare_na_is_predicted_as_training_took_it(save, tmp_path):
+    from_r = save('"x","y"\n"NA","a"\nNA,"b"\n"US","c"\n')
+    grow(from_r).save(tmp_path / "model.json")
+    assert partree.load(tmp_path / "model.json").predict(from_r).tolist() == ["a", "b", "c"]
+    assert grow({"x": ["NA", None, "US"], "y": list("abc")}).predict(from_r).tolist() == list("aac")
+
+
+def test_a_quoted_header_alone_does_not_make_na_missing(save):
+    text = '"x","n","y"\n' + ",1,1\n" * 100 + "NA,1,1\nUS,1,2\n"
+    assert read(save(text))["x"][-2:] == ["NA", "US"]
+
+
 @pytest.mark.parametrize("text", ['"x","y"\nNA,a\nUS,b\n', 'x,y\nNA,"a"\n"US","b"\n'])
 def test_na_among_bare_words_is_a_category(save, text):
     assert read(save(text))["x"] == ["NA", "US"]
@@ -32,16 +44,17 @@ def test_na_among_bare_words_is_a_category(save, text):
     ("text", "options"),
     [
         ('"x","y"\n"Fiat",2.5,"a"\n"Audi",7.5,"b"\n"Saab",1,"a"\n"Seat",2,"b"\n', {}),
-        ("x y\n1 2.5 a\n2 7.5 b\n3 1 a\n4 2 b\n", {"delimiter": "space"}),
+        ('"x" "y"\n"1" 2.5 "a"\n"2" 7.5 "b"\n"3" 1 "a"\n"4" 2 "b"\n', {"delimiter": "space"}),
     ],
 )
 def test_row_names_under_a_short_header_are_left_out(save, text, options):
     assert read(save(text), **options) == labelled(x=[2.5, 7.5, 1, 2])
 
 
-def test_a_short_header_over_other_cells_is_refused(save):
+@pytest.mark.parametrize("rows", ["1,5,a\n2,5,b\n3,5,a\n4,5,b\n", '"Al",5,a\n"Bo",5,b\n'])
+def test_a_short_header_over_other_cells_is_refused(save, rows):
     with pytest.raises(InputError, match=r"line 2.*row name"):
-        read(save("x,y\n1,5,a\n2,5,b\n"))
+        read(save(f"x,y\n{rows}"))
 
 
 def test_a_frames_index_is_no_attribute_in_any_form(tmp_path):
@@ -81,6 +94,13 @@ def test_a_footer_is_refused_or_skipped(tmp_path, name):
         read(path, skip_footer=99)
 
 
+def test_a_state_is_not_kept_with_a_footer(save):
+    with pytest.raises(InputError, match="takes no --skip-footer"):
+        partree.train(
+            save(labelled(x=[1, 2])), "y", algorithm="boat", keep_state=True, skip_footer=1
+        )
+
+
 def test_a_libsvm_file_is_refused_by_name(save):
     with pytest.raises(InputError, match="libsvm"):
         read(save("+1 1:0.5 3:2\n-1 2:1e-3\n", "a9a.txt"), "1", no_header=True)
@@ -106,6 +126,12 @@ def test_a_workbooks_numbers_have_no_spelling(tmp_path):
     found = read(path, skip_footer=1, na=-9)
     assert found == labelled(x=[1.234, 2.5, None], z=[1.234, None, 3])
     assert read(path, skip_footer=1, categorical="x")["x"] == ["1.234", "2,5", "-9"]
+
+
+def test_a_workbooks_numbers_among_words_are_categories(tmp_path):
+    with pytest.warns(PartreeWarning, match="mixes numbers with words"):
+        found = read(sheet(tmp_path, [["x", "y"], [2, "a"], [4.5, "b"], ["5more", "a"]]))
+    assert found == labelled(x=["2", "4.5", "5more"])
 
 
 def test_a_stray_word_in_a_workbook_is_refused_with_its_row(tmp_path):

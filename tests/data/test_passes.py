@@ -51,6 +51,12 @@ def test_later_rows_have_their_say(save, passes, early, late, values, expected_p
     assert len(passes) == expected_passes
 
 
+def test_codes_keep_their_zeros_in_a_file_that_has_only_numbers(save):
+    files = [save(labelled(x=["007", "B"]), "1.csv"), save(labelled(x=["007", "7"]), "2.csv")]
+    with warnings.catch_warnings(action="ignore"):
+        assert read(files)["x"] == ["007", "B", "007", "7"]
+
+
 def test_late_integers_that_a_float_would_merge_are_refused(save, passes):
     with pytest.raises(InputError, match="too large to tell apart"):
         read(save(labelled(x=[1.5] * FIRST + [2**53, 2**53 + 1])))

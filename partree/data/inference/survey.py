@@ -160,7 +160,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
 
 @functools.cache
 def _spellings_of_numbers(is_parsed: bool, has_points: bool) -> tuple[list[str], list[str]]:
-    """The names of those that they fit, and of the others."""
+    """The names of the spellings that parsed numbers fit, and the names of the rest."""
     names = [each.name for each in Survey(is_parsed).spellings]
     fitting = [n for n in names if n in BARE and not (has_points and BARE[n] is DECIMAL_COMMA)]
     return fitting, [name for name in names if name not in fitting]

@@ -20,7 +20,7 @@ from partree.errors import InputError
 HEAD_LINES = 100
 
 _HEAD_CELLS = 50_000  # a wide file shows enough in its first few rows
-_LEAST_COUNTED_ROWS = 3  # fewer may count 1, 2 by chance
+_LEAST_HEAD_ROWS = 4
 _DELIMITERS = ",;\t|"
 # Letters that R and its like write without quotes: in marks, booleans, exponents and timestamps.
 _BARE_LETTERS = re.compile(r"\b(NA|NaN|Inf|TRUE|FALSE|true|false)\b|(?<=\d)[eETZ]")
@@ -48,13 +48,14 @@ def read_head(
     below = head[header.lines :]
     with csv_rows(below, header.delimiter) as reader:
         filled = (row for row in reader if any(map(str.strip, row)))
-        rows = list(
-            islice(filled, _HEAD_CELLS // (len(header.cells) + 1) + _LEAST_COUNTED_ROWS + 1)
-        )
-    if not dialect.no_header and _start_with_row_names(rows, below, len(header.cells)):
+        rows = list(islice(filled, _HEAD_CELLS // (len(header.cells) + 1) + _LEAST_HEAD_ROWS))
+    names = head[header.lines - 1] if header.lines and not dialect.no_header else ""
+    body = "".join(below).lstrip()
+    is_quoted = _quotes_all_words(names + body, header.delimiter)
+    if is_quoted and names and body[:1] == '"' and _start_with_row_names(rows, len(header.cells)):
         header = header._replace(cells=["", *header.cells])
-    names_and_rows = head if dialect.no_header else head[max(header.lines - 1, 0) :]
-    quotes_all_words = _quotes_all_words("".join(names_and_rows), header.delimiter)
+    # A quoted header alone says nothing about words that first come far below it.
+    quotes_all_words = is_quoted and ('"' in body or "NA" in body)
     header = header._replace(is_aligned=is_aligned, quotes_all_words=quotes_all_words)
     return header, [row for row in rows if len(row) == len(header.cells)]
 
@@ -138,15 +139,11 @@ def _without_padding(head: list[str]) -> list[str]:
     return [rules.without_padding(line.encode()).decode() for line in head]
 
 
-def _start_with_row_names(rows: list[list[str]], lines: list[str], names: int) -> bool:
-    """As R's write.table saves them: with no name above them, and quoted or counting from 1."""
+def _start_with_row_names(rows: list[list[str]], names: int) -> bool:
+    """As R's write.table saves them: in a first column that the header does not name."""
     whole = rows[:-1] or rows  # the last may be cut short, or be a footer
-    if not whole or any(len(row) != names + 1 for row in whole) or not any(r[-1] for r in whole):
-        return False
-    firsts = [row[0] for row in whole]
-    count_rows = firsts == [str(number) for number in range(1, len(whole) + 1)]
-    are_quoted = "".join(lines).lstrip().startswith('"') and len(set(firsts)) == len(firsts)
-    return are_quoted or (count_rows and len(firsts) >= _LEAST_COUNTED_ROWS)
+    are_longer = all(len(row) == names + 1 for row in whole) and any(row[-1] for row in whole)
+    return are_longer and len({row[0] for row in whole}) == len(whole)
 
 
 def _quotes_all_words(text: str, delimiter: str) -> bool:

@@ -115,7 +115,7 @@ class Body(NamedTuple):
             yield TextBlock(offset, rest)
 
     def part(self, start: int, stop: int) -> "Body":
-        """The rows that start in this run of the body's bytes. Runs that meet miss no row."""
+        """The rows that start in this run of the body's bytes. Adjacent runs share no row."""
         first, last = (self._row_from(self.start + place) for place in (start, stop))
         if last < first:
             raise self._endless_row(last)

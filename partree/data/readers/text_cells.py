@@ -1,5 +1,6 @@
 """Parse a block of delimited rows into columns of cells, with Arrow."""
 
+import codecs
 import re
 from collections.abc import Mapping, Sequence
 from itertools import filterfalse, islice
@@ -100,7 +101,7 @@ class BlockParser:
     def _read(self, data: Bytes, numbers: dict[str, pa.DataType]) -> list[pa.Array]:
         reading = pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=len(data) + 1,
+            block_size=len(data) + len(codecs.BOM_UTF8),
             column_names=list(map(str, range(self._width))),
         )
         parsing = pyarrow.csv.ParseOptions(
@@ -108,14 +109,16 @@ class BlockParser:
             newlines_in_values=True,
             ignore_empty_lines=self._width > 1,
         )
-        has_bare_marks = self._header.quotes_all_words
+        has_bare_marks = self._header.quotes_all_words and b"NA" in data
         converting = pyarrow.csv.ConvertOptions(
             include_columns=self._wanted,
             column_types=dict.fromkeys(self._wanted, pa.string()) | numbers,
-            null_values=["", "NA"] if has_bare_marks else list(_NOT_NUMBERS),
+            null_values=["NA"] if has_bare_marks else list(_NOT_NUMBERS),
             strings_can_be_null=has_bare_marks,
             quoted_strings_can_be_null=not has_bare_marks,
         )
+        if data.startswith(codecs.BOM_UTF8):  # Arrow would drop it here, and in no other row
+            data = codecs.BOM_UTF8 + data
         table = pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
         return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
@@ -135,7 +138,7 @@ class BlockParser:
         if others:
             hint = "Is a quote in it not closed?"
         elif cells == self._width + 1 and line == self._header.lines + 1:
-            hint = "If each row starts with a row name, give that column a name. Or see --delimiter"
+            hint = "If rows start with row names, give that column a name. Or see --delimiter"
         else:
             hint = "Correct it, or see --delimiter, --skip-rows and --skip-footer"
         return InputError(
@@ -152,7 +155,7 @@ def wrong_encoding(where: str, encoding: str) -> InputError:
 
 
 def _needs_its_text(cells: pa.Array) -> bool:
-    """Floats do if one is a word such as -nan, or may be an integer that was rounded."""
+    """Whether floats lost something: a word such as -nan, or an integer's last digits."""
     if not pa.types.is_floating(cells.type):
         return False
     values = cells.to_numpy(zero_copy_only=False)

@@ -29,7 +29,8 @@ class RowRules:
         # An odd number of quotes after other text either closes a cell, or is text in a bare one.
         self._surely_outside = re.compile(rb'[^"%b\r\n](?:"")*+"(?=[^"])' % separator)
         self._well_quoted = re.compile(rb'(?:[^"]++|%b(?!%b)|%b)*+' % (quoted, in_cell, stray))
-        blank = rb'(?:[ \t%b]|" *")++%b' % (separator, _LINE_END)
+        blank_cell = rb'(?:" *")?[%b]*+' % b" \t".replace(self._delimiter, b"")
+        blank = rb"(?=[^\r\n])%b(?:%b%b)*+%b" % (blank_cell, separator, blank_cell, _LINE_END)
         self._blank_line = re.compile(rb"[\r\n]" + blank)
         self._blank_row = re.compile(rb"(?<![^\r\n])%b|(%b)" % (blank, quoted))
         self._padding = re.compile(rb"(%b)|(?<![^ \r\n]) ++| ++(?![^\r\n])" % quoted)
@@ -49,7 +50,7 @@ class RowRules:
         return end if end > start else _end_of(self._rows.match(data, 0, stop))
 
     def place_outside_quotes(self, data: Bytes, start: int, stop: int) -> int | None:
-        """One that is so whatever came before `start`."""
+        """A place in this range that is outside quotes, whatever bytes come before the range."""
         found = self._surely_outside.search(data, start, stop)
         return found.end() if found else None
 
@@ -70,7 +71,7 @@ class RowRules:
         raise ValueError("no row is ragged")
 
     def first_runaway_quote(self, data: Bytes, width: int) -> int | None:
-        """The place of one that takes in a row's worth of text, and is closed in mid-cell."""
+        """The place of a quote that takes in a row's worth of text, and closes in mid-cell."""
         place = _end_of(self._well_quoted.match(data))
         while found := self._quoted.match(data, place):
             if self._line_end.search(found[0]) and found[0].count(self._delimiter) >= width - 1:
@@ -79,7 +80,7 @@ class RowRules:
         return None
 
     def without_blank_rows(self, data: Bytes) -> Bytes:
-        """Those of only separators, spaces and empty quotes."""
+        """A row is blank if it has only separators, spaces and empty quoted cells."""
         has_any = self._blank_line.search(b"\n" + data)
         return self._blank_row.sub(rb"\1", data) if has_any else data
 
