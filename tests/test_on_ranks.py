@@ -25,8 +25,8 @@ QUICK = {
 THOROUGH = {
     1: ["combinations", "hashes", "large_data", "sums"],
     3: sorted(set(EVERY_FILE) - set(QUICK[3])),
-    5: sorted(set(EVERY_FILE) - {*QUICK[5], "combinations"}),
-    8: sorted(set(EVERY_FILE) - {*QUICK[8], "combinations", "hashes"}),
+    5: ["costs", "id3", "input", "large_data", "learners", "sums", "traffic"],
+    8: ["same_tree", "traffic"],
 }
 JOBS = [
     *(pytest.param(*job, id=f"{job[0]} ranks") for job in QUICK.items()),

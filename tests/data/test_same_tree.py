@@ -79,6 +79,8 @@ def forms(name, seed):
         }
     )
     frame = table.to_pandas()
+    if name == "uuid":  # of which an older Arrow gives pandas the bytes
+        frame["x"] = table["x"].to_pylist()
     frame.index = draw.sample(range(ROWS), ROWS)
     if convert:
         frame["x"] = convert(frame["x"])
