@@ -50,7 +50,7 @@ def read_head(
         filled = (row for row in reader if any(map(str.strip, row)))
         rows = list(islice(filled, _HEAD_CELLS // (len(header.cells) + 1) + _LEAST_HEAD_ROWS))
     names = head[header.lines - 1] if header.lines and not dialect.no_header else ""
-    body = "".join(below).lstrip()
+    body = "".join(below[: reader.line_num]).lstrip()
     is_quoted = _quotes_all_words(names + body, header.delimiter)
     if is_quoted and names and body[:1] == '"' and _start_with_row_names(rows, len(header.cells)):
         header = header._replace(cells=["", *header.cells])
