@@ -70,6 +70,13 @@ def deal_files(data: Paths, opener: Opener, comm: Communicator, local: bool = Fa
     return runs
 
 
+def deal_rows(sources: Sequence[Source], comm: Communicator) -> list[Run]:
+    """This rank's runs of sources that every rank has open."""
+    extents = [Extent(source.count_rows(), "rows") for source in sources]
+    own = windows(extents, comm.rank, comm.size)
+    return [Run(sources[index], start, stop) for index, start, stop in own]
+
+
 def windows(extents: Sequence[Extent], place: int, parts: int) -> list[tuple[int, int, int]]:
     """(source, start, stop), in each source's own unit, of one of some parts of equal size.
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.dealing import Run, deal_files, windows
+from partree.data.dealing import Run, deal_files, deal_rows
 from partree.data.dialect import Dialect
 from partree.data.given import Data, Paths, Table
 from partree.data.inference.categories import UNSEEN, Codebook
@@ -21,7 +21,7 @@ from partree.data.observations import usable_rows
 from partree.data.readers.files import find_files, open_file
 from partree.data.readers.frames import Frame
 from partree.data.schema import Column, Schema, Target, fold, match_names
-from partree.data.source import Batch, Extent, Source, batch_rows
+from partree.data.source import Batch, Source, batch_rows
 from partree.errors import warn
 from partree.threads import Workers
 
@@ -152,10 +152,7 @@ def _own_runs(
     if isinstance(data, Paths):
         return deal_files(data, lambda file, stamp: open_file(file, expected, dialect, stamp), comm)
     with comm.sharing_input_errors():
-        sources = open_sources(data, expected, dialect)
-        extents = [Extent(source.count_rows(), "rows") for source in sources]
-        own = windows(extents, comm.rank, comm.size)
-    return [Run(sources[index], start, stop) for index, start, stop in own]
+        return deal_rows(open_sources(data, expected, dialect), comm)
 
 
 def _with_weights_at_hand(target: Target, runs: list[Run], comm: Communicator) -> Target:

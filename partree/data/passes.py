@@ -5,6 +5,7 @@ also converts them, as the first batch suggests. A second pass is needed only if
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -41,17 +42,18 @@ class ShareReader:
                 continue
             for batch in self._text_batches(piece):
                 self._survey_text(batch, surveys, piece.source.name)
-                try:
-                    if may_guess:
-                        self._early = self._early or Converter(share, guess(surveys), self._store)
-                        may_guess = _has_text_of_categories(batch, share, self._early.verdict)
-                    if may_guess and self._early:
-                        self._early.add(piece, batch)
-                except InputError:  # if the verdict agrees, the second pass raises it again
-                    may_guess = False
-                if not may_guess:
-                    self._early = None
+                may_guess = may_guess and self._convert_early(piece, batch, lambda: guess(surveys))
         return surveys
+
+    def _convert_early(self, piece: Piece, batch: Batch, guess: Callable[[], Verdict]) -> bool:
+        """Whether the guess could convert this batch. If not, all that it converted is dropped."""
+        with suppress(InputError):  # if the verdict agrees, the second pass raises it again
+            self._early = self._early or Converter(self.share, guess(), self._store)
+            if _has_text_of_categories(batch, self.share, self._early.verdict):
+                self._early.add(piece, batch)
+                return True
+        self._early = None
+        return False
 
     def read(self, verdict: Verdict) -> Chunks:
         early, self._early = self._early, None

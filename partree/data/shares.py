@@ -6,7 +6,7 @@ from functools import cached_property
 
 from partree.comm.communicator import Communicator
 from partree.data.copies import all_agree, warn_of_repeated_files
-from partree.data.dealing import Run, deal_files, windows
+from partree.data.dealing import Run, deal_files, deal_rows
 from partree.data.dialect import dialect_of
 from partree.data.given import Data, Paths, Table
 from partree.data.inference.pieces import Piece
@@ -16,7 +16,7 @@ from partree.data.readers.files import Location, find_files, open_file
 from partree.data.readers.frames import Frame
 from partree.data.roles import Header, Roles, assign_roles, header_of
 from partree.data.schema import Target, match_names
-from partree.data.source import Extent, Source
+from partree.data.source import Source
 from partree.errors import without_passwords
 from partree.options import Options
 
@@ -80,8 +80,7 @@ def _dealt_runs(data: Data, options: Options, comm: Communicator) -> list[Run] |
     paths = list(data.names) if isinstance(data, Paths) else None
     names_same_files = all_agree(without_passwords(str(paths)), comm)
     if isinstance(data, Source):
-        own = windows([Extent(data.count_rows(), "rows")], comm.rank, comm.size)
-        return [Run(data, start, stop) for _, start, stop in own]
+        return deal_rows([data], comm)
     if isinstance(data, Paths) and (data.first_rows or (names_same_files and comm.size > 1)):
         is_local = bool(options.local_files)
         return deal_files(data, lambda file, stamp: _open(file, options, stamp), comm, is_local)

@@ -16,7 +16,7 @@ from partree.errors import InputError
 
 Values = NDArray[np.floating[Any]]
 
-_EXACT_INTEGERS = 2**53
+EXACT_INTEGERS = 2**53
 _FLOATS = (pa.float64(), pa.float32())
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _INTEGER = re.compile(r"([+-]?(?:\d+|\d{1,3}(?:[^\deE]\d{3})+))(?:[.,]0*)?")
@@ -79,9 +79,9 @@ def wide_integers(array: pa.Array, values: Values) -> NDArray[Any]:
     if pa.types.is_floating(array.type) or pa.types.is_temporal(array.type):
         return np.empty(0, _WIDE_INTEGER)
     low, high = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
-    if max(-low, high) < _EXACT_INTEGERS:
+    if max(-low, high) < EXACT_INTEGERS:
         return np.empty(0, _WIDE_INTEGER)
-    wide = np.flatnonzero(np.abs(values) >= _EXACT_INTEGERS)
+    wide = np.flatnonzero(np.abs(values) >= EXACT_INTEGERS)
     spelt = pc.utf8_trim_whitespace(array.take(wide).cast(pa.large_string())).to_pylist()
     pairs = zip(values[wide].tolist(), map(_INTEGER.fullmatch, spelt), strict=True)
     found = {(value, int(re.sub(r"\D", "", match[1])) % 2**64) for value, match in pairs if match}

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from partree.data.inference.ordered import EXACT_INTEGERS
 from partree.data.inference.words import BLANKS, MISSING_MARKS
 from partree.data.readers.header import Header
 from partree.data.readers.text_bytes import Body, TextBlock
 from partree.data.readers.text_rows import Bytes, count_lines
 from partree.errors import InputError
 
-_EXACT_INTEGERS = 2**53
 _FAILED_COLUMN = re.compile(r"In CSV column #(\d+)")
 _NOT_NUMBERS = {*BLANKS, "NaN", *MISSING_MARKS, *map(str.upper, MISSING_MARKS)}
 _CELLS_TRIED = 32
@@ -159,7 +159,7 @@ def _needs_its_text(cells: pa.Array) -> bool:
     if not pa.types.is_floating(cells.type):
         return False
     values = cells.to_numpy(zero_copy_only=False)
-    return bool(np.count_nonzero(np.abs(values) < _EXACT_INTEGERS) + cells.null_count < len(cells))
+    return bool(np.count_nonzero(np.abs(values) < EXACT_INTEGERS) + cells.null_count < len(cells))
 
 
 def _has_blank_row(columns: list[pa.Array]) -> bool:
