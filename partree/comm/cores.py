@@ -1,33 +1,17 @@
-"""The cores that a rank may run on, and the threads that it gets."""
+"""The threads that a rank gets."""
 
 import os
-import platform
-import sys
-from collections import Counter
-from fractions import Fraction
 
 from partree.comm.communicator import Communicator
+from partree.comm.placement import Placement, allowed_cores, own_placement, shares_of_cores
 from partree.errors import warn
 from partree.options import parse_threads
 from partree.threads import Workers
 
-Placement = tuple[str, set[int]]  # a rank's host, and the cores that it may run on
-
-
-def allowed_cores() -> set[int]:
-    return os.sched_getaffinity(0) if sys.platform == "linux" else set(range(os.cpu_count() or 1))
-
 
 def find_placements(comm: Communicator) -> list[Placement]:
     """Collective. By rank."""
-    return comm.allgather_messages((platform.node(), allowed_cores()), tuple[str, set[int]])
-
-
-def share_of_cores(placements: list[Placement], rank: int) -> int:
-    """Each core is divided evenly among the ranks that may run on it."""
-    host, own = placements[rank]
-    users = Counter(core for name, cores in placements if name == host for core in cores)
-    return max(int(sum(Fraction(1, users[core]) for core in own)), 1)
+    return comm.allgather_messages(own_placement(), Placement)
 
 
 def start_workers(threads: int, comm: Communicator) -> Workers:
@@ -38,7 +22,9 @@ def start_workers(threads: int, comm: Communicator) -> Workers:
             "rank 0 is bound to one core, so threads cannot speed it up. Give the launcher "
             "--bind-to none, or give srun --cpus-per-task"
         )
-    return Workers(share_of_cores(find_placements(comm), comm.rank) if threads == -1 else threads)
+    if threads == -1:
+        threads = max(int(shares_of_cores(find_placements(comm))[comm.rank]), 1)
+    return Workers(threads)
 
 
 def lone_workers(threads: object) -> Workers:

@@ -4,14 +4,13 @@ import statistics
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
 from partree.comm.communicator import Communicator
-from partree.comm.cores import allowed_cores, find_placements
+from partree.comm.placement import allowed_cores
 from partree.comm.environment import is_first_process
 from partree.comm.launcher import run_ranks
 from partree.comm.world import join_world
@@ -30,22 +29,8 @@ class Link(msgspec.Struct, frozen=True):
     bandwidth: float  # bytes a second, each way at once
 
 
-class Host(msgspec.Struct, frozen=True):
-    name: str
-    ranks: int
-    cores: int  # that those ranks may run on
-
-
 def available_cores() -> int:
     return len(allowed_cores())
-
-
-def find_hosts(comm: Communicator) -> list[Host]:
-    """Collective."""
-    by_host = defaultdict(list)
-    for name, cores in find_placements(comm):
-        by_host[name].append(cores)
-    return [Host(name, len(sets), len(set().union(*sets))) for name, sets in by_host.items()]
 
 
 def try_two_ranks(launcher: Sequence[str] | None = None) -> Link:

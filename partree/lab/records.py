@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from partree.comm.diagnosis import Host
+from partree.comm.placement import Host
 from partree.configs import is_too_deep
 from partree.errors import InputError
 from partree.lab.amounts import Bytes, Count, PositiveCount, Seconds, Total

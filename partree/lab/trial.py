@@ -6,7 +6,8 @@ import msgspec
 
 from partree.api.training import Progress, fit, prepare
 from partree.comm.communicator import Communicator
-from partree.comm.diagnosis import find_hosts
+from partree.comm.cores import find_placements
+from partree.comm.placement import hosts_of
 from partree.comm.jobs import serve
 from partree.data.agrawal import Agrawal, Recipe
 from partree.data.given import Paths
@@ -29,7 +30,7 @@ def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
     if comm.size != trial.ranks:
         raise InputError(f"the launcher started a job of {comm.size} ranks, not {trial.ranks}")
     data = Agrawal(trial.recipe) if trial.recipe else Paths(trial.paths, trial.rows or None)
-    hosts = find_hosts(comm)
+    hosts = hosts_of(find_placements(comm))
     loaded = prepare(comm, data, trial.options, Progress())
     model, grown = fit(comm, loaded, Progress())
     report = model.report or {}

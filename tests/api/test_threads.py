@@ -6,8 +6,8 @@ import pytest
 
 import partree
 from partree.api.predictions import write_predictions
-from partree.comm.cores import allowed_cores, share_of_cores
 from partree.comm.launcher import rank_environment
+from partree.comm.placement import Placement, allowed_cores, shares_of_cores
 from partree.data.given import Paths
 from partree.lab.config import identity
 from partree.threads import Workers
@@ -92,13 +92,14 @@ def test_an_estimator_pickled_without_n_jobs_predicts():
     ("placements", "shares"),
     [
         ([("a", set(range(7)))] * 3, [2, 2, 2]),
-        ([("a", {0, 1})] * 3, [1, 1, 1]),
+        ([("a", {0, 1})] * 3, [0, 0, 0]),
         ([("a", {0, 1, 2}), ("a", {3})], [3, 1]),
         ([("a", {0, 1, 2, 3}), ("b", {0, 1, 2, 3}), ("b", {0, 1, 2, 3})], [4, 2, 2]),
     ],
 )
 def test_ranks_on_one_host_share_its_cores(placements, shares):
-    assert [share_of_cores(placements, rank) for rank in range(len(shares))] == shares
+    placed = [Placement(host, host, frozenset(cores)) for host, cores in placements]
+    assert list(map(int, shares_of_cores(placed))) == shares
 
 
 def test_one_thread_is_a_sweeps_default():
