@@ -40,6 +40,7 @@ PublicBound = Literal["1", "s", "v"]
 Factors = tuple[tuple[str, Annotated[float, Meta(ge=1e-9, le=1e9)]], ...]  # by class or column
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Impurity = Annotated[float, Meta(ge=0, le=1e100)]  # which may be a variance
+Timeout = Annotated[float, Meta(gt=0, le=1e8)]  # seconds
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 MAX_ROWS = 2**31 - 1  # row ids and class counts travel as 4-byte fields

@@ -35,6 +35,7 @@ def cross_validate(
         folds.append(measures | {"nodes": tree.n_nodes})
         say(f"fold {len(folds)} of {count}: {in_words}, {len(tree):,} nodes")
 
+    comm.new_meter("fit")
     measure = _measure_numbers if target.is_numeric else _measure_classes
     return measure(_fold_models(comm, loaded, count, seed), target, comm, on_fold) | {
         "folds": folds

@@ -13,7 +13,9 @@ from partree.api.ranks import parse_ranks
 from partree.api.training import Progress, train_on
 from partree.api.updating import update_on
 from partree.api.validation import split_off_validation
+from partree.api.watching import parse_watch
 from partree.comm.communicator import Communicator
+from partree.comm.traces import tracing, write_trace
 from partree.comm.world import adopt
 from partree.data.given import as_data
 from partree.errors import InputError
@@ -34,6 +36,8 @@ def train(
     comm: Any = None,
     ranks: int | None = None,
     query: str | None = None,
+    timeout: float | None = None,
+    trace: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Model:
     """Train a tree that predicts the column `target` from the others.
@@ -45,6 +49,8 @@ def train(
             rows, or all pass the same paths, and every rank gets the model.
         ranks: Launch this many MPI ranks, and wait for them.
         query: SQL that gives the rows, for a database URI with no #TABLE.
+        timeout: End the job when a rank has waited this many seconds in one call.
+        trace: A file for every rank's computing and calls, which Perfetto opens.
         options: The flags of `partree train`, with underscores, such as task, weight,
             algorithm, prune, max_depth, categorical, threads, memory and checkpoint.
 
@@ -63,12 +69,20 @@ def train(
     ranks = parse_ranks(ranks)
     settings, validation = split_off_validation({"target": str(target), **options})
     if ranks > 1:
-        return train_on_new_ranks(as_data(data, query), validation, parse_options(settings), ranks)
+        rows, parsed = as_data(data, query), parse_options(settings)
+        watch = parse_watch(timeout, trace, [rows, validation])
+        return train_on_new_ranks(rows, validation, parsed, ranks, watch)
 
     with _communicator(comm) as communicator:
         with communicator.sharing_input_errors():
             rows, parsed = as_data(data, query), parse_options(settings)
-        return train_on(communicator, rows, parsed, Progress(), validation)
+            watch = parse_watch(timeout, None if communicator.rank else trace, [rows, validation])
+        communicator.limit_waiting(watch.timeout)
+        with tracing(communicator, bool(watch.trace)) as traces:
+            model = train_on(communicator, rows, parsed, Progress(), validation)
+    for each in traces:
+        write_trace(Path(str(watch.trace)), each)
+    return model
 
 
 def update(

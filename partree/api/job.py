@@ -9,8 +9,10 @@ import msgspec
 from partree.api.model import Model, load
 from partree.api.ranks import frame_of, mapped_table, write_frame
 from partree.api.training import Progress, train_on
+from partree.api.watching import Watch
 from partree.comm.communicator import Communicator
 from partree.comm.jobs import run_job, serve
+from partree.comm.traces import Trace, tracing, write_trace
 from partree.data.given import Data, Paths, Table
 from partree.data.readers.frames import Frame
 from partree.data.readers.locations import refuse_passwords
@@ -26,16 +28,19 @@ class Job(msgspec.Struct):
     options: Options
     model_file: str
     paths: list[str]
+    watch: Watch
     frame_file: str | None = None  # a caller's table, in Arrow's file format
     validation_file: str | None = None  # likewise
 
 
-def train_on_new_ranks(data: Data, validation: Data, options: Options, ranks: int) -> Model:
+def train_on_new_ranks(
+    data: Data, validation: Data, options: Options, ranks: int, watch: Watch
+) -> Model:
     paths = list(data.names) if isinstance(data, Paths) else []
     refuse_passwords([*paths, *options.validation])
     with tempfile.TemporaryDirectory(prefix="partree-") as name:
         folder = Path(name)
-        job = Job(options, str(folder / "model.json"), paths)
+        job = Job(options, str(folder / "model.json"), paths, watch)
         if not isinstance(data, Paths):
             job.frame_file = str(folder / "table.arrow")
             _write_frame(data, options, job.frame_file)
@@ -50,6 +55,8 @@ def train_on_new_ranks(data: Data, validation: Data, options: Options, ranks: in
             model._state = state_path(Path(job.model_file)).read_bytes()
     for message in outcome.warnings:
         warn(message)
+    for trace in msgspec.convert(outcome.result.pop("traces"), list[Trace], str_keys=True):
+        write_trace(Path(str(watch.trace)), trace)
     model.report = outcome.result
     return model
 
@@ -65,10 +72,12 @@ def _train(job: Job, comm: Communicator) -> dict[str, Any]:
     validation = None
     if job.validation_file:
         validation = Table(mapped_table(job.validation_file)[: 0 if comm.rank else None])
-    model = train_on(comm, data, job.options, Progress(), validation)
+    comm.limit_waiting(job.watch.timeout)
+    with tracing(comm, bool(job.watch.trace)) as traces:
+        model = train_on(comm, data, job.options, Progress(), validation)
     if comm.rank == 0:
         model.save(job.model_file)
-    return model.report or {}
+    return (model.report or {}) | {"traces": traces}
 
 
 if __name__ == "__main__":

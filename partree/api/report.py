@@ -11,6 +11,7 @@ import msgspec
 
 from partree.api.model import Model
 from partree.comm.meter import Reading, Traffic
+from partree.comm.provenance import provenance_of
 from partree.engine.loop import levels_of
 from partree.engine.task import Level, Task
 from partree.storage.store import Transfers
@@ -81,6 +82,7 @@ def build_report(
         },
         "load_io": _summed(each.loading_transfers for each in accounts),
         "resumed_nodes": 0 if task.partial_tree is None else len(task.partial_tree),
+        "provenance": provenance_of(task.comm),
         "per_rank": [_rank_entry(each) for each in accounts],
     }
 

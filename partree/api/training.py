@@ -104,7 +104,7 @@ def prepare(
     shared = msgspec.structs.replace(options, scratch=None)  # which may differ from host to host
     if not comm.site and len(set(comm.allgather_messages(shared, Options))) > 1:
         raise InputError("the ranks were given different options")
-    started, meter = time.perf_counter(), comm.new_meter()
+    started, meter = time.perf_counter(), comm.new_meter("load")
     with meter.phase("load"):
         workers = start_workers(options.wanted_threads, comm)
         checkpoint = Checkpoint(options, comm) if options.checkpoint else None
@@ -124,7 +124,8 @@ def prepare(
             check_validation(held_out, shard.schema, shard.schema.columns, comm)
     loaded = time.perf_counter()
     progress.loaded(shard)
-    load_kernels(options, shard, progress.compiling)
+    with meter.phase("compile"):
+        load_kernels(options, shard, progress.compiling)
     compiling = time.perf_counter() - loaded
     with meter.phase("load"):
         digest = fingerprint(shard, comm) if files or checkpoint else 0
@@ -193,7 +194,7 @@ def fit_or_serve(
     task = Task(
         shard, options, comm, on_level, partial_tree=loaded.partial_tree, workers=loaded.workers
     )
-    started, meter, before = time.perf_counter(), comm.new_meter(), shard.store.transfers()
+    started, meter, before = time.perf_counter(), comm.new_meter("fit"), shard.store.transfers()
     task = replace(task, on_growth=checkpoint.offer) if checkpoint else task
     grown = grow_tree(task, grow)
     if grown.tree is not None and checkpoint:

@@ -58,6 +58,7 @@ _GROUPS = {
         "query": _Flag(str, "SQL", "For a database URI, in place of its #TABLE."),
         "output": _Flag(str, "FILE", "The model.", "model.json"),
         "report": _Flag(str, "FILE", "Write times, bytes and memory as JSON."),
+        "trace": _Flag(str, "FILE", "Write each rank's computing and calls, for Perfetto."),
         "config": _Flag(Path, "FILE", "Read these settings from TOML. Flags override it."),
         "quiet": _Flag(bool, None, "Show no progress."),
     },
@@ -66,6 +67,7 @@ _GROUPS = {
         "ranks": _Flag(int, "N", "Launch this many MPI ranks."),
         "threads": _Flag(int, "N", "In each rank. -1 is the rank's share of the cores.", "1"),
         "local_files": _Flag(bool, None, "Each host has its own rows at these paths."),
+        "timeout": _Flag(float, "SECONDS", "End the job when a rank waits this long in one call."),
         "layout": _Flag(options.Layout, None, "How lists are dealt out.", "rows; auto chooses"),
     },
     "Growing": {

@@ -46,11 +46,24 @@ def run_on_ranks(
 
     def work_aloud(comm: "Communicator") -> Finish:
         from partree.cli.progress import ConsoleProgress
+        from partree.comm.traces import tracing, write_trace
 
-        with ConsoleProgress(max_depth, run.quiet) as progress:
-            return work(comm, progress)
+        with (
+            tracing(comm, bool(traced)) as traces,
+            ConsoleProgress(max_depth, run.quiet) as progress,
+        ):
+            finish = work(comm, progress)
 
-    run_collectively(work_aloud, run.ranks, wanted_ranks, inputs, outputs, threads)
+        def finish_with_trace() -> None:
+            finish()
+            for path, trace in zip(traced, traces, strict=True):
+                write_trace(path, trace)
+
+        return finish_with_trace
+
+    traced = [Path(run.trace)] if run.trace else []
+    outputs = outputs + traced
+    run_collectively(work_aloud, run.ranks, wanted_ranks, inputs, outputs, threads, run.timeout)
 
 
 def run_collectively(
@@ -60,6 +73,7 @@ def run_collectively(
     inputs: list[str],
     outputs: list[Path],
     threads: int,
+    timeout: float | None = None,
 ) -> None:
     """Launch `ranks`, unless a launcher has started some. Those must number `wanted_ranks`."""
     if launched_as() is None and ranks and ranks > 1:
@@ -68,7 +82,7 @@ def run_collectively(
     try:
         from partree.comm.world import join_world
 
-        comm = join_world()
+        comm = join_world(timeout)
         with comm.aborting_on_failure():
             skip_unused_imports()
             from partree.data.readers.files import local_files

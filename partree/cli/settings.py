@@ -11,9 +11,9 @@ from partree.cli.flags import given
 from partree.configs import path_from, patterns_from, read_toml
 from partree.data.readers.locations import with_query
 from partree.errors import InputError, suggest
-from partree.options import Options, convert, parse_options
+from partree.options import Options, Timeout, convert, parse_options
 
-_PATH_KEYS = {"output", "report", "audit", "scratch", "checkpoint"}
+_PATH_KEYS = {"output", "report", "trace", "audit", "scratch", "checkpoint"}
 
 
 class Run(msgspec.Struct):
@@ -23,9 +23,10 @@ class Run(msgspec.Struct):
     query: str | None = None
     output: str = "model.json"
     report: str | None = None
+    trace: str | None = None
     audit: str | None = None
     ranks: Annotated[int, Meta(ge=1)] | None = None
-    timeout: Annotated[float, Meta(gt=0, le=1e8)] = 600.0
+    timeout: Timeout | None = None
     quiet: bool = False
 
 
@@ -56,7 +57,7 @@ def check_run(run: Run) -> list[Path]:
     written = [Path(name).resolve() for name in (run.output, run.report) if name]
     if len(set(written)) < len(written):
         raise InputError(f"the model and the report would both be written to {run.output}")
-    return written
+    return [*written, Path(run.trace).resolve()] if run.trace else written
 
 
 def _read_config(path: Path, keys: list[str], command: str) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from partree.options import Options, parse_options
 from partree.outputs import check_writable, refuse_overwriting
 
 _COORDINATOR = "the coordinator"
+_PATIENCE = 600.0  # seconds
 _OF_THE_JOB = (
     "target", "categorical", "ignore", "parse", "output", "report", "config", "quiet", "max_depth",
     *flags.READING,
@@ -68,7 +69,9 @@ def sites(
         _coordinate(run, options)
     else:
         file = Path(run.audit, f"site-{rank}.jsonl") if run.audit else None
-        _serve([run.data[rank - 1]], None, file, run.timeout, [run.output, run.report], {})
+        _serve(
+            [run.data[rank - 1]], None, file, run.timeout or _PATIENCE, [run.output, run.report], {}
+        )
 
 
 @flags.shared(*_OF_THE_JOB)
@@ -106,7 +109,7 @@ def site(
     own = parse_options({"target": ""} | reading)
     dialect_of(own)  # to refuse bad flags before the job starts
     data = with_query(data, context.params["query"])
-    _serve(data, name, audit, Run().timeout, [], {key: getattr(own, key) for key in reading})
+    _serve(data, name, audit, _PATIENCE, [], {key: getattr(own, key) for key in reading})
 
 
 def _coordinate(run: Run, options: Options) -> None:
@@ -119,7 +122,9 @@ def _coordinate(run: Run, options: Options) -> None:
     for output in outputs_of(run):
         check_writable(output)
     with ConsoleProgress(options.max_depth, run.quiet) as progress:
-        model = take_part(Member(_COORDINATOR, run.timeout, options), Paths([]), None, progress, {})
+        model = take_part(
+            Member(_COORDINATOR, run.timeout or _PATIENCE, options), Paths([]), None, progress, {}
+        )
     assert model is not None
     write_results(model, run)
 

@@ -1,4 +1,5 @@
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -31,7 +32,8 @@ def train(context: typer.Context, data: flags.DataOrConfig = None) -> None:
         from partree.data.given import Paths
 
         with comm.sharing_input_errors():
-            refuse_sharing([*outputs, checkpoint_path(options)] if options.checkpoint else outputs)
+            others = [checkpoint_path(options)] if options.checkpoint else []
+            refuse_sharing(outputs + others + ([Path(run.trace)] if run.trace else []))
         return partial(write_results, train_on(comm, Paths(run.data), options, progress), run)
 
     inputs = [*run.data, *options.validation]

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.meter import Meter
+from partree.comm.placement import Placement
 from partree.comm.transport import Array, LoneProcess, Mesh, Reduction, SpellOut, Transport
 from partree.comm.transport import Sizes as Sizes
 from partree.errors import STOPPED, InputError, without_passwords
@@ -38,6 +39,10 @@ class Communicator:
     @property
     def meter(self) -> Meter:
         return self._transport.meter
+
+    @property
+    def placements(self) -> list[Placement]:
+        return self._transport.placements
 
     @property
     def _mesh(self) -> Mesh:
@@ -73,11 +78,15 @@ class Communicator:
     def send_batches(
         self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
     ) -> tuple[Array, Sizes]:
-        """As `alltoall`, but booked as point-to-point: one batch for each peer that has any."""
+        """As `alltoall`, but point-to-point: one batch for each peer that has any."""
         return self._mesh.exchange("send", parts, sizes, incoming)
 
     def barrier(self) -> None:
         self._mesh.barrier()
+
+    def limit_waiting(self, seconds: float | None) -> None:
+        """From now on, end the job when this rank has waited so long in one call."""
+        self._mesh.limit_waiting(seconds)
 
     @contextmanager
     def aborting_on_failure(self) -> Iterator[None]:
@@ -106,8 +115,11 @@ class Communicator:
     def close(self) -> None:
         self._transport.close()
 
-    def new_meter(self) -> Meter:
-        self._transport.meter = Meter(self.size)
+    def new_meter(self, stage: str = "other") -> Meter:
+        """Start a new account. A trace goes on, and names this part of the run `stage`."""
+        old, self._transport.meter = self.meter, Meter(self.size, stage)
+        old.end_span()
+        self.meter.recording = old.recording
         return self.meter
 
     def allgather_messages(self, message: Message, kind: type[Message]) -> list[Message]:

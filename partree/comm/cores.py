@@ -15,7 +15,7 @@ def find_placements(comm: Communicator) -> list[Placement]:
 
 
 def start_workers(threads: int, comm: Communicator) -> Workers:
-    """Collective if `threads` is -1, which asks for this rank's share of the cores."""
+    """A `threads` of -1 asks for this rank's share of the cores."""
     is_bound = len(allowed_cores()) == 1 < (os.cpu_count() or 1)
     if threads != 1 and is_bound and comm.rank == 0 and comm.size > 1:
         warn(
@@ -23,7 +23,7 @@ def start_workers(threads: int, comm: Communicator) -> Workers:
             "--bind-to none, or give srun --cpus-per-task"
         )
     if threads == -1:
-        threads = max(int(shares_of_cores(find_placements(comm))[comm.rank]), 1)
+        threads = max(int(shares_of_cores(comm.placements)[comm.rank]), 1)
     return Workers(threads)
 
 

@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 
 from partree.comm.communicator import Communicator
-from partree.comm.placement import allowed_cores
 from partree.comm.environment import is_first_process
 from partree.comm.launcher import run_ranks
+from partree.comm.placement import allowed_cores
 from partree.comm.world import join_world
 from partree.errors import InputError
 

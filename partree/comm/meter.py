@@ -9,6 +9,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.comm.recording import Arguments, Call, Recording
+
+# The operations in which peers get different parts. In the others, a trace need not list them.
+_BY_PEER = ("send", "alltoall", "scan")
+
 
 class Traffic(msgspec.Struct, array_like=True):
     """The calls of one operation, in one phase of one level."""
@@ -29,7 +34,9 @@ class Reading(msgspec.Struct):
 
 
 class Meter:
-    def __init__(self, ranks: int) -> None:
+    def __init__(self, ranks: int, stage: str = "other") -> None:
+        self.recording: Recording | None = None  # while the run is traced
+        self._stage = stage
         self._traffic: dict[tuple[str, int | None, str], Traffic] = {}
         self._seconds: dict[tuple[str, int | None], float] = defaultdict(float)
         self._sent_to = np.zeros(ranks, np.int64)
@@ -52,26 +59,46 @@ class Meter:
             self._switch(outer)
 
     def record(
-        self, operation: str, sent_to: NDArray[np.int64], received: int, seconds: float
+        self,
+        operation: str,
+        sent_to: NDArray[np.int64],
+        received: int,
+        seconds: float,
+        arguments: Arguments,
     ) -> None:
         """Book one call. `sent_to` has the bytes for each rank, and zero for this one."""
-        key = (*(self._current or ("other", None)), operation)
+        key, sent = (*self.current, operation), int(sent_to.sum())
         traffic = self._traffic.setdefault(key, Traffic(*key))
         traffic.calls += 1
-        traffic.bytes_sent += int(sent_to.sum())
+        traffic.bytes_sent += sent
         traffic.bytes_received += received
         traffic.seconds += seconds
         self._sent_to += sent_to
+        if self.recording is not None:
+            listed = enumerate(sent_to.tolist()) if operation in _BY_PEER else ()
+            bytes_to = {peer: size for peer, size in listed if size}
+            self.end_span(Call(operation, sent, received, arguments, bytes_to))
+
+    def end_span(self, call: Call | None = None) -> None:
+        """In a traced run, record the time since the last span: as this call, or as computing."""
+        if self.recording is not None:
+            self.recording.end_span(self._stage, *self.current, call)
+
+    @property
+    def current(self) -> tuple[str, int | None]:
+        """The phase and the level."""
+        return self._current or ("other", None)
 
     @property
     def level(self) -> int | None:
-        return self._current[1] if self._current else None
+        return self.current[1]
 
     def read(self) -> Reading:
         seconds = [(*key, spent) for key, spent in self._seconds.items()]
         return Reading(list(self._traffic.values()), seconds, self._sent_to.tolist())
 
     def _switch(self, phase: tuple[str, int | None] | None) -> None:
+        self.end_span()
         now = time.perf_counter()
         if self._current:
             self._seconds[self._current] += now - self._since

@@ -3,6 +3,7 @@
 The meter books the payload that must cross between ranks, as docs/communication.md defines it.
 """
 
+import faulthandler
 import math
 import os
 import sys
@@ -10,15 +11,22 @@ import time
 from itertools import accumulate, pairwise
 from typing import Any, cast
 
+import msgspec
 import numpy as np
 from mpi4py import MPI
 from numpy.typing import NDArray
 
 from partree.comm.communicator import even_blocks
+from partree.comm.placement import Placement, is_oversubscribed, own_placement
+from partree.comm.recording import Arguments
 from partree.comm.transport import Array, Mesh, Reduction, Sizes, Transport
+from partree.comm.watchdog import Watchdog
 
 MAX_MESSAGE_BYTES = 2**31 - 1  # counts and displacements are C ints before MPI 4
 _REDUCTIONS = {"sum": MPI.SUM, "min": MPI.MIN, "max": MPI.MAX}
+_ABORT_SECONDS = 5
+
+Bytes = NDArray[np.uint8]
 
 
 class MpiTransport(Transport):
@@ -32,8 +40,11 @@ class MpiTransport(Transport):
     ) -> None:
         vendor, version = MPI.get_vendor()
         super().__init__(comm.rank, comm.size, f"{vendor} {'.'.join(map(str, version))}", site)
-        self._comm = comm.Dup()  # so that our messages cannot meet the caller's
         self._max_bytes = max_message_bytes
+        self._connect(comm)
+
+    def _connect(self, comm: MPI.Intracomm) -> None:
+        self._comm = comm.Dup()  # so that our messages cannot meet the caller's
 
     def close(self) -> None:
         self._comm.Free()
@@ -42,6 +53,9 @@ class MpiTransport(Transport):
         sys.stderr.write(f"partree: {message}\n")
         sys.stderr.flush()
         time.sleep(0.2)  # or the launcher may kill the job before it forwards the text
+        # MPI_Abort can hang on a lost link, and holds the GIL. This timer needs neither.
+        silent = os.open(os.devnull, os.O_WRONLY)
+        faulthandler.dump_traceback_later(_ABORT_SECONDS, file=silent, exit=True)
         self._comm.Abort(status)
 
     def _pieces(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
@@ -50,44 +64,88 @@ class MpiTransport(Transport):
 
 
 class MpiMesh(MpiTransport, Mesh):
+    """All-gathers and all-to-alls are MPI's own blocking calls, which clusters tune.
+
+    They spin, so where ranks share cores the same parts go as batches that yield the core.
+    """
+
+    def __init__(
+        self,
+        comm: MPI.Intracomm,
+        max_message_bytes: int = MAX_MESSAGE_BYTES,
+        timeout: float | None = None,
+    ) -> None:
+        self._first_timeout = timeout
+        super().__init__(comm, max_message_bytes)
+        self.may_spin = False
+        own = np.frombuffer(msgspec.msgpack.encode(own_placement()), np.uint8)
+        parts = _runs(*self.allgather(own))
+        self._placements = [msgspec.msgpack.decode(each.data, type=Placement) for each in parts]
+        self.may_spin = not is_oversubscribed(self._placements)
+
+    def _connect(self, comm: MPI.Intracomm) -> None:
+        self._watchdog = Watchdog(self, own_placement().host)
+        self._watchdog.timeout = self._first_timeout
+        self._comm = comm  # for an abort before there is another
+        self._start_call("connect")
+        super()._connect(comm)
+
+    @property
+    def placements(self) -> list[Placement]:
+        return self._placements
+
+    def limit_waiting(self, seconds: float | None) -> None:
+        self._watchdog.timeout = seconds
+
+    def close(self) -> None:
+        self._watchdog.stop()
+        super().close()
+
     def allreduce(self, local: Array, reduction: Reduction) -> Array:
+        self._start_call("allreduce")
         result = self._reduce(self._comm.Iallreduce, local, reduction)
         # Booked as a reduce-scatter and an all-gather, the least that an all-reduce can send.
         shares = np.diff(even_blocks(local.nbytes, self.size))
         exchanged = shares + shares[self.rank]
-        self._book("allreduce", exchanged, exchanged)
+        self._book(exchanged, exchanged, Arguments(local.nbytes))
         return result
 
     def exscan(self, local: Array, reduction: Reduction) -> Array:
+        self._start_call("scan")
         result = self._reduce(self._comm.Iexscan, local, reduction)
-        distance = self._ranks - self.rank
-        self._book("scan", local.nbytes * (distance == 1), local.nbytes * (distance == -1))
+        distance, size = self._ranks - self.rank, local.nbytes
+        self._book(size * (distance == 1), size * (distance == -1), Arguments(size))
         return result if self.rank else cast(Array, result[:0])
 
     def broadcast(self, items: Array, root: int) -> Array:
-        self._start_call()
+        self._start_call("broadcast")
         size = np.array([len(items)], np.int64)
         wait([self._comm.Ibcast(size, root)])
         result = np.ascontiguousarray(items) if self.rank == root else room_like(items, size[0])
         wait([self._comm.Ibcast(piece, root) for piece in self._pieces(as_bytes(result))])
         total = size.nbytes + result.nbytes
-        self._book("broadcast", total * (self.rank == root), total * (self._ranks == root))
+        arguments = Arguments(result.nbytes, root, sends_lengths=True)
+        self._book(total * (self.rank == root), total * (self._ranks == root), arguments)
         return cast(Array, result)
 
     def allgather(self, part: Array) -> tuple[Array, Sizes]:
-        self._start_call()
+        self._start_call("allgather")
         sizes = np.empty(self.size, np.int64)
         size = np.array([len(part)], np.int64)
         wait([self._comm.Iallgather(size, sizes)])
         joined = room_like(part, sizes.sum())
         lengths = sizes * _item_bytes(part)
-        # Not Iallgatherv: mpi4py frees its counts on return, and MPI may still be reading them.
-        self._transfer([as_bytes(part)] * self.size, _runs(as_bytes(joined), lengths))
-        self._book("allgather", size.nbytes + part.nbytes, size.nbytes + lengths)
+        # Never Iallgatherv: mpi4py frees its counts on return, and MPI may still be reading them.
+        if self.may_spin and joined.nbytes <= self._max_bytes:
+            self._comm.Allgatherv(as_bytes(part), [as_bytes(joined), lengths.tolist()])
+        else:
+            self._transfer([as_bytes(part)] * self.size, _runs(as_bytes(joined), lengths))
+        arguments = Arguments(part.nbytes, sends_lengths=True)
+        self._book(size.nbytes + part.nbytes, size.nbytes + lengths, arguments)
         return joined, sizes
 
     def gather(self, part: Array, root: int) -> tuple[Array, Sizes]:
-        self._start_call()
+        self._start_call("gather")
         sizes = np.zeros(self.size, np.int64)
         size = np.array([len(part)], np.int64)
         wait([self._comm.Igather(size, sizes, root)])
@@ -97,16 +155,16 @@ class MpiMesh(MpiTransport, Mesh):
             _runs(as_bytes(part), part.nbytes * is_root), _runs(as_bytes(joined), lengths)
         )
         received = (size.nbytes + lengths) * (self.rank == root)
-        self._book("gather", (size.nbytes + part.nbytes) * is_root, received)
+        arguments = Arguments(part.nbytes, root, sends_lengths=True)
+        self._book((size.nbytes + part.nbytes) * is_root, received, arguments)
         return joined, sizes
 
     def barrier(self) -> None:
-        self._start_call()
+        self._start_call("barrier")
         wait([self._comm.Ibarrier()])
-        self._book("barrier", 0, 0)
+        self._book(0, 0, Arguments())
 
     def _reduce(self, start: Any, local: Array, reduction: Reduction) -> Array:
-        self._start_call()
         outgoing = np.ascontiguousarray(local).reshape(-1)
         result = np.empty_like(outgoing)
         pieces = zip(self._pieces(outgoing), self._pieces(result), strict=True)
@@ -116,7 +174,7 @@ class MpiMesh(MpiTransport, Mesh):
     def exchange(
         self, operation: str, parts: Array, sizes: Sizes, incoming: Sizes | None
     ) -> tuple[Array, Sizes]:
-        self._start_call()
+        self._start_call(operation)
         header = 0
         if incoming is None:
             sizes, incoming = np.ascontiguousarray(sizes, np.int64), np.empty(self.size, np.int64)
@@ -124,9 +182,37 @@ class MpiMesh(MpiTransport, Mesh):
             header = sizes.itemsize
         received = room_like(parts, incoming.sum())
         sent_lengths, lengths = sizes * _item_bytes(parts), incoming * _item_bytes(parts)
-        self._transfer(_runs(as_bytes(parts), sent_lengths), _runs(as_bytes(received), lengths))
-        self._book(operation, header + sent_lengths, header + lengths)
+        if operation == "alltoall" and self.may_spin:
+            self._alltoallv(as_bytes(parts), sent_lengths, as_bytes(received), lengths)
+        else:
+            self._transfer(_runs(as_bytes(parts), sent_lengths), _runs(as_bytes(received), lengths))
+        arguments = Arguments(parts.nbytes, sends_lengths=bool(header))
+        self._book(header + sent_lengths, header + lengths, arguments)
         return received, incoming
+
+    def _alltoallv(
+        self, outgoing: Bytes, sent_lengths: Sizes, incoming: Bytes, lengths: Sizes
+    ) -> None:
+        """A rank's parts together must fit MPI's counts, so any very long ones go as batches.
+
+        No rank knows all the lengths. But both ends of a part know its own, and so agree on it.
+        """
+        longest = self._max_bytes // self.size
+        if max(sent_lengths.max(), lengths.max()) <= longest:
+            self._comm.Alltoallv([outgoing, sent_lengths.tolist()], [incoming, lengths.tolist()])
+            return
+        sent, received = _runs(outgoing, sent_lengths), _runs(incoming, lengths)
+        short_sent, long_sent = _short_and_long(sent, longest)
+        short_received, long_received = _short_and_long(received, longest)
+        short_lengths = np.array(list(map(len, short_received)))
+        joined = np.empty(short_lengths.sum(), np.uint8)
+        self._comm.Alltoallv(
+            [np.concatenate(short_sent), list(map(len, short_sent))],
+            [joined, short_lengths.tolist()],
+        )
+        for room, part in zip(short_received, _runs(joined, short_lengths), strict=True):
+            room[:] = part
+        self._transfer(long_sent, long_received)
 
     def _transfer(self, outgoing: list[NDArray[Any]], incoming: list[NDArray[Any]]) -> None:
         """Send outgoing[r] to, and fill incoming[r] from, each rank r."""
@@ -154,10 +240,16 @@ def room_like(like: Array, items: int) -> Array:
     return cast(Array, np.empty((items, *like.shape[1:]), like.dtype))
 
 
-def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+def as_bytes(array: NDArray[Any]) -> Bytes:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
-def _runs(flat: NDArray[np.uint8], lengths: Sizes) -> list[NDArray[Any]]:
+def _short_and_long(parts: list[Bytes], longest: int) -> tuple[list[Bytes], list[Bytes]]:
+    """Each part stands in one of the two lists, and is empty in the other."""
+    short = [part if len(part) <= longest else part[:0] for part in parts]
+    return short, [part[len(kept) :] for part, kept in zip(parts, short, strict=True)]
+
+
+def _runs(flat: Bytes, lengths: Sizes) -> list[NDArray[Any]]:
     edges = accumulate(lengths.tolist(), initial=0)
     return [flat[start:stop] for start, stop in pairwise(edges)]

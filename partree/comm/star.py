@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.comm.recording import Arguments
 from partree.comm.supervision import withhold
 from partree.comm.transport import Array, Sizes, SpellOut, Transport
 
@@ -24,22 +25,24 @@ class Star(Transport):
     _topic: tuple[str, SpellOut] | None = None
 
     def gather(self, part: Array, root: int) -> tuple[Array, Sizes]:
-        self._start_call()
+        self._start_call("gather")
+        arguments = Arguments(part.nbytes, 0, sends_lengths=True)
         if self.rank:
             self._write_audit(part)
-            self._book("gather", self._send(part) * (self._ranks == 0), 0)
+            self._book(self._send(part) * (self._ranks == 0), 0, arguments)
             return cast(Array, part[:0]), np.zeros(self.size, np.int64)
         parts = [part, *self._receive(part)]
-        self._book("gather", 0, np.array([8 + each.nbytes for each in parts]))
+        self._book(0, np.array([8 + each.nbytes for each in parts]), arguments)
         return cast(Array, np.concatenate(parts)), np.array(list(map(len, parts)))
 
     def broadcast(self, items: Array, root: int) -> Array:
-        self._start_call()
+        self._start_call("broadcast")
         if self.rank == 0:
-            self._book("broadcast", self._send(items), 0)
+            self._book(self._send(items), 0, Arguments(items.nbytes, 0, sends_lengths=True))
             return items
         (received,) = self._receive(items)
-        self._book("broadcast", 0, (8 + received.nbytes) * (self._ranks == 0))
+        arguments = Arguments(received.nbytes, 0, sends_lengths=True)
+        self._book(0, (8 + received.nbytes) * (self._ranks == 0), arguments)
         return received
 
     def shareable(self, complaint: str) -> str:

@@ -1,8 +1,8 @@
 """What a `Communicator` needs from the layer that moves its bytes.
 
 A `Transport` joins rank 0 to every other rank. A `Mesh` also joins those to each other. A method
-that shares its name with one of `Communicator` is described there. Each call that sends must book
-its bytes with `_book`.
+that shares its name with one of `Communicator` is described there. Each call that sends must begin
+with `_start_call`, and book its bytes with `_book`.
 """
 
 import sys
@@ -10,17 +10,24 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.meter import Meter
+from partree.comm.placement import Placement, own_placement
+from partree.comm.recording import Arguments
 
 Array = TypeVar("Array", bound=NDArray[Any])
 Sizes = NDArray[np.int64]
 Reduction = Literal["sum", "min", "max"]
 SpellOut = Callable[[NDArray[Any]], Any]  # from a message to what an audit shows of it
+
+
+class OpenCall(NamedTuple):
+    operation: str
+    started: float
 
 
 class Transport(ABC):
@@ -30,8 +37,14 @@ class Transport(ABC):
         self.library = library
         self.site = site
         self.meter = Meter(size)
+        self.open_call: OpenCall | None = None
         self._ranks = np.arange(size)
         self._others = self._ranks != rank
+
+    @property
+    def placements(self) -> list[Placement]:
+        """By rank. Sites do not tell theirs, so in a star there is only this rank's own."""
+        return [own_placement()]
 
     @abstractmethod
     def broadcast(self, items: Array, root: int) -> Array: ...
@@ -52,14 +65,17 @@ class Transport(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def _start_call(self) -> None:
-        self._call_started = time.perf_counter()
+    def _start_call(self, operation: str) -> None:
+        self.meter.end_span()
+        self.open_call = OpenCall(operation, time.perf_counter())
 
-    def _book(self, operation: str, sent_to: Any, received_from: Any) -> None:
+    def _book(self, sent_to: Any, received_from: Any, arguments: Arguments) -> None:
         """End a call. Sizes are by rank, or one for all ranks; what stays here is not traffic."""
+        assert self.open_call is not None
+        (operation, started), self.open_call = self.open_call, None
         received = int((received_from * self._others).sum())
-        seconds = time.perf_counter() - self._call_started
-        self.meter.record(operation, sent_to * self._others, received, seconds)
+        seconds = time.perf_counter() - started
+        self.meter.record(operation, sent_to * self._others, received, seconds, arguments)
 
 
 class Mesh(Transport):
@@ -78,10 +94,13 @@ class Mesh(Transport):
     def exchange(
         self, operation: str, parts: Array, sizes: Sizes, incoming: Sizes | None
     ) -> tuple[Array, Sizes]:
-        """An all-to-all, which the meter books as `operation`."""
+        """An all-to-all. `operation` is "alltoall", or "send" for point-to-point batches."""
 
     @abstractmethod
     def barrier(self) -> None: ...
+
+    @abstractmethod
+    def limit_waiting(self, seconds: float | None) -> None: ...
 
     def shareable(self, complaint: str) -> str:
         return complaint
@@ -117,6 +136,9 @@ class LoneProcess(Mesh):
         return parts, sizes
 
     def barrier(self) -> None:
+        pass
+
+    def limit_waiting(self, seconds: float | None) -> None:
         pass
 
     def abort(self, message: str, status: int) -> None:

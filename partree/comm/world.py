@@ -8,8 +8,8 @@ from partree.comm.environment import NO_MPI, launched_as, launched_by_open_mpi
 from partree.errors import InputError
 
 
-def join_world() -> Communicator:
-    """Collective."""
+def join_world(timeout: float | None = None) -> Communicator:
+    """Collective. `timeout` limits the wait in each call."""
     launch = launched_as()
     if launch is None or launch[1] == 1:
         return Communicator()
@@ -27,7 +27,7 @@ def join_world() -> Communicator:
         mpi.Init_thread()
     if mpi.COMM_WORLD.size == 1 and (size is not None or rank > 0):
         raise mismatch
-    return adopt(mpi.COMM_WORLD)
+    return adopt(mpi.COMM_WORLD, timeout)
 
 
 def join_star(names: list[str], timeout: float, audit: BinaryIO | None) -> Communicator:
@@ -50,7 +50,7 @@ def _load_library() -> Any:
     return MPI
 
 
-def adopt(mpi_comm: Any) -> Communicator:
+def adopt(mpi_comm: Any, timeout: float | None = None) -> Communicator:
     """A metered communicator over an mpi4py one. Collective."""
     if not hasattr(mpi_comm, "Iexscan"):
         raise InputError("comm must be an mpi4py communicator, such as MPI.COMM_WORLD")
@@ -58,4 +58,4 @@ def adopt(mpi_comm: Any) -> Communicator:
         return Communicator()
     from partree.comm.mpi import MpiMesh
 
-    return Communicator(MpiMesh(mpi_comm))
+    return Communicator(MpiMesh(mpi_comm, timeout=timeout))

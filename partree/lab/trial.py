@@ -7,8 +7,8 @@ import msgspec
 from partree.api.training import Progress, fit, prepare
 from partree.comm.communicator import Communicator
 from partree.comm.cores import find_placements
-from partree.comm.placement import hosts_of
 from partree.comm.jobs import serve
+from partree.comm.placement import hosts_of
 from partree.data.agrawal import Agrawal, Recipe
 from partree.data.given import Paths
 from partree.errors import InputError
