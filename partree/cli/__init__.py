@@ -26,6 +26,7 @@ from partree.cli import (
     report,
     sample,
     show,
+    simulate,
     sites,
     train,
     update,
@@ -61,13 +62,14 @@ for command in (
     sites.coordinator,
     sites.site,
     experiment.experiment,
+    simulate.simulate,
     report.report,
     doctor.doctor,
 ):
     app.command(cls=GroupedCommand)(command)
 
 _EVERY_RANK_RUNS = {"train", "cv", "update", "sites", "coordinator", "site"}
-_PRINT_ONLY_A_SUMMARY = {*_EVERY_RANK_RUNS, "prune", "experiment", "report"} - {"cv"}
+_PRINT_ONLY_A_SUMMARY = {*_EVERY_RANK_RUNS, "prune", "experiment", "simulate", "report"} - {"cv"}
 _EVERY_RANK_RUNS_IF_ASKED = {"predict", "evaluate"}
 _RANKS_FLAG = re.compile(r"-n([^a-zA-Z].*)?|--ranks(=.*)?")
 # A launcher may kill the whole job when one rank fails, so the rank with the message goes first.

@@ -33,6 +33,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     repeats: Annotated[int, Meta(ge=1, le=1000)] = 3
     timeout: Annotated[float, Meta(gt=0, le=1e6)] = 600.0
     warm_up: bool = True
+    trace: bool = False
     launcher: str | list[str] | None = None
     baseline: str | None = None
     latency: Latency | None = None
@@ -41,6 +42,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class _Size(msgspec.Struct):
     ranks: PositiveCount = 1
+    ranks_per_host: PositiveCount | None = None
     rows: PositiveCount | None = None
     rows_per_rank: PositiveCount | None = None
 
@@ -48,6 +50,7 @@ class _Size(msgspec.Struct):
 class Case(NamedTuple):
     parameters: Parameters
     ranks: int
+    ranks_per_host: int | None
     options: Options
     rows: int | None  # None: all of the files
     paths: list[str]
@@ -146,7 +149,7 @@ def _case(parameters: Parameters, folder: Path) -> Case:
         names += [name for name in (options.weight, options.exposure) if name]
         match_names(names, generated.columns, generated.name)
     parameters = parameters | {"algorithm": options.algorithm, "ranks": size.ranks}
-    return Case(parameters, size.ranks, options, rows, paths, recipe)
+    return Case(parameters, size.ranks, size.ranks_per_host, options, rows, paths, recipe)
 
 
 def identity(parameters: Parameters) -> str:

@@ -15,15 +15,21 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from partree.api.compiling import load_kernels
 from partree.comm.diagnosis import LIBRARIES, try_two_ranks
 from partree.comm.environment import launched_as
 from partree.comm.jobs import run_job
 from partree.comm.launcher import find_launcher
+from partree.comm.placing import placing
+from partree.comm.provenance import describe_launcher
+from partree.comm.traces import Trace
 from partree.errors import InputError, warn
 from partree.lab import records, trial
 from partree.lab.config import Case, Sweep, identity
 from partree.lab.records import FORMAT_VERSION, RESULTS, Presentation, Record
+from partree.lab.traces import activity_of, store_trace
 from partree.version import VERSION
 
 Say = Callable[[str], None]
@@ -33,11 +39,13 @@ _JOB_PREFIX = ".run-"
 def pending_runs(sweep: Sweep, folder: Path, retry_failed: bool) -> list[tuple[Case, int]]:
     """Every case once, then every case again, so that a slow spell hits them all alike."""
     earlier = records.read_records(folder) if (folder / RESULTS).exists() else []
-    done = {
-        key
-        for key, record in records.latest(earlier).items()
-        if record.status == "ok" or not retry_failed
-    }
+
+    def is_done(record: Record) -> bool:
+        if isinstance(record, records.Run):
+            return record.trace is not None or not sweep.settings.trace
+        return not retry_failed
+
+    done = {key for key, record in records.latest(earlier).items() if is_done(record)}
     return [
         (case, repeat)
         for repeat in range(sweep.settings.repeats)
@@ -52,6 +60,8 @@ def run_sweep(sweep: Sweep, folder: Path, retry_failed: bool, say: Say) -> None:
     launcher = sweep.launcher or find_launcher()
     if shutil.which(launcher[0]) is None:
         raise InputError(f"the launcher {launcher[0]!r} was not found")
+    for case in sweep.cases:  # so that a launcher which cannot place ranks is refused at once
+        placing(launcher, case.ranks, case.ranks_per_host)
     with _locked(folder, say) as lock:
         for stale in folder.glob(f"{_JOB_PREFIX}*"):
             shutil.rmtree(stale, ignore_errors=True)
@@ -120,8 +130,11 @@ def _run(
     versions = {"partree": VERSION, "python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in LIBRARIES}
     record = Record(FORMAT_VERSION, "ok", case.parameters, repeat, now, 0, presentation, versions)
+    launcher = placing(launcher, case.ranks, case.ranks_per_host)
+    record.launcher = describe_launcher([*launcher, "-n", str(case.ranks)])
+    size = case.ranks, case.ranks_per_host, case.rows
     request = trial.Trial(
-        case.options, case.ranks, case.rows, case.paths, case.recipe, settings.warm_up
+        case.options, *size, case.paths, case.recipe, settings.warm_up, settings.trace
     )
     report = {}
     # Inside the results' folder, which every host of a cluster can see.
@@ -130,6 +143,10 @@ def _run(
             job = (trial.__name__, request, Path(name), case.ranks, launcher, settings.timeout)
             outcome = run_job(*job, case.options.wanted_threads, pass_fds=[lock])
             report = outcome.result
+            report["provenance"]["launcher"] = record.launcher  # which rank 0 may not see
+            for trace in msgspec.convert(report.pop("traces"), list[Trace], str_keys=True):
+                report["trace"] = store_trace(folder, case.options.algorithm, trace)
+                report["activity"] = activity_of(trace)
             if repeat == 0 and case is sweep.cases[0]:
                 for message in dict.fromkeys(outcome.warnings):
                     warn(message)

@@ -9,19 +9,24 @@ import msgspec
 from msgspec import Meta
 
 from partree.comm.placement import Host
+from partree.comm.provenance import Provenance
 from partree.configs import is_too_deep
 from partree.errors import InputError
 from partree.lab.amounts import Bytes, Count, PositiveCount, Seconds, Total
 from partree.lab.config import Bandwidth, Latency, Parameters, describe, identity
 from partree.lab.costs.formulas import FORMULAS
 from partree.lab.shape import Shape
+from partree.lab.traces import Activity, TraceName
 from partree.options import AlgorithmChoice, AlgorithmName
 from partree.strategies import algorithm_named
 from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
-_KEEP_THE_TREE = ("algorithm", "ranks", "layout", "memory", "scratch", "threads", "public_bound")
+_KEEP_THE_TREE = (
+    "algorithm", "ranks", "ranks_per_host", "layout", "memory", "scratch", "threads",
+    "public_bound",
+)  # fmt: skip
 _CLOCK_SLACK = 1e-3  # seconds
 
 
@@ -45,6 +50,7 @@ class Record(Versioned):
     sweep: Presentation
     versions: dict[str, str]
     error: str | None = None
+    launcher: str | None = None
 
 
 class _Axes(msgspec.Struct):
@@ -52,6 +58,7 @@ class _Axes(msgspec.Struct):
 
     algorithm: AlgorithmChoice
     ranks: PositiveCount
+    ranks_per_host: PositiveCount = 1
     rows: PositiveCount = 1
     rows_per_rank: PositiveCount = 1
     extra_columns: Count = 0
@@ -108,9 +115,15 @@ class Run(Record, kw_only=True):
     hosts: list[Host]
     shape: Shape | None  # None where no cost formula applies
     io: Transfers = Transfers()
+    threads: PositiveCount = 1
+    provenance: Provenance | None = None
+    trace: TraceName | None = None  # in the folder traces/
+    activity: list[Activity] | None = None  # by rank, from the trace
 
     @property
     def is_oversubscribed(self) -> bool:
+        if self.provenance and self.provenance.more_ranks_than_cores:
+            return True
         return any(host.ranks > host.cores for host in self.hosts)
 
 
@@ -202,7 +215,9 @@ def _find_fault(run: Record) -> str | None:
         return "its algorithm or ranks are not those of its parameters"
     if {len(run.per_rank), *(len(rank.bytes_sent_to) for rank in run.per_rank)} != {run.ranks}:
         return "it does not have one entry for each rank"
-    if any(host.ranks < 1 or host.cores < 1 for host in run.hosts):
+    if run.activity is not None and len(run.activity) != run.ranks:
+        return "its activity does not have one entry for each rank"
+    if not run.hosts or any(host.ranks < 1 or host.cores < 1 for host in run.hosts):
         return "a host has no ranks or no cores"
     phases = (phase for rank in run.per_rank for phase in rank.by_phase.values())
     if any(phase.seconds_in_calls > phase.seconds + _CLOCK_SLACK for phase in phases):

@@ -1,14 +1,15 @@
 """One run of a sweep, as its ranks do it."""
 
+import math
 from typing import Any
 
 import msgspec
 
 from partree.api.training import Progress, fit, prepare
 from partree.comm.communicator import Communicator
-from partree.comm.cores import find_placements
 from partree.comm.jobs import serve
-from partree.comm.placement import hosts_of
+from partree.comm.placement import hosts_of, is_oversubscribed
+from partree.comm.traces import tracing
 from partree.data.agrawal import Agrawal, Recipe
 from partree.data.given import Paths
 from partree.errors import InputError
@@ -20,28 +21,44 @@ from partree.options import Options
 class Trial(msgspec.Struct):
     options: Options
     ranks: int
+    ranks_per_host: int | None
     rows: int | None
     paths: list[str]
     recipe: Recipe | None
     warm_up: bool
+    trace: bool
 
 
 def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
     if comm.size != trial.ranks:
         raise InputError(f"the launcher started a job of {comm.size} ranks, not {trial.ranks}")
     data = Agrawal(trial.recipe) if trial.recipe else Paths(trial.paths, trial.rows or None)
-    hosts = hosts_of(find_placements(comm))
+    hosts = hosts_of(comm.placements)
+    _check_placement([host.ranks for host in hosts], trial)
     loaded = prepare(comm, data, trial.options, Progress())
-    model, grown = fit(comm, loaded, Progress())
+    first = None
+    if trial.warm_up and (trial.trace or not is_oversubscribed(comm.placements)):
+        first = fit(comm, loaded, Progress())[0].report
+    with tracing(comm, trial.trace) as traces:
+        model, grown = fit(comm, loaded, Progress())
     report = model.report or {}
-    if trial.warm_up and all(host.ranks <= host.cores for host in hosts):
-        first, report = report, fit(comm, loaded, Progress())[0].report or {}
-        for rank, earlier in zip(report["per_rank"], first["per_rank"], strict=True):
-            rank["peak_memory_bytes"] = earlier["peak_memory_bytes"]  # as a lone fit has it
+    for rank, earlier in zip(report["per_rank"], (first or report)["per_rank"], strict=True):
+        rank["peak_memory_bytes"] = earlier["peak_memory_bytes"]  # as a lone fit has it
     shape = None
     if has_formula(trial.options) and not loaded.shard.store.on_disk:
         shape = find_shape(loaded.shard, grown, trial.options, comm)
-    return report | {"mpi": comm.library, "hosts": hosts, "shape": shape}
+    return report | {"mpi": comm.library, "hosts": hosts, "shape": shape, "traces": traces}
+
+
+def _check_placement(ranks_by_host: list[int], trial: Trial) -> None:
+    """Some launchers start again at the first host when they run out of hosts."""
+    if (wanted := trial.ranks_per_host) is None:
+        return
+    if max(ranks_by_host) > wanted or len(ranks_by_host) != math.ceil(trial.ranks / wanted):
+        raise InputError(
+            f"ranks_per_host is {wanted}, and the launcher put {max(ranks_by_host)} ranks on a "
+            f"host. These {trial.ranks} ranks need {math.ceil(trial.ranks / wanted)} hosts"
+        )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,43 @@
+"""Tell a launcher how many ranks to put on each host. Each has its own flag for that."""
+
+import functools
+import math
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+
+from partree.errors import InputError
+
+# What a launcher's --version prints, and its flags.
+_FLAGS = (
+    (("slurm",), "--nodes={hosts} --ntasks-per-node={each}"),
+    (("open mpi", "openrte", "open-mpi", "prrte"), "--map-by ppr:{each}:node"),
+    (("hydra", "intel(r) mpi"), "-ppn {each}"),
+)
+_OWN_FLAGS = "{ranks_per_host}"
+
+
+def placing(launcher: Sequence[str], ranks: int, ranks_per_host: int | None) -> list[str]:
+    """The launcher's command, up to its -n."""
+    if ranks_per_host is None:
+        return list(launcher)
+    each, hosts = min(ranks_per_host, ranks), math.ceil(ranks / ranks_per_host)
+    if any(_OWN_FLAGS in word for word in launcher):
+        return [word.replace(_OWN_FLAGS, str(each)) for word in launcher]
+    for marks, flags in _FLAGS:
+        if any(mark in _version_of(launcher[0]) for mark in marks):
+            return [*launcher, *flags.format(each=each, hosts=hosts).split()]
+    raise InputError(
+        f"ranks_per_host needs a flag of {launcher[0]} that partree does not know. Add it to the "
+        f'launcher, as in "{launcher[0]} -N {_OWN_FLAGS}"'
+    )
+
+
+@functools.cache
+def _version_of(program: str) -> str:
+    with suppress(OSError, subprocess.TimeoutExpired):
+        ended = subprocess.run(
+            [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+        )
+        return (ended.stdout + ended.stderr).decode(errors="replace").lower()
+    return ""

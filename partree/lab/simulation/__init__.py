@@ -1,0 +1,1 @@
+"""Replay traced runs in SimGrid, on a cluster that is only described."""

@@ -1,0 +1,85 @@
+"""Replay every traced run of a sweep on one platform."""
+
+import hashlib
+import statistics
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from partree.errors import InputError, warn
+from partree.lab import records
+from partree.lab.config import describe, varying_keys
+from partree.lab.records import Run
+from partree.lab.simulation.actions import FLOPS_PER_SECOND, actions_of, computing_seconds
+from partree.lab.simulation.platforms import Platform, read_platform
+from partree.lab.simulation.results import (
+    FORMAT_VERSION,
+    Simulated,
+    Simulation,
+    save_simulation,
+)
+from partree.lab.simulation.simgrid import replay, simgrid_version
+from partree.lab.traces import load_trace
+
+
+def simulate_sweep(
+    folder: Path, platform_file: Path, ranks_per_host: int | None, say: Callable[[str], None]
+) -> None:
+    """The times replace any earlier ones of a platform with that name."""
+    platform, version = read_platform(platform_file), simgrid_version()
+    runs = _runs_to_replay(folder)
+    per_host = [ranks_per_host or _ranks_per_host(run) for run in runs]
+    for run, count in zip(runs, per_host, strict=True):  # so that a refusal comes at once
+        platform.place(run.ranks, count)
+    telling = ["algorithm", "ranks", *varying_keys([run.parameters for run in runs])]
+    simulated = {}
+    for place, (run, count) in enumerate(zip(runs, per_host, strict=True), 1):
+        assert run.trace
+        name = describe({key: run.parameters[key] for key in telling if key in run.parameters})
+        try:
+            times = simulated[run.trace] = _simulate(folder, run.trace, platform, count)
+        except InputError as error:
+            raise InputError(f"cannot replay the run with {name}: {error}") from None
+        say(f"[{place}/{len(runs)}] {name}: {times.simulated_seconds:.3f} s, simulated")
+    digest = hashlib.sha256(platform.content).hexdigest()
+    simulation = Simulation(
+        FORMAT_VERSION, platform.name, digest, version, ranks_per_host, simulated
+    )
+    save_simulation(folder, simulation)
+
+
+def _runs_to_replay(folder: Path) -> list[Run]:
+    current = records.latest(records.read_records(folder)).values()
+    faults = [(run, _why_not(run)) for run in current if isinstance(run, Run)]
+    reasons = Counter(fault for _, fault in faults if fault)
+    runs = [run for run, fault in faults if not fault]
+    if not runs:
+        raise InputError(f"no run in {folder} can be replayed. " + " ".join(reasons))
+    for reason, count in reasons.items():
+        warn(f"{count} of the runs cannot be replayed. {reason}")
+    return runs
+
+
+def _why_not(run: Run) -> str | None:
+    if run.trace is None:
+        return "A run needs a trace: add trace = true to the config, and run the sweep again."
+    if run.threads > 1:
+        return "A trace has the CPU time of one thread, so a run must have no more."
+    if run.io.on_disk:
+        return "A trace has no time for a disk, so a run must fit in memory."
+    return None
+
+
+def _ranks_per_host(run: Run) -> int | None:
+    """A run that spanned hosts is replayed as it was placed."""
+    is_placed = len(run.hosts) > 1 or "ranks_per_host" in run.parameters
+    return max(host.ranks for host in run.hosts) if is_placed else None
+
+
+def _simulate(folder: Path, name: str, platform: Platform, per_host: int | None) -> Simulated:
+    trace = load_trace(folder, name)
+    hosts = platform.place(trace.other_data.ranks, per_host)
+    slowness = [FLOPS_PER_SECOND / host.flops for host in hosts]
+    computing = (s * k for s, k in zip(computing_seconds(trace), slowness, strict=True))
+    seconds = replay(actions_of(trace), platform, hosts)
+    return Simulated(seconds, statistics.mean(computing), len(set(hosts)), set(slowness) == {1})
