@@ -34,6 +34,7 @@ from partree.cli.console import say
 from partree.cli.help import GroupedCommand
 from partree.cli.streams import finish_output, let_output_go_unread, prepare_streams
 from partree.comm.environment import is_first_process, others_may_be_waiting
+from partree.comm.remedies import MpiSetupError
 from partree.errors import InputError, PartreeWarning, without_passwords
 from partree.startup import spare_full_collections
 from partree.version import VERSION
@@ -66,8 +67,8 @@ for command in (
 ):
     app.command(cls=GroupedCommand)(command)
 
-_EVERY_RANK_RUNS = {"train", "cv", "update", "sites", "coordinator", "site"}
-_PRINT_ONLY_A_SUMMARY = {*_EVERY_RANK_RUNS, "prune", "experiment", "report"} - {"cv"}
+_EVERY_RANK_RUNS = {"train", "cv", "update", "sites", "coordinator", "site", "doctor"}
+_PRINT_ONLY_A_SUMMARY = {*_EVERY_RANK_RUNS, "prune", "experiment", "report"} - {"cv", "doctor"}
 _EVERY_RANK_RUNS_IF_ASKED = {"predict", "evaluate"}
 _RANKS_FLAG = re.compile(r"-n([^a-zA-Z].*)?|--ranks(=.*)?")
 # A launcher may kill the whole job when one rank fails, so the rank with the message goes first.
@@ -118,6 +119,8 @@ def main() -> None:
             finish_output()
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         sys.exit(1)
+    except MpiSetupError as error:  # to doctor this is a finding, not bad input
+        _fail(error, 1 if sys.argv[1:2] == ["doctor"] else 2)
     except InputError as error:
         _fail(error, 2)
     except OSError as error:

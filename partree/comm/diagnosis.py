@@ -1,24 +1,26 @@
-"""Find out whether the launcher and the library work together, and how fast two ranks talk."""
+"""Launch ranks, to learn whether the launcher and the library work together, and how fast."""
 
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 
 import msgspec
-import numpy as np
 
 from partree.comm.communicator import Communicator
+from partree.comm.cores import find_placements
 from partree.comm.environment import is_first_process
 from partree.comm.launcher import run_ranks
-from partree.comm.placement import allowed_cores
+from partree.comm.links import measure_links, median_speed
+from partree.comm.placement import allowed_cores, hosts_of
 from partree.comm.world import join_world
 from partree.errors import InputError
 
 LIBRARIES = ("numpy", "numba", "mpi4py", "pyarrow")
-_MARK = "partree-link "
+_MARK = "partree-link "  # sets the answer apart from whatever the launcher prints
 _DEADLINE_SECONDS = 120
+_MORE_SECONDS_PER_RANK = 1
+_SPEAKERS_HEAD_START = 2
 
 
 class Link(msgspec.Struct, frozen=True):
@@ -26,48 +28,57 @@ class Link(msgspec.Struct, frozen=True):
 
     library: str
     latency: float  # seconds for one small exchange
-    bandwidth: float  # bytes a second, each way at once
+    bandwidth: float  # bytes a second for one rank, each way at once, while its whole host sends
+    hosts: int  # if there are several, the link is the one between them
 
 
 def available_cores() -> int:
     return len(allowed_cores())
 
 
-def try_two_ranks(launcher: Sequence[str] | None = None) -> Link:
+def measure_link(ranks: int, launcher: Sequence[str] | None = None) -> Link:
+    """Launch `ranks`, at least 2, and measure between their hosts, or else within their one."""
+    deadline = _DEADLINE_SECONDS + _MORE_SECONDS_PER_RANK * ranks
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     try:
-        ended = run_ranks(2, ["-m", __name__], launcher, _DEADLINE_SECONDS, **streams)
+        ended = run_ranks(ranks, ["-m", __name__], launcher, deadline, **streams)
     except subprocess.TimeoutExpired:
-        raise InputError(f"two ranks did not finish in {_DEADLINE_SECONDS} s") from None
-    _, found, rest = ended.stdout.partition(_MARK)
-    if ended.returncode or not found:
-        raise InputError(ended.stdout.strip()[-1000:] or "the launcher started no second rank")
-    return msgspec.json.decode(rest.splitlines()[0], type=Link)
+        raise InputError(f"{ranks} ranks did not finish in {deadline} s") from None
+    if found := ended.stdout.partition(_MARK)[2]:
+        answer = msgspec.json.Decoder(Link | str).decode(found.splitlines()[0])
+        if not isinstance(answer, Link):
+            raise InputError(answer)
+        if ended.returncode == 0:
+            return answer
+    raise InputError(ended.stdout.strip()[-1000:] or "the launcher started no ranks")
 
 
-def _exchange_seconds(comm: Communicator, size: int, repeats: int) -> float:
-    message, sizes = np.ones(size, np.uint8), np.zeros(2, np.int64)
-    sizes[1 - comm.rank] = size
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        comm.send_batches(message, sizes, incoming=sizes)
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
+def _link_of(world: Communicator) -> Link:
+    """Collective."""
+    if world.size == 1:
+        raise InputError("the launcher started no second rank")
+    placements = find_placements(world)
+    links, hosts = measure_links(placements, world), hosts_of(placements)
+    speed = median_speed((links.between or links.within).values())
+    sharers = max(host.ranks for host in hosts) if links.between else 1
+    return Link(world.library, speed.latency, speed.bandwidth / sharers, len(hosts))
 
 
-def _measure() -> None:
-    comm = join_world()
-    if comm.size == 2:
-        large = 2**22
-        latency = _exchange_seconds(comm, 8, 500)
-        link = Link(comm.library, latency, large / _exchange_seconds(comm, large, 30))
-        if comm.rank == 0:
-            print(_MARK + msgspec.json.encode(link).decode())
+def _print_link() -> None:
+    answer: Link | str
+    try:
+        world = join_world()
+        with world.aborting_on_failure():
+            answer = _link_of(world)
+    except InputError as error:
+        answer = str(error)
+    if is_first_process():
+        print(_MARK + msgspec.json.encode(answer).decode(), flush=True)
+    elif isinstance(answer, str):
+        # The other ranks may have started MPI, and only a failure makes the launcher end them.
+        time.sleep(_SPEAKERS_HEAD_START)
+        sys.exit(1)
 
 
 if __name__ == "__main__":
-    try:
-        _measure()
-    except InputError as error:
-        sys.exit(str(error) if is_first_process() else 0)
+    _print_link()

@@ -22,10 +22,13 @@ _MPI_LAUNCHER_MARKS = (
     "MV2_COMM_WORLD_RANK",
     "MPI_LOCALRANKID",
 )
-
-NO_MPI = (
-    "no MPI library was found. Load your cluster's MPI module, or install one with: "
-    "pip install mpich"
+# A rank's place among those of its host, from Open MPI, MVAPICH, Hydra, PALS and srun.
+_LOCAL_RANK_VARIABLES = (
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "PALS_LOCAL_RANKID",
+    "SLURM_LOCALID",
 )
 
 
@@ -43,13 +46,26 @@ def _describes_a_slurm_session(rank: int, size: int | None) -> bool:
     return (
         rank == 0
         and (size is None or str(size) == os.environ.get("SLURM_STEP_NUM_TASKS"))
-        and not any(mark in os.environ for mark in _MPI_LAUNCHER_MARKS)
+        and not _launched_by_an_mpi()
         and in_interactive_step()
     )
 
 
 def launched_by_open_mpi() -> bool:
     return "OMPI_COMM_WORLD_RANK" in os.environ
+
+
+def launched_by_srun() -> bool:
+    return "SLURM_STEP_NUM_TASKS" in os.environ and not _launched_by_an_mpi()
+
+
+def _launched_by_an_mpi() -> bool:
+    return any(mark in os.environ for mark in _MPI_LAUNCHER_MARKS)
+
+
+def is_first_on_its_host() -> bool:
+    """False if the launcher does not tell."""
+    return next(filter(None, map(os.environ.get, _LOCAL_RANK_VARIABLES)), None) == "0"
 
 
 def others_may_be_waiting() -> bool:

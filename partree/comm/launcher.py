@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
-from partree.comm.environment import NO_MPI
 from partree.comm.lifeline import GRACE_SECONDS, tied_to_this_process
+from partree.comm.remedies import no_launcher
 from partree.errors import InputError
 
 # Open MPI refuses more ranks than cores, and root, unless told; MPICH allows both and ignores
@@ -43,7 +43,7 @@ def find_launcher() -> list[str]:
     folders = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")])
     found = shutil.which("mpiexec", path=folders) or shutil.which("mpirun", path=folders)
     if found is None:
-        raise InputError(NO_MPI)
+        raise no_launcher()
     return [found]
 
 

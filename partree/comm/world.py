@@ -1,10 +1,18 @@
 """Join the ranks that a launcher started, or stand alone without touching MPI."""
 
+import platform
+import sys
 import warnings
 from typing import Any, BinaryIO
 
 from partree.comm.communicator import Communicator
-from partree.comm.environment import NO_MPI, launched_as, launched_by_open_mpi
+from partree.comm.environment import (
+    is_first_on_its_host,
+    is_first_process,
+    launched_as,
+    launched_by_open_mpi,
+)
+from partree.comm.remedies import no_library, wrong_launcher
 from partree.errors import InputError
 
 
@@ -16,18 +24,27 @@ def join_world(timeout: float | None = None) -> Communicator:
     rank, size = launch
     mpi = _load_library()
     vendor = mpi.get_vendor()[0]
-    mismatch = InputError(
-        f"the launcher started {size or 'several'} processes that {vendor} cannot join: the "
-        "launcher and the library are from different MPIs. Use the launcher that `partree doctor` "
-        "names, or `partree train -n RANKS`"
-    )
     if launched_by_open_mpi() and vendor != "Open MPI":
-        raise mismatch  # before MPICH starts, since it would abort without saying why
+        # Before MPICH starts, since it would abort without saying why.
+        raise wrong_launcher(vendor, size)
     if not mpi.Is_initialized():
         mpi.Init_thread()
     if mpi.COMM_WORLD.size == 1 and (size is not None or rank > 0):
-        raise mismatch
+        raise wrong_launcher(vendor, size)
     return adopt(mpi.COMM_WORLD, timeout)
+
+
+def join_some_ranks(ranks: list[int]) -> Communicator:
+    """Collective on these ranks only, after `join_world`. They are numbered anew, in this order."""
+    world = _load_library().COMM_WORLD
+    everyone = world.Get_group()
+    members = everyone.Incl(ranks)
+    joined = world.Create_group(members)
+    try:
+        return adopt(joined)
+    finally:
+        for handle in (joined, members, everyone):
+            handle.Free()
 
 
 def join_star(names: list[str], timeout: float, audit: BinaryIO | None) -> Communicator:
@@ -46,7 +63,11 @@ def _load_library() -> Any:
             warnings.filterwarnings("ignore", "suspicious MPI execution environment")
             from mpi4py import MPI
     except (ImportError, RuntimeError):
-        raise InputError(NO_MPI) from None
+        error = no_library(platform.node())
+        # Rank 0 speaks for a job, but its host may have the library, and nothing can reach it.
+        if is_first_on_its_host() and not is_first_process():
+            sys.stderr.write(f"partree: error: {error}\n")
+        raise error from None
     return MPI
 
 

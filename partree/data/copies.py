@@ -35,7 +35,7 @@ def refuse_different_files(
     """Collective. `found` is what this rank found at `paths`."""
     if not all_agree(list(map(str, found)), comm):
         raise _different_files(", ".join(paths))
-    files = [(path, isinstance(each, Database)) for each in found if (path := path_of(each))]
+    files = _files_among(found)
     if not files:
         return
     # Ranks with one view open the very same files, so the first of them reads for all.
@@ -101,6 +101,18 @@ def _first_repeat(by_rank: Iterable[Mapping[Any, str]]) -> tuple[int, int, str] 
             if (first := first_readers.setdefault(identity, rank)) != rank:
                 return first, rank, name
     return None
+
+
+def digest_of_files(found: Sequence[Location]) -> str:
+    """Of their names and a sample of their bytes. It is the same for copies on other hosts."""
+    files = _files_among(found)
+    samples = [_digest_of_file(*file, _SAMPLE_BYTES // len(files)) for file in files]
+    return _digest_of((list(map(str, found)), samples))
+
+
+def _files_among(found: Sequence[Location]) -> list[tuple[Path, bool]]:
+    """Each file, and whether it is an SQLite database."""
+    return [(path, isinstance(each, Database)) for each in found if (path := path_of(each))]
 
 
 def sampled_blocks(size: int, sample_bytes: int) -> list[tuple[int, int]]:

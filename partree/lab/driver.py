@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from partree.api.compiling import load_kernels
-from partree.comm.diagnosis import LIBRARIES, try_two_ranks
+from partree.comm.diagnosis import LIBRARIES, measure_link
 from partree.comm.environment import launched_as
 from partree.comm.jobs import run_job
 from partree.comm.launcher import find_launcher
@@ -100,7 +100,7 @@ def _presentation(sweep: Sweep, launcher: list[str]) -> Presentation:
     settings = sweep.settings
     latency, bandwidth = settings.latency, settings.bandwidth
     if (latency is None or bandwidth is None) and any(case.ranks > 1 for case in sweep.cases):
-        link = try_two_ranks(launcher)
+        link = measure_link(max(case.ranks for case in sweep.cases), launcher)
         latency = link.latency if latency is None else latency
         bandwidth = bandwidth or link.bandwidth
     return Presentation(settings.title, settings.baseline, latency, bandwidth)
