@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from itertools import zip_longest
 
 import msgspec
 
@@ -41,20 +42,31 @@ class Links(msgspec.Struct, frozen=True):
 
 def measure_links(placements: list[Placement], world: Communicator) -> Links:
     """Collective, on all the ranks that the launcher started. `placements` are by rank."""
-    hosts = hosts_of(placements)
     ranks_on = defaultdict(list)
     for rank, placement in enumerate(placements):
         ranks_on[placement.host].append(rank)
+    return Links(_within_hosts(placements, ranks_on, world), _between_hosts(ranks_on, world))
 
-    halves = {}
-    for host in hosts:
+
+def _within_hosts(
+    placements: list[Placement], ranks_on: dict[str, list[int]], world: Communicator
+) -> dict[str, Speed]:
+    by_machine = defaultdict(list)
+    for host in hosts_of(placements):
         if host.ranks > 1:
-            # More ranks than cores would measure the scheduler.
-            pairs = max(min(host.ranks, host.cores) // 2, 1)
-            halves[host.name] = ranks_on[host.name][:pairs], ranks_on[host.name][pairs : 2 * pairs]
-    speeds = _measure_round(list(halves.values()), _SECONDS_WITHIN_HOSTS, world)
-    within = dict(zip(halves, speeds, strict=True))
+            ranks = ranks_on[host.name]
+            pairs = max(min(host.ranks, host.cores) // 2, 1)  # more would time the scheduler
+            sides = ranks[:pairs], ranks[pairs : 2 * pairs]
+            by_machine[placements[ranks[0]].machine].append((host.name, sides))
+    speeds: dict[str, Speed] = {}
+    for turn in zip_longest(*by_machine.values()):  # containers that share cores take turns
+        halves = dict(filter(None, turn))
+        measured = _measure_round(list(halves.values()), _SECONDS_WITHIN_HOSTS, world)
+        speeds.update(zip(halves, measured, strict=True))
+    return speeds
 
+
+def _between_hosts(ranks_on: dict[str, list[int]], world: Communicator) -> dict[str, Speed]:
     to_neighbours = defaultdict(list)
     for neighbours in ring_rounds(list(ranks_on)):
         sides = [_equally_long(ranks_on[one], ranks_on[other]) for one, other in neighbours]
@@ -62,7 +74,7 @@ def measure_links(placements: list[Placement], world: Communicator) -> Links:
         for names, (senders, _), speed in zip(neighbours, sides, speeds, strict=True):
             for name in names:
                 to_neighbours[name].append(Speed(speed.latency, speed.bandwidth * len(senders)))
-    return Links(within, {name: _best(speeds) for name, speeds in to_neighbours.items()})
+    return {name: _best(speeds) for name, speeds in to_neighbours.items()}
 
 
 def ring_rounds(hosts: list[str]) -> list[list[tuple[str, str]]]:
@@ -91,8 +103,6 @@ def _equally_long(one: list[int], other: list[int]) -> _Sides:
 
 def _measure_round(groups: list[_Sides], seconds: float, world: Communicator) -> list[Speed]:
     """Collective. By group. The bandwidth is that of one of the group's pairs."""
-    if not groups:
-        return []
     first_pairs = [[one[0], other[0]] for one, other in groups]
     latencies = _probe_groups(probe_latency, first_pairs, seconds * _LATENCY_SHARE, world)
     all_pairs = [one + other for one, other in groups]
