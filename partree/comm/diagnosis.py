@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import msgspec
 
 from partree.comm.communicator import Communicator
-from partree.comm.cores import find_placements
 from partree.comm.environment import is_first_process
 from partree.comm.launcher import run_ranks
 from partree.comm.links import measure_links, median_speed
@@ -57,8 +56,7 @@ def _link_of(world: Communicator) -> Link:
     """Collective."""
     if world.size == 1:
         raise InputError("the launcher started no second rank")
-    placements = find_placements(world)
-    links, hosts = measure_links(placements, world), hosts_of(placements)
+    links, hosts = measure_links(world), hosts_of(world.placements)
     speed = median_speed((links.between or links.within).values())
     sharers = max(host.ranks for host in hosts) if links.between else 1
     return Link(world.library, speed.latency, speed.bandwidth / sharers, len(hosts))

@@ -16,7 +16,7 @@ import msgspec
 
 from partree.comm.communicator import Communicator
 from partree.comm.link_probe import probe_bandwidth, probe_latency
-from partree.comm.placement import Placement, hosts_of
+from partree.comm.placement import hosts_of
 from partree.comm.world import join_some_ranks
 
 _SECONDS_WITHIN_HOSTS = 0.25
@@ -40,24 +40,22 @@ class Links(msgspec.Struct, frozen=True):
     between: dict[str, Speed]  # the bandwidth is that of the host's ranks together
 
 
-def measure_links(placements: list[Placement], world: Communicator) -> Links:
-    """Collective, on all the ranks that the launcher started. `placements` are by rank."""
+def measure_links(world: Communicator) -> Links:
+    """Collective, on all the ranks that the launcher started."""
     ranks_on = defaultdict(list)
-    for rank, placement in enumerate(placements):
+    for rank, placement in enumerate(world.placements):
         ranks_on[placement.host].append(rank)
-    return Links(_within_hosts(placements, ranks_on, world), _between_hosts(ranks_on, world))
+    return Links(_within_hosts(ranks_on, world), _between_hosts(ranks_on, world))
 
 
-def _within_hosts(
-    placements: list[Placement], ranks_on: dict[str, list[int]], world: Communicator
-) -> dict[str, Speed]:
+def _within_hosts(ranks_on: dict[str, list[int]], world: Communicator) -> dict[str, Speed]:
     by_machine = defaultdict(list)
-    for host in hosts_of(placements):
+    for host in hosts_of(world.placements):
         if host.ranks > 1:
             ranks = ranks_on[host.name]
             pairs = max(min(host.ranks, host.cores) // 2, 1)  # more would time the scheduler
             sides = ranks[:pairs], ranks[pairs : 2 * pairs]
-            by_machine[placements[ranks[0]].machine].append((host.name, sides))
+            by_machine[world.placements[ranks[0]].machine].append((host.name, sides))
     speeds: dict[str, Speed] = {}
     for turn in zip_longest(*by_machine.values()):  # containers that share cores take turns
         halves = dict(filter(None, turn))

@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from partree.comm.communicator import Communicator
-from partree.comm.cores import find_placements
 from partree.comm.diagnosis import LIBRARIES
 from partree.comm.links import Links, measure_links
 from partree.comm.placement import Placement
@@ -50,8 +49,7 @@ class Checkup(msgspec.Struct, frozen=True):
 
 def check_hosts(data: list[str], folders: list[Path], world: Communicator) -> Checkup:
     """Collective, on all the ranks that the launcher started."""
-    placements = find_placements(world)
-    hosts = [each.host for each in placements]
+    hosts = [each.host for each in world.placements]
     is_first_on_host = hosts.index(hosts[world.rank]) == world.rank
     views = view_folders(_named_folders(folders) if is_first_on_host else {}, world)
     own = {}
@@ -60,7 +58,7 @@ def check_hosts(data: list[str], folders: list[Path], world: Communicator) -> Ch
         own[hosts[world.rank]] = HostFacts(_versions(world), found, views)
     by_rank = world.gather_messages(own, dict[str, HostFacts])
     facts = {host: each for message in by_rank for host, each in message.items()}
-    return Checkup(placements, facts, measure_links(placements, world))
+    return Checkup(world.placements, facts, measure_links(world))
 
 
 def _named_folders(given: list[Path]) -> dict[str, Path]:
