@@ -1,6 +1,7 @@
 """Modelled times on more ranks than were run, from the formulas and one measured run."""
 
 import statistics
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from partree.lab.costs.formulas import predict
@@ -8,6 +9,7 @@ from partree.lab.records import Run
 from partree.lab.shape import Shape
 
 MOST_RANKS = 1024
+POWERS_OF_TWO = tuple(2**power for power in range(MOST_RANKS.bit_length()))
 
 
 class Modelled(NamedTuple):
@@ -32,11 +34,16 @@ def seconds_per_entry(runs: list[Run], shape: Shape) -> float:
 
 
 def project(
-    run: Run, measured: Shape, per_entry: float, latency: float, bandwidth: float
+    run: Run,
+    measured: Shape,
+    per_entry: float,
+    latency: float,
+    bandwidth: float,
+    rank_counts: Sequence[int] = POWERS_OF_TWO,
 ) -> list[Modelled]:
     """`measured` is the shape of `run`. A weak-scaling case keeps its rows per rank."""
     models = []
-    for ranks in (2**power for power in range(MOST_RANKS.bit_length())):
+    for ranks in rank_counts:
         shape = measured.scaled(ranks / run.ranks if "rows_per_rank" in run.parameters else 1)
         predicted = predict(run.algorithm, shape, ranks)
         sent, steps = sum(c.bytes for c in predicted), sum(c.steps for c in predicted)

@@ -1,9 +1,9 @@
 """The stored results are a real sweep's output, on 2 cores. The tests set their own times."""
 
-import csv
 import json
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -12,6 +12,7 @@ from partree.lab.records import read_records
 from partree.lab.report.study import as_points, groups_along
 from partree.lab.report.timing import scaling
 from tests.commands import partree
+from tests.lab.made_up_sweeps import findings, table
 
 STORED = Path(__file__).parents[1] / "released" / "v1" / "results.jsonl"
 
@@ -22,11 +23,6 @@ def write_results(folder, edit):
         edit(run)
     (folder / "results.jsonl").write_text("".join(json.dumps(run) + "\n" for run in runs))
     return runs
-
-
-def table(folder, name):
-    with (folder / "tables" / f"{name}.csv").open() as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.fixture(scope="module")
@@ -46,13 +42,27 @@ def test_the_page_stands_alone_and_every_figure_has_its_files(built):
     folder, _ = built
     page = (folder / "report.html").read_text()
     assert "<script" not in page
-    assert all(
-        link.startswith(("#", "data:")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
-    )
     names = set(re.findall(r'<section id="(.*?)"', page))
-    assert len(names) == 14
+    assert len(names) == 15
+    assert all(source.startswith("data:") for source in re.findall(r'src="(.*?)"', page))
+    files = {path.relative_to(folder).as_posix() for path in folder.glob("*/*")}
+    assert set(re.findall(r'href="([^#].*?)"', page)) == {"results.jsonl", *files}
     for pattern in ("figures/*.svg", "figures/*.png", "tables/*.csv"):
         assert {path.stem for path in folder.glob(pattern)} == names
+
+
+@pytest.mark.parametrize(
+    ("name", "phrases"),
+    [
+        ("time", ["Time", "The slowest rank's time", "Ranks, log scale", "(s), log scale"]),
+        ("time-by-phase", ["Imbalance is the busiest rank's", "imbalance 1."]),
+        ("r-vs-d", ["SLIQ/R against SLIQ/D", "modelled crossover", "sliq-d, formula"]),
+    ],
+)
+def test_a_saved_figure_explains_itself(built, name, phrases):
+    figure = ElementTree.parse(built[0] / "figures" / f"{name}.svg").getroot()
+    text = " ".join(" ".join(figure.itertext()).split())
+    assert [phrase for phrase in phrases if phrase not in text] == []
 
 
 def test_speed_up_leaves_out_runs_with_more_ranks_than_cores(built):
@@ -89,6 +99,20 @@ def test_the_projection_uses_the_given_link(built):
     assert compute[0] == pytest.approx(1024 * compute[1])
     per_rank = float(last["predicted_bytes"]) / 1024
     assert float(last["modelled_transfer_seconds"]) == pytest.approx(per_rank / 1e9)
+
+
+def test_the_projections_error_is_for_runs_within_the_cores(built):
+    def key(row):
+        return row["case"], row["algorithm"], row["ranks"]
+
+    modelled = {key(row): float(row["modelled_seconds"]) for row in table(built[0], "projection")}
+    measured = {key(row): float(row["seconds"]) for row in table(built[0], "time")}
+    errors = {key(row): float(row["error_percent"]) for row in table(built[0], "projection-error")}
+    within_cores = [each for each in measured if each[2] != "4"]
+    assert errors == pytest.approx({k: 100 * (modelled[k] / measured[k] - 1) for k in within_cores})
+    assert (
+        "on up to 2 ranks" in findings((built[0] / "report.html").read_text())["Projection's error"]
+    )
 
 
 def test_a_line_without_its_first_run_has_no_speed_up(tmp_path):

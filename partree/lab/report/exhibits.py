@@ -1,22 +1,24 @@
 """What a figure shows, apart from how it is drawn."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Row = dict[str, Any]
+CurveKind = Literal["measured", "simulated", "markers", "formula", "bound", "modelled", "ideal"]
+WAITING, TRANSFER = "waiting for slower ranks", "transfer"
 
 
 @dataclass(frozen=True)
 class Curve:
-    """A measured curve has markers. A modelled one has none, and an ideal is a grey guide."""
+    """Measured and simulated curves have markers, modelled ones none. An ideal is a grey guide."""
 
-    algorithm: str
+    algorithm: str  # or what a guide shows, if that is not the ideal
     x: list[float]
     y: list[float]
-    kind: Literal["measured", "markers", "formula", "bound", "modelled", "ideal"] = "measured"
+    kind: CurveKind = "measured"
     bounds: list[tuple[float, float]] | None = None
     hollow: list[bool] | None = None  # more ranks than cores
 
@@ -29,6 +31,7 @@ class LinePanel:
     curves: list[Curve]
     log_x: bool = True
     log_y: bool = True
+    marks: dict[str, float] = field(default_factory=dict)  # by label: the x of a vertical line
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,25 @@ class MatrixPanel:
     megabytes: NDArray[np.float64]  # (sender, receiver)
 
 
-Panel = LinePanel | BarPanel | MatrixPanel
+@dataclass(frozen=True)
+class TimelinePanel:
+    title: str
+    seconds: float
+    ranks: int
+    states: list[str]  # the phases of computing, WAITING and TRANSFER
+    cells: NDArray[np.int64]  # (sampled rank, instant): an index of `states`, or -1 outside the fit
+
+
+Panel = LinePanel | BarPanel | MatrixPanel | TimelinePanel
+
+
+class Headline(NamedTuple):
+    """One of the findings that open the page."""
+
+    topic: str
+    lines: list[str]
+    scope: str = ""  # the case that it is about
+    is_problem: bool = False
 
 
 @dataclass
@@ -59,3 +80,7 @@ class Exhibit:
     panels: list[Panel] = field(default_factory=list)
     table: list[Row] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
+    headline: Headline | None = None
+    traces: list[str] = field(default_factory=list)  # the names of those that it is drawn from
+    panels_across: int | None = None  # where each column of panels has a meaning
+    shares_y_axis: bool = False

@@ -1,7 +1,9 @@
-"""How every exhibit names its runs and orders its phases."""
+"""How every exhibit names its runs, orders its phases, and writes numbers and lists."""
+
+from collections.abc import Iterable
 
 from partree.lab.report.exhibits import Row
-from partree.lab.report.study import Group, Point
+from partree.lab.report.study import Group, Interval, Point
 
 PHASES = ("setup", "sample", "scan", "find", "lookup", "apply", "subtrees", "prune")
 
@@ -10,5 +12,29 @@ def row_of(group: Group, point: Point) -> Row:
     return {"case": group.name, "algorithm": point.first.algorithm, "ranks": point.ranks}
 
 
+def cells(name: str, interval: Interval) -> Row:
+    return {name: interval.median, f"{name}_low": interval.low, f"{name}_high": interval.high}
+
+
 def bar_name(point: Point) -> str:
-    return f"{point.first.algorithm}, {point.ranks}"
+    return f"{point.first.algorithm}, {counted(point.ranks, 'rank')}"
+
+
+def timed_bar_name(point: Point) -> str:
+    return bar_name(point) + "*" * point.is_oversubscribed
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """The distinct items, as in "a, b and c" or "a, b and 7 more"."""
+    names = list(dict.fromkeys(map(str, items)))
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

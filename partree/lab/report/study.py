@@ -67,6 +67,10 @@ class Group:
     lines: Lines
     is_weak: bool
 
+    @property
+    def points(self) -> list[Point]:
+        return [point for line in self.lines.values() for point in line]
+
     def within_cores(self) -> Lines:
         return _only(self.lines, lambda point: not point.is_oversubscribed)
 
@@ -77,6 +81,18 @@ class Group:
 
 def with_formulas(lines: Lines) -> Lines:
     return _only(lines, lambda point: point.first.shape is not None)
+
+
+def on_most_ranks(lines: Lines) -> list[Point]:
+    """The points that can be compared on the most ranks that any of the lines reaches."""
+    most = max((line[-1].ranks for line in lines.values()), default=0)
+    return [line[-1] for line in lines.values() if line[-1].ranks == most]
+
+
+def sliq_pairs(lines: Lines) -> list[tuple[Point, Point]]:
+    """SLIQ/R and SLIQ/D on each rank count that both have. On one rank they are the same."""
+    distributed = {point.ranks: point for point in lines.get("sliq-d", ()) if point.ranks > 1}
+    return [(r, distributed[r.ranks]) for r in lines.get("sliq-r", ()) if r.ranks in distributed]
 
 
 def _only(lines: Lines, is_kept: Callable[[Point], bool]) -> Lines:

@@ -1,24 +1,24 @@
 """The exhibits about time and memory."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from partree.data.agrawal import ATTRIBUTES
-from partree.lab.costs.formulas import BOUNDS
-from partree.lab.projection import MOST_RANKS, project, seconds_per_entry
 from partree.lab.records import Run
-from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, Row
-from partree.lab.report.labels import PHASES, bar_name, row_of
-from partree.lab.report.study import Group, Interval, Lines, Point, groups_along, with_formulas
+from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel
+from partree.lab.report.findings import conclude, fastest, highest_ratio
+from partree.lab.report.labels import PHASES, cells, counted, row_of, timed_bar_name
+from partree.lab.report.ratios import Values, own_scaling, rank_counts, ratio_panel, ratios
+from partree.lab.report.study import Group, Point, groups_along
 
 _WITHIN_CORES = "Runs with more ranks than cores are left out."
-Values = dict[str, list[tuple[float, Interval]]]  # by algorithm
 
 
 def time(groups: list[Group]) -> Exhibit:
     caption = (
         "The slowest rank's time from rows in memory to the pruned tree. Where ranks outnumber "
-        "cores they take turns, so those times say nothing about scaling."
+        "cores they take turns, so those times say nothing about scaling. Points are medians of "
+        "the repeats, and vertical bars show their spread."
     )
     exhibit = Exhibit("time", "Time", caption)
     for group in groups:
@@ -27,11 +27,12 @@ def time(groups: list[Group]) -> Exhibit:
         exhibit.table += [
             row_of(group, point)
             | {"rows": point.first.rows, "repeats": len(point.runs)}
-            | _cells("seconds", point.seconds)
+            | cells("seconds", point.seconds)
             | {"more_ranks_than_cores": point.is_oversubscribed}
             for line in group.lines.values()
             for point in line
         ]
+    conclude(exhibit, "Fastest", [(group, fastest(group)) for group in groups])
     return exhibit
 
 
@@ -45,30 +46,39 @@ def scaling(groups: list[Group], baseline: str | None) -> Iterator[Exhibit]:
     versus = Exhibit("baseline", "Speed-up against a baseline", caption)
     caption = "With the rows per rank fixed: the time on fewest ranks over the time on more."
     scale_up = Exhibit("scale-up", "Scale-up", f"{caption} {_WITHIN_CORES}")
+    speed_ups, scale_ups = [], []
     for group in groups:
         lines = group.within_cores()
-        ranks = sorted({float(point.ranks) for line in lines.values() for point in line})
+        ranks = rank_counts(lines)
         if len(ranks) < 2:
             continue
-        # A line that lacks the first run would count a later one as ideal, and look too good.
-        anchored = {n: line for n, line in lines.items() if line[0].ranks == ranks[0]}
-        flat = Curve("", ranks, [1] * len(ranks), "ideal")
+        values, ideal = own_scaling(lines, group.is_weak)
         if group.is_weak:
-            _add(scale_up, group, "Scale-up", _ratios(anchored, lambda *_: 1), flat)
+            _add(scale_up, group, "Scale-up", values, ideal)
+            scale_ups.append((group, highest_ratio(values, "scale-up", ideal)))
             continue
-        speed_ups = _ratios(anchored, lambda first, _: first.ranks)
-        _add(speed_up, group, "Speed-up", speed_ups, Curve("", ranks, ranks, "ideal"))
-        efficiencies = _ratios(anchored, lambda first, point: first.ranks / point.ranks)
-        _add(efficiency, group, "Efficiency", efficiencies, flat)
-        fastest = min((line[0] for line in lines.values()), key=lambda p: (p.ranks, p.seconds))
-        base = lines[baseline][0] if baseline in lines else fastest
+        _add(speed_up, group, "Speed-up", values, ideal)
+        speed_ups.append((group, highest_ratio(values, "speed-up", ideal)))
+        anchored = {name: lines[name] for name in values}
+        efficiencies = ratios(anchored, lambda first, point: first.ranks / point.ranks)
+        _add(
+            efficiency,
+            group,
+            "Efficiency",
+            efficiencies,
+            Curve("", ranks, [1] * len(ranks), "ideal"),
+        )
+        quickest = min((line[0] for line in lines.values()), key=lambda p: (p.ranks, p.seconds))
+        base = lines[baseline][0] if baseline in lines else quickest
         if baseline is not None and baseline not in lines:
             versus.findings.append(
                 f"With {group.name}, {baseline} has no run to serve as baseline."
             )
-        label = f"Speed-up over {base.first.algorithm} on {base.ranks} rank{'s' * (base.ranks > 1)}"
+        label = f"Speed-up over {base.first.algorithm} on {counted(base.ranks, 'rank')}"
         ideal = Curve("", ranks, [each / base.ranks for each in ranks], "ideal")
-        _add(versus, group, label, _ratios(lines, lambda *_: 1, base), ideal)
+        _add(versus, group, label, ratios(lines, lambda *_: 1, base), ideal)
+    conclude(speed_up, "Speed-up", speed_ups)
+    conclude(scale_up, "Scale-up", scale_ups)
     yield from (speed_up, versus, efficiency, scale_up)
 
 
@@ -92,19 +102,18 @@ def size_up(points: list[Point]) -> Exhibit:
 
 def phases(groups: list[Group]) -> Exhibit:
     caption = (
-        "The mean over ranks, with the time in calls. The figure at a bar's end is the imbalance: "
-        "the busiest rank's time outside calls, over the mean. * marks more ranks than cores."
+        "The mean over ranks, with the time in calls. Imbalance is the busiest rank's time "
+        "outside calls, over the mean: 1 is an even load. * marks more ranks than cores."
     )
     exhibit = Exhibit("time-by-phase", "Time by phase", caption)
     for group in groups:
-        points = [point for line in group.lines.values() for point in line]
+        points = group.points
         found = dict.fromkeys(name for p in points for name in p.first.per_rank[0].by_phase)
         names = [name for name in dict.fromkeys([*PHASES, *found]) if name in found]
         parts = {name: [_phase_seconds(point, name) for point in points] for name in names}
-        notes = [f"{_imbalance(point, names):.2f}" for point in points]
-        bars = [bar_name(point) + "*" * point.is_oversubscribed for point in points]
-        label = "Seconds, by algorithm and ranks"
-        exhibit.panels.append(BarPanel(group.name, label, bars, parts, notes))
+        notes = [f"imbalance {_imbalance(point, names):.2f}" for point in points]
+        bars = list(map(timed_bar_name, points))
+        exhibit.panels.append(BarPanel(group.name, "Seconds", bars, parts, notes))
         exhibit.table += [
             row_of(group, point)
             | {"phase": name, "seconds": parts[name][place], "imbalance": _imbalance(point, [name])}
@@ -135,63 +144,13 @@ def memory(groups: list[Group]) -> Exhibit:
     return exhibit
 
 
-def projection(groups: list[Group], latency: float, bandwidth: float) -> Exhibit:
-    caption = (
-        f"Modelled, not measured: from the cost formulas, the time for each list entry on fewest "
-        f"ranks, a latency of {latency * 1e6:.3g} µs and {bandwidth / 1e9:.3g} GB/s for each rank. "
-        "It leaves out work that every rank repeats, imbalance and contention."
-    )
-    exhibit = Exhibit("projection", f"Modelled time on up to {MOST_RANKS:,} ranks", caption)
-    for group in groups:
-        curves = []
-        for name, line in with_formulas(group.within_cores()).items():
-            if name in BOUNDS:  # which are no estimate
-                continue
-            per_entry = seconds_per_entry(line[0].runs, line[0].shape)
-            # The shape is from the most ranks, since a lone rank of `auto` may share no level.
-            models = project(line[-1].runs[0], line[-1].shape, per_entry, latency, bandwidth)
-            x, y = [float(each.ranks) for each in models], [each.seconds for each in models]
-            measured = [float(point.ranks) for point in line], [p.seconds.median for p in line]
-            curves += [Curve(name, x, y, "modelled"), Curve(name, *measured, "markers")]
-            exhibit.table += [
-                {"case": group.name, "algorithm": name, "ranks": each.ranks}
-                | {"measured_ns_per_entry": 1e9 * per_entry}
-                | {"modelled_seconds": each.seconds, "predicted_bytes": round(each.bytes)}
-                | {f"modelled_{k}": v for k, v in each._asdict().items() if k.endswith("seconds")}
-                for each in models
-            ]
-        if curves:
-            title = f"Modelled: {group.name}"
-            exhibit.panels.append(LinePanel(title, "Ranks", "Modelled fit time (s)", curves))
-    return exhibit
-
-
-def _ratios(
-    lines: Lines, scale: Callable[[Point, Point], float], base: Point | None = None
-) -> Values:
-    """The base's time over each point's, times scale(base, point). By default a line's first."""
-    values: Values = {}
-    for name, line in lines.items():
-        first = base or line[0]
-        values[name] = [(p.ranks, first.seconds.over(p.seconds, scale(first, p))) for p in line]
-    return values
-
-
 def _add(
     exhibit: Exhibit, group: Group, label: str, values: Values, ideal: Curve, key: str = "ranks"
 ) -> None:
-    curves = [
-        Curve(
-            name, [x for x, _ in line], [y.median for _, y in line], bounds=[y[1:] for _, y in line]
-        )
-        for name, line in values.items()
-    ]
-    x_label, log_y = key.replace("_", " ").capitalize(), max(ideal.y) > 8 * min(ideal.y)
-    log_x = log_y or len(set(ideal.y)) == 1
-    exhibit.panels.append(LinePanel(group.name, x_label, label, [*curves, ideal], log_x, log_y))
+    exhibit.panels.append(ratio_panel(group.name, label, values, ideal, key))
     exhibit.table += [
         {"case": group.name, "algorithm": name, "measure": label, "along": key, "at": x}
-        | _cells("ratio", y)
+        | cells("ratio", y)
         for name, line in values.items()
         for x, y in line
     ]
@@ -205,10 +164,6 @@ def _time_curve(line: list[Point]) -> Curve:
         bounds=[point.seconds[1:] for point in line],
         hollow=[point.is_oversubscribed for point in line],
     )
-
-
-def _cells(name: str, interval: Interval) -> Row:
-    return {name: interval.median, f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
 def _phase_seconds(point: Point, phase: str) -> float:

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from partree.lab.costs.formulas import BOUNDS, predict, predicted_bytes
-from partree.lab.projection import MOST_RANKS
-from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel, MatrixPanel
+from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, Headline, LinePanel, MatrixPanel
+from partree.lab.report.findings import conclude, sends_least
 from partree.lab.report.labels import PHASES, bar_name, row_of
 from partree.lab.report.study import Group, Lines, Point, with_formulas
 
@@ -36,7 +36,9 @@ def totals(groups: list[Group]) -> Exhibit:
             exhibit.panels.append(LinePanel(group.name, "Ranks", "Sent by all ranks (MB)", curves))
     if exact := [row for row in exhibit.table if row["algorithm"] not in BOUNDS]:
         worst = math.ceil(100 * max(abs(row["error_percent"]) for row in exact)) / 100
-        exhibit.findings.append(f"The formulas are within {worst:g}% of the meter.")
+        verdict = f"The formulas are within {worst:g}% of the meter."
+        exhibit.findings.append(verdict)
+        exhibit.headline = Headline("Error in bytes", [verdict])
     for name in sorted(BOUNDS.intersection(row["algorithm"] for row in exhibit.table)):
         exhibit.findings.append(f"The formula of {name} is an upper bound, not an estimate.")
     return exhibit
@@ -57,6 +59,7 @@ def received(groups: list[Group]) -> Exhibit:
                 for point, mean in zip(line, means, strict=True)
             ]
         exhibit.panels.append(LinePanel(group.name, "Ranks", "Received per rank (MB)", curves))
+    conclude(exhibit, "Sends least", [(group, sends_least(group)) for group in groups])
     return exhibit
 
 
@@ -75,7 +78,7 @@ def by_phase(groups: list[Group]) -> Exhibit:
             if name in found
         }
         notes = [f"{each.bytes / MB:,.1f} MB" for each in sent]
-        label = "Share of bytes (%), by algorithm and ranks"
+        label = "Share of bytes (%)"
         exhibit.panels.append(
             BarPanel(group.name, label, list(map(bar_name, points)), parts, notes)
         )
@@ -114,7 +117,8 @@ def by_level(groups: list[Group]) -> Exhibit:
 
 
 def matrices(groups: list[Group]) -> Exhibit:
-    exhibit = Exhibit("traffic-matrix", "Traffic between ranks", "On the most ranks that were run.")
+    caption = "The bytes that each rank sent to each other one, on the most ranks that were run."
+    exhibit = Exhibit("traffic-matrix", "Traffic between ranks", caption)
     for group in groups:
         for name, point in group.widest().items():
             sent = np.array([rank.bytes_sent_to for rank in point.first.per_rank])
@@ -128,14 +132,12 @@ def matrices(groups: list[Group]) -> Exhibit:
 
 def disk(groups: list[Group]) -> Exhibit:
     caption = (
-        "What all ranks read from and wrote to their scratch files, after loading. The figure at "
-        "a bar's end is the passes: the bytes read, over the size of the table."
+        "What all ranks read from and wrote to their scratch files, after loading. Passes are "
+        "the bytes read, over the size of the table."
     )
     exhibit = Exhibit("disk", "Bytes read and written", caption)
     for group in groups:
-        points = [
-            point for line in group.lines.values() for point in line if point.first.io.on_disk
-        ]
+        points = [point for point in group.points if point.first.io.on_disk]
         if not points:
             continue
         moved = [point.first.io for point in points]
@@ -143,7 +145,7 @@ def disk(groups: list[Group]) -> Exhibit:
             "read": [each.bytes_read / MB for each in moved],
             "written": [each.bytes_written / MB for each in moved],
         }
-        notes, label = [f"{each.passes:.1f}" for each in moved], "MB, by algorithm and ranks"
+        notes, label = [f"{each.passes:.1f} passes" for each in moved], "MB"
         bars = list(map(bar_name, points))
         exhibit.panels.append(BarPanel(group.name, label, bars, parts, notes))
         exhibit.table += [
@@ -154,54 +156,8 @@ def disk(groups: list[Group]) -> Exhibit:
     return exhibit
 
 
-def r_vs_d(groups: list[Group]) -> Exhibit:
-    caption = (
-        "SLIQ/R sends each row's update to every rank, so its bytes grow with the ranks. SLIQ/D "
-        "asks about each entry of each numeric list, so its bytes grow with the columns."
-    )
-    exhibit = Exhibit("r-vs-d", "SLIQ/R against SLIQ/D", caption)
-    for group, lines in _parallel(groups):
-        distributed = {point.ranks: point for point in lines.get("sliq-d", ())}
-        pairs = [
-            (r, distributed[r.ranks]) for r in lines.get("sliq-r", ()) if r.ranks in distributed
-        ]
-        if not pairs:
-            continue
-        ranks = [float(r.ranks) for r, _ in pairs]
-        sent = [(r.first.communication.bytes, d.first.communication.bytes) for r, d in pairs]
-        curves = [
-            Curve(name, ranks, [both[side] / MB for both in sent])
-            for side, name in enumerate(("sliq-r", "sliq-d"))
-        ]
-        exhibit.panels.append(LinePanel(group.name, "Ranks", "Sent by all ranks (MB)", curves))
-        exhibit.table += [
-            {"case": group.name, "ranks": int(count), "r_bytes": r, "d_bytes": d, "r_over_d": r / d}
-            for count, (r, d) in zip(ranks, sent, strict=True)
-        ]
-        verdicts = " ".join(_verdict(int(n), *both) for n, both in zip(ranks, sent, strict=True))
-        exhibit.findings.append(f"With {group.name}: {verdicts} {_crossover(pairs[-1][0])}")
-    return exhibit
-
-
 def _kind(algorithm: str) -> Literal["bound", "formula"]:
     return "bound" if algorithm in BOUNDS else "formula"
-
-
-def _verdict(ranks: int, replicated: int, distributed: int) -> str:
-    less = "SLIQ/R" if replicated < distributed else "SLIQ/D"
-    saving = 1 - min(replicated, distributed) / max(replicated, distributed)
-    return f"On {ranks} ranks {less} sends {saving:.0%} less."
-
-
-def _crossover(point: Point) -> str:
-    run, is_weak = point.first, "rows_per_rank" in point.first.parameters
-    if run.shape is None:
-        return "The formulas do not cover these runs."
-    for ranks in range(2, MOST_RANKS + 1):
-        shape = run.shape.scaled(ranks / run.ranks) if is_weak else run.shape
-        if predicted_bytes("sliq-d", shape, ranks) < predicted_bytes("sliq-r", shape, ranks):
-            return f"Modelled by the formulas, SLIQ/D first sends less on {ranks} ranks."
-    return f"Modelled by the formulas, SLIQ/R sends less on any number of ranks to {MOST_RANKS:,}."
 
 
 def _parallel(groups: list[Group]) -> Iterator[tuple[Group, Lines]]:
