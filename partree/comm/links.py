@@ -19,9 +19,10 @@ from partree.comm.link_probe import probe_bandwidth, probe_latency
 from partree.comm.placement import hosts_of
 from partree.comm.world import join_some_ranks
 
-_SECONDS_WITHIN_HOSTS = 0.25
+_SECONDS_FOR_LATENCY = 0.25
+# For bandwidth.
+_SECONDS_WITHIN_HOSTS = 0.15
 _SECONDS_BETWEEN_HOSTS = 1.6
-_LATENCY_SHARE = 0.2  # of the time that bandwidth gets
 
 _Sides = tuple[list[int], list[int]]  # ranks that are paired by their places in the two lists
 
@@ -100,9 +101,9 @@ def _equally_long(one: list[int], other: list[int]) -> _Sides:
 
 
 def _measure_round(groups: list[_Sides], seconds: float, world: Communicator) -> list[Speed]:
-    """Collective. By group. The bandwidth is that of one of the group's pairs."""
+    """Collective. By group. The bandwidth gets `seconds`, and is that of one pair of a group."""
     first_pairs = [[one[0], other[0]] for one, other in groups]
-    latencies = _probe_groups(probe_latency, first_pairs, seconds * _LATENCY_SHARE, world)
+    latencies = _probe_groups(probe_latency, first_pairs, _SECONDS_FOR_LATENCY, world)
     all_pairs = [one + other for one, other in groups]
     return list(map(Speed, latencies, _probe_groups(probe_bandwidth, all_pairs, seconds, world)))
 

@@ -13,7 +13,7 @@ from partree.errors import InputError
 _INSTALL = "Load your cluster's MPI module, or install one with: pip install mpich"
 _SEARCH_PATH = "DYLD_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
 _LIBRARY_FOLDERS = ("lib", "lib64", "lib/release", "lib/*-linux-gnu")
-_LIBRARY_NAMES = ("libmpi.so*", "libmpich.so*", "libmpi.dylib")
+_LIBRARY_NAMES = ("libmpi.so.*", "libmpich.so.*", "libmpi.so", "libmpi.dylib")
 
 
 class MpiSetupError(InputError):
@@ -61,7 +61,8 @@ def wrong_launcher(vendor: str, processes: int | None) -> MpiSetupError:
             f"srun {cause}. Give srun the type from `srun --mpi=list` that suits {vendor}, such as "
             f"--mpi={'pmix' if vendor == 'Open MPI' else 'pmi2'}. Or: {use_launcher}"
         )
-    others = (each for each in _libraries_of_launchers() if each.resolve() != loaded)
+    own_folder = loaded and loaded.parent
+    others = (each for each in _libraries_of_launchers() if each.resolve().parent != own_folder)
     example = f", which may be {other}" if (other := next(others, None)) else ""
     return MpiSetupError(
         f"the launcher {cause}: the launcher and the library are from different MPIs. "

@@ -3,6 +3,8 @@
 import platform
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from partree.comm.communicator import Communicator
@@ -28,7 +30,8 @@ def join_world(timeout: float | None = None) -> Communicator:
         # Before MPICH starts, since it would abort without saying why.
         raise wrong_launcher(vendor, size)
     if not mpi.Is_initialized():
-        mpi.Init_thread()
+        with _without_mismatch_warning():
+            mpi.Init_thread()
     if mpi.COMM_WORLD.size == 1 and (size is not None or rank > 0):
         raise wrong_launcher(vendor, size)
     return adopt(mpi.COMM_WORLD, timeout)
@@ -59,8 +62,7 @@ def _load_library() -> Any:
 
     mpi4py.rc(initialize=False, finalize=True)
     try:
-        with warnings.catch_warnings():  # mpi4py's own word on a mismatch would double ours
-            warnings.filterwarnings("ignore", "suspicious MPI execution environment")
+        with _without_mismatch_warning():
             from mpi4py import MPI
     except (ImportError, RuntimeError):
         error = no_library(platform.node())
@@ -69,6 +71,14 @@ def _load_library() -> Any:
             sys.stderr.write(f"partree: error: {error}\n")
         raise error from None
     return MPI
+
+
+@contextmanager
+def _without_mismatch_warning() -> Iterator[None]:
+    """mpi4py's own word on a mismatch would double ours."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "suspicious MPI execution environment")
+        yield
 
 
 def adopt(mpi_comm: Any, timeout: float | None = None) -> Communicator:

@@ -52,6 +52,7 @@ def test_the_wrong_launcher_is_told_the_right_one(arguments, status, second_mpi)
     wrong = second_mpi / "mpiexec"
     ended = run([wrong, "-n", 2, *PARTREE, *arguments], status=status)
     assert "MPI4PY_LIBMPI" in ended.stderr
+    assert f"{sys.prefix}/lib" not in ended.stderr  # which has the library that did not work
     named = ended.stderr.partition("Start partree with ")[2].partition(",")[0]
     assert Path(named).samefile(under_mpiexec(2)[0])
 

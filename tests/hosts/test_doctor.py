@@ -5,8 +5,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from launch.hosts import LOCAL
 
+from launch.hosts import LOCAL
 from tests.commands import DEADLINE, PARTREE
 
 pytestmark = pytest.mark.thorough
