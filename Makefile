@@ -19,7 +19,8 @@ LOWEST_TESTS := tests/released tests/data tests/tree tests/api/test_estimator.py
 
 SWEEPS := $(filter-out demo three-sites,$(basename $(notdir $(wildcard configs/*.toml))))
 
-.PHONY: demo three-sites test test-all test-bounds test-lowest lint bench stress wire clean $(SWEEPS)
+.PHONY: demo three-sites test test-all test-bounds test-lowest lint bench stress wire clean $(SWEEPS) \
+	simulated-scaling simulation-error
 
 demo: $(VENV)/.has-all
 	mkdir -p out
@@ -72,6 +73,15 @@ wire: $(SECOND_VENV)/.ready
 # make strong-scaling, make r-vs-d, and so on for each sweep in configs/.
 $(SWEEPS): $(VENV)/.has-all
 	$(BIN)/partree experiment configs/$@.toml -o out/$@
+
+# Strong and weak scaling on 1 to 32 ranks, simulated on each platform. It needs SimGrid.
+simulated-scaling: simulated-strong-scaling simulated-weak-scaling
+	set -e; for sweep in $^; do for platform in configs/platforms/*.xml; do \
+		$(BIN)/partree simulate out/$$sweep --platform $$platform; \
+	done; done
+
+simulation-error: $(VENV)/.has-all
+	$(BIN)/python -m benchmarks.simulation
 
 clean:
 	rm -rf out $(VENV) $(SECOND_VENV) $(LOWEST_VENV)

@@ -24,5 +24,5 @@ def parse_watch(timeout: Any, trace: Any, inputs: list[Data]) -> Watch:
     watch = convert({"timeout": timeout, "trace": trace}, Watch)
     if watch.trace:
         names = [name for each in inputs if isinstance(each, Paths) for name in each.names]
-        check_writable(Path(watch.trace), local_files(names))
+        check_writable(Path(watch.trace), local_files(names) if names else [])
     return watch

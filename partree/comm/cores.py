@@ -3,15 +3,10 @@
 import os
 
 from partree.comm.communicator import Communicator
-from partree.comm.placement import Placement, allowed_cores, own_placement, shares_of_cores
+from partree.comm.placement import allowed_cores, shares_of_cores
 from partree.errors import warn
 from partree.options import parse_threads
 from partree.threads import Workers
-
-
-def find_placements(comm: Communicator) -> list[Placement]:
-    """Collective. By rank."""
-    return comm.allgather_messages(own_placement(), Placement)
 
 
 def start_workers(threads: int, comm: Communicator) -> Workers:

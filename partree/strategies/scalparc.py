@@ -41,7 +41,7 @@ class ScalParC:
         self._comm = comm
         self._scoring = scoring
         self._attribute_lists = SplitLists(shard, comm, layout)
-        self._owners = RowOwners(shard.first_rows, comm)
+        self._owners = RowOwners(shard.first_rows, comm, by="all-to-all")
         self._first_row = shard.first_row
         self._node_table = np.zeros(shard.own_rows, np.uint8)
 

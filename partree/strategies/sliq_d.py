@@ -34,7 +34,7 @@ class SliqD:
         shard.store.require(size, "a rank's part of SLIQ's class list", instead)
         self._attribute_lists = SliqLists(shard, scoring, comm, layout)
         self._class_list = ClassList(first_records(shard), shard.first_row, shard.n_classes)
-        self._owners = RowOwners(shard.first_rows, comm)
+        self._owners = RowOwners(shard.first_rows, comm, by="point-to-point")
 
     def find_splits(self, frontier: Frontier) -> Decisions:
         return self._attribute_lists.find_splits(frontier, self._look_up)

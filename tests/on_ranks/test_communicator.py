@@ -1,16 +1,30 @@
+import os
+
 import numpy as np
 import pytest
+from mpi4py import MPI
 
+import partree
 from partree.comm.communicator import Communicator
 from partree.comm.mpi import MAX_MESSAGE_BYTES, MpiMesh
 from partree.errors import InputError
+from tests.tables import large_mixed
 
 pytestmark = pytest.mark.mpi
 
 
-@pytest.fixture(params=[MAX_MESSAGE_BYTES, 24], ids=["whole", "cut into 24 bytes"])
-def comm(world, request):
-    communicator = Communicator(MpiMesh(world, max_message_bytes=request.param))
+@pytest.fixture(params=[True, False], ids=["by MPI's collectives", "in batches"])
+def may_spin(request):
+    return request.param
+
+
+# At 100 bytes, some parts of an all-to-all are short enough for the collective and others are not.
+@pytest.fixture(params=[MAX_MESSAGE_BYTES, 100, 24], ids=["whole", "cut at 100", "cut at 24"])
+def comm(world, request, may_spin):
+    mesh = MpiMesh(world, max_message_bytes=request.param)
+    mesh.may_spin = may_spin
+    communicator = Communicator(mesh)
+    communicator.new_meter()
     yield communicator
     reading = communicator.meter.read()
     sent_to = np.array(world.allgather(reading.sent_to))
@@ -80,3 +94,47 @@ def test_one_ranks_input_error_reaches_all(comm):
 
     with pytest.raises(InputError, match="the last rank's complaint"):
         complain_on_the_last_rank()
+
+
+class Spied(MPI.Intracomm):
+    """Notes the calls that move a list's entries. Dup keeps the class."""
+
+    calls = set()  # noqa: RUF012
+
+    def __getattribute__(self, name):
+        if name in ("Allgatherv", "Alltoallv", "Isend"):
+            Spied.calls.add(name)
+        return super().__getattribute__(name)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "phase", "expected"),
+    [
+        ("sprint", "apply", "Allgatherv"),
+        ("sliq-r", "apply", "Allgatherv"),
+        ("sliq-d", "lookup", "Isend"),
+        ("scalparc", "lookup", "Alltoallv"),
+    ],
+)
+def test_a_papers_step_is_the_mpi_call_that_it_names(
+    world, monkeypatch, algorithm, phase, expected
+):
+    by_phase, book = {}, MpiMesh._book
+
+    def noting(mesh, *arguments):
+        by_phase.setdefault(mesh.meter.current[0], set()).update(Spied.calls)
+        Spied.calls.clear()
+        book(mesh, *arguments)
+
+    monkeypatch.setattr(MpiMesh, "_book", noting)
+    monkeypatch.setattr("partree.comm.mpi.is_oversubscribed", lambda _: False)
+    table = {name: large_mixed(500, classes=2)[name] for name in ("narrow", "wide", "class")}
+    partree.train(table, "class", comm=Spied(world), algorithm=algorithm, max_depth=2, prune="none")
+    assert by_phase[phase] == {expected}
+
+
+def test_ranks_spin_only_on_cores_of_their_own(world):
+    mesh = MpiMesh(world)
+    cores = set().union(*world.allgather(os.sched_getaffinity(0)))
+    assert mesh.may_spin == (world.size <= len(cores))
+    mesh.close()

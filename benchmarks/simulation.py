@@ -1,0 +1,92 @@
+"""python -m benchmarks.simulation: simulated times against measured ones, on test hosts.
+
+It needs root, Debian's Open MPI and SimGrid. Each platform comes from `doctor` alone. The traces
+that are replayed come from one host with no network, so the runs to be predicted lend nothing.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.timing import print_table
+from launch.hosts import Hosts
+
+ALGORITHMS = ("sprint", "sliq-r", "sliq-d")
+TOLERANCE = 0.2
+PARTREE = (sys.executable, "-m", "partree")
+
+
+class Trial(NamedTuple):
+    ranks: int  # one on each host
+    rate: str
+    rows: int
+    repeats: int
+
+
+TRIALS = (
+    Trial(2, "1gbit", 1_000_000, 3),
+    Trial(2, "100mbit", 300_000, 3),
+    Trial(4, "10mbit", 100_000, 1),
+)
+
+
+def write_config(trial, path):
+    path.write_text(
+        f"algorithm = {json.dumps(ALGORITHMS)}\nranks = {trial.ranks}\nrows = {trial.rows}\n"
+        f"label_noise = 0.05\nmax_depth = 8\nprune = 'none'\nrepeats = {trial.repeats}\n"
+        "trace = true\nlatency = 0\nbandwidth = 1e9\n"  # the projection plays no part
+    )
+
+
+def runs_of(folder, algorithm):
+    runs = map(json.loads, (folder / "results.jsonl").read_text().splitlines())
+    return [run for run in runs if run["algorithm"] == algorithm]
+
+
+def transfer_share(run):
+    by_kind = {kind: sum(rank[kind] for rank in run["activity"]) for kind in run["activity"][0]}
+    return by_kind["transfer"] / sum(by_kind.values())
+
+
+def compare(trial, folder):
+    config, platform = folder / "sweep.toml", folder / "hosts.xml"
+    on_hosts, alone = folder / "on-hosts", folder / "alone"
+    write_config(trial, config)
+    with Hosts(trial.ranks, trial.rate) as hosts:
+        for command in (
+            ["doctor", "-n", trial.ranks, "--platform", platform],
+            ["experiment", config, "-o", on_hosts],
+        ):
+            hosts[0].run([*PARTREE, *command], stdout=sys.stderr, stderr=None).check_returncode()
+    for command in (
+        ["experiment", config, "-o", alone],
+        ["simulate", alone, "--platform", platform, "--ranks-per-host", "1"],
+    ):
+        subprocess.run([*PARTREE, *command], stdout=sys.stderr, check=True)
+    times = json.loads((alone / "simulated" / "hosts.json").read_text())["runs"]
+    for algorithm in ALGORITHMS:
+        real, traced = runs_of(on_hosts, algorithm), runs_of(alone, algorithm)
+        measured = statistics.median(run["seconds"]["fit"] for run in real)
+        simulated = statistics.median(times[run["trace"]]["simulated_seconds"] for run in traced)
+        yield algorithm, statistics.median(map(transfer_share, real)), measured, simulated
+
+
+def main():
+    rows, errors = [], []
+    for trial in TRIALS:
+        with tempfile.TemporaryDirectory() as folder:
+            for algorithm, share, measured, simulated in compare(trial, Path(folder)):
+                errors.append(simulated / measured - 1)
+                case = [str(trial.ranks), trial.rate, f"{trial.rows:,}", algorithm, f"{share:.0%}"]
+                rows.append([*case, f"{measured:.2f}", f"{simulated:.2f}", f"{errors[-1]:+.0%}"])
+    header = ["Hosts", "Link", "Rows", "Algorithm", "In transfer", "Measured (s)", "Simulated (s)"]
+    print_table("The simulation's error", [*header, "Error"], rows)
+    return max(map(abs, errors)) > TOLERANCE
+
+
+if __name__ == "__main__":
+    sys.exit(main())
