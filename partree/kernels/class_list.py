@@ -4,8 +4,8 @@ A record packs a row's class and leaf into an int32: `leaf << class_bits | class
 slot in the frontier, or CLOSED, which makes the record negative.
 """
 
-from partree.kernels.arrays import Entries, Ints, IntTable, Offsets, at
-from partree.kernels.entries import Packing, key_of, row_of
+from partree.kernels.arrays import Entries, Floats, Ints, IntTable, Offsets, at
+from partree.kernels.entries import NodeLists, Packing, key_of, row_of
 from partree.kernels.jit import kernel
 from partree.kernels.routing import ListTests, entry_branch
 
@@ -48,6 +48,18 @@ def group_by_leaf(
         leaf, label = at(records[i] >> class_bits), records[i] & ((1 << class_bits) - 1)
         grouped[at(cursors[leaf])] = entries[i] | label << packing.row_bits
         cursors[leaf] += 1
+
+
+@kernel
+def summarise_leaves(
+    lists: NodeLists, records: Ints, counts: IntTable, last_values: Floats
+) -> None:
+    """Each leaf's class counts and greatest value, from sorted entries that are not yet grouped."""
+    class_bits = lists.packing.key_shift - lists.packing.row_bits
+    for i in range(records.size):
+        leaf, label = at(records[i] >> class_bits), at(records[i] & ((1 << class_bits) - 1))
+        counts[leaf, label] += 1
+        last_values[leaf] = lists.values[at(key_of(lists.entries[i], lists.packing))]
 
 
 @kernel

@@ -57,6 +57,15 @@ def test_scalparc_tells_owners_the_winning_list_and_asks_about_the_others(world)
     assert root_bytes(model, "lookup") == pytest.approx(8 * remote, rel=0.02)
 
 
+def test_the_paper_algorithms_find_splits_with_the_same_calls(world):
+    columns, finding = ["narrow", "wide", "gappy", "word"], []
+    for algorithm in ("sprint", "scalparc", "sliq-r", "sliq-d"):
+        traffic = train(world, algorithm, columns, depth=4).report["communication"]
+        assert traffic["by_operation"]["scan"]["calls"] == 2 * 4 * world.size
+        finding.append([traffic["by_phase"]["find"][key] for key in ("calls", "bytes")])
+    assert finding == finding[:1] * 4
+
+
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_every_view_of_the_report_has_the_same_total(world, algorithm):
     report = train(world, algorithm, ["narrow", "gappy", "word"], depth=5).report

@@ -4,7 +4,8 @@ Which rank holds which part of the class list, and how look-ups reach it, is up 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from partree.engine.lists.external_sort import runs_of
 from partree.engine.lists.search import Offer, SplitSearch
 from partree.errors import InputError
 from partree.kernels import class_list as kernels
+from partree.kernels.arrays import Counts, Floats
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring
 from partree.options import Layout
@@ -57,6 +59,32 @@ class ClassList:
             kernels.apply_updates(self._records, self._first_row, self._class_bits, updates)
 
 
+@dataclass(frozen=True, kw_only=True)
+class _UngroupedOffer(Offer):
+    """It tells other ranks what they need from the list as it lies, so it is grouped only once."""
+
+    found: list[Block]  # by stretch: the records that were looked up
+
+    def summarise(self, counts: Counts, last_values: Floats) -> None:
+        for lists, found in zip(self.attribute.scan(), self.found, strict=True):
+            present = found.read(0, 0, _count_present(lists))
+            kernels.summarise_leaves(lists, present, counts, last_values)
+
+    def count_missing(self, place: int, counts: Counts) -> None:
+        lists = self.attribute.read(place)
+        present = _count_present(lists)
+        missing = lists._replace(entries=lists.entries[present:])
+        records = self.found[place].read(0, present)
+        kernels.summarise_leaves(missing, records, counts, np.empty(len(counts)))
+
+
+def _count_present(lists: NodeLists) -> int:
+    """A SLIQ list is one sorted run, with its missing values at the end."""
+    if not np.isnan(lists.values[-1:]).any():
+        return len(lists.entries)
+    return int(np.searchsorted(lists.entries, (len(lists.values) - 1) << lists.packing.key_shift))
+
+
 class SliqLists:
     """The two passes of a SLIQ level over this rank's sections."""
 
@@ -67,6 +95,7 @@ class SliqLists:
         self._comm = comm
         self._class_bits = (shard.n_classes - 1).bit_length()
         self._grouped = np.empty(max(each.longest_stretch for each in self._lists), np.int64)
+        self._last_grouped: tuple[int, int] | None = None  # the column and stretch that it holds
         # By stretch: the records that the first pass looked up, and where each leaf would start.
         self._found: dict[int, list[Block]] = {}
 
@@ -75,14 +104,18 @@ class SliqLists:
     ) -> Decisions:
         """Collective. `look_up` gives the class list's records for some of a list's rows."""
         _check_room(len(frontier), self._class_bits)
-        search = SplitSearch(frontier, self._scoring, self._comm)
+        offers = []
         for attribute in self._lists:
             self._found.pop(attribute.column, None)
-            self._found[attribute.column] = [
+            found = self._found[attribute.column] = [
                 self._look_up(attribute, place, len(frontier), look_up)
                 for place in range(len(attribute.stretches))
             ]
-            search.scan([Offer(attribute, lru_cache(1)(partial(self._by_leaf, attribute)))])
+            offers.append(
+                _UngroupedOffer(attribute, partial(self._by_leaf, attribute), found=found)
+            )
+        search, self._last_grouped = SplitSearch(frontier, self._scoring, self._comm), None
+        search.scan(offers)
         return search.elect()
 
     def updates(self, descent: Descent) -> Iterator[Ints]:
@@ -114,7 +147,9 @@ class SliqLists:
         """
         lists = attribute.read(place)
         records, starts = self._found[attribute.column][place].read_all()
-        kernels.group_by_leaf(lists.entries, records, lists.packing, starts.copy(), self._grouped)
+        if self._last_grouped != (attribute.column, place):
+            self._last_grouped, cursors = (attribute.column, place), starts.copy()
+            kernels.group_by_leaf(lists.entries, records, lists.packing, cursors, self._grouped)
         return lists._replace(entries=self._grouped, starts=starts)
 
     def _updates(self, descent: Descent) -> Iterator[Ints]:

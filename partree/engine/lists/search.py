@@ -6,7 +6,7 @@ all earlier sections. On disk it carries the same two from each stretch to the n
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from partree.engine.frontier import Decisions, Frontier
 from partree.engine.lists.attribute_list import NO_LIST, AttributeList
 from partree.engine.summing import with_amounts
 from partree.kernels import count_tables, cuts, sections
-from partree.kernels.arrays import Amounts, Counts, FloatTable, IntTable
+from partree.kernels.arrays import Amounts, Counts, Floats, FloatTable, IntTable
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subset_room import subset_room
@@ -28,13 +28,27 @@ BATCH_CELLS = 2**22  # lists x open nodes x classes, in one message
 _WORD_BYTES = 20  # for a word of a count table: sent, received, and as a member of a subset
 
 
-class Offer(NamedTuple):
+@dataclass(frozen=True)
+class Offer:
+    """This rank's section of one list, as the search reads it."""
+
     attribute: AttributeList
     read: Callable[[int], NodeLists]  # one of its stretches, grouped by open node
     counts: Counts | None = None  # of this rank's present values by node, if already known
 
     def scan(self) -> Iterator[NodeLists]:
         return map(self.read, range(len(self.attribute.stretches)))
+
+    def summarise(self, counts: Counts, last_values: Floats) -> None:
+        """Fill in the class counts and the greatest of each node's present values."""
+        if is_known := self.counts is not None:
+            counts[:] = self.counts
+        for lists in self.scan():
+            sections.summarise_sections(lists, is_known, counts, last_values)
+
+    def count_missing(self, place: int, counts: Counts) -> None:
+        """Add the class counts of each node's missing values, in one stretch."""
+        sections.count_missing(self.read(place), counts)
 
 
 class CategoryCells(NamedTuple):
@@ -120,10 +134,7 @@ class SplitSearch:
         last_values = np.full((len(offers), nodes), -np.inf)
         if comm.rank < comm.size - 1:
             for place, offer in enumerate(offers):
-                if is_known := offer.counts is not None:
-                    counts[place] = offer.counts
-                for lists in offer.scan():
-                    sections.summarise_sections(lists, is_known, counts[place], last_values[place])
+                offer.summarise(counts[place], last_values[place])
         below, previous = comm.exscan(counts, "sum"), comm.exscan(last_values, "max")
         return (below, previous) if comm.rank else (counts[:, :0], last_values[:, :0])
 
@@ -133,7 +144,7 @@ class SplitSearch:
         for offer, counts in zip(offers, missing, strict=True):
             for place, stretch in enumerate(offer.attribute.stretches):
                 if stretch.has_missing:
-                    sections.count_missing(offer.read(place), counts)
+                    offer.count_missing(place, counts)
         return self._comm.allreduce(missing, "sum") if offers else missing
 
     def scan_categories(self, cells: CategoryCells) -> None:

@@ -33,7 +33,7 @@ def _counting(shape: Shape, counting: CountingShape, mpi: Collectives) -> Iterat
             yield Cost("setup", None, *call)
     codes = [column.n_codes for column in shape.columns]
     untabled = [i for i, n_codes in enumerate(codes) if not coding.is_tabled(n_codes, classes)]
-    yield from Lists(shape, mpi, "rows", untabled).finding(shares_scans=True)
+    yield from Lists(shape, mpi, "rows", untabled).finding()
     # The shape may be from a run on fewer ranks, whose tables were finer.
     most_slots = numeric * (most_buckets(mpi.ranks) + 2) + sum(codes)
     for depth, (level, work) in enumerate(zip(shape.levels, counting.levels, strict=False)):
@@ -66,7 +66,7 @@ def _listing(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
     yield Cost("setup", None, *mpi.allgather(values * mpi.ranks))
     if shape.levels:
         yield from lists.dealing(with_labels=True)
-        yield from lists.finding(shares_scans=True)
+        yield from lists.finding()
     slots = sum(column.counted_values for column in shape.columns)
     for depth, level in enumerate(shape.levels):
         yield Cost("find", depth, *_tables(slots * level.nodes, shape.classes, mpi))

@@ -36,7 +36,7 @@ def _all_lists(shape: Shape, mpi: Collectives) -> Lists:
 def _sprint(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
     lists = _all_lists(shape, mpi)
     yield from lists.dealing(with_labels=True)
-    yield from lists.finding(shares_scans=True)
+    yield from lists.finding()
     for depth, level in enumerate(shape.levels[:-1]):
         yield Cost("apply", depth, *mpi.allgather(4 * level.smaller_rows))
 
@@ -45,7 +45,7 @@ def _sliq_r(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
     lists = _all_lists(shape, mpi)
     yield from lists.dealing(with_labels=False)
     yield Cost("setup", None, *mpi.allgather(4 * shape.rows))
-    yield from lists.finding(shares_scans=False)
+    yield from lists.finding()
     for depth, level in enumerate(shape.levels[:-1]):
         yield Cost("apply", depth, *mpi.allgather(8 * sum(rows for _, rows in level.split_rows)))
 
@@ -53,7 +53,7 @@ def _sliq_r(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
 def _sliq_d(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
     lists = _all_lists(shape, mpi)
     yield from lists.dealing(with_labels=False)
-    yield from lists.finding(shares_scans=False)
+    yield from lists.finding()
     for depth in range(len(shape.levels)):
         listed = shape.levels[max(depth - 1, 0)].rows  # an entry goes once it is found closed
         asked = listed * sum(lists.crossing.values())
@@ -66,7 +66,7 @@ def _sliq_d(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
 def _scalparc(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
     lists = _all_lists(shape, mpi)
     yield from lists.dealing(with_labels=True)
-    yield from lists.finding(shares_scans=True)
+    yield from lists.finding()
     for depth, level in enumerate(shape.levels[:-1]):
         told = sum(rows * lists.crossing[column] for column, rows in level.going_on_rows)
         asked = sum(rows for _, rows in level.going_on_rows) * sum(lists.crossing.values()) - told

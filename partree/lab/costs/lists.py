@@ -62,10 +62,10 @@ class Lists:
                 calls.append(mpi.alltoall(size * shape.rows * self.crossing[index], size // 8))
         return (Cost("setup", None, *call) for call in calls)
 
-    def finding(self, shares_scans: bool) -> Iterator[Cost]:
+    def finding(self) -> Iterator[Cost]:
         mpi, classes = self.mpi, self.shape.classes
         for depth, level in enumerate(self.shape.levels):
-            calls = [] if self.are_whole else list(self._across_sections(level, shares_scans))
+            calls = [] if self.are_whole else list(self._across_sections(level))
             calls += [mpi.allreduce(8 * level.nodes)] * 2
             calls.append(mpi.allgather((12 + 4 * classes) * level.splits))
             calls += [mpi.allgather(12 * level.subset_codes)] * (level.subset_codes > 0)
@@ -75,9 +75,7 @@ class Lists:
         size, steps = self.mpi.alltoall(0, trips)
         return rounds * size + crossing_bytes, rounds * steps
 
-    def _across_sections(
-        self, level: LevelShape, shares_scans: bool
-    ) -> Iterator[tuple[float, float]]:
+    def _across_sections(self, level: LevelShape) -> Iterator[tuple[float, float]]:
         mpi, classes = self.mpi, self.shape.classes
         counts = 4 * classes * level.nodes
         for lists, (size, steps) in (
@@ -85,7 +83,7 @@ class Lists:
             (len(self._numeric), mpi.scan(8 * level.nodes)),
             (sum(column.has_missing for column in self._numeric), mpi.allreduce(counts)),
         ):
-            yield lists * size, steps * (lists > 0 if shares_scans else lists)
+            yield lists * size, steps * (lists > 0)
         for column in self.columns.values():
             if column.n_codes:
                 words = _table_words(level, column.n_codes * classes, mpi.ranks)
