@@ -79,7 +79,8 @@ def test_all_that_is_public_is_listed(current):
 
 def test_an_option_has_one_name_in_flags_and_in_python():
     options = set(Options.__struct_fields__)
-    assert set(flags.ALL) - options == {"query", "ranks", "output", "report", "config", "quiet"}
+    arguments_of_train = {"query", "ranks", "timeout", "trace"}
+    assert set(flags.ALL) - options == arguments_of_train | {"output", "report", "config", "quiet"}
     assert options <= set(flags.ALL)
     for name in ESTIMATORS:
         assert set(getattr(partree, name)().get_params()) - options == {"ranks", "n_jobs"}
