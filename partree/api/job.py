@@ -68,10 +68,10 @@ def _write_frame(data: Table | Source, options: Options, path: str) -> None:
 
 
 def _train(job: Job, comm: Communicator) -> dict[str, Any]:
-    data = Frame(mapped_table(job.frame_file)) if job.frame_file else Paths(job.paths)
+    data = Frame(mapped_table(job.frame_file, comm)) if job.frame_file else Paths(job.paths)
     validation = None
     if job.validation_file:
-        validation = Table(mapped_table(job.validation_file)[: 0 if comm.rank else None])
+        validation = Table(mapped_table(job.validation_file, comm)[: 0 if comm.rank else None])
     comm.limit_waiting(job.watch.timeout)
     with tracing(comm, bool(job.watch.trace)) as traces:
         model = train_on(comm, data, job.options, Progress(), validation)

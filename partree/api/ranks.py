@@ -1,10 +1,13 @@
 """What a Python caller hands to the ranks that it launches: their number, and a table."""
 
+import platform
 from collections.abc import Collection
 from numbers import Integral
+from pathlib import Path
 
 import pyarrow as pa
 
+from partree.comm.communicator import Communicator
 from partree.data.given import Table
 from partree.data.inference.survey import declared_kind
 from partree.data.readers.arrow_types import index_metadata
@@ -36,6 +39,13 @@ def write_frame(frame: Frame, ignored: Collection[str], path: str) -> None:
         writer.write_table(table)
 
 
-def mapped_table(path: str) -> pa.Table:
-    """So that a rank reads only its own rows."""
+def mapped_table(path: str, comm: Communicator) -> pa.Table:
+    """Collective. The file is mapped, so that a rank reads only its own rows."""
+    with comm.sharing_input_errors():
+        if not Path(path).exists():
+            raise InputError(
+                f"ranks= hands a table over as a file, and rank {comm.rank}, on {platform.node()}, "
+                f"cannot see {path}. Set TMPDIR to a folder that all hosts share, or pass the "
+                "path of a file that they all have"
+            )
     return pa.ipc.open_file(pa.memory_map(path)).read_all()
