@@ -23,6 +23,17 @@ _MOST_BLOCKS = 128  # of one file
 _LEAST_BLOCKS = 3  # its start, middle and end
 _LEAST_BLOCK_BYTES = 2**12
 
+# What to do about different files at one path.
+TRAINING_ADVICE = (
+    "To train on each host's own rows, pass --local-files. Or give each rank a different path, as "
+    "in 'mpirun -n 1 partree train a.csv ... : -n 1 partree train b.csv ...', or in Python its own "
+    "path or table, with comm="
+)
+PREDICTION_ADVICE = (
+    "Rows to predict or score must be the same for every rank: put them in a folder that all hosts "
+    "share, or the same copy on each host"
+)
+
 
 def all_agree(value: object, comm: Communicator) -> bool:
     """Collective."""
@@ -30,11 +41,11 @@ def all_agree(value: object, comm: Communicator) -> bool:
 
 
 def refuse_different_files(
-    paths: Sequence[str], found: Sequence[Location], comm: Communicator
+    paths: Sequence[str], found: Sequence[Location], comm: Communicator, advice: str
 ) -> None:
     """Collective. `found` is what this rank found at `paths`."""
     if not all_agree(list(map(str, found)), comm):
-        raise _different_files(", ".join(paths))
+        raise _different_files(", ".join(paths), advice)
     files = _files_among(found)
     if not files:
         return
@@ -52,7 +63,7 @@ def refuse_different_files(
     with comm.sharing_input_errors():
         for place, digest in enumerate(digests):
             if digest != of_rank_0[place]:
-                raise _different_files(str(files[place][0]))
+                raise _different_files(str(files[place][0]), advice)
 
 
 def ranks_with_these_files(found: Sequence[Location], comm: Communicator) -> list[int]:
@@ -157,12 +168,8 @@ def _digest_of(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
-def _different_files(where: str) -> InputError:
-    return InputError(
-        f"the ranks see different files at {where}. To train on each host's own rows, pass "
-        "--local-files. Or give each rank a different path, as in 'mpirun -n 1 partree train a.csv "
-        "... : -n 1 partree train b.csv ...', or in Python its own path or table, with comm="
-    )
+def _different_files(where: str, advice: str) -> InputError:
+    return InputError(f"the ranks see different files at {where}. {advice}")
 
 
 def share_snapshots(locations: Iterable[object], comm: Communicator) -> None:

@@ -29,10 +29,13 @@ class Run(NamedTuple):
     stop: int | None = None
 
 
-def deal_files(data: Paths, opener: Opener, comm: Communicator, local: bool = False) -> list[Run]:
+def deal_files(
+    data: Paths, opener: Opener, comm: Communicator, advice: str, local: bool = False
+) -> list[Run]:
     """Collective. This rank's runs. Those of all ranks, in rank order, are the rows in order.
 
     If the files are `local`, each host has its own, which are dealt among that host's ranks.
+    Otherwise different files at one path are refused, with the `advice`.
     """
     paths = list(data.names)
     with comm.sharing_input_errors():
@@ -45,7 +48,7 @@ def deal_files(data: Paths, opener: Opener, comm: Communicator, local: bool = Fa
     else:
         peers = list(range(comm.size))
         # Before any connection is made: closing a file drops the process's SQLite locks on it.
-        refuse_different_files(paths, files, comm)
+        refuse_different_files(paths, files, comm, advice)
         share_snapshots(files, comm)
     place = peers.index(comm.rank)
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
+from partree.data.copies import PREDICTION_ADVICE
 from partree.data.dealing import Run, deal_files, deal_rows
 from partree.data.dialect import Dialect
 from partree.data.given import Data, Paths, Table
@@ -150,7 +151,12 @@ def _own_runs(
     if comm.size == 1:
         return [Run(source) for source in open_sources(data, expected, dialect)]
     if isinstance(data, Paths):
-        return deal_files(data, lambda file, stamp: open_file(file, expected, dialect, stamp), comm)
+        return deal_files(
+            data,
+            lambda file, stamp: open_file(file, expected, dialect, stamp),
+            comm,
+            PREDICTION_ADVICE,
+        )
     with comm.sharing_input_errors():
         return deal_rows(open_sources(data, expected, dialect), comm)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from partree.comm.communicator import Communicator
-from partree.data.copies import all_agree, warn_of_repeated_files
+from partree.data.copies import TRAINING_ADVICE, all_agree, warn_of_repeated_files
 from partree.data.dealing import Run, deal_files, deal_rows
 from partree.data.dialect import dialect_of
 from partree.data.given import Data, Paths, Table
@@ -82,8 +82,13 @@ def _dealt_runs(data: Data, options: Options, comm: Communicator) -> list[Run] |
     if isinstance(data, Source):
         return deal_rows([data], comm)
     if isinstance(data, Paths) and (data.first_rows or (names_same_files and comm.size > 1)):
-        is_local = bool(options.local_files)
-        return deal_files(data, lambda file, stamp: _open(file, options, stamp), comm, is_local)
+        return deal_files(
+            data,
+            lambda file, stamp: _open(file, options, stamp),
+            comm,
+            TRAINING_ADVICE,
+            local=bool(options.local_files),
+        )
     if comm.size > 1:
         warn_of_repeated_files(paths or [], comm)
     return None
