@@ -30,7 +30,11 @@ def supervise(name: str) -> None:
         signal.signal(number, pass_on)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status == -signal.SIGALRM:
-        sys.stderr.write(f"partree: error: {name} gave up waiting for all the sites to start\n")
+        sys.stderr.write(
+            f"partree: error: {name} gave up waiting for all the sites to start. If they all did, "
+            "check the network: MPI needs every pair of hosts to reach each other, on any port, "
+            "even though sites send their counts only to the coordinator\n"
+        )
     elif status < 0 and not stopping:
         sys.stderr.write(f"partree: error: {name} died of {signal.Signals(-status).name}\n")
     sys.stderr.flush()
