@@ -2,12 +2,13 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from partree.api.checkpoints import Checkpoint, claiming_checkpoint
+from partree.api.checkpoints import Checkpoint, checkpoint_path, claiming_checkpoint
 from partree.api.compiling import load_kernels
 from partree.api.defaults import with_defaults
 from partree.api.learning import finish_tree, grow_tree
@@ -47,6 +48,9 @@ class Progress:
         pass
 
     def resuming(self, tree: Tree) -> None:
+        pass
+
+    def found_no_checkpoint(self, path: Path) -> None:
         pass
 
     def level(self, level: Level) -> None:
@@ -132,6 +136,8 @@ def prepare(
         partial_tree = checkpoint.resume(shard, digest, options) if checkpoint else None
     if partial_tree is not None:
         progress.resuming(partial_tree)
+    elif checkpoint:
+        progress.found_no_checkpoint(checkpoint_path(options))
     seconds = {"load": time.perf_counter() - started - compiling, "compile": compiling}
     comm.new_meter()
     account = seconds, meter.read(), shard.store.transfers()

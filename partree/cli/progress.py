@@ -1,9 +1,11 @@
 """Training's progress on standard error: a bar on a terminal, and plain lines elsewhere."""
 
+import platform
 import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from partree.api.training import Progress
@@ -65,6 +67,10 @@ class ConsoleProgress(Progress, ExitStack):
     def resuming(self, tree: Tree) -> None:
         if not self._quiet:
             say(f"resuming from a checkpoint of {len(tree):,} nodes, depth {tree.depth}")
+
+    def found_no_checkpoint(self, path: Path) -> None:
+        if not self._quiet:  # with the host, since an earlier run's rank 0 may have had another
+            say(f"found no checkpoint at {path} on {platform.node()}, so starting from the root")
 
     def level(self, level: Level) -> None:
         if self._quiet or not is_first_process():
