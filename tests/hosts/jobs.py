@@ -1,0 +1,84 @@
+"""Run jobs on test hosts, and interrupt them."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.commands import DEADLINE, PARTREE
+
+TRAIN = ("train", "--target", "class", "--prune", "none", "--report", "run.json")
+
+# The command line, with the last rank held at its second call of one method until `resume`.
+_PAUSING = """
+import itertools, pathlib, time
+from partree.cli import main
+from partree.comm.environment import launched_as
+from {module} import {owner}
+
+def pause(*arguments, calls=itertools.count(1), method={owner}.{method}):
+    if next(calls) == 2 and launched_as()[0] == 2:
+        pathlib.Path("paused").touch()
+        while pathlib.Path("paused").exists():
+            time.sleep(0.05)
+    return method(*arguments)
+
+{owner}.{method} = pause
+main()
+"""
+
+
+def run_on(host, *command, status=0, **settings):
+    ended = host.run(command, timeout=DEADLINE, **settings)
+    assert ended.returncode == status, f"{ended.stdout}\n{ended.stderr}"
+    return ended
+
+
+def partree_on(host, *arguments, **settings):
+    return run_on(host, *PARTREE, *arguments, **settings)
+
+
+def read_report():
+    return json.loads(Path("run.json").read_text())
+
+
+def pausing_in(method):
+    """A command to use in place of `partree`, on three ranks."""
+    owner, name = method.__qualname__.split(".")
+    program = _PAUSING.format(module=method.__module__, owner=owner, method=name)
+    return [sys.executable, "-c", program]
+
+
+def start_until_paused(host, command):
+    """The job's output goes to job.log."""
+    with Path("job.log").open("w") as log:
+        job = host.popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    wait_until(lambda: Path("paused").exists() or job.poll() is not None)
+    assert job.poll() is None, Path("job.log").read_text()
+    return job
+
+
+def resume():
+    Path("paused").unlink()
+
+
+def ranks_on(*hosts):
+    """The processes of `pausing_in`, without the launcher and its helpers."""
+    return [each for host in hosts for each in host.processes() if _is_a_rank(each)]
+
+
+def _is_a_rank(process):
+    try:
+        return process.cmdline()[:2] == [sys.executable, "-c"]
+    except psutil.NoSuchProcess:
+        return False
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "the deadline passed"
+        time.sleep(0.05)
