@@ -2,17 +2,23 @@
 
 This file is also the program of a small watcher process. The watcher reads a pipe whose only
 writing end the launching process holds, so the read returns when that process is gone.
+
+The watcher also ends a launcher that is stuck. After a job has aborted, Open MPI's and MPICH's
+launchers wait on for a host that cannot be reached, though their ranks on this host have ended.
 """
 
-import os
+import math
+import select
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import psutil
 
 GRACE_SECONDS = 10  # for a launcher to end its job, before it is killed
+_CHECK_SECONDS = 1
 
 
 @contextmanager
@@ -25,23 +31,51 @@ def tied_to_this_process(launcher: subprocess.Popen[str]) -> Iterator[None]:
         stderr=subprocess.DEVNULL,
         start_new_session=True,  # out of reach of the terminal's signals
     ) as watcher:
-        try:
-            yield
-        finally:
-            if launcher.poll() is not None:
-                watcher.kill()
+        yield
+        if launcher.poll() is not None:
+            watcher.kill()
 
 
 def _watch(launcher: psutil.Process) -> None:
-    os.read(0, 1)
+    started: list[psutil.Process] = []  # by the launcher, on this host: ranks, and its ssh
+    ranks: list[psutil.Process] = []
+    last_seen = math.inf  # when a rank was last running here
+    while not select.select([0], [], [], _CHECK_SECONDS)[0]:
+        with suppress(psutil.Error):
+            if any(map(_is_a_rank, ranks)):
+                last_seen = time.monotonic()
+                continue  # the search for children below is too costly to repeat beside ranks
+            started = launcher.children(recursive=True)
+            if ranks := list(filter(_is_a_rank, started)):
+                last_seen = time.monotonic()
+            elif time.monotonic() - last_seen > GRACE_SECONDS and _awaits_another_host(launcher):
+                _kill([launcher, *started])
     # Kill this host's ranks here. Open MPI's launcher would let them run for another second,
-    # which is enough to write a model.
-    for process in reversed(launcher.children(recursive=True)):
+    # which is enough to write a model. An ssh may have outlived its launcher, and hold our pipes.
+    with suppress(psutil.NoSuchProcess):
+        started += launcher.children(recursive=True)
+    _kill(started)
+    launcher.terminate()  # it ends the ranks on other hosts
+    _kill(psutil.wait_procs([launcher], GRACE_SECONDS)[1])
+
+
+def _is_a_rank(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.cmdline()[:2] == [sys.executable, "-P"]
+    return False
+
+
+def _awaits_another_host(launcher: psutil.Process) -> bool:
+    # psutil 6 renamed this method.
+    connections = getattr(launcher, "net_connections", None) or launcher.connections
+    return any(each.raddr and each.raddr[0] != each.laddr[0] for each in connections("tcp"))
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    """The last first, so that children go before their parents."""
+    for process in reversed(processes):
         with suppress(psutil.Error):
             process.kill()
-    launcher.terminate()  # it ends the ranks on other hosts
-    for survivor in psutil.wait_procs([launcher], GRACE_SECONDS)[1]:
-        survivor.kill()
 
 
 if __name__ == "__main__":

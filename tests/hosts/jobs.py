@@ -29,6 +29,17 @@ def pause(*arguments, calls=itertools.count(1), method={owner}.{method}):
 {owner}.{method} = pause
 main()
 """
+# The command line, whose `-n` starts another program in place of partree.
+_PASSING_ON = """
+from partree.cli import main
+from partree.comm import launcher
+
+def run_ranks(ranks, arguments, *others, run_ranks=launcher.run_ranks, **settings):
+    return run_ranks(ranks, ["-c", {program!r}, *arguments[2:]], *others, **settings)
+
+launcher.run_ranks = run_ranks
+main()
+"""
 
 
 def run_on(host, *command, status=0, **settings):
@@ -52,6 +63,11 @@ def pausing_in(method):
     return [sys.executable, "-c", program]
 
 
+def pausing_under_n(method):
+    """As `pausing_in`, for a command whose `-n` launches the ranks."""
+    return [sys.executable, "-c", _PASSING_ON.format(program=pausing_in(method)[-1])]
+
+
 def start_until_paused(host, command):
     """The job's output goes to job.log."""
     with Path("job.log").open("w") as log:
@@ -66,14 +82,14 @@ def resume():
 
 
 def ranks_on(*hosts):
-    """The processes of `pausing_in`, without the launcher and its helpers."""
+    """Not the launcher or its helpers."""
     return [each for host in hosts for each in host.processes() if _is_a_rank(each)]
 
 
 def _is_a_rank(process):
     try:
-        return process.cmdline()[:2] == [sys.executable, "-c"]
-    except psutil.NoSuchProcess:
+        return not {"OMPI_COMM_WORLD_RANK", "PMI_RANK"}.isdisjoint(process.environ())
+    except (psutil.Error, OSError):  # it has ended
         return False
 
 

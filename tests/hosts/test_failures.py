@@ -1,14 +1,16 @@
+import signal
 from pathlib import Path
 
 import pytest
 
-from launch.hosts import LOCAL
+from launch.hosts import LOCAL, MPIS
 from partree.sites.site import Site
 from partree.strategies.sprint import Sprint
 from tests.hosts.jobs import (
     TRAIN,
     partree_on,
     pausing_in,
+    pausing_under_n,
     ranks_on,
     read_report,
     resume,
@@ -30,8 +32,7 @@ main()
 
 def start_training(hosts, data, *flags):
     train = [*TRAIN, data, "--algorithm", "sprint", "--checkpoint", "saved", *flags]
-    command = [*hosts.launcher(), "-n", 3, *pausing_in(Sprint.apply_splits), *train]
-    return start_until_paused(hosts[0], command)
+    return start_until_paused(hosts[0], [*pausing_under_n(Sprint.apply_splits), *train, "-n", 3])
 
 
 def assert_it_resumes_on_two_hosts(hosts, data, model):
@@ -61,14 +62,26 @@ def test_a_killed_rank_ends_every_process(start_hosts, data, model):
     assert_it_resumes_on_two_hosts(hosts, data, model)
 
 
-def test_a_cut_link_ends_every_rank_at_the_timeout(start_hosts, data, model):
-    hosts = start_hosts(3)
-    start_training(hosts, data, "--timeout", 5)
+@pytest.mark.parametrize("mpi", MPIS)
+def test_a_cut_link_ends_the_command_at_the_timeout(start_hosts, data, model, mpi):
+    hosts = start_hosts(3, mpi)
+    job = start_training(hosts, data, "--timeout", 5)
     hosts.cut(hosts[2])
     resume()
-    wait_until(lambda: not ranks_on(*hosts))
+    # The lost host's rank ends too. What the launcher left there cannot be told to.
+    wait_until(lambda: not (hosts[0].processes() or hosts[1].processes() or ranks_on(hosts[2])))
+    assert job.wait() != 0
     assert "has waited over 5 s" in Path("job.log").read_text()
     assert_it_resumes_on_two_hosts(hosts, data, model)
+
+
+def test_ctrl_c_ends_a_command_whose_link_is_cut(start_hosts, data):
+    hosts = start_hosts(3)
+    job = start_training(hosts, data)
+    hosts.cut(hosts[2])
+    job.send_signal(signal.SIGINT)
+    wait_until(lambda: not (hosts[0].processes() or hosts[1].processes()))
+    assert job.wait() == 130
 
 
 def test_a_site_whose_link_is_cut_is_named_and_every_site_ends(start_hosts, data):
