@@ -33,6 +33,7 @@ frame = new_frame = pandas.read_csv("loans.csv")
 X, y = frame.drop(columns="class"), frame["class"]
 """
 OTHERS_FLAGS = {"--help", "--version", "--mpi", "--ntasks", "--pty"}
+OTHERS_FLAGS |= {"--hosts", "--rate", "--slots"}  # of launch/hosts.py
 
 
 def make_the_files_that_pages_name():

@@ -94,7 +94,7 @@ def _is_a_rank(process):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + DEADLINE
     while not condition():
         assert time.monotonic() < deadline, "the deadline passed"
         time.sleep(0.05)
