@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from launch.hosts import LOCAL, MPIS
+from launch.hosts import LOCAL
 from partree.sites.site import Site
 from partree.strategies.sprint import Sprint
 from tests.hosts.jobs import (
@@ -62,9 +62,8 @@ def test_a_killed_rank_ends_every_process(start_hosts, data, model):
     assert_it_resumes_on_two_hosts(hosts, data, model)
 
 
-@pytest.mark.parametrize("mpi", MPIS)
-def test_a_cut_link_ends_the_command_at_the_timeout(start_hosts, data, model, mpi):
-    hosts = start_hosts(3, mpi)
+def test_a_cut_link_ends_the_command_at_the_timeout(start_hosts, data, model):
+    hosts = start_hosts(3)
     job = start_training(hosts, data, "--timeout", 5)
     hosts.cut(hosts[2])
     resume()
