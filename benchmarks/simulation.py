@@ -30,7 +30,7 @@ class Trial(NamedTuple):
 TRIALS = (
     Trial(2, "1gbit", 1_000_000, 3),
     Trial(2, "100mbit", 300_000, 3),
-    Trial(4, "10mbit", 100_000, 1),
+    Trial(4, "10mbit", 100_000, 3),
 )
 
 
@@ -47,9 +47,13 @@ def runs_of(folder, algorithm):
     return [run for run in runs if run["algorithm"] == algorithm]
 
 
-def transfer_share(run):
-    by_kind = {kind: sum(rank[kind] for rank in run["activity"]) for kind in run["activity"][0]}
-    return by_kind["transfer"] / sum(by_kind.values())
+def share_of(kinds, runs):
+    """Of the ranks' time, in the median run."""
+    return statistics.median(
+        sum(rank[kind] for rank in run["activity"] for kind in kinds)
+        / sum(sum(rank.values()) for rank in run["activity"])
+        for run in runs
+    )
 
 
 def compare(trial, folder):
@@ -72,19 +76,21 @@ def compare(trial, folder):
         real, traced = runs_of(on_hosts, algorithm), runs_of(alone, algorithm)
         measured = statistics.median(run["seconds"]["fit"] for run in real)
         simulated = statistics.median(times[run["trace"]]["simulated_seconds"] for run in traced)
-        yield algorithm, statistics.median(map(transfer_share, real)), measured, simulated
+        shares = share_of(["transfer", "waiting"], real), share_of(["transfer"], real)
+        yield algorithm, shares, measured, simulated
 
 
 def main():
     rows, errors = [], []
     for trial in TRIALS:
         with tempfile.TemporaryDirectory() as folder:
-            for algorithm, share, measured, simulated in compare(trial, Path(folder)):
+            for algorithm, shares, measured, simulated in compare(trial, Path(folder)):
                 errors.append(simulated / measured - 1)
-                case = [str(trial.ranks), trial.rate, f"{trial.rows:,}", algorithm, f"{share:.0%}"]
+                case = [str(trial.ranks), trial.rate, f"{trial.rows:,}", algorithm]
+                case += [f"{share:.0%}" for share in shares]
                 rows.append([*case, f"{measured:.2f}", f"{simulated:.2f}", f"{errors[-1]:+.0%}"])
-    header = ["Hosts", "Link", "Rows", "Algorithm", "In transfer", "Measured (s)", "Simulated (s)"]
-    print_table("The simulation's error", [*header, "Error"], rows)
+    header = ["Hosts", "Link", "Rows", "Algorithm", "In calls", "In transfer"]
+    print_table("The simulation's error", [*header, "Measured (s)", "Simulated (s)", "Error"], rows)
     return max(map(abs, errors)) > TOLERANCE
 
 
