@@ -59,6 +59,8 @@ def make_the_files_that_pages_name():
     ],
 )
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
+    if "\npartree simulate " in page.read_text() and not shutil.which("smpirun"):
+        pytest.skip("SimGrid is not installed")
     monkeypatch.chdir(tmp_path)
     make_the_files_that_pages_name()
     path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}

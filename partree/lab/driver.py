@@ -2,6 +2,7 @@
 
 import datetime
 import fcntl
+import math
 import os
 import platform
 import shutil
@@ -110,10 +111,16 @@ def _presentation(sweep: Sweep, launcher: list[str]) -> Presentation:
     settings = sweep.settings
     latency, bandwidth = settings.latency, settings.bandwidth
     if (latency is None or bandwidth is None) and any(case.ranks > 1 for case in sweep.cases):
-        link = measure_link(max(case.ranks for case in sweep.cases), launcher)
+        widest = max(sweep.cases, key=_spread)
+        link = measure_link(widest.ranks, placing(launcher, widest.ranks, widest.ranks_per_host))
         latency = link.latency if latency is None else latency
         bandwidth = bandwidth or link.bandwidth
     return Presentation(settings.title, settings.baseline, latency, bandwidth)
+
+
+def _spread(case: Case) -> tuple[int, int]:
+    """The hosts that a case is known to span, and its ranks."""
+    return math.ceil(case.ranks / (case.ranks_per_host or case.ranks)), case.ranks
 
 
 def _run(

@@ -1,6 +1,5 @@
 import json
 import re
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -8,6 +7,7 @@ import pytest
 
 from launch.hosts import LOCAL
 from tests.commands import DEADLINE, PARTREE
+from tests.hosts.jobs import partree_on
 
 pytestmark = pytest.mark.thorough
 PAYLOAD_SHARE = 0.94  # of a link's rate: the rest is TCP's headers and acknowledgements
@@ -69,15 +69,17 @@ def test_the_platform_has_the_rate_of_a_hosts_link(start_hosts):
     assert within > 10 * between
 
 
-def test_a_sweep_gets_one_ranks_share_of_the_link_between_hosts(start_hosts):
-    script = (
-        "import msgspec; from partree.comm.diagnosis import measure_link\n"
-        "print(msgspec.json.encode(measure_link(4)).decode())"
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_a_sweep_places_its_ranks_and_measures_between_their_hosts(start_hosts, mpi):
+    """Left to itself, the launcher would put all four ranks on the first host."""
+    Path("sweep.toml").write_text(
+        "algorithm = 'sprint'\nranks = 4\nranks_per_host = 2\nrows = 2000\nrepeats = 1"
     )
-    ended = start_hosts(2, rate="8mbit", slots=2)[0].run([sys.executable, "-c", script], DEADLINE)
-    link = json.loads(ended.stdout)
-    assert link["hosts"] == 2
-    assert link["bandwidth"] == near_the_rate(8e6 / 2)
+    host = start_hosts(2, mpi, rate="8mbit", slots=4)[0]
+    partree_on(host, "experiment", "sweep.toml", "-o", "out")
+    result = json.loads(Path("out/results.jsonl").read_text())
+    assert [each["ranks"] for each in result["provenance"]["hosts"]] == [2, 2]
+    assert result["sweep"]["bandwidth"] == near_the_rate(8e6 / 2)  # one rank's share
 
 
 def test_a_host_with_no_library_says_so(start_hosts):
