@@ -19,7 +19,7 @@ from typing import Any
 import msgspec
 
 from partree.api.compiling import load_kernels
-from partree.comm.diagnosis import LIBRARIES, measure_link
+from partree.comm.diagnosis import LIBRARIES, Link, measure_link
 from partree.comm.environment import launched_as
 from partree.comm.jobs import run_job
 from partree.comm.launcher import find_launcher
@@ -111,11 +111,32 @@ def _presentation(sweep: Sweep, launcher: list[str]) -> Presentation:
     settings = sweep.settings
     latency, bandwidth = settings.latency, settings.bandwidth
     if (latency is None or bandwidth is None) and any(case.ranks > 1 for case in sweep.cases):
-        widest = max(sweep.cases, key=_spread)
-        link = measure_link(widest.ranks, placing(launcher, widest.ranks, widest.ranks_per_host))
+        link = _widest_link(sweep.cases, launcher)
         latency = link.latency if latency is None else latency
         bandwidth = bandwidth or link.bandwidth
     return Presentation(settings.title, settings.baseline, latency, bandwidth)
+
+
+def _widest_link(cases: list[Case], launcher: list[str]) -> Link:
+    """Among the ranks of the widest case that starts, so that one too wide stops no other."""
+    ordered = sorted((case for case in cases if case.ranks > 1), key=_spread, reverse=True)
+    widest, *narrower = dict.fromkeys((case.ranks, case.ranks_per_host) for case in ordered)
+
+    def measure(ranks: int, ranks_per_host: int | None) -> Link:
+        return measure_link(ranks, placing(launcher, ranks, ranks_per_host))
+
+    with suppress(InputError):
+        return measure(*widest)
+    link, ranks = measure(2, None), 2  # if this fails too, no run would start
+    for size in narrower:
+        with suppress(InputError):
+            link, ranks = measure(*size), size[0]
+            break
+    warn(
+        f"the link could not be measured on the {widest[0]:,} ranks of the largest run, so the "
+        f"projection uses that of {ranks:,} ranks on {link.hosts:,} of the hosts"
+    )
+    return link
 
 
 def _spread(case: Case) -> tuple[int, int]:
