@@ -3,11 +3,13 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from partree.comm.traces import About, Details, Event, Trace
 from partree.errors import InputError
+from partree.lab.simulation import sweeps
 from partree.lab.simulation.actions import actions_of
 from partree.lab.simulation.platforms import read_platform
 from partree.lab.simulation.simgrid import replay
@@ -99,6 +101,18 @@ def test_hosts_fill_in_the_order_of_the_file(tmp_path):
         platform.place(7, None)
     with pytest.raises(InputError, match="fewer than 2 cores"):
         platform.place(4, 2)
+
+
+@pytest.mark.parametrize(("real", "numbers"), [("abab", "0101"), ("bbac", "0012")])
+def test_a_run_that_spanned_hosts_is_placed_as_it_ran(real, numbers):
+    provenance = SimpleNamespace(binding=[f"{host}:0-3" for host in real])
+    run = SimpleNamespace(ranks=4, hosts=set(real), parameters={}, provenance=provenance)
+    ethernet, sp2 = (read_platform(PLATFORMS / f"{n}.xml") for n in ("gigabit-ethernet", "sp2"))
+    placed = sweeps._place(run, ethernet, None)
+    assert [host.name for host in placed] == [f"node{number}" for number in numbers]
+    with pytest.raises(InputError, match="Give --ranks-per-host"):
+        sweeps._place(run, sp2, None)
+    assert len(set(sweeps._place(run, sp2, 1))) == 4
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What partree must know of a SimGrid platform, to place ranks on it. SimGrid reads the rest."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -36,6 +37,20 @@ class Platform(NamedTuple):
         if ranks_per_host and any(min(ranks_per_host, ranks) > host.cores for host in placed):
             raise InputError(f"the hosts of {self.name} have fewer than {ranks_per_host} cores")
         return placed
+
+    def place_like(self, real_hosts: list[str]) -> list[SimulatedHost]:
+        """Each rank's host, so that ranks share one exactly if they did in `real_hosts`."""
+        ranks_on = Counter(real_hosts)
+        if len(ranks_on) > len(self.hosts):
+            raise InputError(f"a run had {len(ranks_on):,} hosts, and {self.name} has fewer")
+        standing_for = dict(zip(ranks_on, self.hosts, strict=False))
+        for name, ranks in ranks_on.items():
+            if ranks > standing_for[name].cores:
+                raise InputError(
+                    f"a run had {ranks} ranks on a host, and the hosts of {self.name} have fewer "
+                    "cores. Give --ranks-per-host"
+                )
+        return [standing_for[name] for name in real_hosts]
 
 
 def read_platform(path: Path) -> Platform:

@@ -11,7 +11,7 @@ from partree.lab import records
 from partree.lab.config import describe, varying_keys
 from partree.lab.records import Run
 from partree.lab.simulation.actions import FLOPS_PER_SECOND, actions_of, computing_seconds
-from partree.lab.simulation.platforms import Platform, read_platform
+from partree.lab.simulation.platforms import Platform, SimulatedHost, read_platform
 from partree.lab.simulation.results import (
     FORMAT_VERSION,
     Simulated,
@@ -28,16 +28,14 @@ def simulate_sweep(
     """The times replace any earlier ones of a platform with that name."""
     platform, version = read_platform(platform_file), simgrid_version()
     runs = _runs_to_replay(folder)
-    per_host = [ranks_per_host or _ranks_per_host(run) for run in runs]
-    for run, count in zip(runs, per_host, strict=True):  # so that a refusal comes at once
-        platform.place(run.ranks, count)
+    placed = [_place(run, platform, ranks_per_host) for run in runs]  # a refusal comes at once
     telling = ["algorithm", "ranks", *varying_keys([run.parameters for run in runs])]
     simulated = {}
-    for place, (run, count) in enumerate(zip(runs, per_host, strict=True), 1):
+    for place, (run, hosts) in enumerate(zip(runs, placed, strict=True), 1):
         assert run.trace
         name = describe({key: run.parameters[key] for key in telling if key in run.parameters})
         try:
-            times = simulated[run.trace] = _simulate(folder, run.trace, platform, count)
+            times = simulated[run.trace] = _simulate(folder, run.trace, platform, hosts)
         except InputError as error:
             raise InputError(f"cannot replay the run with {name}: {error}") from None
         say(f"[{place}/{len(runs)}] {name}: {times.simulated_seconds:.3f} s, simulated")
@@ -70,15 +68,18 @@ def _why_not(run: Run) -> str | None:
     return None
 
 
-def _ranks_per_host(run: Run) -> int | None:
-    """A run that spanned hosts is replayed as it was placed."""
+def _place(run: Run, platform: Platform, ranks_per_host: int | None) -> list[SimulatedHost]:
+    """By rank. A run that spanned hosts is replayed as it was placed."""
     is_placed = len(run.hosts) > 1 or "ranks_per_host" in run.parameters
-    return max(host.ranks for host in run.hosts) if is_placed else None
+    if is_placed and ranks_per_host is None and run.provenance:
+        return platform.place_like([each.rpartition(":")[0] for each in run.provenance.binding])
+    return platform.place(run.ranks, ranks_per_host)
 
 
-def _simulate(folder: Path, name: str, platform: Platform, per_host: int | None) -> Simulated:
+def _simulate(folder: Path, name: str, platform: Platform, hosts: list[SimulatedHost]) -> Simulated:
     trace = load_trace(folder, name)
-    hosts = platform.place(trace.other_data.ranks, per_host)
+    if trace.other_data.ranks != len(hosts):
+        raise InputError(f"its trace, {name}, has {trace.other_data.ranks:,} ranks")
     slowness = [FLOPS_PER_SECOND / host.flops for host in hosts]
     computing = (s * k for s, k in zip(computing_seconds(trace), slowness, strict=True))
     seconds = replay(actions_of(trace), platform, hosts)
