@@ -17,7 +17,12 @@ def simulate(
     ],
     ranks_per_host: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="[default: as the run had them, or one on each core]"),
+        Option(
+            min=1,
+            max=2**16,
+            metavar="N",
+            help="[default: as the run had them, or one on each core]",
+        ),
     ] = None,
     raw_text: flags.RawText = False,
 ) -> None:

@@ -38,7 +38,7 @@ def load_trace(folder: Path, name: str) -> Trace:
     path = folder / FOLDER / name
     try:
         trace = msgspec.json.decode(gzip.decompress(path.read_bytes()), type=Trace)
-    except (gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError) as error:
+    except (gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a trace, or is damaged: {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None

@@ -1,5 +1,6 @@
 """Replays in SimGrid, against times that can be worked out by hand."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -119,6 +120,7 @@ def test_a_run_that_spanned_hosts_is_placed_as_it_ran(real, numbers):
     ("content", "fault"),
     [
         ("ranks = 4", "not a SimGrid platform"),
+        ('<?xml version="1.0" encoding="utf-9"?><platform/>', "unknown encoding"),
         ("<platform/>", "no <cluster> or <host>"),
         ('<host id="a"/>', "no speed"),
         ('<host id="a" speed="fast"/>', "cannot read the speed"),
@@ -138,6 +140,25 @@ def test_a_damaged_trace_is_refused(tmp_path):
     file.write_bytes(file.read_bytes()[:-20])
     with pytest.raises(InputError, match="damaged"):
         load_trace(tmp_path, name)
+    file.write_bytes(gzip.compress(b'{"a":' + b"[" * 100_000))
+    with pytest.raises(InputError, match="damaged"):
+        load_trace(tmp_path, name)
+
+
+@needs_simgrid
+def test_a_time_too_long_to_store_is_refused(tmp_path):
+    slow = '<platform version="4.1"><zone id="z" routing="Full"><host id="a" speed="0.1f"/></zone>'
+    head = (PLATFORMS / "sp2.xml").read_text().partition("<!--")[0]
+    (tmp_path / "p.xml").write_text(f"{head}{slow}</platform>")
+    platform = read_platform(tmp_path / "p.xml")
+    name = store_trace(tmp_path, "sprint", one_call(1, "barrier", lambda _: {}, lambda _: 10**6))
+    with pytest.raises(InputError, match="Check the units"):
+        sweeps._simulate(tmp_path, name, platform, platform.hosts)
+
+
+def test_ranks_per_host_too_many_to_store_are_refused(tmp_path):
+    simulate = "simulate", tmp_path, "--platform", PLATFORMS / "sp2.xml"
+    assert "--ranks-per-host" in partree(*simulate, "--ranks-per-host", 2**31, status=2).stderr
 
 
 def test_without_simgrid_the_message_says_how_to_get_it(tmp_path):

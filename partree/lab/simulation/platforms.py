@@ -62,7 +62,7 @@ def read_platform(path: Path) -> Platform:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except KeyError as error:
         raise InputError(f"{path} has a host or cluster with no {error.args[0]}") from None
-    except (ElementTree.ParseError, ValueError) as error:
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{path} is not a SimGrid platform: {error}") from None
     if not hosts:
         raise InputError(f"{path} is not a SimGrid platform: it has no <cluster> or <host>")

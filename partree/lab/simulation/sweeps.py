@@ -8,6 +8,7 @@ from pathlib import Path
 
 from partree.errors import InputError, warn
 from partree.lab import records
+from partree.lab.amounts import MOST_SECONDS
 from partree.lab.config import describe, varying_keys
 from partree.lab.records import Run
 from partree.lab.simulation.actions import FLOPS_PER_SECOND, actions_of, computing_seconds
@@ -83,4 +84,6 @@ def _simulate(folder: Path, name: str, platform: Platform, hosts: list[Simulated
     slowness = [FLOPS_PER_SECOND / host.flops for host in hosts]
     computing = (s * k for s, k in zip(computing_seconds(trace), slowness, strict=True))
     seconds = replay(actions_of(trace), platform, hosts)
+    if seconds > MOST_SECONDS:
+        raise InputError(f"it would take {seconds:.3g} s. Check the units in {platform.name}")
     return Simulated(seconds, statistics.mean(computing), len(set(hosts)), set(slowness) == {1})
