@@ -16,6 +16,7 @@ from partree.errors import without_passwords
 
 _LAUNCHER = re.compile(r"(mpiexec|mpirun|orterun|prterun|srun|aprun|jsrun)\b.*")
 _PROGRAM = re.compile(r"partree|python[\d.]*")
+_TAKE_A_FOLDER = ("wdir", "wd", "chdir", "D", "path", "prefix", "PYTHONPATH")
 # Launchers pass variables on as NAME=VALUE, or as NAME VALUE.
 _SECRET_NAME = r"\w*(?:PASS|PWD|SECRET|TOKEN|KEY|CREDENTIAL)\w*"
 
@@ -51,7 +52,8 @@ def describe_launcher(words: list[str]) -> str:
     """A command, up to the program that it starts, without any secret that it passes on."""
     shown: list[str] = []
     for word, before in zip(words, ["", *words], strict=False):
-        if _PROGRAM.fullmatch(word.rpartition("/")[2]):
+        is_setting = "=" in word or before.lstrip("-") in _TAKE_A_FOLDER
+        if _PROGRAM.fullmatch(word.rpartition("/")[2]) and not is_setting:
             break
         is_value = re.fullmatch(_SECRET_NAME, before) and not word.startswith("-")
         shown.append("***" if is_value else re.sub(rf"({_SECRET_NAME}=).*", r"\1***", word))

@@ -85,6 +85,8 @@ def test_a_trace_replaces_no_other_file(table, name, fault):
     [
         ("mpirun -n 4 --bind-to core /a/bin/partree train t.csv", "mpirun -n 4 --bind-to core"),
         ("mpirun -x PGPASSWORD=hush -n 2 python3.11 a.py", "mpirun -x 'PGPASSWORD=***' -n 2"),
+        ("mpirun -wdir /a/partree -n 2 partree train t.csv", "mpirun -wdir /a/partree -n 2"),
+        ("mpirun -x A=/a/partree -n 2 partree train t.csv", "mpirun -x A=/a/partree -n 2"),
         ("mpiexec -genv API_TOKEN hush -n 2", "mpiexec -genv API_TOKEN '***' -n 2"),
         ("mpirun -x PGPASSWORD -n 2", "mpirun -x PGPASSWORD -n 2"),
         ("mpirun ./run postgresql://a:hush@b/c", "mpirun ./run postgresql://a:***@b/c"),
