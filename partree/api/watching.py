@@ -19,7 +19,7 @@ class Watch(msgspec.Struct, frozen=True):
 
 def parse_watch(timeout: Any, trace: Any, inputs: list[Data]) -> Watch:
     """Refuses a trace that could not be written, before the run that it would waste."""
-    timeout = timeout.item() if hasattr(timeout, "item") else timeout  # a NumPy scalar
+    timeout = timeout.tolist() if hasattr(timeout, "tolist") else timeout  # a NumPy scalar
     trace = os.fspath(trace) if isinstance(trace, os.PathLike) else trace
     watch = convert({"timeout": timeout, "trace": trace}, Watch)
     if watch.trace:

@@ -20,6 +20,8 @@ _OWN_FLAGS = "{ranks_per_host}"
 def placing(launcher: Sequence[str], ranks: int, ranks_per_host: int | None) -> list[str]:
     """The launcher's command, up to its -n."""
     if ranks_per_host is None:
+        if any(_OWN_FLAGS in word for word in launcher):
+            raise InputError(f"the launcher has {_OWN_FLAGS}, so the config must set that key")
         return list(launcher)
     each, hosts = min(ranks_per_host, ranks), math.ceil(ranks / ranks_per_host)
     if any(_OWN_FLAGS in word for word in launcher):

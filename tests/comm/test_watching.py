@@ -5,6 +5,7 @@ import json
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 
 import partree as package
@@ -54,7 +55,7 @@ def test_a_waiting_rank_says_where_it_waits_and_then_ends_the_job(call):
     assert ended.returncode
 
 
-@pytest.mark.parametrize("timeout", [0, -1, "soon", float("nan")])
+@pytest.mark.parametrize("timeout", [0, -1, "soon", float("nan"), np.array([1, 2])])
 def test_a_timeout_must_be_some_seconds(timeout):
     with pytest.raises(InputError, match="bad timeout"):
         package.train(TABLE, "y", timeout=timeout)
@@ -126,3 +127,8 @@ def test_each_launcher_is_told_the_ranks_per_host_in_its_own_words(tmp_path, ver
     else:
         with pytest.raises(InputError, match="Add it to the launcher"):
             placing([str(launcher)], 5, 2)
+
+
+def test_a_launcher_that_needs_ranks_per_host_is_refused_without_it():
+    with pytest.raises(InputError, match="must set that key"):
+        placing(["aprun", "-N", "{ranks_per_host}"], 4, None)
