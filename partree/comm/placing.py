@@ -8,11 +8,11 @@ from contextlib import suppress
 
 from partree.errors import InputError
 
-# What a launcher's --version prints, and its flags.
+# What a launcher's --version prints, and its flags. Slurm is last, since Hydra also names it.
 _FLAGS = (
-    (("slurm",), "--nodes={hosts} --ntasks-per-node={each}"),
     (("open mpi", "openrte", "open-mpi", "prrte"), "--map-by ppr:{each}:node"),
     (("hydra", "intel(r) mpi"), "-ppn {each}"),
+    (("slurm",), "--nodes={hosts} --ntasks-per-node={each}"),
 )
 _OWN_FLAGS = "{ranks_per_host}"
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import subprocess
 import sys
 import textwrap
 
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 import partree as package
+from partree.comm.launcher import find_launcher, run_ranks
 from partree.comm.placement import Placement, is_oversubscribed
 from partree.comm.placing import placing
 from partree.comm.provenance import as_ranges, describe_launcher
@@ -113,7 +115,7 @@ def test_containers_on_one_machine_share_its_cores():
         ("slurm-wlm 22.05.8", "--nodes=3 --ntasks-per-node=2"),
         ("mpirun (Open MPI) 5.0.11", "--map-by ppr:2:node"),
         ("mpirun.openmpi (OpenRTE) 4.1.4", "--map-by ppr:2:node"),
-        ("HYDRA build details:", "-ppn 2"),
+        ("HYDRA build details: Launchers available: ssh rsh fork slurm ll lsf", "-ppn 2"),
         ("aprun 6.6", None),
     ],
 )
@@ -132,3 +134,9 @@ def test_each_launcher_is_told_the_ranks_per_host_in_its_own_words(tmp_path, ver
 def test_a_launcher_that_needs_ranks_per_host_is_refused_without_it():
     with pytest.raises(InputError, match="must set that key"):
         placing(["aprun", "-N", "{ranks_per_host}"], 4, None)
+
+
+def test_the_installed_launcher_takes_the_flags_for_ranks_per_host():
+    launcher = placing(find_launcher(), 2, 2)
+    ended = run_ranks(2, ["-c", "print('started')"], launcher, 60, stdout=subprocess.PIPE)
+    assert ended.stdout.count("started") == 2
