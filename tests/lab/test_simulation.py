@@ -161,6 +161,12 @@ def test_ranks_per_host_too_many_to_store_are_refused(tmp_path):
     assert "--ranks-per-host" in partree(*simulate, "--ranks-per-host", 2**31, status=2).stderr
 
 
+def test_a_sweep_with_no_finished_run_says_so(tmp_path):
+    (tmp_path / "results.jsonl").touch()
+    with pytest.raises(InputError, match="has finished"):
+        sweeps._runs_to_replay(tmp_path)
+
+
 def test_without_simgrid_the_message_says_how_to_get_it(tmp_path):
     simulate = "simulate", tmp_path, "--platform", PLATFORMS / "sp2.xml"
     assert "libsimgrid-dev" in partree(*simulate, env={"PATH": ""}, status=2).stderr

@@ -52,6 +52,8 @@ def _runs_to_replay(folder: Path) -> list[Run]:
     faults = [(run, _why_not(run)) for run in current if isinstance(run, Run)]
     reasons = Counter(fault for _, fault in faults if fault)
     runs = [run for run, fault in faults if not fault]
+    if not faults:
+        raise InputError(f"no run in {folder} has finished, so there is none to replay")
     if not runs:
         raise InputError(f"no run in {folder} can be replayed. " + " ".join(reasons))
     for reason, count in reasons.items():
