@@ -30,7 +30,7 @@ from partree.errors import InputError, warn
 from partree.lab import records, trial
 from partree.lab.config import Case, Sweep, identity
 from partree.lab.records import FORMAT_VERSION, RESULTS, Presentation, Record
-from partree.lab.traces import activity_of, store_trace
+from partree.lab.traces import FOLDER, activity_of, store_trace
 from partree.version import VERSION
 
 Say = Callable[[str], None]
@@ -43,7 +43,8 @@ def pending_runs(sweep: Sweep, folder: Path, retry_failed: bool) -> list[tuple[C
 
     def is_done(record: Record) -> bool:
         if isinstance(record, records.Run):
-            return record.trace is not None or not sweep.settings.trace
+            has_trace = record.trace is not None and (folder / FOLDER / record.trace).exists()
+            return has_trace or not sweep.settings.trace
         return not retry_failed
 
     done = {key for key, record in records.latest(earlier).items() if is_done(record)}

@@ -40,6 +40,8 @@ def load_trace(folder: Path, name: str) -> Trace:
         trace = msgspec.json.decode(gzip.decompress(path.read_bytes()), type=Trace)
     except (gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a trace, or is damaged: {error}") from None
+    except FileNotFoundError:
+        raise InputError(f"{path} is gone. Run the sweep again, which traces it anew") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if trace.other_data.format_version > FORMAT_VERSION:

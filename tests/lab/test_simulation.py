@@ -193,3 +193,8 @@ def test_a_sweep_is_traced_and_simulated_apart_from_its_measured_times(tmp_path)
     assert times["simulated_seconds"] > times["computing_seconds"] + on_the_wire
     assert (times["hosts"], times["is_same_processor"]) == (3, False)
     assert (out / "figures" / "simulated-time.png").exists()
+
+    (out / "traces" / run["trace"]).unlink()
+    assert "Run the sweep again" in partree(*simulate, status=2).stderr
+    partree("experiment", config, "-o", out)
+    partree(*simulate)
