@@ -27,9 +27,9 @@ def splits_of(node):
 def with_limbs_for(rows):
     """Sums leave room for the carries of so many rows, and so take more words."""
 
-    def agree(scan, target, true_rows, comm):
-        rounding = agree_on_rounding(scan, target, rows, comm)
-        unit = rounding and agree_on_rounding(scan, target, true_rows, comm).exposure_unit
+    def agree(scan, target, true_rows, pool):
+        rounding = agree_on_rounding(scan, target, rows, pool)
+        unit = rounding and agree_on_rounding(scan, target, true_rows, pool).exposure_unit
         return rounding and replace(rounding, exposure_unit=unit)
 
     return mock.patch.object(loading, "agree_on_rounding", agree)

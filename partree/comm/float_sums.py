@@ -4,18 +4,22 @@ Each term is cut into digits at fixed powers of two. A sum keeps the totals of a
 the highest that any of its terms has. Which digits are dropped so depends only on the set of terms.
 """
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import Communicator
+from partree.comm.transport import Array, Reduction
 
 Floats = NDArray[np.float64]
 
 _DIGIT_BITS = 22  # the digits of 2^31 terms add up exactly
 _DIGITS = 4  # so at least 66 bits of the largest term's scale are kept
 _NO_DIGIT = -100
+
+
+class Reducer(Protocol):
+    def allreduce(self, local: Array, reduction: Reduction) -> Array: ...
 
 
 class FloatSums:
@@ -36,7 +40,7 @@ class FloatSums:
             np.add.at(totals, places, digits)
             rest = (rest - digits) * 2.0**_DIGIT_BITS
 
-    def totals(self, comm: Communicator) -> Floats:
+    def totals(self, comm: Reducer) -> Floats:
         """Collective."""
         self._raise_to(comm.allreduce(self._top, "max"))
         totals = np.zeros(len(self._top))

@@ -4,6 +4,7 @@ Rank 0 finds each edge by bisection, asking only how many values are at most som
 of the answers, and so the edges, do not depend on how the rows are spread.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -11,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
+from partree.data.keys import INFINITY, values_of
 from partree.data.schema import Column, Schema
 from partree.data.shard import Shard
 
 Table = NDArray[np.int64]  # (columns, questions)
-
-_SIGN = np.int64(-(2**63))
-_INFINITY = int(np.float64(np.inf).view(np.int64))
+Count = Callable[[Table], Table]  # from keys, to all parties' values that are at most those
 
 
 def with_edges(shard: Shard, bins: int, comm: Communicator) -> Schema:
@@ -29,7 +29,7 @@ def with_edges(shard: Shard, bins: int, comm: Communicator) -> Schema:
     counter = _Counter(names, [shard.read(i) for i in ordered], comm)
     found = None
     if comm.rank == 0:
-        found = _find_edges(counter, len(ordered), bins)
+        found = find_edges(counter.count, len(ordered), bins)
         counter.answer(np.empty((len(ordered), 0)))
     else:
         while counter.answer(np.empty((len(ordered), 0))) is not None:
@@ -69,7 +69,7 @@ class _Counter:
             return np.asarray(self._comm.gather(counts[np.newaxis])[0].sum(axis=0))
 
     def count(self, keys: Table) -> Table:
-        counts = self.answer(_as_floats(keys))
+        counts = self.answer(values_of(keys))
         assert counts is not None
         return counts
 
@@ -82,30 +82,25 @@ def _count_up_to(in_order: NDArray[Any], limits: NDArray[np.float64]) -> NDArray
     return np.searchsorted(in_order, narrow, side="right")
 
 
-def _find_edges(counter: _Counter, columns: int, bins: int) -> list[list[float]]:
+def find_edges(count: Count, columns: int, bins: int) -> list[list[float]]:
     """Each edge is the value after which the list is cut nearest to a multiple of 1/bins."""
-    present = counter.count(np.full((columns, 1), _INFINITY))
+    present = count(np.full((columns, 1), INFINITY))
     wanted = present * np.arange(1, bins)  # times `bins`, to stay in integers
-    keys = _order_statistics(counter, -(-wanted // bins))
-    through, before = counter.count(keys), counter.count(np.maximum(keys - 1, -_INFINITY))
-    before[keys == -_INFINITY] = 0
+    keys = _order_statistics(count, -(-wanted // bins))
+    through, before = count(keys), count(np.maximum(keys - 1, -INFINITY))
+    before[keys == -INFINITY] = 0
     # A run of equal values is never parted, so the cut goes to its nearer end that has rows beyond.
     nearer_start = wanted - before * bins < through * bins - wanted
     places = np.where((before > 0) & (nearer_start | (through == present)), before, through)
-    values = np.nan_to_num(_as_floats(_order_statistics(counter, places)))
+    values = np.nan_to_num(values_of(_order_statistics(count, places)))
     return [np.unique(row[ok]).tolist() for row, ok in zip(values, places < present, strict=True)]
 
 
-def _order_statistics(counter: _Counter, places: Table) -> Table:
+def _order_statistics(count: Count, places: Table) -> Table:
     """The least key with at least `places` values up to it."""
-    low, high = np.full(places.shape, -_INFINITY), np.full(places.shape, _INFINITY)
+    low, high = np.full(places.shape, -INFINITY), np.full(places.shape, INFINITY)
     while (low < high).any():
         middle = (low >> 1) + (high >> 1) + (low & high & 1)
-        enough = (counter.count(middle) >= places) | (low == high)
+        enough = (count(middle) >= places) | (low == high)
         low, high = np.where(enough, low, middle + 1), np.where(enough, middle, high)
     return low
-
-
-def _as_floats(keys: Table) -> NDArray[np.float64]:
-    """Keys number the float64s in order, with 0 for zero."""
-    return np.where(keys < 0, -keys | _SIGN, keys).view(np.float64)

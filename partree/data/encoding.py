@@ -82,6 +82,23 @@ class Encoder:
         return list(map(np.ascontiguousarray, arrays, self._dtypes))
 
 
+def joined_as_read(chunks: list[Chunk], schema: Schema) -> tuple[list[NDArray[Any]], Observations]:
+    """In memory: the columns, with the schema's codes, and the observations, not yet rounded."""
+    target, width = schema.target, len(schema.columns)
+    words = [each.categories if each.is_categorical else None for each in schema.columns]
+    words.append(None if target.is_numeric else target.classes)
+    words += [None for role in (target.weight, target.exposure) if role is not None]
+    arrays = []
+    for place, own in enumerate(words):
+        parts = [chunk.block.read(place) for chunk in chunks]
+        if own is not None:
+            codebook, dictionaries = Codebook(own), (each.dictionaries[place] for each in chunks)
+            parts = list(map(codebook.encode, map(Words, dictionaries, parts)))
+        kind = "i4" if own is not None else "f4" if place < width else "f8"
+        arrays.append(np.concatenate([np.empty(0, kind), *parts]))
+    return arrays[:width], _observations(arrays[width:], target)
+
+
 def observations_in(chunks: list[Chunk], schema: Schema) -> Iterator[Observations]:
     for block, _ in chunks:
         places = range(len(schema.columns), len(block.lengths))

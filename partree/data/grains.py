@@ -12,6 +12,7 @@ from partree.data.shard import Shard
 from partree.threads import Workers
 
 _NO_GRAIN = MOST_DECIMALS + 1
+_IS_WIDE, _HAS_INFINITY, _VOTES = range(_NO_GRAIN + 1, _NO_GRAIN + 4)  # places among the votes
 _SCALES = np.array([float(10**decimals) for decimals in range(_NO_GRAIN)])
 _VALUES_AT_ONCE = 2**10  # that are tried at every scale
 _FIRST_ROWS = 64  # enough to give up on a continuous column
@@ -22,12 +23,11 @@ _BYTES_A_ROW = 32  # of a value and its rounded copies
 def find_grains(
     shard: Shard, is_binned: bool, comm: Communicator, workers: Workers
 ) -> dict[str, Grain]:
-    """Collective, unless `is_binned`. Sites always are, so they send nothing for this.
+    """Collective, unless `is_binned`.
 
     A bin's edge is a training value and not a midpoint, so only its width can add digits.
     """
-    columns = shard.schema.columns
-    numeric = [place for place, column in enumerate(columns) if column.kind == "numeric"]
+    columns, numeric = shard.schema.columns, _numeric_places(shard.schema)
     is_narrow = [array.dtype == np.float32 for array in shard.no_rows.columns]
     decimals = np.where(is_narrow, 0, _NO_GRAIN).astype(np.int32)
     if not is_binned:
@@ -39,6 +39,31 @@ def find_grains(
         for place in numeric
         if decimals[place] != _NO_GRAIN
     }
+
+
+def vote_on_grains(shard: Shard) -> NDArray[np.int64]:
+    """For sites to add up. Each numeric column has a 1 at its most decimals, and then two flags."""
+    numeric = _numeric_places(shard.schema)
+    votes = np.zeros((len(numeric), _VOTES), np.int64)
+    for own, place in zip(votes, numeric, strict=True):
+        values = shard.read(place)
+        own[_measure(shard, place, is_narrow=False)] = 1
+        own[_IS_WIDE], own[_HAS_INFINITY] = values.dtype != np.float32, np.isinf(values).any()
+    return votes
+
+
+def grains_from_votes(
+    votes: NDArray[np.int64], schema: Schema, is_binned: bool
+) -> dict[str, Grain]:
+    """What `find_grains` would give for the pooled rows, from the sum of all sites' votes."""
+    grains: dict[str, Grain] = {}
+    for own, place in zip(votes, _numeric_places(schema), strict=True):
+        name, decimals = schema.columns[place].name, np.flatnonzero(own[:_IS_WIDE]).max(initial=0)
+        if not own[_IS_WIDE] and (is_binned or not own[_HAS_INFINITY]):
+            grains[name] = "float32"
+        elif own[_IS_WIDE] and not is_binned and decimals != _NO_GRAIN:
+            grains[name] = int(decimals)
+    return grains
 
 
 def shared_grains(schema: Schema, other: Schema) -> dict[str, Grain]:
@@ -58,6 +83,10 @@ def with_grains(schema: Schema, grains: dict[str, Grain]) -> Schema:
     return msgspec.structs.replace(schema, grains=grains)
 
 
+def _numeric_places(schema: Schema) -> list[int]:
+    return [place for place, column in enumerate(schema.columns) if column.kind == "numeric"]
+
+
 def _measure(shard: Shard, place: int, is_narrow: bool) -> int:
     """The most decimals in this rank's part of a column, or _NO_GRAIN. For float32, 0 will do."""
     decimals, start, step = 0, 0, _FIRST_ROWS
@@ -65,7 +94,7 @@ def _measure(shard: Shard, place: int, is_narrow: bool) -> int:
         values = shard.read(place, start, min(start + step, shard.own_rows))
         if not is_narrow:
             with np.errstate(over="ignore"):
-                decimals = _most_decimals(values, decimals)
+                decimals = _most_decimals(values.astype(np.float64, copy=False), decimals)
         elif np.isinf(values).any():  # beside one, a cut is a training value and not a midpoint
             decimals = _NO_GRAIN
         start, step = start + step, min(_ROWS_AT_ONCE, shard.store.block_length(_BYTES_A_ROW))

@@ -7,6 +7,7 @@ and its sites, so a site's messages hold names and counts, but no number or date
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,13 +26,14 @@ from partree.data.inference.kinds import (
     infer_readings,
     settle,
 )
-from partree.data.inference.ordered import refuse_merges
+from partree.data.inference.ordered import refuse_inexact_integers, refuse_merges
 from partree.data.inventory import Agreement, Inventory, merge_inventories, take_inventory
 from partree.data.locating import place_of_cell
 from partree.data.passes import ShareReader, Surveys
+from partree.data.pooling import RanksPool
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.rounding import agree_on_rounding
-from partree.data.schema import fold
+from partree.data.schema import Schema, fold
 from partree.data.shard import Shard
 from partree.data.shares import Share, open_share
 from partree.data.totals import warn_of_totals
@@ -44,8 +46,18 @@ WIDE_INTEGERS = "integers past 2^53"  # as a spelling
 _COPIES_OF_AMOUNTS = 3  # in records, and among the rows of subtrees
 
 
+class ReadShare(NamedTuple):
+    """This rank's rows before they are encoded."""
+
+    schema: Schema
+    chunks: Chunks
+    agreement: Agreement
+    verdict: Verdict
+    rows_by_rank: list[int]  # on rank 0
+
+
 @one_snapshot()
-def load_shard(
+def read_share(
     data: Data,
     options: Options,
     comm: Communicator,
@@ -53,8 +65,8 @@ def load_shard(
     needs: MemoryNeeds = WITH_LISTS,
     workers: Workers | None = None,
     kept: Collection[str] = (),
-) -> Shard:
-    """Collective. Rank 0 gives the warnings. `store` goes to disk if training would not fit it.
+) -> ReadShare:
+    """Collective. Rank 0 gives the warnings.
 
     The columns that rank 0 names as `kept` are attributes, even if they only name the rows.
     """
@@ -69,7 +81,7 @@ def load_shard(
         pa.default_memory_pool().release_unused()
         inventory = take_inventory(chunks)
         if comm.site:
-            _check_before_sending(chunks, inventory, reader.share)
+            _check_before_sending(chunks, inventory, reader.share, options.algorithm != "id3")
         return inventory
 
     def merge(inventories: list[Inventory]) -> Agreement:
@@ -87,6 +99,21 @@ def load_shard(
             chunks.batches[index] = chunk.without(places, store)
     for name in () if comm.site else agreement.have_wide_integers:
         refuse_merges(name, chunks.wide_integers[name], comm)
+    return ReadShare(schema, chunks, agreement, verdict, rows_by_rank)
+
+
+def load_shard(
+    data: Data,
+    options: Options,
+    comm: Communicator,
+    store: Store,
+    needs: MemoryNeeds = WITH_LISTS,
+    workers: Workers | None = None,
+    kept: Collection[str] = (),
+) -> Shard:
+    """Collective. As `read_share`. `store` goes to disk if training would not fit it."""
+    read = read_share(data, options, comm, store, needs, workers, kept)
+    schema, chunks, agreement, verdict, rows_by_rank = read
     if comm.site:  # which is not told how many rows the others have
         first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
         blocks = Encoder(schema, agreement.need_float64).blocks(chunks.batches, store)
@@ -94,7 +121,7 @@ def load_shard(
     first_rows = comm.broadcast(starts_of(rows_by_rank))
     scan = partial(observations_in, chunks.batches, schema)
     warn_of_totals(scan(), schema.target, comm)
-    rounding = agree_on_rounding(scan, schema.target, int(first_rows[-1]), comm)
+    rounding = agree_on_rounding(scan, schema.target, int(first_rows[-1]), RanksPool(comm))
     encoder = Encoder(schema, agreement.need_float64, rounding)
     store.required_later = needs.on_disk(first_rows)
     needed = _memory_needed(encoder, first_rows, options, needs)
@@ -152,10 +179,14 @@ def _judge(
     return Verdict(readings, labels_are_numbers)
 
 
-def _check_before_sending(chunks: Chunks, inventory: Inventory, share: Share) -> None:
+def _check_before_sending(
+    chunks: Chunks, inventory: Inventory, share: Share, is_exact: bool
+) -> None:
     """At a site, before its cells leave as the names of classes or categories."""
     for name, parts in chunks.wide_integers.items():
-        if parts:  # sites cannot compare values with each other
+        if is_exact:
+            refuse_inexact_integers(name, parts)
+        elif parts:  # sites cannot compare values with each other
             refuse_merges(name, parts, Communicator())
     limits.refuse_measured_target(share.target.name, inventory.words[share.target.name])
     unmarked = sorted(chunks.words.keys() - share.marked_categorical)

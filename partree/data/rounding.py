@@ -6,14 +6,15 @@ The steps depend only on the set of values. docs/regression.md gives the rules.
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import Communicator
 from partree.comm.float_sums import FloatSums
 from partree.data.observations import LARGEST, Observations, poisson_deviances
+from partree.data.pooling import Pool, total_of
 from partree.data.schema import Target
 from partree.errors import InputError, warn
 from partree.kernels.sums.words import VALUE, WEIGHT, Layout
@@ -101,19 +102,19 @@ def amounts_table(labels: NDArray[Any]) -> Whole:
     return labels.view(np.int64).reshape(len(labels), len(labels.dtype.names))
 
 
-def agree_on_rounding(scan: Scan, target: Target, rows: int, comm: Communicator) -> Rounding | None:
+def agree_on_rounding(scan: Scan, target: Target, rows: int, pool: Pool) -> Rounding | None:
     """Collective. None for classes whose rows all weigh the same, which need only be counted."""
     weights = exposures = _Steps()
     heaviest, exposure_unit = 1, None
     if target.weight is not None:
         weights, heaviest = _weight_steps(
-            lambda: (own.weights for own in scan()), target.weight, comm
+            lambda: (own.weights for own in scan()), target.weight, pool
         )
     if target.exposure is not None:
         unexposed = (_whole_weights(own._replace(exposures=None), weights) for own in scan())
-        total_weight = sum(comm.allgather_messages(sum(int(each.sum()) for each in unexposed), int))
+        total_weight = total_of(sum(int(each.sum()) for each in unexposed), pool)
         exposures, heaviest = _weight_steps(
-            lambda: (_exposed(own, weights) for own in scan()), target.exposure, comm
+            lambda: (_exposed(own, weights) for own in scan()), target.exposure, pool
         )
         exposure_unit = exposures.size * (rows / total_weight)
     limb_bits, has_weights = 63 - rows.bit_length(), int(heaviest > 1)
@@ -121,13 +122,13 @@ def agree_on_rounding(scan: Scan, target: Target, rows: int, comm: Communicator)
         layout = Layout(len(target.classes), 1, 0, 1 + len(target.classes), limb_bits)
         return Rounding(layout, _Steps(), 0, weights, exposures) if has_weights else None
 
-    values, origin, greatest = _value_steps(lambda: (own.rates for own in scan()), target, comm)
+    values, origin, greatest = _value_steps(lambda: (own.rates for own in scan()), target, pool)
     limbs = [max(-(-(heaviest * greatest**power).bit_length() // limb_bits), 1) for power in (1, 2)]
     first_square = 1 + has_weights + limbs[0]
     width = (first_square + limbs[1] + 1) // 2 * 2  # words are added in pairs
     layout = Layout(0, has_weights, first_square, width, limb_bits)
     rounding = Rounding(layout, values, origin, weights, exposures, exposure_unit)
-    return _for_poisson(rounding, scan, comm) if target.type == "count" else rounding
+    return _for_poisson(rounding, scan, pool) if target.type == "count" else rounding
 
 
 def _whole_weights(rows: Observations, weights: _Steps, exposures: _Steps | None = None) -> Whole:
@@ -143,26 +144,17 @@ def _exposed(rows: Observations, weights: _Steps) -> Floats:
     return np.asarray(rows.exposures * _whole_weights(rows, weights))
 
 
-def _ends(scan: Callable[[], Iterable[Any]], comm: Communicator) -> tuple[float, float]:
-    """Collective. The least and the greatest."""
-    own = np.max([[-np.inf] * 2, *([-part.min(), part.max()] for part in scan())], axis=0)
-    lowered, greatest = comm.allreduce(own, "max").tolist()
-    return -lowered, greatest
-
-
-def _weight_steps(
-    scan: Callable[[], Iterable[Any]], name: str, comm: Communicator
-) -> tuple[_Steps, int]:
+def _weight_steps(scan: Callable[[], Iterable[Any]], name: str, pool: Pool) -> tuple[_Steps, int]:
     """Collective. Also gives the heaviest whole weight."""
-    least, greatest = _ends(scan, comm)
+    least, greatest = pool.ends(scan)
 
     def reduced(steps: _Steps, must_be_exact: bool) -> tuple[_Steps, int]:
-        common, is_exact = 0, True
-        for part in scan():
-            whole = steps.whole(part, least=1)
-            is_exact = is_exact and (not must_be_exact or bool((whole * steps.size == part).all()))
-            common = common if common == 1 else int(np.gcd.reduce(whole, initial=common))
-        common = math.gcd(*comm.allgather_messages(common if is_exact else 1, int))
+        inexact = 0
+        if must_be_exact:
+            own = (np.count_nonzero(steps.whole(p, least=1) * steps.size != p) for p in scan())
+            inexact = total_of(sum(map(int, own)), pool)
+        whole = partial(steps.whole, least=1)
+        common = 1 if inexact else pool.common_divisor(lambda: map(whole, scan()))
         steps = steps._replace(common=common)
         return steps, int(steps.whole(np.array([greatest]))[0])
 
@@ -172,7 +164,7 @@ def _weight_steps(
         return steps, heaviest
     divisor, exponent = math.frexp(least)  # so the least becomes a power of two
     steps = _Steps(_WEIGHT_BITS - math.frexp(greatest / divisor)[1], 1, divisor)
-    if exponent + steps.exponent < _COARSE_WEIGHT_BITS and comm.rank == 0:
+    if exponent + steps.exponent < _COARSE_WEIGHT_BITS and pool.gives_warnings:
         warn(
             f"the values in {name!r} run from {least:g} to {greatest:g}. They are rounded to "
             f"multiples of {steps.size:.2g}, which is coarse for the smallest"
@@ -181,20 +173,17 @@ def _weight_steps(
 
 
 def _value_steps(
-    scan: Callable[[], Iterator[Floats]], target: Target, comm: Communicator
+    scan: Callable[[], Iterator[Floats]], target: Target, pool: Pool
 ) -> tuple[_Steps, int, int]:
     """Collective. Also gives the origin, and the greatest value above it."""
-    least, greatest = _ends(scan, comm)
+    least, greatest = pool.ends(scan)
     largest = max(-least, greatest)
     if 0 < largest < 1 / LARGEST:
         raise InputError(f"the target {target.name!r} is within ±{1 / LARGEST:g}. Scale it up")
-    finest, set_bits, sample = _Steps(_TARGET_BITS - math.frexp(largest)[1]), 0, [np.empty(0)]
-    for part in scan():
-        set_bits |= int(np.bitwise_or.reduce(finest.whole(part)))
-        sample.append(part[:: len(part) // _SAMPLED_TARGETS + 1].copy())
-    set_bits = int(np.bitwise_or.reduce(comm.allgather(np.array([set_bits]))[0])) or 1
-    unused_bits = (set_bits & -set_bits).bit_length() - 1
-    _warn_if_coarse(np.concatenate(sample), finest.size, largest, target, comm)
+    finest = _Steps(_TARGET_BITS - math.frexp(largest)[1])
+    unused_bits = pool.unused_bits(lambda: map(finest.whole, scan()))
+    sample = [np.empty(0), *(part[:: len(part) // _SAMPLED_TARGETS + 1].copy() for part in scan())]
+    _warn_if_coarse(np.concatenate(sample), finest.size, largest, target, pool)
     steps = _Steps(finest.exponent - unused_bits)
     lowest, highest = steps.whole(np.array([least, greatest])).tolist()
     origin = 0 if target.type == "count" else lowest
@@ -202,11 +191,10 @@ def _value_steps(
 
 
 def _warn_if_coarse(
-    sample: Floats, step: float, largest: float, target: Target, comm: Communicator
+    sample: Floats, step: float, largest: float, target: Target, pool: Pool
 ) -> None:
     """Collective. A step is coarse if it comes near the usual gap between different targets."""
-    sample, _ = comm.gather(sample[:: len(sample) * comm.size // (4 * _SAMPLED_TARGETS) + 1].copy())
-    distinct = np.unique(sample)
+    distinct = np.unique(pool.sample(sample, 4 * _SAMPLED_TARGETS))
     gaps = np.diff(distinct)
     # Doubles that differ only in their last bits, as 0.1 + 0.2 and 0.3 do, are one value.
     gaps = np.sort(gaps[gaps > 1e-14 * np.abs(distinct[1:])])
@@ -217,7 +205,7 @@ def _warn_if_coarse(
         )
 
 
-def _for_poisson(rounding: Rounding, scan: Scan, comm: Communicator) -> Rounding:
+def _for_poisson(rounding: Rounding, scan: Scan, pool: Pool) -> Rounding:
     """Collective."""
 
     def rounded() -> Iterator[tuple[Floats, Floats]]:
@@ -227,15 +215,15 @@ def _for_poisson(rounding: Rounding, scan: Scan, comm: Communicator) -> Rounding
 
     # Without exposure the sums are whole events themselves, of some size.
     size = rounding.values.size * rounding.exposures.size if rounding.exposure_unit else 1.0
-    sums, has_fractions = FloatSums(2), False
+    sums, fractions = FloatSums(2), 0
     for rates, weights in rounded():
         sums.add(0, weights)
         sums.add(1, weights * rates)
         events = weights * rates * size
-        has_fractions |= bool((np.abs(events - events.round()) > 1e-14 * events).any())
-    (weight, total), deviance = sums.totals(comm).tolist(), FloatSums(1)
+        fractions += int((np.abs(events - events.round()) > 1e-14 * events).sum())
+    (weight, total), deviance = sums.totals(pool).tolist(), FloatSums(1)
     for rates, weights in rounded():
         deviance.add(0, weights * poisson_deviances(rates, total / weight))
-    has_fractions = any(comm.allgather_messages(has_fractions, bool))
-    mean_deviance = float(deviance.totals(comm)[0]) / weight * rounding.values.size
+    has_fractions = total_of(fractions, pool) > 0
+    mean_deviance = float(deviance.totals(pool)[0]) / weight * rounding.values.size
     return replace(rounding, events=0.0 if has_fractions else size, mean_deviance=mean_deviance)

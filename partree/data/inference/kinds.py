@@ -98,8 +98,9 @@ def readings_as(
     surveys: Mapping[str, Survey],
     decimal_comma: bool,
     locate: Locator = in_source,
+    decider: str = "the model",
 ) -> dict[str, Reading]:
-    """For prediction, where the model has decided the kinds. Further surveys serve as evidence."""
+    """Where a model or an agreement has decided the kinds. Further surveys serve as evidence."""
     settled = _settled_spellings(surveys)
     readings = {}
     for name in kinds:
@@ -107,12 +108,12 @@ def readings_as(
         for kind, source in survey.declared.items():
             if kind != kinds[name]:
                 raise InputError(
-                    f"column {name!r} is {kinds[name]} in the model, but {kind} in {source}"
+                    f"column {name!r} is {kinds[name]} in {decider}, but {kind} in {source}"
                 )
         spelling = _choose_spelling(name, survey, settled, kinds[name], decimal_comma)
         if spelling is None:
             raise InputError(
-                f"column {name!r} is {kinds[name]} in the model, but "
+                f"column {name!r} is {kinds[name]} in {decider}, but "
                 f"{_misfit(name, survey, kinds[name], locate)}. If that means missing, pass it to "
                 "--na. If it is a header, see --skip-rows"
             )

@@ -1,5 +1,6 @@
 """Numbers, dates and times as floats, with NaN for missing."""
 
+import math
 import re
 from typing import Any
 
@@ -101,6 +102,16 @@ def refuse_merges(column: str, parts: list[NDArray[Any]], comm: Communicator) ->
                 f"column {column!r} has integers or nanosecond times near {merged[0]:.0f} that are "
                 "too large to tell apart as floats. Subtract an offset, round them, or pass "
                 "--categorical or --ignore"
+            )
+
+
+def refuse_inexact_integers(column: str, parts: list[NDArray[Any]]) -> None:
+    """At a site, which cannot see whether another site has an integer that rounds alike."""
+    for rounded, low_bits in (pair for part in parts for pair in part.tolist()):
+        if not math.isfinite(rounded) or int(abs(rounded)) % 2**64 != low_bits:
+            raise InputError(
+                f"column {column!r} has an integer or a nanosecond time near {rounded:.0f}, which "
+                "a float cannot hold exactly. Subtract an offset, round it, or leave the column out"
             )
 
 

@@ -1,0 +1,26 @@
+"""Keys number the float64s in order, with 0 for zero. So a range can be halved exactly."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Keys = NDArray[np.int64]
+
+INFINITY = int(np.float64(np.inf).view(np.int64))
+MISSING = INFINITY + 1  # the key of NaN
+_SIGN = np.int64(-(2**63))
+
+
+def keys_of(values: NDArray[Any]) -> Keys:
+    bits = np.ascontiguousarray(values, np.float64).view(np.int64)
+    return np.where(np.isnan(values), MISSING, np.where(bits < 0, -(bits & ~_SIGN), bits))
+
+
+def values_of(keys: Keys) -> NDArray[np.float64]:
+    return np.where(keys < 0, -keys | _SIGN, keys).view(np.float64)
+
+
+def distances(low: Keys, high: Keys) -> NDArray[np.uint64]:
+    """high - low, which may not fit an int64."""
+    return (high - low).view(np.uint64)
