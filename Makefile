@@ -11,11 +11,12 @@ comma := ,
 MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
 
 BOUNDS_TESTS := tests/kernels/test_bounds_checks.py tests/engine tests/released/test_hashes.py \
-	tests/classics/test_behaviour.py tests/sites/test_trees.py tests/boat tests/storage
+	tests/classics/test_behaviour.py tests/sites/test_trees.py tests/boat tests/storage \
+	tests/sites/test_exact_tree.py 'tests/fuzz/test_loaders.py::test_damaged_files_are_loaded_right_or_refused[messages-0-1]'
 LOWEST_TESTS := tests/released tests/data tests/tree tests/api/test_estimator.py \
 	tests/api/test_estimator_names.py tests/api/test_frames.py tests/kernels \
 	tests/cli/test_train.py tests/export/test_consumers.py \
-	tests/lab/test_report.py
+	tests/lab/test_report.py tests/sites/test_connections.py tests/sites/test_agreement.py
 
 SWEEPS := $(filter-out demo three-sites,$(basename $(notdir $(wildcard configs/*.toml))))
 
@@ -34,6 +35,8 @@ three-sites: $(VENV)/.has-all
 	$(BIN)/python launch/three_sites_data.py out/three-sites
 	$(BIN)/partree sites --config configs/three-sites.toml
 	$(BIN)/partree evaluate out/three-sites/model.json out/three-sites/test.csv
+	VENV=$(VENV) launch/three-sites-tls.sh out/three-sites
+	$(BIN)/partree evaluate out/three-sites/tls/model.json out/three-sites/test.csv
 
 # Hundreds of processes import the package, and PYTHONDONTWRITEBYTECODE may be set, so it is
 # compiled first. The rank tests want the cores to themselves.

@@ -19,6 +19,7 @@ from benchmarks import (
     regression,
     release,
     scaling,
+    sites,
 )
 from benchmarks.one_host import confine_mpi
 from benchmarks.programs import flag_name
@@ -71,6 +72,7 @@ def main():
         "rpart": partial(classics.against_rpart, repeats),
         "public": partial(classics.public, repeats),
         "id3": partial(id3.run, repeats),
+        "sites": partial(sites.run, repeats),
     }
     if unknown := set(arguments.parts) - set(parts):
         parser.error(f"no part {unknown.pop()}; the parts are {', '.join(parts)}")

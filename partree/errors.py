@@ -27,6 +27,10 @@ class InputError(ValueError):
         super().__init__(without_passwords(sendable))
 
 
+class ProtocolError(ConnectionError):
+    """Another party is lost, is silent, or has sent what the protocol does not allow."""
+
+
 class PartreeWarning(UserWarning):
     """The run goes on, but the result may not be what the user meant."""
 
@@ -39,6 +43,11 @@ def without_passwords(text: str) -> str:
 def find_passwords(text: str) -> list[tuple[str, str]]:
     """Each password in a URI, after the text that leads up to it."""
     return [(match["lead"], match["password"]) for match in _PASSWORD.finditer(text)]
+
+
+def printable(text: str) -> str:
+    """Another party's text, with no character that could act on a terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def warn(message: str) -> None:

@@ -37,7 +37,11 @@ class _Document(Versioned):
 
 
 def checkpoint_path(options: Options) -> Path:
-    return expanded(options.checkpoint or "") / _NAME
+    return checkpoint_in(options.checkpoint or "")
+
+
+def checkpoint_in(folder: str) -> Path:
+    return expanded(folder) / _NAME
 
 
 @contextmanager
@@ -75,18 +79,22 @@ class Checkpoint:
         """That of the saved tree, on rank 0."""
         return self._saved[1] if self._saved else None
 
+    def saved_for(self, schema: Schema, fingerprint: str) -> Tree | None:
+        """On rank 0, the saved tree, which must be of these rows. Later saves are of them too."""
+        self._schema, self._fingerprint = schema, fingerprint
+        if self._saved and self._saved[1:] != (schema, fingerprint):
+            raise self._refusal("other rows or columns")
+        return self._saved[0] if self._saved else None
+
     def resume(self, shard: Shard, fingerprint: int, options: Options) -> Tree | None:
         """Collective. The saved tree, if there is one. Loading may have added to the options."""
         self._options = options.for_model()
-        comm, self._schema, self._rounding = self._comm, shard.schema, shard.rounding
-        self._fingerprint = f"{fingerprint:016x}"
+        comm, self._rounding = self._comm, shard.rounding
         with comm.sharing_input_errors():
-            if self._saved and self._saved[1:] != (self._schema, self._fingerprint):
-                raise self._refusal("other rows or columns")
+            saved = self.saved_for(shard.schema, f"{fingerprint:016x}")
         if not comm.broadcast_message(self._saved is not None, bool):
             return None
         # The file has no exact sums, so of those only the rows are compared.
-        saved = self._saved[0] if self._saved else None
         if saved and shard.rounding:
             saved = replace(saved, counts=saved.rows.astype(np.int32)[:, np.newaxis])
         with comm.sharing_input_errors():
@@ -131,7 +139,7 @@ class Checkpoint:
         for name in TREE_OPTIONS:
             if (saved := getattr(options, name)) != (given := getattr(self._options, name)):
                 raise self._refusal(f"{name} = {saved}, and this run has {given}")
-        if not _could_have_grown(tree, Limits.of(options)):
+        if not _could_have_grown(tree, Limits.of(options), self._options.algorithm == "id3"):
             raise self._damage("its tree is not one that these options grow")
         self._saved = tree, schema, document.fingerprint
 
@@ -156,12 +164,12 @@ def _checksum(model: msgspec.Raw) -> str:
     return hashlib.sha256(memoryview(model)).hexdigest()
 
 
-def _could_have_grown(tree: Tree, limits: Limits) -> bool:
-    """A model's file can hold any tree. A checkpoint's is binary, unpruned and within limits."""
+def _could_have_grown(tree: Tree, limits: Limits, is_multiway: bool) -> bool:
+    """A model's file can hold any tree. A checkpoint's is unpruned, and within the limits."""
     return bool(
         tree.unseen == "largest"
         and not tree.removed.any()
-        and (tree.splits.n_branches[~tree.is_leaf] == 2).all()
+        and (is_multiway or (tree.splits.n_branches[~tree.is_leaf] == 2).all())
         and limits.searched_in(tree)[~tree.is_leaf].all()
         and (tree.rows[1:] >= limits.min_samples_leaf).all()
         and (tree.splits.n_values <= tree.rows).all()

@@ -23,9 +23,9 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class RankAccount(msgspec.Struct):
-    rows: int
+    rows: int | None  # None, with the memory, for a site that tells only sums
     seconds: dict[str, float]
-    peak_memory_bytes: int
+    peak_memory_bytes: int | None
     loading: Reading
     fitting: Reading
     loading_transfers: Transfers

@@ -1,7 +1,9 @@
 """One training run on a communicator: load, compile, grow, prune and report."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -187,9 +189,16 @@ def fit(
 
 
 def fit_or_serve(
-    comm: Communicator, loaded: Loaded, progress: Progress, grow: Grower | None = None
+    comm: Communicator,
+    loaded: Loaded,
+    progress: Progress,
+    grow: Grower | None = None,
+    accounts_from: Callable[[RankAccount], list[RankAccount]] | None = None,
 ) -> tuple[Model, Unpruned] | None:
-    """Collective. Only rank 0 gets the report and any state, and a site gets no tree."""
+    """Collective. Only rank 0 gets the report and any state, and a site gets no tree.
+
+    `accounts_from` gives all parties' accounts from this one's, where they cannot be gathered.
+    """
     shard, options, checkpoint = loaded.shard, loaded.options, loaded.checkpoint
     searched: dict[int | None, Level] = {}
 
@@ -214,7 +223,7 @@ def fit_or_serve(
         shard.own_rows, seconds, peak_memory_bytes(), loaded.reading, meter.read(), *transfers
     )
     with comm.sending("run report", lambda part: msgspec.msgpack.decode(part.data)):
-        accounts = comm.gather_messages(account, RankAccount)
+        accounts = (accounts_from or partial(comm.gather_messages, kind=RankAccount))(account)
     if pruned is None or grown.tree is None:
         return None
     grains = shared_grains(shard.schema, loaded.schema_as_read)

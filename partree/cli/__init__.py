@@ -14,6 +14,7 @@ from typing import Annotated, Any, cast
 import typer
 
 from partree.cli import (
+    agreement,
     cv,
     doctor,
     evaluate,
@@ -21,6 +22,7 @@ from partree.cli import (
     export,
     generate,
     inspect,
+    keygen,
     predict,
     prune,
     report,
@@ -59,6 +61,8 @@ for command in (
     export.export,
     generate.generate,
     sample.sample,
+    keygen.keygen,
+    agreement.agreement,
     sites.sites,
     sites.coordinator,
     sites.site,

@@ -7,7 +7,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Context, Option
 
@@ -119,6 +119,15 @@ _GROUPS = {
 _SHORT = {"output": "-o", "ranks": "-n", "quiet": "-q"}
 
 ALL = tuple(name for group in _GROUPS.values() for name in group)
+# What sites can grow from sums, beside the algorithm.
+OF_SITES_TREE = (
+    "task", "weight", "exposure", *_GROUPS["Growing"], "prune", "min_impurity_decrease",
+    "chi_square", "confidence", "ccp_alpha", "cp",
+)  # fmt: skip
+SitesAlgorithm = Annotated[
+    Literal["auto", "id3"] | None,
+    flag("The exact binary tree, or ID3.  [default: id3 over MPI; auto in an agreement]"),
+]
 READING = tuple(_GROUPS["How files are written"])
 
 

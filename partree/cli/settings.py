@@ -30,12 +30,18 @@ class Run(msgspec.Struct):
     quiet: bool = False
 
 
-def read_settings(context: typer.Context, **fixed: Any) -> tuple[Run, Options]:
-    """`fixed` overrides all else. A config may have its keys, so that it can serve `train` too."""
+def read_settings(
+    context: typer.Context, algorithm: str | None = None, **fixed: Any
+) -> tuple[Run, Options]:
+    """`fixed` overrides all else. A config may have its keys, so that it can serve `train` too.
+
+    `algorithm` is the command's own default.
+    """
     flags = given(context, *context.params)
     config = Path(str(flags.pop("config"))) if "config" in flags else None
     keys, command = [*context.params, *fixed], str(context.info_name)
-    settings = (_read_config(config, keys, command) if config else {}) | flags | fixed
+    settings = {"algorithm": algorithm} | (_read_config(config, keys, command) if config else {})
+    settings |= flags | fixed
     settings = {key: value for key, value in settings.items() if value is not None}
     run = convert({key: settings.pop(key) for key in Run.__struct_fields__ if key in settings}, Run)
     if "target" not in settings:

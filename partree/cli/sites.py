@@ -1,13 +1,14 @@
 """`sites`, and the `coordinator` and `site` that it is made of."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-import msgspec
 import typer
 
 from partree.cli import flags
+from partree.cli.consortium import coordinate_by_agreement, serve_by_agreement
 from partree.cli.flags import flag
 from partree.cli.results import outputs_of, write_results
 from partree.cli.running import relaunch
@@ -17,20 +18,23 @@ from partree.comm.supervision import supervise, withhold
 from partree.data.dialect import dialect_of
 from partree.data.readers.locations import refuse_passwords, with_query
 from partree.errors import InputError
-from partree.options import Options, parse_options
+from partree.options import Options, convert, flag_of, parse_options
 from partree.outputs import check_writable, refuse_overwriting
 
 _COORDINATOR = "the coordinator"
 _PATIENCE = 600.0  # seconds
 _OF_THE_JOB = (
-    "target", "categorical", "ignore", "parse", "output", "report", "config", "quiet", "max_depth",
-    *flags.READING,
+    "target", "categorical", "ignore", "parse", "output", "report", "config", "quiet", "checkpoint",
+    *flags.OF_SITES_TREE, *flags.READING,
 )  # fmt: skip
 _OF_ONE_SITE = ("delimiter", "skip_rows", "skip_footer", "na", "encoding", "sheet")
-_Criterion = Annotated[Literal["entropy", "gain-ratio"] | None, flag("[default: entropy]")]
-_Bins = Annotated[int | None, flag("In a numeric column.  [default: 10]", metavar="N")]
-_Split = Annotated[int | None, flag("Least rows in a node that splits.", metavar="N")]
-_Leaf = Annotated[int | None, flag("Least rows in a leaf.", metavar="N")]
+# Over MPI the coordinator chooses how cells are spelt, so only an agreement's site has these.
+_OF_AN_AGREEMENTS_SITE = ("decimal", "date_order", "parse")
+_OF_THE_RUN = ("output", "report", "quiet", "timeout")
+_Agreement = Annotated[
+    Path | None, flag("Run over TLS, as this file provides, with no MPI.", metavar="FILE")
+]
+_Key = Annotated[Path | None, flag("This party's own, from partree keygen.", metavar="FILE")]
 _Timeout = Annotated[
     float | None, flag("How long a site may be silent.  [default: 600]", metavar="SECONDS")
 ]
@@ -42,21 +46,18 @@ def sites(
     data: Annotated[
         list[str] | None, typer.Argument(metavar="SOURCE...", help="Each is one site's data.")
     ] = None,
-    criterion: _Criterion = None,
-    bins: _Bins = None,
-    min_samples_split: _Split = None,
-    min_samples_leaf: _Leaf = None,
+    algorithm: flags.SitesAlgorithm = None,
     timeout: _Timeout = None,
     audit: Annotated[
         str | None, flag("Each site lists what it sent, in site-N.jsonl here.", metavar="DIR")
     ] = None,
 ) -> None:
-    """Train ID3 on rows that stay at their sites.
+    """Train on rows that stay at their sites, in one MPI job.
 
     Examples:
       partree sites north.csv sqlite:///south.db#loans --target class
     """
-    run, options = read_settings(context)
+    run, options = read_settings(context, "id3")
     refuse_passwords(run.data)
     if len(set(run.data)) < len(run.data):
         raise InputError("a source is named twice")
@@ -77,22 +78,37 @@ def sites(
 @flags.shared(*_OF_THE_JOB)
 def coordinator(
     context: typer.Context,
-    criterion: _Criterion = None,
-    bins: _Bins = None,
-    min_samples_split: _Split = None,
-    min_samples_leaf: _Leaf = None,
+    agreement: _Agreement = None,
+    key: _Key = None,
+    listen: Annotated[
+        str | None, flag("[default: the agreement's address]", metavar="HOST:PORT")
+    ] = None,
+    algorithm: flags.SitesAlgorithm = None,
     timeout: _Timeout = None,
 ) -> None:
-    """Grow ID3 from the count tables of sites.
+    """Grow a tree from the counts of sites.
+
+    With --agreement, that file has the target and the tree's options.
 
     Examples:
+      partree coordinator --agreement agreement.toml --key hub.key -o model.json
       mpirun -n 1 partree coordinator --target class \\
            : -n 1 partree site north.csv : -n 1 partree site south.csv
     """
-    _coordinate(*read_settings(context))
+    if agreement is None:
+        _refuse_given(context, ("key", "listen"), "goes with --agreement")
+        for name in ("agreement", "key", "listen"):
+            del context.params[name]
+        _coordinate(*read_settings(context, "id3"))
+        return
+    own = {"agreement", "key", "listen", "checkpoint", *_OF_THE_RUN}
+    others = [name for name in context.params if name not in own]
+    _refuse_given(context, others, "does not go with --agreement, whose [train] has the options")
+    run = convert({"timeout": _PATIENCE} | flags.given(context, *_OF_THE_RUN), Run)
+    coordinate_by_agreement(agreement, key, listen, context.params["checkpoint"], run)
 
 
-@flags.shared("query", *_OF_ONE_SITE)
+@flags.shared("query", *_OF_ONE_SITE, *_OF_AN_AGREEMENTS_SITE)
 def site(
     context: typer.Context,
     data: Annotated[list[str], typer.Argument(metavar="SOURCE...", help=flags.DATA_HELP)],
@@ -100,21 +116,45 @@ def site(
         str | None, flag("What messages call this site.  [default: site RANK]", metavar="NAME")
     ] = None,
     audit: Annotated[Path | None, flag("List every message that is sent.", metavar="FILE")] = None,
+    agreement: _Agreement = None,
+    key: _Key = None,
+    dry_run: Annotated[
+        bool, flag("Check the data, say what would leave, and send nothing.", "--dry-run")
+    ] = False,
+    timeout: Annotated[
+        float | None,
+        flag("How long the coordinator may be out of reach.  [default: 600]", metavar="SECONDS"),
+    ] = None,
 ) -> None:
     """Count this site's rows for a coordinator.
 
-    Its flags for reading override the coordinator's.
+    Its flags for reading override those of the agreement, or of the coordinator.
+
+    Examples:
+      partree site north.csv --agreement agreement.toml --key north.key --audit north.jsonl
     """
-    reading = flags.given(context, *_OF_ONE_SITE)
+    reading = flags.given(context, *_OF_ONE_SITE, *_OF_AN_AGREEMENTS_SITE)
     own = parse_options({"target": ""} | reading)
     dialect_of(own)  # to refuse bad flags before the job starts
     data = with_query(data, context.params["query"])
-    _serve(data, name, audit, _PATIENCE, [], {key: getattr(own, key) for key in reading})
+    reading = {option: getattr(own, option) for option in reading}
+    if agreement is None:
+        names = ("key", "dry_run", "timeout", *_OF_AN_AGREEMENTS_SITE)
+        _refuse_given(context, names, "goes with --agreement")
+        _serve(data, name, audit, _PATIENCE, [], reading)
+        return
+    _refuse_given(context, ["name"], "does not go with --agreement, which names the sites")
+    patience = convert({"timeout": timeout}, Run).timeout or _PATIENCE
+    serve_by_agreement(agreement, key, data, reading, audit, patience, dry_run)
+
+
+def _refuse_given(context: typer.Context, names: Iterable[str], why: str) -> None:
+    for name in flags.given(context, *names):
+        raise InputError(f"{flag_of(name)} {why}")
 
 
 def _coordinate(run: Run, options: Options) -> None:
     supervise(_COORDINATOR)
-    options = msgspec.structs.replace(options, algorithm="id3")
     from partree.api.sites import Member, take_part
     from partree.cli.progress import ConsoleProgress
     from partree.data.given import Paths

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from partree.comm.meter import Meter
 from partree.comm.placement import Placement
+from partree.comm.star import Star
 from partree.comm.transport import Array, LoneProcess, Mesh, Reduction, SpellOut, Transport
 from partree.comm.transport import Sizes as Sizes
 from partree.errors import STOPPED, InputError, without_passwords
@@ -80,6 +81,11 @@ class Communicator:
     ) -> tuple[Array, Sizes]:
         """As `alltoall`, but point-to-point: one batch for each peer that has any."""
         return self._mesh.exchange("send", parts, sizes, incoming)
+
+    def add_up(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Among sites: the coordinator gets the sum of all parties' words, modulo 2^64."""
+        assert isinstance(self._transport, Star)
+        return self._transport.add_up(words)
 
     def barrier(self) -> None:
         self._mesh.barrier()

@@ -1,7 +1,7 @@
 """The transport of a coordinator and its sites, apart from the connections themselves.
 
-Rank 0 is the coordinator. A site talks to it alone, and sends through `gather` alone, so the audit
-that is written there is complete.
+Rank 0 is the coordinator. A site talks to it alone, and sends through `gather` and `add_up`
+alone, so the audit that is written there is complete.
 """
 
 from abc import abstractmethod
@@ -34,6 +34,10 @@ class Star(Transport):
         parts = [part, *self._receive(part)]
         self._book(0, np.array([8 + each.nbytes for each in parts]), arguments)
         return cast(Array, np.concatenate(parts)), np.array(list(map(len, parts)))
+
+    def add_up(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
+        joined, _ = self.gather(words, 0)
+        return joined if self.rank else joined.reshape(self.size, len(words)).sum(axis=0)
 
     def broadcast(self, items: Array, root: int) -> Array:
         self._start_call("broadcast")

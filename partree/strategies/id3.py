@@ -18,9 +18,10 @@ from partree.engine.algorithm import Algorithm, Family
 from partree.engine.loop import grow, levels_of
 from partree.engine.task import Grown, Task
 from partree.errors import InputError
-from partree.sites.coordinator import Coordinator
-from partree.sites.messages import FINISHED, REFUSED
-from partree.sites.site import Site
+from partree.sites.id3_tree import Chooser
+from partree.sites.mpi_id3.coordinator import Coordinator
+from partree.sites.mpi_id3.messages import FINISHED, REFUSED
+from partree.sites.mpi_id3.site import Site
 from partree.tree.tree import lone_leaf
 
 
@@ -38,9 +39,8 @@ def grow_id3(task: Task) -> Grown:
         root = lone_leaf(site.send_class_counts())
         leaves = limits.unfinished(root)
         comm.broadcast(leaves.astype(np.int32))
-        by_ratio = options.criterion == "gain-ratio"
         scoring = replace(task, partial_tree=root).scoring
-        coordinator = Coordinator(site, schema, scoring, by_ratio, comm)
+        coordinator = Coordinator(site, Chooser(schema, scoring, options.criterion), comm)
     try:
         tree, _ = grow(coordinator, task, root, leaves, holders=Communicator())
     except InputError as error:

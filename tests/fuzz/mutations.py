@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import tomllib
+from datetime import date
 
 import numpy as np
 
@@ -98,7 +99,7 @@ def _toml(value):
         return f"[{', '.join(map(_toml, value))}]"
     if value is None:  # which TOML lacks. It has dates, which JSON lacks
         return "1979-05-27"
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+    return str(value) if isinstance(value, float | date) else json.dumps(value, ensure_ascii=False)
 
 
 def _with_nesting(text, table_opening, chance):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from launch.hosts import LOCAL
-from partree.sites.site import Site
+from partree.sites.mpi_id3.site import Site
 from partree.strategies.sprint import Sprint
 from tests.hosts.jobs import (
     TRAIN,

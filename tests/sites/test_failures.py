@@ -12,7 +12,7 @@ from tests.tables import large_mixed
 FAULTY_SITE = """
 import os, pathlib, signal, sys
 from partree.cli import main
-from partree.sites.site import Site
+from partree.sites.mpi_id3.site import Site
 
 def follow(self, words, follow=Site.follow):
     for pid in (os.getpid(), os.getppid()):

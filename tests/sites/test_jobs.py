@@ -17,17 +17,8 @@ import partree as package
 from tests.commands import partree, run
 from tests.databases import into_postgres, into_sqlite
 from tests.sites.jobs import read_audit, saved, separate_commands
-from tests.tables import large_mixed
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="module")
-def table():
-    """In order of a column, so that sites see different values and categories."""
-    columns = {name: pa.array(v, from_pandas=True) for name, v in large_mixed(2000).items()}
-    columns["narrow"] = columns["narrow"].cast(pa.float64())
-    return pa.table(columns).sort_by("word")
 
 
 def pooled(table, **options):
@@ -43,6 +34,32 @@ def test_one_site(table):
     partree("sites", saved(table, "a.csv"), "--target", "class", *flags, mpiexec=2)
     expected = pooled(table, criterion="gain-ratio", bins=4, min_samples_leaf=3)
     assert package.load("model.json").hash == expected.hash
+
+
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        ("class", {"algorithm": "auto"}),
+        *(
+            pytest.param(*case, marks=pytest.mark.thorough)
+            for case in [
+                (
+                    "wide",
+                    {"algorithm": "auto", "task": "regression", "weight": "ages", "cp": 0.002},
+                ),
+                ("class", {"algorithm": "id3", "prune": "pessimistic"}),
+            ]
+        ),
+    ],
+    ids=["auto", "regression", "id3 pruned"],
+)
+def test_the_options_of_train_give_its_tree(table, tmp_path, target, options):
+    sources = saved(table[:700], "a.csv"), into_sqlite(tmp_path / "b.db", backwards(table[700:]))
+    flags = [word for name, value in options.items() for word in (f"--{name}", value)]
+    partree("sites", *sources, "--target", target, *flags, "--audit", "audit")
+    assert package.load("model.json").hash == package.train(table, target, **options).hash
+    kinds = {entry["kind"] for entry in read_audit("audit/site-2.jsonl")}
+    assert ("CountParts" in kinds) == (options["algorithm"] == "auto")
 
 
 @pytest.mark.thorough

@@ -10,8 +10,9 @@ from partree.data.shard import LABELS, Shard
 from partree.errors import InputError
 from partree.kernels import multiway
 from partree.kernels.multiway import Rows, Slots
-from partree.sites import messages
-from partree.sites.messages import Words
+from partree.sites.id3_tree import table_for
+from partree.sites.mpi_id3 import messages
+from partree.sites.mpi_id3.messages import Words
 
 _BLOCK_ROWS = 2**12  # of a transpose that stays in cache
 
@@ -22,7 +23,7 @@ class Site:
     def __init__(self, shard: Shard, schema: Schema, comm: Communicator) -> None:
         self._schema = schema
         self._comm = comm
-        self._table = messages.table_for(schema)
+        self._table = table_for(schema)
         self._child_of = np.full(len(self._table.counts), -1, np.int32)
         size = shard.own_rows
         self._slots = _slots_by_row(shard, schema, self._table.first_slots)

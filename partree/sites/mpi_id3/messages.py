@@ -5,26 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.comm.communicator import starts_of
 from partree.data.schema import Column, Schema
-from partree.errors import InputError
-from partree.kernels.multiway import DENSE, Choices, Table, empty_table
+from partree.kernels.multiway import DENSE, Choices
 
 Words = NDArray[np.int32]
 
 FINISHED = np.empty(0, np.int32)
 REFUSED = np.zeros(1, np.int32)  # the reason follows. A level's choices are at least two words
-_MAX_CELLS = 2**28
-
-
-def table_for(schema: Schema) -> Table:
-    first_slots = starts_of([column.n_codes for column in schema.columns])
-    if (cells := int(first_slots[-1]) * len(schema.target.classes)) > _MAX_CELLS:
-        raise InputError(
-            f"a count table of all columns' values by the classes has {cells:,} cells, and the "
-            f"limit is {_MAX_CELLS:,}. Leave out columns with --ignore, or lower --bins"
-        )
-    return empty_table(first_slots.astype(np.int32), len(schema.target.classes))
 
 
 def pack_choices(choices: Choices) -> Words:

@@ -1,0 +1,179 @@
+"""Train at a coordinator, by asking sites for counts. Any star carries the questions."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from partree.api.checkpoints import Checkpoint, checkpoint_path
+from partree.api.defaults import with_defaults
+from partree.api.model import Model
+from partree.api.report import RankAccount
+from partree.api.training import Loaded, Progress, fit_or_serve
+from partree.api.validation import Validation
+from partree.comm.communicator import Communicator
+from partree.comm.meter import Reading, Traffic
+from partree.data.dialect import Dialect
+from partree.data.given import Paths
+from partree.data.schema import Schema
+from partree.engine.frontier import Strategy
+from partree.engine.loop import grow
+from partree.engine.summing import described
+from partree.engine.task import Grown, Task
+from partree.engine.weighing import attribute_costs, class_weights
+from partree.errors import InputError
+from partree.kernels import jit
+from partree.options import Options
+from partree.pruning.methods import kernels_for_pruning
+from partree.sites import exact_tree
+from partree.sites.asking import Sites, agree_on_shard
+from partree.sites.channel import Channel
+from partree.sites.exact_tree import Edges, ExactTree
+from partree.sites.holdings import Holdings
+from partree.sites.id3_tree import Chooser, Id3Tree, with_bins
+from partree.sites.questions import Finish, Stop
+from partree.storage.store import Transfers
+from partree.threads import Workers
+from partree.tree.tree import Tree
+
+_ALGORITHMS = ("auto", "id3")
+
+
+def options_for_sites(options: Options) -> Options:
+    """With the defaults. Refuses what sums of counts cannot give."""
+    if options.algorithm not in _ALGORITHMS:
+        raise InputError(f"sites grow trees by {' or '.join(_ALGORITHMS)}, not {options.algorithm}")
+    if options.prune in ("public", "reduced-error"):
+        need = "each node's distinct values" if options.prune == "public" else "held-out rows"
+        raise InputError(f"prune {options.prune!r} needs {need}, which sites do not send")
+    chosen = with_defaults(msgspec.structs.replace(options, checkpoint=None))
+    if chosen.folds:
+        raise InputError("sites have no folds, so cost-complexity pruning needs cp or ccp_alpha")
+    return msgspec.structs.replace(chosen, checkpoint=options.checkpoint)
+
+
+def load_coordinators_kernels(options: Options, progress: Progress) -> None:
+    """Before the sites wait for it."""
+    own = ("multiway",) if options.algorithm == "id3" else exact_tree.KERNELS
+    modules = own + ("sums.words",) * options.has_sums + kernels_for_pruning(options)
+    jit.load(modules, progress.compiling, options.has_sums)
+
+
+def coordinate(
+    channel: Channel,
+    holdings: Holdings,
+    options: Options,
+    edges: Edges,
+    checkpoint: Checkpoint | None,
+    progress: Progress,
+) -> Model:
+    """`holdings` has the schema and no rows. Meanwhile the sites `answer_until_finished`."""
+    comm, started = channel.comm, time.perf_counter()
+    try:
+        with (meter := comm.meter).phase("load"):
+            shard = agree_on_shard(holdings, bool(options.bins), edges, channel)
+            class_weights(
+                options, shard.schema, np.ones(shard.n_classes)
+            )  # to refuse unknown names
+            attribute_costs(options, shard.schema)
+            sites, schema = Sites(shard, channel), shard.schema
+            if options.bins:
+                schema = with_bins(sites, options.bins, edges, may_split=options.max_depth != 0)
+            progress.loaded(shard)
+            saved = _saved_tree(checkpoint, sites, schema, options, progress)
+        loaded = Loaded(
+            shard=shard,
+            options=options,
+            seconds={"load": time.perf_counter() - started, "compile": 0.0},
+            reading=meter.read(),
+            transfers=shard.store.transfers(),
+            checkpoint=None,  # `_grow` saves every level
+            partial_tree=saved,
+            files=[],
+            fingerprint=0,
+            validation=Validation(Paths([]), Dialect()),
+            schema_as_read=shard.schema,
+            workers=Workers(),
+        )
+        grower = partial(_grow, sites, schema, edges, checkpoint)
+        fitted = fit_or_serve(comm, loaded, progress, grower, partial(_accounts, comm.size))
+    except InputError as error:
+        channel.tell(Stop(str(error)[:2000]))
+        raise
+    assert fitted is not None
+    return fitted[0]
+
+
+def finish(channel: Channel) -> None:
+    channel.tell(Finish())
+
+
+def _saved_tree(
+    checkpoint: Checkpoint | None,
+    sites: Sites,
+    schema: Schema,
+    options: Options,
+    progress: Progress,
+) -> Tree | None:
+    if checkpoint is None:
+        return None
+    # `train` may leave nodes unfinished at any depth, so its checkpoints must not pass for these.
+    saved = checkpoint.saved_for(schema, f"{sites.digest():016x} at sites")
+    if saved is None:
+        progress.found_no_checkpoint(checkpoint_path(options))
+    else:
+        progress.resuming(saved)
+    return saved
+
+
+def _grow(
+    sites: Sites, schema: Schema, edges: Edges, checkpoint: Checkpoint | None, task: Task
+) -> Grown:
+    def save(tree_so_far: Callable[[], Tree]) -> None:
+        if checkpoint:
+            checkpoint.save(described(tree_so_far(), task.shard.rounding))
+
+    saved = task.partial_tree
+    with task.comm.meter.phase("setup"):
+        tree = sites.root()
+        task = replace(task, partial_tree=tree, on_growth=save)
+        if not len(leaves := task.limits.unfinished(tree)):
+            return Grown(tree, schema)
+        strategy: Strategy
+        if task.options.algorithm == "id3":
+            strategy = Id3Tree(sites, schema, Chooser(schema, task.scoring, task.options.criterion))
+        else:
+            strategy = ExactTree(sites, task.scoring, edges)
+        if saved is not None:
+            tree = sites.go_down(saved)
+            last_level = np.arange(len(tree))[tree.levels[-1]]
+            sites.keep_open(is_open := np.isin(last_level, task.limits.unfinished(tree)))
+            leaves = last_level[is_open]
+    return Grown(grow(strategy, task, tree, leaves, holders=Communicator())[0], schema)
+
+
+def _accounts(parties: int, own: RankAccount) -> list[RankAccount]:
+    """Sites report nothing of themselves. Each has had the same traffic with the coordinator."""
+    sites = parties - 1
+
+    def mirrored(reading: Reading) -> Reading:
+        traffic = [
+            Traffic(
+                t.phase,
+                t.level,
+                t.operation,
+                t.calls,
+                t.bytes_received // sites,
+                t.bytes_sent // sites,
+            )
+            for t in reading.traffic
+        ]
+        phases = [(phase, level, 0.0) for phase, level, _ in reading.seconds]
+        return Reading(traffic, phases, [sum(t.bytes_sent for t in traffic)] + [0] * sites)
+
+    readings, unknown = (mirrored(own.loading), mirrored(own.fitting)), Transfers(0, 0)
+    site = RankAccount(None, dict.fromkeys(own.seconds, 0.0), None, *readings, unknown, unknown)
+    return [own] + [site] * sites

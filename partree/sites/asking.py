@@ -1,0 +1,192 @@
+"""The coordinator's questions. Kernels check no bounds, so every sum is checked here first."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import starts_of
+from partree.data.grains import grains_from_votes, vote_on_grains, with_grains
+from partree.data.keys import Keys, distances
+from partree.data.limits import check_row_count
+from partree.data.shard import Shard
+from partree.engine.frontier import Descent
+from partree.engine.summing import weights_in
+from partree.errors import InputError
+from partree.kernels.arrays import Counts
+from partree.options import MAX_ROWS
+from partree.sites import questions as q
+from partree.sites.channel import Channel, wrong_sums
+from partree.sites.holdings import Holdings
+from partree.tree.splits import Splits
+from partree.tree.tree import Tree, lone_leaf, rows_of
+
+Places = NDArray[np.int64]
+
+_WORDS_AT_ONCE = q.MOST_ANSWER_WORDS // 2
+_RANGES_AT_ONCE = q.MOST_MESSAGE_BYTES // 64
+
+
+def agree_on_shard(
+    holdings: Holdings, is_binned: bool, with_edges: Collection[int], channel: Channel
+) -> Shard:
+    """A shard with no rows, that has the schema, the rounding and the size of the pooled ones.
+
+    `with_edges` are the columns whose bins the agreement fixes.
+    """
+    counts = channel.ask(q.CountValues(), len(holdings.count_values()))
+    rows, classes = int(counts[-1]), len(holdings.schema.target.classes)
+    if ((counts < 0) | (counts > rows)).any() or rows > MAX_ROWS * channel.comm.size:
+        raise wrong_sums()
+    if classes and counts[-1 - classes : -1].sum() != rows:
+        raise wrong_sums()
+    check_row_count(rows)
+    if not rows:
+        raise InputError(f"no site has a row with a value in {holdings.schema.target.name!r}")
+    channel.tell(q.KeepValues((counts[:-1] > 0).tolist(), rows))
+    shard = holdings.with_only(counts[:-1] > 0).as_shard(rows, channel)
+    no_votes, columns = vote_on_grains(shard), shard.schema.columns
+    votes = channel.ask(q.CountDecimals(), no_votes.size).reshape(no_votes.shape)
+    if ((votes < 0) | (votes >= channel.comm.size)).any():
+        raise wrong_sums()
+    grains = grains_from_votes(votes, shard.schema, is_binned)
+    for place in with_edges:  # whose cuts are the edges, as written
+        grains.pop(columns[place].name, None)
+    return replace(shard, schema=with_grains(shard.schema, grains))
+
+
+class Sites:
+    """All of them at once."""
+
+    def __init__(self, shard: Shard, channel: Channel) -> None:
+        self.shard = shard
+        self._channel = channel
+        self._no_counts = shard.zero_counts(0)
+        self._width = self._no_counts.shape[1]
+        self._buckets: dict[int, int] = {}  # by ordered column
+
+    def digest(self) -> int:
+        return int(self._channel.ask(q.CountDigest(), 1).view(np.uint64)[0])
+
+    def count_up_to(self, columns: Places, keys: Keys) -> Places:
+        parts = [np.empty(0, np.int64)]
+        for run in _runs(np.ones(len(keys), np.int64), _RANGES_AT_ONCE):
+            asked = q.CountUpTo(columns[run].tolist(), keys[run].tolist())
+            parts.append(self._channel.ask(asked, len(asked.key)))
+        counts = np.concatenate(parts)
+        if ((counts < 0) | (counts > self.shard.total_rows)).any():
+            raise wrong_sums()
+        return counts
+
+    def use_buckets(self, edges: dict[int, Keys]) -> None:
+        """By ordered column, in order."""
+        self._buckets = {column: len(own) + 1 for column, own in edges.items()}
+        joined = [key for own in edges.values() for key in own.tolist()]
+        self._channel.tell(q.UseBuckets(list(map(len, edges.values())), joined))
+
+    def root(self) -> Tree:
+        return lone_leaf(self._totals(np.array([self.shard.total_rows]))[0])
+
+    def go_down(self, saved: Tree) -> Tree:
+        """Send the rows down a checkpoint's tree, and count its nodes again.
+
+        The sites are left with the nodes of its last level.
+        """
+        counts = [self._totals(saved.rows[:1])]
+        for parents, children in zip(saved.levels, saved.levels[1:], strict=False):
+            self._split(saved.splits.take(np.arange(parents.start, parents.stop)))
+            counts.append(self._totals(saved.rows[children]))
+        return replace(saved, counts=np.concatenate(counts), row_counts=None, numbers=None)
+
+    def descend(self, descent: Descent) -> None:
+        self._split(descent.splits)
+        self.keep_open(descent.child_slots >= 0)
+
+    def keep_open(self, is_open: NDArray[np.bool_]) -> None:
+        self._channel.tell(q.Close(is_open.tolist()))
+
+    def table_slots(self, shifts: Places) -> Places:
+        """(columns, nodes)."""
+        return np.array(
+            [
+                q.joined_buckets(self._buckets[place], shifts) + 1
+                if place in self._buckets
+                else np.full(len(shifts), column.n_codes)
+                for place, column in enumerate(self.shard.schema.columns)
+            ]
+        )
+
+    def tables(self, totals: Counts, shifts: Places) -> Iterator[tuple[slice, Counts]]:
+        """Runs of the open nodes, each with its tables: by column, then by node, then by bucket."""
+        slots = self.table_slots(shifts)
+        words = slots.sum(axis=0) * self._width
+        if words.max() > _WORDS_AT_ONCE:
+            raise InputError(
+                f"one node's count table has {words.max():,} cells, and the limit at sites is "
+                f"{_WORDS_AT_ONCE:,}. Leave out the columns with most categories"
+            )
+        for run in _runs(words, _WORDS_AT_ONCE):
+            asked = q.CountTables(run.start, shifts[run].tolist())
+            wholes = np.tile(totals[run], (len(slots), 1))
+            yield run, self._ask(asked, slots[:, run].ravel(), wholes)
+
+    def parts(
+        self,
+        nodes: Places,
+        columns: NDArray[np.integer],
+        low: Keys,
+        high: Keys,
+        shifts: Places,
+        wholes: Counts,
+    ) -> Counts:
+        """`wholes` has the counts of the ranges."""
+        sizes = (distances(low, high) >> shifts.astype(np.uint64)).astype(np.int64) + 1
+        costs = np.maximum(sizes * self._width, _WORDS_AT_ONCE // _RANGES_AT_ONCE)
+        parts = []
+        for run in _runs(costs, _WORDS_AT_ONCE):
+            asked = q.CountParts(
+                *(each[run].tolist() for each in (nodes, columns, low, high, shifts))
+            )
+            parts.append(self._ask(asked, sizes[run], wholes[run]))
+        return np.concatenate(parts)
+
+    def _split(self, splits: Splits) -> None:
+        lists = (getattr(splits, name).tolist() for name in q.Split.__struct_fields__)
+        self._channel.tell(q.Split(*lists))
+
+    def _totals(self, rows: NDArray[Any]) -> Counts:
+        """Of the open nodes, which must have so many rows."""
+        words = self._channel.ask(q.CountTotals(), len(rows) * self._width)
+        totals = self._as_counts(words.reshape(-1, self._width))
+        if not np.array_equal(rows_of(totals), rows):
+            raise wrong_sums()
+        return totals
+
+    def _ask(self, question: q.Message, sizes: Places, wholes: Counts) -> Counts:
+        """The answer has runs of so many slots, each of which must add up to its whole."""
+        words = self._channel.ask(question, int(sizes.sum()) * self._width).reshape(-1, self._width)
+        counts = self._as_counts(words)
+        if not np.array_equal(np.add.reduceat(words, starts_of(sizes)[:-1]), wholes):
+            raise wrong_sums()
+        return counts
+
+    def _as_counts(self, words: NDArray[np.int64]) -> Counts:
+        rows, layout = words, self.shard.layout
+        if layout:
+            rows, weights = rows_of(words), weights_in(words, layout).sum(axis=1)
+            if (weights < rows).any() or words[rows == 0].any():  # a row weighs 1 or more
+                raise wrong_sums()
+        if words.min() < 0 or rows.max() > self.shard.total_rows:
+            raise wrong_sums()
+        return words.astype(self._no_counts.dtype, copy=False)
+
+
+def _runs(costs: Places, most: int) -> Iterator[slice]:
+    """Runs of items whose costs add up to `most`, at most. No one item costs more than that."""
+    ends, start = np.cumsum(costs), 0
+    while start < len(costs):
+        stop = max(int(ends.searchsorted(ends[start] - costs[start] + most, "right")), start + 1)
+        yield slice(start, stop)
+        start = stop

@@ -1,0 +1,1 @@
+"""Distributed ID3 over MPI: the coordinator, a site, and the messages between them."""

@@ -1,0 +1,89 @@
+"""Find the least, the greatest and common divisors of the sites' numbers, from counts alone."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.transport import Array, Reduction
+from partree.data.keys import keys_of, values_of
+from partree.data.pooling import Floats, Parts
+from partree.options import MAX_ROWS
+from partree.sites.channel import Channel, Words, refusal, wrong_sums
+from partree.sites.questions import Pooled
+
+_DIGIT_BITS = 8
+_DIGITS = 1 << _DIGIT_BITS
+_NONE = -1  # in place of a digit, when no site has a number
+
+
+class SitesPool:
+    """The coordinator has no numbers. It adds up the sites' counts, and tells them the outcome."""
+
+    gives_warnings = True
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def allreduce(self, local: Array, reduction: Reduction) -> Array:
+        """For a few whole numbers."""
+        own = local.astype(np.int64).ravel()
+        if reduction == "sum":
+            found = self._announce(self._channel.add_up("rounding", own).tolist(), len(own))
+        else:
+            sign = 1 if reduction == "min" else -1
+            parts = [
+                [] if self._channel.is_coordinator else [sign * own[[i]]] for i in range(len(own))
+            ]
+            found = [sign * (self._least(each) or 0) for each in parts]
+        return np.array(found).astype(local.dtype).reshape(local.shape)  # type: ignore[return-value]
+
+    def ends(self, numbers: Parts) -> tuple[float, float]:
+        keys = list(map(keys_of, numbers()))
+        least, lowered = self._least(keys) or 0, self._least(-part for part in keys) or 0
+        low, high = values_of(np.array([least, -lowered])).tolist()
+        return low, high
+
+    def common_divisor(self, whole: Parts) -> int:
+        """Euclid's way: while some number leaves a remainder, the divisor must divide that too."""
+        common = self._least(whole()) or 1
+        while common > 1:
+            remainders = (part % common for part in whole())
+            remainder = self._least(part[part > 0] for part in remainders)
+            if remainder is None:
+                break
+            common = math.gcd(common, remainder % common or 1)
+        return common
+
+    def unused_bits(self, whole: Parts) -> int:
+        lowest_bits: Iterable[Words] = (np.bitwise_and(part, -part) for part in whole())
+        return (self._least(part[part > 0] for part in lowest_bits) or 1).bit_length() - 1
+
+    def sample(self, own: Floats, most: int) -> Floats:
+        return own
+
+    def _least(self, parts: Iterable[Words]) -> int | None:
+        """A byte at a time: the sites count their numbers that start with the bytes so far."""
+        signed = np.concatenate([np.empty(0, np.int64), *parts])
+        own: NDArray[np.uint64] = signed.view(np.uint64) ^ np.uint64(2**63)  # in the same order
+        found = 0
+        for shift in range(64 - _DIGIT_BITS, -1, -_DIGIT_BITS):
+            digits = (own >> np.uint64(shift)).astype(np.uint8)
+            counts = self._channel.add_up("rounding", np.bincount(digits, minlength=_DIGITS))
+            if ((counts < 0) | (counts > MAX_ROWS)).any():
+                raise wrong_sums()
+            (digit,) = self._announce([*np.flatnonzero(counts).tolist(), _NONE][:1], 1)
+            if not 0 <= digit < _DIGITS:
+                return None
+            own, found = own[digits == digit], found << _DIGIT_BITS | digit
+        return found - 2**63
+
+    def _announce(self, words: list[int], size: int) -> list[int]:
+        """Every party gets the coordinator's `words`."""
+        if self._channel.is_coordinator:
+            self._channel.tell(Pooled(words))
+            return words
+        if len(words := self._channel.expect(Pooled).words) != size:
+            raise refusal(f"{len(words)} pooled numbers in place of {size}")
+        return words

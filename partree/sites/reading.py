@@ -1,0 +1,92 @@
+"""Read a site's rows as the agreement describes them. No other column is converted or kept."""
+
+from functools import partial
+
+import numpy as np
+
+from partree.data.chunks import Chunks, Verdict
+from partree.data.dialect import dialect_of
+from partree.data.encoding import joined_as_read
+from partree.data.given import Paths
+from partree.data.inference.categories import UNSEEN, Codebook, are_numbers
+from partree.data.inference.kinds import Locator, Reading, in_source, readings_as, settle
+from partree.data.inference.ordered import refuse_inexact_integers
+from partree.data.inference.pieces import Piece
+from partree.data.limits import check_row_count
+from partree.data.locating import place_of_cell
+from partree.data.passes import ShareReader, Surveys
+from partree.data.readers.files import find_files, open_file
+from partree.data.readers.snapshots import one_snapshot
+from partree.data.schema import Kind, Schema, match_names
+from partree.data.shares import Share
+from partree.errors import InputError, suggest, warn
+from partree.options import Options
+from partree.sites.agreement import Agreement
+from partree.sites.holdings import Holdings
+from partree.storage.store import Store
+from partree.threads import Workers
+
+_MOST_WORDS_SHOWN = 5
+
+
+@one_snapshot()
+def read_holdings(data: Paths, agreement: Agreement, options: Options) -> Holdings:
+    """`options` are the agreement's, with the site's own flags for reading."""
+    schema = agreement.schema
+    reader = ShareReader(_share_of(data, schema, options), Store(), Workers())
+    judge = partial(_judge, schema, options)
+    locate = partial(place_of_cell, schema.header, dialect_of(options))
+    chunks = reader.read(judge(locate, reader.survey(partial(judge, in_source))))
+    check_row_count(chunks.rows)
+    _refuse_other_words(chunks, schema)
+    for name, parts in chunks.wide_integers.items():
+        refuse_inexact_integers(name, parts)
+    if chunks.unlabelled:
+        warn(f"{chunks.unlabelled:,} rows have no {schema.target.name!r}, and are left out")
+    columns, observed = joined_as_read(chunks.batches, schema)
+    for place, edges in agreement.edges.items():  # so that no question can reach anything finer
+        values, upper_edges = columns[place], np.array([*edges, np.inf])
+        in_bins = upper_edges.take(np.searchsorted(edges, values))
+        columns[place] = np.where(np.isnan(values), np.nan, in_bins)
+    return Holdings(schema, columns, observed)
+
+
+def _share_of(data: Paths, schema: Schema, options: Options) -> Share:
+    names, dialect, pieces = schema.header, dialect_of(options), []
+    for file in find_files(data.names):
+        source = open_file(file, names, dialect)
+        own_names = match_names(names, source.columns, source.name)
+        if source.weight_column not in (None, *own_names):
+            raise InputError(f"{source.name} has row weights, which the agreement does not name")
+        pieces.append(Piece(source, dict(zip(names, own_names, strict=True)), na=options.na))
+    attributes = [column.name for column in schema.columns]
+    marked = {column.name for column in schema.columns if column.is_categorical}
+    parsed = set(filter(dialect.parses, names))
+    return Share(pieces, attributes, schema.target, marked, parsed, list(names))
+
+
+def _judge(schema: Schema, options: Options, locate: Locator, surveys: Surveys) -> Verdict:
+    kinds: dict[str, Kind] = {c.name: c.kind for c in schema.columns if not c.is_categorical}
+    kinds |= dict.fromkeys(schema.target.numeric_columns, "numeric")
+    surveys = {name: surveys[name] for name in kinds}
+    settle(surveys, dialect_of(options))
+    readings = {column.name: Reading("categorical") for column in schema.columns}
+    readings |= readings_as(kinds, surveys, False, locate, "the agreement")
+    return Verdict(readings, are_numbers(schema.target.classes))
+
+
+def _refuse_other_words(chunks: Chunks, schema: Schema) -> None:
+    agreed = {column.name: column.categories for column in schema.columns}
+    agreed[schema.target.name] = schema.target.classes
+    for name, words in chunks.words.items():
+        codebook = Codebook(agreed[name])
+        if others := sorted(word for word in words if codebook.code(word) == UNSEEN):
+            more = len(others) - _MOST_WORDS_SHOWN
+            shown = ", ".join(map(repr, others[:_MOST_WORDS_SHOWN])) + f" and {more:,} more" * (
+                more > 0
+            )
+            raise InputError(
+                f"column {name!r} has {shown}, which the agreement does not list. "
+                f"{suggest(others[0], agreed[name])} Correct the data, pass --na if it means "
+                "missing, or have all parties add it to the agreement. Nothing was sent"
+            )

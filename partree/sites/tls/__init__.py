@@ -1,0 +1,1 @@
+"""Mutual TLS between a coordinator and its sites, and masks on all that a site sends."""
