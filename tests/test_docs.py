@@ -42,6 +42,7 @@ def make_the_files_that_pages_name():
     table = pa.Table.from_batches([pa.record_batch(each, source.columns) for each in batches])
     table = table.set_column(9, "class", table["class"].cast(pa.string()))
     parts = {"loans": table, "new-loans": table[:50], "north": table[:3000]}
+    parts["west"] = table[:500]
     for name, rows in (parts | {"january": table[:5000], "february": table[5000:]}).items():
         pyarrow.csv.write_csv(rows, f"{name}.csv")
         pyarrow.parquet.write_table(rows, f"{name}.parquet")
