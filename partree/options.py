@@ -35,7 +35,7 @@ Pruning = Literal[
     "pessimistic", "likelihood",
 ]  # fmt: skip
 DateOrder = Literal["dmy", "mdy", "ymd"]
-Format = Literal["text", "rules", "dot", "svg", "html", "sql", "onnx", "pmml"]
+Format = Literal["text", "rules", "segments", "dot", "svg", "html", "sql", "onnx", "pmml"]
 PublicBound = Literal["1", "s", "v"]
 Factors = tuple[tuple[str, Annotated[float, Meta(ge=1e-9, le=1e9)]], ...]  # by class or column
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
@@ -95,6 +95,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     parse: tuple[str, ...] | UnsetType = UNSET
     skip_footer: Annotated[int, Meta(ge=0, le=MAX_FOOTER_LINES)] | UnsetType = UNSET
     local_files: bool | UnsetType = UNSET
+    positive: str | UnsetType = UNSET
+    max_leaves: Annotated[int, Meta(ge=2, le=MAX_ROWS)] | UnsetType = UNSET
 
     @property
     def is_regression(self) -> bool:
@@ -104,6 +106,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     def has_sums(self) -> bool:
         """Whether nodes may need sums of weights or of targets, in place of class counts."""
         return self.is_regression or bool(self.weight)
+
+    @property
+    def guards_subsets(self) -> bool:
+        """Whether a subset of many categories must pay for itself before it competes."""
+        return self.is_regression or self.positive is not UNSET
 
     @property
     def wanted_threads(self) -> int:
@@ -119,6 +126,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 TREE_OPTIONS = (
     "criterion", "prune", "max_depth", "min_samples_split", "min_samples_leaf",
     "min_impurity_decrease", "chi_square", "class_weight", "attribute_costs", "ccp_alpha", "cp",
+    "positive", "max_leaves",
 )  # fmt: skip
 
 
@@ -140,6 +148,8 @@ def parse_options(given: Mapping[str, Any]) -> Options:
             settings[name] = _factors(name, given[name])
         if name in ("target", "weight", "exposure") and type(value) is int:  # a position
             settings[name] = str(value)
+        if name == "positive" and isinstance(value, bool | int | float):  # a label of that type
+            settings[name] = str(value).lower()
         if name == "public_bound":
             settings[name] = str(value).lower()
         if name in ("categorical", "ignore", "parse", "validation", "na"):  # maybe given as numbers

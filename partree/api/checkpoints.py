@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec import UNSET
 
 from partree.comm.communicator import Communicator
 from partree.configs import expanded
@@ -138,6 +139,7 @@ class Checkpoint:
             raise self._damage("it does not match its checksum")
         for name in TREE_OPTIONS:
             if (saved := getattr(options, name)) != (given := getattr(self._options, name)):
+                saved, given = (None if each is UNSET else each for each in (saved, given))
                 raise self._refusal(f"{name} = {saved}, and this run has {given}")
         if not _could_have_grown(tree, Limits.of(options), self._options.algorithm == "id3"):
             raise self._damage("its tree is not one that these options grow")

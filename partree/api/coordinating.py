@@ -23,7 +23,7 @@ from partree.engine.frontier import Strategy
 from partree.engine.loop import grow
 from partree.engine.summing import described
 from partree.engine.task import Grown, Task
-from partree.engine.weighing import attribute_costs, class_weights
+from partree.engine.weighing import refuse_unknown_names
 from partree.errors import InputError
 from partree.kernels import jit
 from partree.options import Options
@@ -75,10 +75,7 @@ def coordinate(
     try:
         with (meter := comm.meter).phase("load"):
             shard = agree_on_shard(holdings, bool(options.bins), edges, channel)
-            class_weights(
-                options, shard.schema, np.ones(shard.n_classes)
-            )  # to refuse unknown names
-            attribute_costs(options, shard.schema)
+            refuse_unknown_names(options, shard.schema)
             sites, schema = Sites(shard, channel), shard.schema
             if options.bins:
                 schema = with_bins(sites, options.bins, edges, may_split=options.max_depth != 0)

@@ -56,7 +56,7 @@ def with_defaults(options: Options) -> Options:
         if getattr(options, k) is None
     }
     options = msgspec.structs.replace(options, algorithm=name, **unset)
-    options = with_pruning(options, _prunings(options)[0], family.cp)
+    options = with_pruning(options, _default_pruning(options), family.cp)
     check_pruning(options)
     return options
 
@@ -83,6 +83,12 @@ def _algorithms_that(suit: Callable[[Algorithm], bool]) -> str:
     return " or ".join(name for name in get_args(AlgorithmName) if suit(algorithm_named(name)))
 
 
+def _default_pruning(options: Options) -> Pruning:
+    if options.max_leaves:
+        return "none"
+    return _prunings(options)[0] if options.positive is UNSET else "likelihood"
+
+
 def _prunings(options: Options) -> tuple[Pruning, ...]:
     """The default comes first."""
     own = algorithm_named(options.algorithm).family.prunings
@@ -94,10 +100,21 @@ def _prunings(options: Options) -> tuple[Pruning, ...]:
 
 def check_pruning(options: Options) -> None:
     name, algorithm = options.algorithm, algorithm_named(options.algorithm)
+    if options.positive is not UNSET and options.rules:
+        raise InputError("--rules keeps only what changes a label, so it takes no --positive")
+    if options.max_leaves and algorithm.family.is_multiway:
+        raise InputError(f"{name} has nodes of many branches, so it takes no --max-leaves")
+    if options.max_leaves and options.prune == "public":
+        raise InputError("--prune public decides where to grow, so it takes no --max-leaves")
     if options.prune not in (prunings := _prunings(options)):
         what = "regression" if options.is_regression else name
-        raise InputError(f"{what} has no prune {options.prune!r}: use {' or '.join(prunings)}")
-    for key in ("class_weight", "chi_square", "rules") if options.is_regression else ():
+        why = (
+            ", which --positive implies"
+            if options.positive and options.prune == "likelihood"
+            else ""
+        )
+        raise InputError(f"{what} has no prune {options.prune!r}{why}: use {' or '.join(prunings)}")
+    for key in ("class_weight", "chi_square", "rules", "positive") if options.is_regression else ():
         if is_given(getattr(options, key)):
             raise InputError(f"{flag_of(key)} needs classes, so regression does not take it")
     if options.weight and (options.rules or options.prune == "public"):

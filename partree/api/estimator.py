@@ -1,29 +1,38 @@
 """partree as scikit-learn's classifier and regressor."""
 
+import math
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, issparse
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_array
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.utils import Bunch, check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from partree.api.defaults import with_defaults
 from partree.api.entry import train
 from partree.data.readers.frames import Frame
 from partree.data.schema import fold
 from partree.errors import InputError
-from partree.options import parse_threads
+from partree.options import parse_options, parse_threads
+from partree.pruning.cost_complexity import pruning_path
+from partree.pruning.settings import METHODS_OF
 from partree.sizes import format_size
 from partree.storage.budget import available_bytes
+from partree.tree.importance import impurities
 from partree.tree.tree import likeliest
+
+_CRITERIA = {"squared_error": "squared-error", "log_loss": "entropy"}
+_ABOUT_FOLDS = ("algorithm", "prune", "ccp_alpha", "cp", "folds", "one_se", "max_leaves")
 
 
 class _Tree(BaseEstimator):  # type: ignore[misc]
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"n_jobs": 1, "parse": None} | state)  # which older pickles lack
+        super().__setstate__(vars(type(self)()) | state)  # older pickles lack later parameters
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -51,7 +60,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             return names[column] if is_place else str(column)
 
         table = dict(zip(names, columns, strict=True)) | {unused(target): y}
-        options = self.get_params() | fixed
+        options = _in_our_terms(self.get_params(), len(y)) | fixed
         if weights is not None:
             options["weight"] = unused("sample_weight")
             table[options["weight"]] = _as_weights(weights, len(y))
@@ -64,7 +73,6 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             options["parse"] = list(map(name_of, np.atleast_1d(np.array(options["parse"], object))))
         if hasattr(costs := options["attribute_costs"], "items"):
             options["attribute_costs"] = {name_of(column): cost for column, cost in costs.items()}
-        options["threads"] = parse_threads(options.pop("n_jobs"), "n_jobs")
         self.model_ = train(table, unused(target), ranks=options.pop("ranks"), **options)
 
     def apply(self, X: Any) -> NDArray[np.int64]:  # noqa: N803
@@ -81,6 +89,22 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             nodes.append(parent[nodes[-1][nodes[-1] > 0]])
         cells = np.concatenate(rows), np.concatenate(nodes)
         return csr_matrix((np.ones(len(cells[0]), np.int64), cells), (len(ends), len(parent)))
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:  # noqa: N803
+        """`ccp_alphas`, at each of which the unpruned tree shrinks, and its `impurities` there."""
+        no_pruning = dict.fromkeys(METHODS_OF.keys() & self.get_params()) | {"one_se": False}
+        model = clone(self).set_params(prune="none", **no_pruning).fit(X, y, sample_weight).model_
+        risks = impurities(model._tree, model.options["criterion"])
+        alphas, totals = pruning_path(model._tree, risks)
+        return Bunch(ccp_alphas=alphas, impurities=totals)
+
+    def get_depth(self) -> int:
+        check_is_fitted(self)
+        return self.model_.depth
+
+    def get_n_leaves(self) -> int:
+        check_is_fitted(self)
+        return int(self.model_._tree.is_leaf.sum())
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -133,7 +157,9 @@ class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
     The parameters are the options of `partree.train`, where None is the algorithm's default. So
     unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical`, `parse` and
     `attribute_costs` take names or positions, and the first a mask. `ranks` launches that many
-    MPI ranks for each fit. `n_jobs` is `threads`, for fitting and for predicting.
+    MPI ranks for each fit. `n_jobs` is `threads`, for fitting and for predicting, and
+    `max_leaf_nodes` is `max_leaves`. A float for a `min_samples` is a share of the rows.
+    `random_state` draws the folds of cost-complexity pruning, and changes no other tree.
 
     Attributes:
         model_: The `partree.Model`, to print, save or export.
@@ -147,8 +173,9 @@ class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
         criterion: str | None = None,
         prune: str | None = None,
         max_depth: int | None = None,
-        min_samples_split: int | None = None,
-        min_samples_leaf: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float | None = None,
+        min_samples_leaf: float | None = None,
         min_impurity_decrease: float | None = None,
         chi_square: float | None = None,
         class_weight: Any = None,
@@ -158,8 +185,10 @@ class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
         cp: float | None = None,
         folds: int | None = None,
         seed: int | None = None,
+        random_state: Any = None,
         one_se: bool = False,
         public_bound: str | None = None,
+        positive: Any = None,
         bins: int | None = None,
         categorical: Any = None,
         parse: Any = None,
@@ -213,14 +242,16 @@ class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
         criterion: str | None = None,
         prune: str | None = None,
         max_depth: int | None = None,
-        min_samples_split: int | None = None,
-        min_samples_leaf: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float | None = None,
+        min_samples_leaf: float | None = None,
         min_impurity_decrease: float | None = None,
         attribute_costs: Any = None,
         ccp_alpha: float | None = None,
         cp: float | None = None,
         folds: int | None = None,
         seed: int | None = None,
+        random_state: Any = None,
         one_se: bool = False,
         bins: int | None = None,
         categorical: Any = None,
@@ -240,14 +271,40 @@ class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # noqa: N803
         columns, y = self._checked(X, y)
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-        criterion = self.get_params()["criterion"]
-        criterion = "squared-error" if criterion == "squared_error" else criterion
-        self._train(columns, "y", y, sample_weight, task="regression", criterion=criterion)
+        self._train(columns, "y", y, sample_weight, task="regression")
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:  # noqa: N803
         table = self._table_of(X)
         return self.model_.predict(table, threads=self._threads())
+
+
+def _in_our_terms(parameters: dict[str, Any], rows: int) -> dict[str, Any]:
+    """scikit-learn's names and habits, as options of `train`."""
+    options = dict(parameters)
+    options["criterion"] = _CRITERIA.get(options["criterion"], options["criterion"])
+    options["max_leaves"] = options.pop("max_leaf_nodes")
+    options["threads"] = parse_threads(options.pop("n_jobs"), "n_jobs")
+    for name, least in (("min_samples_split", 2), ("min_samples_leaf", 1)):
+        if isinstance(share := options[name], float | np.floating):
+            if not 0 < share <= 1:
+                raise InputError(f"{name} is a whole number of rows, or a share from 0 to 1")
+            options[name] = max(math.ceil(share * rows), least)
+    state = options.pop("random_state")
+    if state is not None and options["seed"] is None and _draws_folds(options):
+        options["seed"] = (
+            state if isinstance(state, Integral) else check_random_state(state).randint(2**31)
+        )
+    return options
+
+
+def _draws_folds(options: dict[str, Any]) -> bool:
+    """Nothing else in a tree depends on chance."""
+    return bool(
+        with_defaults(
+            parse_options({"target": "", **{name: options[name] for name in _ABOUT_FOLDS}})
+        ).folds
+    )
 
 
 def _dense(columns: Any) -> list[NDArray[Any]]:

@@ -1,7 +1,9 @@
 """A trained tree, with the schema and the options that it was trained with."""
 
+import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ from partree.data.features import FeatureReader, Features, read_features
 from partree.data.given import Data, as_data
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Schema
+from partree.engine.weighing import positive_label
 from partree.errors import InputError, warn
 from partree.export.captions import size_in_words
 from partree.export.explanations import explain
@@ -45,7 +48,7 @@ class Model:
     """
 
     def __init__(self, tree: Tree, schema: Schema, options: Options) -> None:
-        self._tree = tree
+        self._tree = replace(tree, positive=positive_label(options, schema))
         self._schema = schema
         self._options = options.for_model()
         self._state: bytes | None = None
@@ -129,6 +132,19 @@ class Model:
 
             return evaluate_on_new_ranks(self, rows, reading, ranks, threads)
         return self._evaluate_on(Communicator(), rows, reading, threads)
+
+    @one_snapshot()
+    def splits(self, data: Any, *, node: int = 0, **reading: Any) -> list[dict[str, Any]]:
+        """Each column's best split of the rows that reach a node, with the best first.
+
+        Each has its `column`, `test` and `gain`, and says whether it was `chosen` or is `tied`.
+        """
+        from partree.api.competing import competing_splits
+
+        rows, schema = as_data(data, reading.pop("query", None)), self._schema
+        dialect = for_new_rows(self._options, reading)
+        batches = read_features(rows, schema, schema.columns, dialect, with_labels=True)
+        return competing_splits(self._tree, schema, self._options, operator.index(node), batches)
 
     def export(
         self,

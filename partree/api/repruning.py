@@ -24,7 +24,7 @@ from partree.tree.tree import Tree
 
 _KEYS = (
     "prune", "confidence", "ccp_alpha", "cp", "one_se", "validation", "chi_square",
-    "min_impurity_decrease",
+    "min_impurity_decrease", "max_leaves",
 )  # fmt: skip
 
 

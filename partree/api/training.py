@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from partree.api.checkpoints import Checkpoint, checkpoint_path, claiming_checkpoint
 from partree.api.compiling import load_kernels
 from partree.api.defaults import with_defaults
 from partree.api.learning import finish_tree, grow_tree
+from partree.api.lost_classes import warn_of_lost_classes
 from partree.api.model import Model
 from partree.api.report import RankAccount, build_report, peak_memory_bytes
 from partree.api.validation import Validation, check_validation
@@ -28,8 +28,8 @@ from partree.data.loading import load_shard
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.engine.task import Grower, Level, Task
-from partree.engine.weighing import attribute_costs, class_weights
-from partree.errors import InputError, warn
+from partree.engine.weighing import refuse_unknown_names
+from partree.errors import InputError
 from partree.options import Options
 from partree.storage.budget import agree_on_budget
 from partree.storage.store import Store, Transfers
@@ -122,8 +122,7 @@ def prepare(
         options = _with_weights_of(shard.schema, options)
         grains = find_grains(shard, bool(options.bins), comm, workers)
         shard = replace(shard, schema=with_grains(shard.schema, grains))
-        class_weights(options, shard.schema, np.ones(shard.n_classes))  # to refuse unknown names
-        attribute_costs(options, shard.schema)
+        refuse_unknown_names(options, shard.schema)
         named = Paths(options.validation) if validation is None else validation
         held_out = Validation(named, dialect_of(options))
         if options.validation:
@@ -238,6 +237,5 @@ def fit_or_serve(
             rows = loaded.files, loaded.fingerprint, shard.spellings
             header = Header(STATE_VERSION, model.hash, *rows)
             model._state = State(header, grown.state).encode()
-        if model.nodes == 1 < len(grown.tree) and options.prune != "none":
-            warn("pruning left a single leaf. To keep the tree as it was grown, pass --prune none")
+        warn_of_lost_classes(pruned.tree, grown.tree, grown.schema, options)
     return model, Unpruned(grown.tree, grown.schema, grown.choices or {})

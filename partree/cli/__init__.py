@@ -30,6 +30,7 @@ from partree.cli import (
     show,
     simulate,
     sites,
+    splits,
     train,
     update,
 )
@@ -58,6 +59,7 @@ for command in (
     predict.predict,
     evaluate.evaluate,
     show.show,
+    splits.splits,
     export.export,
     generate.generate,
     sample.sample,

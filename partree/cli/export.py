@@ -8,7 +8,7 @@ from partree.errors import InputError
 from partree.options import Format
 from partree.outputs import check_writable, replacing
 
-_SUFFIXES = {"txt": "text", "gv": "dot", "htm": "html"}
+_SUFFIXES = {"txt": "text", "gv": "dot", "htm": "html", "csv": "segments"}
 
 
 def export(

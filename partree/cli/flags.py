@@ -50,6 +50,7 @@ _GROUPS = {
     "Input and output": {
         "target": _Flag(str, "COLUMN", "The column to predict."),
         "task": _Flag(options.TaskName, None, "Regression predicts a number.", "classification"),
+        "positive": _Flag(str, "CLASS", "Grow a tree that scores this class's risk."),
         "weight": _Flag(str, "COLUMN", "Each row's weight."),
         "exposure": _Flag(str, "COLUMN", "Predict the target's events for each unit of this."),
         "categorical": _Flag(list[str], "A,B", "Columns whose numbers are codes."),
@@ -74,6 +75,7 @@ _GROUPS = {
         "criterion": _Flag(options.Criterion, None, "How splits are scored.",
                            "by algorithm; squared-error for regression"),
         "max_depth": _Flag(int, "N", "The root has depth 0.", "none; 30 for cart"),
+        "max_leaves": _Flag(int, "N", "Keep the splits that gain most, and prune no further."),
         "min_samples_split": _Flag(int, "N", "Least rows in a node that splits.", "2; 20 for cart"),
         "min_samples_leaf": _Flag(int, "N", "Least rows in a leaf.",
                                   "1; 5 for regression; 2 for c45; 7 for cart"),
@@ -83,8 +85,8 @@ _GROUPS = {
     },
     "Stopping and pruning": {
         "prune": _Flag(options.Pruning, None, "The method.",
-                       "mdl; likelihood for regression; none for id3; pessimistic for c45; "
-                       "cost-complexity for cart"),
+                       "mdl; likelihood for regression or --positive; none for id3; "
+                       "pessimistic for c45; cost-complexity for cart"),
         "min_impurity_decrease": _Flag(float, "X", "Make no split that gains less."),
         "chi_square": _Flag(float, "P", "Make no split that is not significant at this level."),
         "confidence": _Flag(float, "CF", "Of the pessimistic estimate. Less prunes more.", "0.25"),
@@ -121,7 +123,7 @@ _SHORT = {"output": "-o", "ranks": "-n", "quiet": "-q"}
 ALL = tuple(name for group in _GROUPS.values() for name in group)
 # What sites can grow from sums, beside the algorithm.
 OF_SITES_TREE = (
-    "task", "weight", "exposure", *_GROUPS["Growing"], "prune", "min_impurity_decrease",
+    "task", "positive", "weight", "exposure", *_GROUPS["Growing"], "prune", "min_impurity_decrease",
     "chi_square", "confidence", "ccp_alpha", "cp",
 )  # fmt: skip
 SitesAlgorithm = Annotated[

@@ -16,6 +16,7 @@ _OPTIONS = (
     "validation",
     "chi_square",
     "min_impurity_decrease",
+    "max_leaves",
     *flags.READING,
 )
 

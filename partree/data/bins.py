@@ -21,8 +21,8 @@ Count = Callable[[Table], Table]  # from keys, to all parties' values that are a
 
 
 def with_edges(shard: Shard, bins: int, comm: Communicator) -> Schema:
-    """Collective."""
-    ordered = [i for i, column in enumerate(shard.schema.columns) if not column.is_categorical]
+    """Collective. A column that has edges already keeps them."""
+    ordered = [i for i, column in enumerate(shard.schema.columns) if not column.has_codes]
     if not ordered:
         return shard.schema
     names = [shard.schema.columns[i].name for i in ordered]

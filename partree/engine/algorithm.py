@@ -35,6 +35,8 @@ class Family:
     defaults: Callable[[Options], dict[str, Any]] = lambda _: {}
     cp: float | None = None  # the default, in cost-complexity pruning
     takes_bins: bool = False
+    is_multiway: bool = False
+    guards_subsets: bool = False  # of many categories, where the options ask for that
     stays_in_memory: bool = False  # so it has no budget, and no checkpoints
     skips_blank_rows: bool = False
     tidy: Callable[[Tree], Tree] = lambda tree: tree  # between early stopping and pruning
@@ -51,6 +53,7 @@ BINARY = Family(
         "pessimistic",
         "likelihood",
     ),
+    guards_subsets=True,
 )
 
 

@@ -106,6 +106,7 @@ class Task:
     has_gaps: NDArray[np.bool_] | None = None
     workers: Workers = field(default_factory=Workers)
     subset: Subset | None = None
+    takes_any_subset: bool = False  # of categories, even where the options guard against many
 
     @cached_property
     def limits(self) -> Limits:
@@ -118,6 +119,11 @@ class Task:
 
     @cached_property
     def scoring(self) -> Scoring:
+        is_guarded = self.options.guards_subsets and not self.takes_any_subset
+        columns = len(self.shard.schema.columns) if is_guarded else 0
+        return self._unguarded_scoring()._replace(guarded_columns=columns)
+
+    def _unguarded_scoring(self) -> Scoring:
         criterion, root = _CRITERIA.get(self.options.criterion or "", ENTROPY), self.start.counts[0]
         schema, min_leaf = self.shard.schema, self.limits.min_samples_leaf
         if (rounding := self.shard.rounding) is None:
@@ -132,7 +138,7 @@ class Task:
         return scoring._replace(
             criterion=criterion,
             n_log_n=plain.n_log_n[: 0 if np.ptp(scoring.weights) else None],
-            summed=summed_for(rounding, root, len(schema.columns)),
+            summed=summed_for(rounding, root),
         )
 
     @property

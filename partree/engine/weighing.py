@@ -1,12 +1,13 @@
-"""Class weights and attribute costs, from the names in the options to arrays."""
+"""Class weights, attribute costs and the positive class, from their names in the options."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import UNSET
 from numpy.typing import NDArray
 
-from partree.data.inference.categories import UNSEEN, Codebook
+from partree.data.inference.categories import Codebook
 from partree.data.schema import Schema, match_names
 from partree.errors import InputError, suggest
 from partree.kernels.scoring import Scoring
@@ -25,14 +26,22 @@ def class_weights(options: Options, schema: Schema, counts: NDArray[Any]) -> Flo
         weights = 1 / np.where(counts > 0, counts, 1)
     else:
         named = options.class_weight or ()
-        codes = [Codebook(classes).code(name) for name, _ in named]
-        if UNSEEN in codes:
-            name = named[codes.index(UNSEEN)][0]
-            raise InputError(
-                f"--class-weight: there is no class {name!r}. {suggest(name, classes)}"
-            )
+        codes = [_label_of(name, classes, "--class-weight") for name, _ in named]
         weights = _placed(named, codes, len(classes), "--class-weight")
     return np.asarray(weights * (counts.sum() / (weights * counts).sum()))
+
+
+def positive_label(options: Options, schema: Schema) -> int | None:
+    if options.positive is UNSET:
+        return None
+    return _label_of(options.positive, schema.target.classes, "--positive")
+
+
+def refuse_unknown_names(options: Options, schema: Schema) -> None:
+    """Before any growth."""
+    class_weights(options, schema, np.ones(len(schema.target.classes)))
+    attribute_costs(options, schema)
+    positive_label(options, schema)
 
 
 def attribute_costs(options: Options, schema: Schema) -> Floats:
@@ -57,6 +66,12 @@ def weighed(
 def with_class_weights(tree: Tree, options: Options, schema: Schema) -> Tree:
     weights = class_weights(options, schema, tree.counts[0])
     return replace(tree, class_weights=weights) if np.ptp(weights) else tree
+
+
+def _label_of(name: str, classes: tuple[str, ...], flag: str) -> int:
+    if not 0 <= (label := Codebook(classes).code(name)) < len(classes):
+        raise InputError(f"{flag}: there is no class {name!r}. {suggest(name, classes)}")
+    return label
 
 
 def _placed(named: Factors, places: list[int], size: int, flag: str) -> Floats:

@@ -10,6 +10,7 @@ from partree.export.marks import Marks
 from partree.export.page import page_lines
 from partree.export.pmml import pmml_lines
 from partree.export.rules import rule_lines
+from partree.export.segments import segment_lines
 from partree.export.sql.statement import DIALECTS, sql_lines
 from partree.export.svg import svg_lines
 from partree.export.text import text_lines
@@ -44,6 +45,7 @@ def export(
     writers: dict[str, Callable[[], Iterable[str]]] = {
         "text": lambda: text_lines(tree, schema, depth),
         "rules": lambda: rule_lines(tree, schema),
+        "segments": lambda: segment_lines(tree, schema),
         "dot": lambda: dot_lines(tree, schema, depth),
         "svg": lambda: svg_lines(tree, schema, depth),
         "html": lambda: page_lines(tree, schema, depth, importances),

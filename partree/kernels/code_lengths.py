@@ -9,6 +9,8 @@ import numpy as np
 
 from partree.kernels.jit import inlined
 
+MOST_FREE_CATEGORIES = 32  # in a node. many_categories.py says what a subset of more must do
+
 
 @inlined
 def squared_error_nats(weight: Any, squared_error: Any, parents_variance: Any) -> Any:

@@ -14,6 +14,7 @@ from partree.kernels.criteria import add_entry, rows_in
 from partree.kernels.cuts import record_cut
 from partree.kernels.entries import NodeLists, Packing, key_of, label_of, row_of, section_of
 from partree.kernels.jit import by_criterion, helper, inlined, kernel_by_criterion
+from partree.kernels.many_categories import may_compete
 from partree.kernels.scoring import (
     LEFT,
     NO_BRANCH,
@@ -23,7 +24,7 @@ from partree.kernels.scoring import (
     score_to_beat,
 )
 from partree.kernels.subset_room import SubsetRoom, sort_codes
-from partree.kernels.subsets import best_subset, may_compete
+from partree.kernels.subsets import best_subset
 from partree.kernels.sums.words import add_amounts
 
 _SCANNED_PER_SORTED = 16  # categories that can be scanned in the time that one takes to sort

@@ -32,6 +32,7 @@ class Scoring(NamedTuple):
     weights: Floats  # by class, at most 1
     costs: Floats  # by column, at least 1
     cost: float = 1.0  # of the column in hand
+    guarded_columns: int = 0  # the table's columns, if many_categories.py applies. Otherwise 0
     # None for plain classes. Otherwise nodes have sums, which sums/gains.py scores.
     summed: Annotated[Any, ByCriterion(types.none, Summed)] = None
 
@@ -111,9 +112,11 @@ def score_of(scoring: Scoring, left_sum: int, right_sum: int, n_left: int, n_rig
 
 @inlined
 def for_column(scoring: Scoring, column: int) -> Scoring:
-    criterion, min_leaf, n_log_n, scale, weights, costs, _, summed = scoring
+    criterion, min_leaf, n_log_n, scale, weights, costs, _, guarded_columns, summed = scoring
     cost = costs[column] if costs.size else 1.0
-    return Scoring(criterion, min_leaf, n_log_n, scale, weights, costs, cost, summed)
+    return Scoring(
+        criterion, min_leaf, n_log_n, scale, weights, costs, cost, guarded_columns, summed
+    )
 
 
 @helper

@@ -227,13 +227,6 @@ def _are_two_classes(scoring: Scoring, labels: Ints) -> bool:
     return labels.size == 2
 
 
-@inlined
-def _always(scoring: Scoring, room: SubsetRoom, n_codes: int, total: NodeCounts) -> bool:
-    return True
-
-
 _has_an_order = by_criterion(_are_two_classes, for_sums.has_an_order)
 _order_categories = by_criterion(_order_by_share, for_sums.order_categories)
 _score_adding = by_criterion(_score_adding_counts, for_sums.score_adding)
-#: After `best_subset`: whether its subset may compete with the other columns' splits.
-may_compete = by_criterion(_always, for_sums.pays_its_way)

@@ -52,9 +52,9 @@ def _rounding(tree: Tree, risks: Floats) -> Any:
     return 1e-14 * np.abs(risks) if tree.numbers else 1e-15 * risks[0]
 
 
-def complexities(tree: Tree) -> Floats:
+def complexities(tree: Tree, risks: Floats) -> Floats:
     """The alpha from which each node has no children."""
-    risks, first_child = tree.risks(), tree.first_child.tolist()
+    first_child = tree.first_child.tolist()
     savings = (risks - tree.summed_over_children(risks)).tolist()
     alphas = np.zeros(len(tree))
     # By node: the links below it as (-alpha, risk saved, leaves added), with the strongest on top.
@@ -78,17 +78,13 @@ def complexities(tree: Tree) -> Floats:
 
 def complexity_table(tree: Tree, least_cp: float, trials: Trials) -> list[Step]:
     """From the root alone down to the tree at `least_cp`."""
-    risks, alphas = tree.risks(), complexities(tree)
-    root_risk = risks[0] or 1
-    above = np.unique(alphas[alphas > least_cp * root_risk * _SAME])
-    steps = np.append(
-        above[np.append(above[1:], np.inf) > above * _SAME][::-1], least_cp * root_risk
-    )
-    changes = np.where(tree.is_leaf, 0, tree.summed_over_children(risks) - risks)
+    risks = tree.risks()
+    alphas, root_risk = complexities(tree, risks), risks[0] or 1
+    steps, risks_left = _steps(tree, risks, alphas, least_cp * root_risk)
     columns = [
         steps / root_risk,
         _sum_above(alphas, np.ones(len(tree)), steps).astype(int),
-        (risks[0] + _sum_above(alphas, changes, steps)) / root_risk,
+        risks_left / root_risk,
     ]
     tested = np.append(np.inf, np.sqrt(steps[:-1] * steps[1:]))
     sums = sum(
@@ -103,6 +99,20 @@ def complexity_table(tree: Tree, least_cp: float, trials: Trials) -> list[Step]:
     return [Step(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
 
 
+def pruning_path(tree: Tree, risks: Floats) -> tuple[Floats, Floats]:
+    """Each alpha at which the tree shrinks, from 0 upwards, and its leaves' risk from there on."""
+    steps, risks_left = _steps(tree, risks, complexities(tree, risks), 0)
+    return steps[::-1], risks_left[::-1]
+
+
+def _steps(tree: Tree, risks: Floats, alphas: Floats, least: float) -> tuple[Floats, Floats]:
+    """The different alphas, from the greatest down to `least`, and the tree's risk at each."""
+    above = np.unique(alphas[alphas > least * _SAME])
+    steps = np.append(above[np.append(above[1:], np.inf) > above * _SAME][::-1], least)
+    changes = np.where(tree.is_leaf, 0, tree.summed_over_children(risks) - risks)
+    return steps, risks[0] + _sum_above(alphas, changes, steps)
+
+
 def best_step(table: list[Step], one_se: bool) -> Step:
     """The smallest tree with the least held-out error, or within a standard error of that."""
     best = min(table, key=lambda step: round(step.held_out_error or 0, 9))
@@ -113,7 +123,7 @@ def best_step(table: list[Step], one_se: bool) -> Step:
 def _losses(trial: Trial, tested: Floats) -> Floats:
     """At each alpha: the held-out loss, the sum of its squares, the weight and the rows."""
     tree, held_out = trial.tree, trial.held_out
-    alphas, sums = complexities(tree), []
+    alphas, sums = complexities(tree, tree.risks()), []
     for kind in (LOSSES, SQUARES):
         as_leaf, staying = held_out.as_leaf[kind], held_out.staying[kind]
         changes = np.where(tree.is_leaf, 0, tree.summed_over_children(as_leaf) + staying - as_leaf)

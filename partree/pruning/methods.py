@@ -12,6 +12,7 @@ from partree.engine.task import Closer, Task
 from partree.engine.weighing import with_class_weights
 from partree.options import Options, Pruning
 from partree.pruning import mdl, public
+from partree.pruning.best_first import never_reached
 from partree.pruning.cost_complexity import Step, Trials, best_step, closed_at, complexity_table
 from partree.pruning.held_out import prune_reduced_error
 from partree.pruning.likelihood import prune_likelihood
@@ -89,7 +90,7 @@ def kernels_for_pruning(options: Options) -> tuple[str, ...]:
 
 
 def closes_early(options: Options) -> bool:
-    stops = options.chi_square or options.min_impurity_decrease
+    stops = options.chi_square or options.min_impurity_decrease or options.max_leaves
     return bool(stops or options.cp or options.public_bound)
 
 
@@ -102,7 +103,10 @@ def closer_for(task: Task, least_alpha: float | None = None) -> Closer | None:
     def closes(tree: Tree, leaves: Places, n_values: NDArray[np.int32] | None) -> NDArray[np.bool_]:
         waiting = task.limits.unfinished(tree)
         tree = with_class_weights(described(tree, task.shard.rounding), options, schema)
-        closed = weak_splits(tree, options)[tree.parent]
+        is_weak = weak_splits(tree, options)
+        closed = is_weak[tree.parent]
+        if most := options.max_leaves:  # splits that pruning will cut use up leaves too
+            return closed[leaves] | never_reached(tree, leaves, most, options.criterion, is_weak)
         if options.public_bound:
             assert n_values is not None
             bits = public.least_value_bits(tree, schema, leaves, n_values)

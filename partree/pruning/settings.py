@@ -28,6 +28,8 @@ _CONFIDENCE, _FOLDS = 0.25, 10
 
 def with_pruning(options: Options, default: Pruning, default_cp: float | None = None) -> Options:
     """With a `default_cp`, as in rpart, the folds fill the table though they pick no tree."""
+    if options.prune == "none" and options.ccp_alpha == 0:  # scikit-learn's way to say the same
+        options = msgspec.structs.replace(options, ccp_alpha=None)
     given = [key for key in METHODS_OF if is_given(getattr(options, key))]
     telling = [key for key in given if not (key == "confidence" and options.rules)]
     choosing = (key for key in telling if len(METHODS_OF[key]) == 1 and key != "seed")

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.options import Options
+from partree.pruning.best_first import with_most_leaves
 from partree.tree.importance import impurities
 from partree.tree.tree import Tree
 
@@ -23,7 +24,12 @@ def weak_splits(tree: Tree, options: Options) -> NDArray[np.bool_]:
 
 def stop_early(tree: Tree, options: Options) -> Tree:
     weak = weak_splits(tree, options)
-    return tree.pruned(weak) if weak.any() else tree
+    tree = tree.pruned(weak) if weak.any() else tree
+    return (
+        with_most_leaves(tree, options.max_leaves, options.criterion)
+        if options.max_leaves
+        else tree
+    )
 
 
 def collapsed(tree: Tree) -> Tree:

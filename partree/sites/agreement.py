@@ -31,7 +31,8 @@ LEAST_MASKED_SITES = 3
 TREE_KEYS = (
     "target", "algorithm", "task", "weight", "exposure", "criterion", "max_depth",
     "min_samples_split", "min_samples_leaf", "bins", "class_weight", "attribute_costs", "prune",
-    "min_impurity_decrease", "chi_square", "confidence", "ccp_alpha", "cp",
+    "min_impurity_decrease", "chi_square", "confidence", "ccp_alpha", "cp", "positive",
+    "max_leaves",
 )  # fmt: skip
 READING_KEYS = ("na", "parse", "decimal", "date_order")
 

@@ -58,6 +58,7 @@ _FAMILY = Family(
     unseen="stay",
     defaults=lambda _: {"bins": 10},
     takes_bins=True,
+    is_multiway=True,
     stays_in_memory=True,
 )
 ALGORITHM = Algorithm(grow_id3, _FAMILY, ("multiway",), coordinator_keeps_tree=True)

@@ -108,6 +108,7 @@ def _version_for(options: Options, schema: Schema) -> int:
     is_beyond_1 = max(options.ccp_alpha or 0, options.min_impurity_decrease or 0) > 1e9
     is_beyond_1 |= options.has_sums or options.prune == "likelihood"
     is_beyond_1 |= any([options.parse, options.skip_footer, schema.zoned, schema.bare_na])
+    is_beyond_1 |= options.positive is not msgspec.UNSET or bool(options.max_leaves)
     return 2 if is_beyond_1 else 1
 
 

@@ -42,6 +42,7 @@ class Tree:
     rules: Rules | None = None  # which predict in place of the leaves
     row_counts: NDArray[np.int64] | None = None  # where `counts` has weights
     numbers: Numbers | None = None  # in a regression tree
+    positive: int | None = None  # the class whose risk it scores. Only its views depend on that
 
     def __len__(self) -> int:
         return len(self.counts)

@@ -14,7 +14,7 @@ from partree.options import AlgorithmName, Layout, Pruning
 from partree.strategies import algorithm_named
 from tests.budgets import on_disk_with_room_for
 from tests.on_ranks.test_same_tree import own_rows
-from tests.tables import large_mixed
+from tests.tables import BINARY, large_mixed
 
 pytestmark = [pytest.mark.mpi, pytest.mark.filterwarnings("ignore::partree.PartreeWarning")]
 
@@ -76,3 +76,15 @@ def test_a_family_grows_one_tree_and_the_rest_is_refused(world, prune):
             model = train(world, name, prune, **options)
         assert model.report["io"]["on_disk"] == on_disk
         assert model.hash == trees[family].hash, (name, options)
+
+
+@pytest.mark.parametrize("options", [{"max_leaves": 7}, {"positive": 1}], ids=str)
+def test_a_risk_tree_and_a_set_number_of_leaves_are_the_same_everywhere(world, options):
+    table = TABLE | {"many": np.array([f"w{row * 7 % 90}" for row in range(1500)])}
+    expected = partree.train(table, "class", **options)
+    assert expected.leaves > 5
+    for name, on_disk in product(BINARY, (False, True)):
+        settings = options | {"algorithm": name, "memory": "1G" if on_disk else None}
+        with on_disk_with_room_for(400) if on_disk else nullcontext():
+            model = partree.train(own_rows(table, world), "class", comm=world, **settings)
+        assert model.hash == expected.hash, settings

@@ -59,6 +59,8 @@ def test_large_tables_with_sums(kind):
         {"prune": "mdl-full", "class_weight": "balanced"},
         {"prune": "pessimistic", "attribute_costs": {"wide": 3}},
         {"prune": "likelihood", "min_samples_leaf": 40},
+        {"positive": "c01"},
+        {"max_leaves": 11},
         {"cp": 0.002},
         {"ccp_alpha": 0.001},
         {"chi_square": 0.01, "min_impurity_decrease": 1e-4},

@@ -3,14 +3,11 @@
 import numpy as np
 
 from partree.kernels.arrays import Ints, Sums
-from partree.kernels.code_lengths import poisson_nats, squared_error_nats, subset_nats
 from partree.kernels.jit import helper, inlined
-from partree.kernels.scoring import LEFT, POISSON, Scoring
+from partree.kernels.scoring import Scoring
 from partree.kernels.subset_room import SubsetRoom, move_category, sort_codes
 from partree.kernels.sums.gains import score_sums
-from partree.kernels.sums.words import ROWS, mean_of, rough_sum_of, squared_error
-
-MOST_FREE_CATEGORIES = 32  # in a node of a regression tree. A subset of more must pay its way
+from partree.kernels.sums.words import ROWS, mean_of, rough_sum_of
 
 
 @inlined
@@ -51,33 +48,3 @@ def score_adding(
     score, n_left = score_sums(unlimited, room.left, total), int(room.left[ROWS])
     move_category(room, code, words, -1)
     return score, n_left, total[ROWS] - n_left
-
-
-@helper
-def pays_its_way(scoring: Scoring, room: SubsetRoom, n_codes: int, total: Sums) -> bool:
-    """Whether the subset in `room.branch` shortens the targets' code by more than it costs.
-
-    Among the subsets of many categories, the best fits noise so well that it beats true signal.
-    """
-    summed = scoring.summed
-    if summed.layout.classes or n_codes <= MOST_FREE_CATEGORIES:
-        return True
-    saving = _nats(scoring, total, total)
-    for is_left in (True, False):
-        for word in range(total.size):
-            room.left[word] = 0
-        for code in room.codes[:n_codes]:
-            for word in range(total.size if (room.branch[code] == LEFT) == is_left else 0):
-                room.left[word] += room.count_table[code, word]
-        saving -= _nats(scoring, room.left, total)
-    return bool(saving > subset_nats(summed.columns, n_codes))
-
-
-@helper
-def _nats(scoring: Scoring, sums: Sums, parent: Sums) -> float:
-    layout, step, unit = scoring.summed.layout, scoring.summed.step, scoring.summed.unit
-    weight = np.float64(sums[layout.weight] * unit)
-    if scoring.criterion == POISSON:
-        return float(poisson_nats(rough_sum_of(layout, sums) * step * unit, weight))
-    variance = squared_error(layout, parent) / parent[layout.weight]
-    return float(squared_error_nats(weight, squared_error(layout, sums) * unit, variance))

@@ -42,7 +42,6 @@ class Summed(NamedTuple):
     step: float  # of the target, for each unit of a value
     unit: float  # of weight, where rows weigh 1 on average, for each unit of a row's weight
     events: float  # Poisson: for each unit of a sum, if all rows' events are whole. Otherwise 0
-    columns: int  # of the table, which the cost of a subset counts
 
 
 @inlined

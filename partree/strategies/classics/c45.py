@@ -123,6 +123,7 @@ _FAMILY = Family(
     unseen="spread",
     defaults=lambda _: {"min_samples_leaf": 2},
     takes_bins=True,
+    is_multiway=True,
     stays_in_memory=True,
     tidy=collapsed,
 )

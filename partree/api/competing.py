@@ -1,0 +1,156 @@
+"""Each column's best split of one node, which tells why the tree chose the one that it did."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import UNSET
+from numpy.typing import NDArray
+
+from partree.api.compiling import load_kernels
+from partree.api.learning import grow_tree
+from partree.comm.communicator import Communicator
+from partree.data.features import Features
+from partree.data.inference.categories import UNSEEN, Codebook
+from partree.data.observations import Observations
+from partree.data.pooling import RanksPool
+from partree.data.rounding import agree_on_rounding
+from partree.data.schema import Schema
+from partree.data.shard import NO_SLOTS, Shard
+from partree.engine.task import Task
+from partree.engine.weighing import attribute_costs
+from partree.errors import InputError
+from partree.export.conditions import condition_of
+from partree.kernels.code_lengths import MOST_FREE_CATEGORIES
+from partree.options import Options
+from partree.pruning.likelihood import prune_likelihood
+from partree.storage.store import Store
+from partree.strategies import algorithm_named
+from partree.tree.importance import impurities
+from partree.tree.prediction import Predictor
+from partree.tree.tree import Tree
+
+Json = dict[str, Any]
+
+_TIE = 1e-12  # as a share of the node's impurity
+
+
+class _Rows(NamedTuple):
+    values: NDArray[np.float64]  # (columns, rows)
+    observed: Observations
+
+
+def competing_splits(
+    tree: Tree, schema: Schema, options: Options, node: int, batches: Iterable[Features]
+) -> list[Json]:
+    """Best first. `batches` have all the schema's columns, and labels."""
+    if tree.rules:
+        raise InputError("this model is a rule set, which has no nodes")
+    if not 0 <= node < len(tree):
+        raise InputError(f"there is no node {node}: the tree's are 0 to {len(tree) - 1:,}")
+    rows = _rows_at(node, tree, schema, batches)
+    one_split, costs = _for_one_split(options, tree, schema), attribute_costs(options, schema)
+    load_kernels(one_split, None, lambda: None)
+    found = []
+    for place, stump in enumerate(_stumps(rows, schema, one_split)):
+        if len(stump) > 1:
+            stump = replace(stump, splits=replace(stump.splits, column=stump.splits.column.copy()))
+            stump.splits.column[0] = place
+            found.append(_described(stump, schema, options, rows, costs[place]))
+            found[-1]["chosen"] = bool(tree.splits.column[node] == place)
+    return _ranked(found)
+
+
+def _rows_at(node: int, tree: Tree, schema: Schema, batches: Iterable[Features]) -> _Rows:
+    predictor, target = Predictor(tree, schema), schema.target
+    is_below = np.arange(len(tree)) == node
+    for level in tree.levels[1:]:
+        is_below[level] |= is_below[tree.parent[level]]
+    parts = []
+    for batch in batches:
+        is_kept = is_below[predictor.nodes(batch.values[tree.tested])]
+        targets: Any = batch.numbers
+        if batch.labels is not None:
+            targets = Codebook(target.classes).encode(batch.labels)
+            is_kept &= (targets != UNSEEN) & (targets < len(target.classes))
+        weights = np.ones(len(targets)) if batch.weights is None else batch.weights
+        parts.append([each.compress(is_kept, axis=-1) for each in (batch.values, targets, weights)])
+    if not sum(len(weights) for *_, weights in parts):
+        raise InputError(f"no row with one of the model's targets reaches node {node}")
+    values, targets, weights = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    if target.exposure is not None:  # the targets are rates, and the weights have the exposure
+        return _Rows(values, Observations(targets * weights, None, weights))
+    return _Rows(values, Observations(targets, weights if target.weight else None, None))
+
+
+def _for_one_split(options: Options, tree: Tree, schema: Schema) -> Options:
+    """The tree's criterion and limits on rows, with nothing that could take a split back."""
+    weights = None
+    if tree.class_weights is not None:  # "balanced" would be reckoned anew, from this node's rows
+        weights = tuple(zip(schema.target.classes, tree.class_weights.tolist(), strict=True))
+    is_binary = algorithm_named(options.algorithm).family is algorithm_named("auto").family
+    return Options(
+        target=options.target,
+        algorithm="auto" if is_binary else options.algorithm,
+        task=options.task,
+        weight=options.weight if options.exposure is UNSET else UNSET,
+        exposure=options.exposure,
+        criterion=options.criterion,
+        bins=options.bins,
+        prune="none",
+        max_depth=1,
+        min_samples_split=2,
+        min_samples_leaf=options.min_samples_leaf,
+        class_weight=weights,
+    )
+
+
+def _stumps(rows: _Rows, schema: Schema, options: Options) -> Iterable[Tree]:
+    """By column: the tree of one split that its own algorithm grows from that column alone."""
+    alone, target, size = Communicator(), schema.target, rows.values.shape[1]
+    target = msgspec.structs.replace(target, weight=options.weight or None)
+    rounding = agree_on_rounding(lambda: [rows.observed], target, size, RanksPool(alone))
+    labels = rounding.amounts(rows.observed) if rounding else rows.observed.targets
+    assert labels is not None
+    for column, cells in zip(schema.columns, rows.values, strict=True):
+        if column.is_categorical:  # a category that training lacked counts as missing
+            cells = np.where(cells == UNSEEN, column.missing_code, cells).astype(np.int32)
+        store = Store()
+        blocks, first_rows = [store.keep(cells, labels, NO_SLOTS)], np.array([0, size])
+        shard = Shard(Schema((column,), target), store, blocks, first_rows, 0, rounding=rounding)
+        stump = grow_tree(Task(shard, options, alone, takes_any_subset=True)).tree
+        assert stump is not None
+        yield stump
+
+
+def _described(stump: Tree, schema: Schema, options: Options, rows: _Rows, cost: float) -> Json:
+    own = impurities(stump, options.criterion)
+    # CART leaves out the rows that lack this column, and so gains nothing on those.
+    gain = max(own[0] - own[1:].sum(), 0) * stump.rows[0] / rows.values.shape[1]
+    score, shares = gain / cost, stump.rows[1:][stump.rows[1:] > 0] / stump.rows[0]
+    if options.criterion == "gain-ratio":
+        score /= -(shares * np.log2(shares)).sum()
+    is_guarded = options.guards_subsets and algorithm_named(options.algorithm).family.guards_subsets
+    is_barred = is_guarded and stump.splits.n_codes[0] > MOST_FREE_CATEGORIES
+    shown = [1] if len(stump) == 3 else range(1, len(stump))
+    return {
+        "column": schema.columns[stump.splits.column[0]].name,
+        "test": " | ".join(condition_of(stump, schema, child) for child in shown),
+        "gain": float(gain),
+        "score": float(score),
+        "barred": bool(is_barred and len(prune_likelihood(stump, len(schema.columns))) == 1),
+        "rounding": _TIE * float(own[0]),
+    }
+
+
+def _ranked(found: list[Json]) -> list[Json]:
+    """Splits that score alike are marked, and stay in the order of their columns."""
+    rounding = max((each.pop("rounding") for each in found), default=0)
+    places = sorted(range(len(found)), key=lambda place: -found[place]["score"])
+    scores = np.array([found[place]["score"] for place in places])
+    ranks = np.cumsum(np.diff(scores, prepend=np.inf) < -rounding)
+    sizes = np.bincount(ranks)
+    in_order = sorted(zip(ranks.tolist(), places, strict=True))
+    return [found[place] | {"tied": bool(sizes[rank] > 1)} for rank, place in in_order]
