@@ -10,16 +10,17 @@ from partree.errors import InputError, PartreeWarning, require_extra
 from partree.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
-    from partree.api.entry import train, update
+    from partree.api.entry import cv, train, update
     from partree.api.estimator import TreeClassifier as TreeClassifier
     from partree.api.estimator import TreeRegressor as TreeRegressor
     from partree.api.model import Model, load
 
-__all__ = ["InputError", "Model", "PartreeWarning", "__version__", "load", "train", "update"]
+__all__ = ["InputError", "Model", "PartreeWarning", "__version__", "cv", "load", "train", "update"]
 
 _ESTIMATORS = ("TreeClassifier", "TreeRegressor")  # not in __all__, since they need an extra
 _LOADED_ON_USE = {
     "train": "partree.api.entry",
+    "cv": "partree.api.entry",
     "update": "partree.api.entry",
     "load": "partree.api.model",
     "Model": "partree.api.model",

@@ -1,92 +1,108 @@
 """Estimate how well a way of training predicts, from rows that each fold's model never saw."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from partree.api.evaluation import Scores
-from partree.api.folds import folds_of
+from partree.api.class_scores import ClassScores
+from partree.api.defaults import with_defaults
+from partree.api.folding import Folding
+from partree.api.folds import Partition, folds_of
 from partree.api.learning import finish_tree, grow_tree
 from partree.api.number_scores import NumberScores
-from partree.api.training import Loaded
+from partree.api.training import Loaded, Progress, prepare
 from partree.comm.communicator import Communicator
-from partree.data.schema import Target
+from partree.data.given import Data
 from partree.engine.task import Task
+from partree.engine.weighing import positive_label
 from partree.errors import InputError
+from partree.options import Options
 from partree.pruning.held_out import Labelled, labelled_for
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
 
 Json = dict[str, Any]
-Say = Callable[[str], None]
-FoldModel = tuple[Tree, Predictor, Iterator[Labelled]]  # with this rank's held-out rows
+
+
+class _FoldModel(NamedTuple):
+    tree: Tree
+    predictor: Predictor
+    training_rows: int
+    held: Iterator[Labelled]  # this rank's
 
 
 def cross_validate(
-    comm: Communicator, loaded: Loaded, count: int, seed: int | None, say: Say
+    comm: Communicator,
+    data: Data,
+    options: Options,
+    folding: Folding,
+    progress: Progress,
+    validation: Data | None = None,
 ) -> Json:
-    """Collective. The measures of `evaluate` over all rows, and each fold's own."""
-    shard, target, folds = loaded.shard, loaded.shard.schema.target, []
-    if count > shard.total_rows:
-        raise InputError(f"--folds is {count}, and the data has {shard.total_rows} rows")
-
-    def on_fold(tree: Tree, measures: Json, in_words: str) -> None:
-        folds.append(measures | {"nodes": tree.n_nodes})
-        say(f"fold {len(folds)} of {count}: {in_words}, {len(tree):,} nodes")
-
+    """Collective. All ranks get the measures of `evaluate` over the held-out rows, and by fold."""
+    if len(set(comm.allgather_messages(folding, Folding))) > 1:
+        raise InputError("the ranks were given different options")
+    with comm.sharing_input_errors():
+        if folding.stratify and with_defaults(options).is_regression:
+            raise InputError("--stratify needs classes, so regression does not take it")
+    loaded = prepare(comm, data, options, progress, validation, fold_column=folding.column)
     comm.new_meter("fit")
-    measure = _measure_numbers if target.is_numeric else _measure_classes
-    return measure(_fold_models(comm, loaded, count, seed), target, comm, on_fold) | {
-        "folds": folds
-    }
+    partition, folds = folding.partition(loaded.shard, comm), []
+    is_regression = loaded.shard.schema.target.is_numeric
+    measurer = _NumberMeasurer(loaded, comm) if is_regression else _ClassMeasurer(loaded, comm)
+    for model in _fold_models(comm, loaded, partition):
+        sizes = {"training_rows": model.training_rows, "nodes": model.tree.n_nodes}
+        folds.append(measurer.measure(model) | sizes)
+        if comm.rank == 0:
+            progress.measured_fold(len(folds), folding.folds, folds[-1])
+    return comm.broadcast_message(measurer.pooled() | {"folds": folds}, Json)
 
 
-def _fold_models(
-    comm: Communicator, loaded: Loaded, count: int, seed: int | None
-) -> Iterator[FoldModel]:
-    for rest, subset, held in folds_of(loaded.shard, count, seed, comm):
+def _fold_models(comm: Communicator, loaded: Loaded, partition: Partition) -> Iterator[_FoldModel]:
+    for rest, subset, held in folds_of(loaded.shard, partition, comm):
         task = Task(rest, loaded.options, comm, workers=loaded.workers, subset=subset)
         grown = grow_tree(task)
         tree = finish_tree(grown, task, loaded.validation).tree
         predictor = Predictor(tree, grown.schema)
-        yield tree, predictor, labelled_for(predictor, held, rest)
+        yield _FoldModel(tree, predictor, rest.total_rows, labelled_for(predictor, held, rest))
 
 
-def _measure_classes(
-    models: Iterator[FoldModel],
-    target: Target,
-    comm: Communicator,
-    on_fold: Callable[[Tree, Json, str], None],
-) -> Json:
-    scores, before = Scores(target), np.zeros(3)
-    for tree, predictor, held in models:
-        for part in held:
-            scores.add(predictor, *part)
-        own = np.array([scores.rows, scores.confusion.sum(), scores.confusion.trace()], np.float64)
-        so_far = comm.allreduce(own, "sum")
-        (rows, weight, hits), before = (so_far - before).tolist(), so_far
-        on_fold(
-            tree, {"rows": int(rows), "accuracy": hits / weight}, f"accuracy {hits / weight:.2%}"
-        )
-    scores.share(comm)
-    return scores.summary()
+class _ClassMeasurer:
+    """Its methods are collective, and only rank 0 gets the measures."""
+
+    def __init__(self, loaded: Loaded, comm: Communicator) -> None:
+        schema, self._comm = loaded.shard.schema, comm
+        self._target, self._positive = schema.target, positive_label(loaded.options, schema)
+        self._pooled = ClassScores(self._target, self._positive)
+
+    def measure(self, model: _FoldModel) -> Json:
+        scores = ClassScores(self._target, self._positive)
+        for part in model.held:
+            scores.add(model.predictor, *part)
+        scores.collect(self._comm)
+        if self._comm.rank:
+            return {}
+        self._pooled.absorb(scores.packed())
+        return scores.overall()
+
+    def pooled(self) -> Json:
+        return {} if self._comm.rank else self._pooled.summary()
 
 
-def _measure_numbers(
-    models: Iterator[FoldModel],
-    target: Target,
-    comm: Communicator,
-    on_fold: Callable[[Tree, Json, str], None],
-) -> Json:
-    pooled = NumberScores(target.type == "count")
-    for tree, predictor, held in models:
-        assert tree.numbers
-        own = NumberScores(target.type == "count")
-        for values, targets, weights in held:
-            predicted = tree.numbers.means[predictor.answers(values)]
-            for scores in (pooled, own):
+class _NumberMeasurer:
+    """Its methods are collective."""
+
+    def __init__(self, loaded: Loaded, comm: Communicator) -> None:
+        self._is_poisson, self._comm = loaded.shard.schema.target.type == "count", comm
+        self._pooled = NumberScores(self._is_poisson)
+
+    def measure(self, model: _FoldModel) -> Json:
+        assert model.tree.numbers
+        own = NumberScores(self._is_poisson)
+        for values, targets, weights in model.held:
+            predicted = model.tree.numbers.means[model.predictor.answers(values)]
+            for scores in (self._pooled, own):
                 scores.add(predicted, targets, weights)
-        measures = own.summary(comm)
-        on_fold(tree, measures, f"RMSE {measures['rmse']:.6g}")
-    return pooled.summary(comm)
+        return own.summary(self._comm)
+
+    def pooled(self) -> Json:
+        return self._pooled.summary(self._comm)

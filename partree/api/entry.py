@@ -1,25 +1,28 @@
-"""`partree.train` and `update`: on this process, on the caller's ranks, or on new ranks."""
+"""`partree.train`, `cv` and `update`: on this process, on the caller's ranks, or on new ranks."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from partree.api.job import train_on_new_ranks
+from partree.api.cross_validation import cross_validate
+from partree.api.folding import parse_folding
+from partree.api.job import cross_validate_on_new_ranks, train_on_new_ranks
 from partree.api.model import Model
 from partree.api.ranks import parse_ranks
 from partree.api.training import Progress, train_on
 from partree.api.updating import update_on
 from partree.api.validation import split_off_validation
-from partree.api.watching import parse_watch
+from partree.api.watching import Watch, parse_watch
 from partree.comm.communicator import Communicator
 from partree.comm.traces import tracing, write_trace
 from partree.comm.world import adopt
-from partree.data.given import as_data
+from partree.data.given import Data, as_data
 from partree.errors import InputError
-from partree.options import parse_options
+from partree.options import Options, parse_options
 
 _FLAGS_ALONE = {
     "output": "call the model's save",
@@ -57,32 +60,59 @@ def train(
     Raises:
         InputError: The data or the options cannot be used. With `comm`, on every rank.
     """
-    if not isinstance(target, str | Integral):
-        raise InputError(
-            "target is a column's name. To pass X and y, use partree.TreeClassifier or "
-            "partree.TreeRegressor"
-        )
-    for name in sorted(options.keys() & _FLAGS_ALONE):
-        raise InputError(f"only the command line has {name}. Here, {_FLAGS_ALONE[name]}")
-    if ranks is not None and comm is not None:
-        raise InputError("pass comm or ranks, not both")
-    ranks = parse_ranks(ranks)
-    settings, validation = split_off_validation({"target": str(target), **options})
+    ranks = _check_call(target, comm, ranks, options)
+    parse = partial(_parse_request, data, query, target, options, timeout)
     if ranks > 1:
-        rows, parsed = as_data(data, query), parse_options(settings)
-        watch = parse_watch(timeout, trace, [rows, validation])
+        rows, validation, parsed, watch = parse(trace)
         return train_on_new_ranks(rows, validation, parsed, ranks, watch)
+    with _watched(comm, parse, trace) as (communicator, (rows, validation, parsed, _)):
+        return train_on(communicator, rows, parsed, Progress(), validation)
 
-    with _communicator(comm) as communicator:
+
+def cv(
+    data: Any,
+    target: str,
+    *,
+    folds: int = 10,
+    stratify: bool = False,
+    group: str | None = None,
+    time: str | None = None,
+    seed: int | None = None,
+    comm: Any = None,
+    ranks: int | None = None,
+    query: str | None = None,
+    timeout: float | None = None,
+    trace: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Cross-validate: train on all folds but one in turn, and measure on that one.
+
+    It returns what `partree cv --json` prints. The other arguments are those of `train`.
+
+    Args:
+        folds: How many.
+        stratify: Give every fold the same share of each class.
+        group: A column whose rows stay in one fold if they have one value. It is no attribute.
+        time: A column that orders the rows. Each fold is predicted from earlier rows only.
+        seed: Draw the folds. By default, nothing is random.
+
+    Raises:
+        InputError: The data or the options cannot be used. With `comm`, on every rank.
+    """
+    for name in ("output", "report", "checkpoint", "keep_state"):
+        if options.get(name):
+            raise InputError(f"cv keeps no model, so it takes no {name}")
+    ranks = _check_call(target, comm, ranks, options)
+    parse = partial(_parse_request, data, query, target, options, timeout)
+    ways = {"folds": folds, "seed": seed, "stratify": stratify, "group": group, "time": time}
+    if ranks > 1:
+        rows, validation, parsed, watch = parse(trace)
+        folding = parse_folding(ways)
+        return cross_validate_on_new_ranks(rows, validation, parsed, folding, ranks, watch)
+    with _watched(comm, parse, trace) as (communicator, (rows, validation, parsed, _)):
         with communicator.sharing_input_errors():
-            rows, parsed = as_data(data, query), parse_options(settings)
-            watch = parse_watch(timeout, None if communicator.rank else trace, [rows, validation])
-        communicator.limit_waiting(watch.timeout)
-        with tracing(communicator, bool(watch.trace)) as traces:
-            model = train_on(communicator, rows, parsed, Progress(), validation)
-    for each in traces:
-        write_trace(Path(str(watch.trace)), each)
-    return model
+            folding = parse_folding(ways)
+        return cross_validate(communicator, rows, parsed, folding, Progress(), validation)
 
 
 def update(
@@ -101,6 +131,50 @@ def update(
     with _communicator(comm) as communicator:
         settings = {"memory": memory, "scratch": scratch, "threads": threads}
         return update_on(communicator, Path(model), as_data(data), settings, Progress())
+
+
+class _Request(NamedTuple):
+    rows: Data
+    validation: Data
+    options: Options
+    watch: Watch
+
+
+def _check_call(target: object, comm: Any, ranks: int | None, options: dict[str, Any]) -> int:
+    """Gives the number of ranks to launch."""
+    if not isinstance(target, str | Integral):
+        raise InputError(
+            "target is a column's name. To pass X and y, use partree.TreeClassifier or "
+            "partree.TreeRegressor"
+        )
+    for name in sorted(options.keys() & _FLAGS_ALONE):
+        raise InputError(f"only the command line has {name}. Here, {_FLAGS_ALONE[name]}")
+    if ranks is not None and comm is not None:
+        raise InputError("pass comm or ranks, not both")
+    return parse_ranks(ranks)
+
+
+def _parse_request(
+    data: Any, query: str | None, target: str, options: dict[str, Any], timeout: Any, trace: Any
+) -> _Request:
+    settings, validation = split_off_validation({"target": str(target), **options})
+    rows, parsed = as_data(data, query), parse_options(settings)
+    return _Request(rows, validation, parsed, parse_watch(timeout, trace, [rows, validation]))
+
+
+@contextmanager
+def _watched(
+    comm: Any, parse: Callable[[Any], _Request], trace: Any
+) -> Iterator[tuple[Communicator, _Request]]:
+    """Collective. Runs a block under the request's timeout, and has rank 0 write any `trace`."""
+    with _communicator(comm) as communicator:
+        with communicator.sharing_input_errors():
+            request = parse(None if communicator.rank else trace)
+        communicator.limit_waiting(request.watch.timeout)
+        with tracing(communicator, bool(request.watch.trace)) as traces:
+            yield communicator, request
+    for each in traces:
+        write_trace(Path(str(request.watch.trace)), each)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Train on newly launched ranks, for a caller that is not one of them."""
+"""Train or cross-validate on newly launched ranks, for a caller that is not one of them."""
 
 import tempfile
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from partree.api.cross_validation import cross_validate
+from partree.api.folding import Folding
 from partree.api.model import Model, load
 from partree.api.ranks import frame_of, mapped_table, write_frame
 from partree.api.training import Progress, train_on
@@ -18,7 +20,6 @@ from partree.data.readers.frames import Frame
 from partree.data.readers.locations import refuse_passwords
 from partree.data.roles import split_names
 from partree.data.schema import match_names
-from partree.data.source import Source
 from partree.errors import warn
 from partree.options import Options
 from partree.outputs import state_path
@@ -26,7 +27,7 @@ from partree.outputs import state_path
 
 class Job(msgspec.Struct):
     options: Options
-    model_file: str
+    work: str | Folding  # the file for a model, or the folds of a cross-validation
     paths: list[str]
     watch: Watch
     frame_file: str | None = None  # a caller's table, in Arrow's file format
@@ -36,49 +37,65 @@ class Job(msgspec.Struct):
 def train_on_new_ranks(
     data: Data, validation: Data, options: Options, ranks: int, watch: Watch
 ) -> Model:
-    paths = list(data.names) if isinstance(data, Paths) else []
-    refuse_passwords([*paths, *options.validation])
-    with tempfile.TemporaryDirectory(prefix="partree-") as name:
-        folder = Path(name)
-        job = Job(options, str(folder / "model.json"), paths, watch)
-        if not isinstance(data, Paths):
-            job.frame_file = str(folder / "table.arrow")
-            _write_frame(data, options, job.frame_file)
-        if not isinstance(validation, Paths):
-            job.validation_file = str(folder / "validation.arrow")
-            _write_frame(
-                validation, msgspec.structs.replace(options, ignore=()), job.validation_file
-            )
-        outcome = run_job(__name__, job, folder, ranks, threads=options.wanted_threads)
-        model = load(job.model_file)
+    with tempfile.TemporaryDirectory(prefix="partree-") as folder:
+        file = Path(folder, "model.json")
+        report = _launch(Job(options, str(file), [], watch), data, validation, Path(folder), ranks)
+        model = load(file)
         if options.keep_state:
-            model._state = state_path(Path(job.model_file)).read_bytes()
-    for message in outcome.warnings:
-        warn(message)
-    for trace in msgspec.convert(outcome.result.pop("traces"), list[Trace], str_keys=True):
-        write_trace(Path(str(watch.trace)), trace)
-    model.report = outcome.result
+            model._state = state_path(file).read_bytes()
+    model.report = report
     return model
 
 
-def _write_frame(data: Table | Source, options: Options, path: str) -> None:
-    frame = frame_of(data)
-    ignored = match_names(split_names(options.ignore, frame.columns), frame.columns, frame.name)
-    write_frame(frame, ignored, path)
+def cross_validate_on_new_ranks(
+    data: Data, validation: Data, options: Options, folding: Folding, ranks: int, watch: Watch
+) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory(prefix="partree-") as folder:
+        return _launch(Job(options, folding, [], watch), data, validation, Path(folder), ranks)
 
 
-def _train(job: Job, comm: Communicator) -> dict[str, Any]:
+def _launch(job: Job, data: Data, validation: Data, folder: Path, ranks: int) -> dict[str, Any]:
+    """Puts the data in the job, and gives its report or its measures."""
+    job.paths = list(data.names) if isinstance(data, Paths) else []
+    refuse_passwords([*job.paths, *job.options.validation])
+    if not isinstance(data, Paths):
+        job.frame_file, frame = str(folder / "table.arrow"), frame_of(data)
+        write_frame(frame, _unread_columns(frame, job), job.frame_file)
+    if not isinstance(validation, Paths):
+        job.validation_file = str(folder / "validation.arrow")
+        write_frame(frame_of(validation), (), job.validation_file)
+    outcome = run_job(__name__, job, folder, ranks, threads=job.options.wanted_threads)
+    for message in outcome.warnings:
+        warn(message)
+    for trace in msgspec.convert(outcome.result.pop("traces"), list[Trace], str_keys=True):
+        write_trace(Path(str(job.watch.trace)), trace)
+    return outcome.result
+
+
+def _unread_columns(frame: Frame, job: Job) -> set[str]:
+    ignored = match_names(split_names(job.options.ignore, frame.columns), frame.columns, frame.name)
+    column = job.work.column if isinstance(job.work, Folding) else None
+    return set(ignored) - set(
+        match_names([column.name] if column else [], frame.columns, frame.name)
+    )
+
+
+def _work(job: Job, comm: Communicator) -> dict[str, Any]:
     data = Frame(mapped_table(job.frame_file, comm)) if job.frame_file else Paths(job.paths)
     validation = None
     if job.validation_file:
         validation = Table(mapped_table(job.validation_file, comm)[: 0 if comm.rank else None])
     comm.limit_waiting(job.watch.timeout)
     with tracing(comm, bool(job.watch.trace)) as traces:
-        model = train_on(comm, data, job.options, Progress(), validation)
-    if comm.rank == 0:
-        model.save(job.model_file)
-    return (model.report or {}) | {"traces": traces}
+        if isinstance(job.work, Folding):
+            result = cross_validate(comm, data, job.options, job.work, Progress(), validation)
+        else:
+            model = train_on(comm, data, job.options, Progress(), validation)
+            result = model.report or {}
+    if isinstance(job.work, str) and comm.rank == 0:
+        model.save(job.work)
+    return result | {"traces": traces}
 
 
 if __name__ == "__main__":
-    serve(Job, _train)
+    serve(Job, _work)

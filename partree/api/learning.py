@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from partree.api.folds import folds_of
+from partree.api.folds import by_row_number, folds_of
 from partree.api.validation import Validation, validation_trials
 from partree.engine.summing import described
 from partree.engine.task import Grower, Grown, Task
@@ -65,7 +65,7 @@ def _fold_trials(tree: Tree, task: Task, least_alpha: float) -> Iterator[Trial]:
         return
     gaps = [[each.any() for each in rows.gaps(shard.schema)] for rows in shard.scan()]
     has_gaps = comm.allreduce(np.max(gaps, axis=0).astype(np.int32), "max") > 0
-    for rest, subset, held in folds_of(shard, options.folds, options.seed, comm):
+    for rest, subset, held in folds_of(shard, by_row_number(options.folds, options.seed), comm):
         share = rest.total_rows / shard.total_rows
         own_task = Task(rest, options, comm, has_gaps=has_gaps, workers=task.workers, subset=subset)
         grown = grow_tree(own_task, least_alpha=share * least_alpha)

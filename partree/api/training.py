@@ -22,6 +22,7 @@ from partree.comm.cores import start_workers
 from partree.comm.meter import Reading
 from partree.data.dialect import dialect_of
 from partree.data.fingerprint import fingerprint
+from partree.data.fold_columns import FoldColumn
 from partree.data.given import Data, Paths
 from partree.data.grains import find_grains, shared_grains, with_grains
 from partree.data.loading import load_shard
@@ -57,6 +58,9 @@ class Progress:
 
     def level(self, level: Level) -> None:
         pass
+
+    def measured_fold(self, number: int, n_folds: int, measures: dict[str, Any]) -> None:
+        """Called on rank 0, when a fold of a cross-validation has been measured."""
 
 
 class Loaded(NamedTuple):
@@ -101,6 +105,7 @@ def prepare(
     progress: Progress,
     validation: Data | None = None,
     like: Schema | None = None,
+    fold_column: FoldColumn | None = None,
 ) -> Loaded:
     """Collective. `validation` has the held-out rows, if the options do not name their files.
 
@@ -118,7 +123,7 @@ def prepare(
         algorithm, store = algorithm_for(options), _open_store(options, comm)
         like = like or (checkpoint.schema if checkpoint else None)
         kept = [column.name for column in like.columns] if like else []
-        shard = load_shard(data, options, comm, store, algorithm.memory, workers, kept)
+        shard = load_shard(data, options, comm, store, algorithm.memory, workers, kept, fold_column)
         options = _with_weights_of(shard.schema, options)
         grains = find_grains(shard, bool(options.bins), comm, workers)
         shard = replace(shard, schema=with_grains(shard.schema, grains))

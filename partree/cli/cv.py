@@ -3,7 +3,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from partree.cli import flags
-from partree.cli.console import say
 from partree.cli.running import Finish, run_on_ranks
 from partree.cli.scores import print_scores
 from partree.cli.settings import read_settings
@@ -25,6 +24,16 @@ def cv(
     seed: Annotated[
         int | None, flags.flag("Draw the folds.  [default: row number mod K]", metavar="N")
     ] = None,
+    stratify: Annotated[
+        bool, flags.flag("Give every fold the same share of each class.", "--stratify")
+    ] = False,
+    group: Annotated[
+        str | None,
+        flags.flag("Keep each of its values in one fold. It is no attribute.", metavar="COLUMN"),
+    ] = None,
+    time: Annotated[
+        str | None, flags.flag("Test each fold on later rows only.", metavar="COLUMN")
+    ] = None,
     as_json: flags.Json = False,
 ) -> None:
     """Cross-validate: train on all folds but one in turn, and measure on that one.
@@ -33,20 +42,20 @@ def cv(
 
     Examples:
       partree cv loans.csv --target class --folds 5 --max-depth 6
+      partree cv loans.csv --target class --positive B --stratify
     """
-    for name in ("folds", "seed", "as_json"):
-        context.params[name] = None
+    ways = {"folds": folds, "seed": seed, "stratify": stratify, "group": group, "time": time}
+    context.params |= dict.fromkeys([*ways, "as_json"])
     run, options = read_settings(context, **dict.fromkeys(_NOT_FOR_FOLDS))
     if options.folds is not None or options.seed is not None:
         raise InputError("in a config, folds and seed are for pruning. Give cv its own as flags")
 
     def work(comm: "Communicator", progress: "Progress") -> Finish:
         from partree.api.cross_validation import cross_validate
-        from partree.api.training import prepare
+        from partree.api.folding import parse_folding
         from partree.data.given import Paths
 
-        loaded = prepare(comm, Paths(run.data), options, progress)
-        result = cross_validate(comm, loaded, folds, seed, (lambda _: None) if run.quiet else say)
+        result = cross_validate(comm, Paths(run.data), options, parse_folding(ways), progress)
         return lambda: print_scores(result, as_json)
 
     inputs = [*run.data, *options.validation]

@@ -86,6 +86,14 @@ class ConsoleProgress(Progress, ExitStack):
             self._logged_at = time.monotonic()
             say(text)
 
+    def measured_fold(self, number: int, n_folds: int, measures: dict[str, Any]) -> None:
+        if "rmse" in measures:
+            text = f"RMSE {measures['rmse']:.6g}"
+        else:
+            text = f"accuracy {measures['accuracy']:.2%}, log loss {measures['log_loss']:.4f}"
+        if not self._quiet:
+            say(f"fold {number} of {n_folds}: {text}, {measures['nodes']:,} nodes")
+
     def _show_bar(self, text: str, done: float) -> None:
         if self._bar is None:
             import rich.console

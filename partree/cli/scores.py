@@ -1,10 +1,11 @@
 """What `evaluate` and `cv` print."""
 
 import json
-import statistics
 from typing import Any
 
 from partree.cli.console import print_columns
+from partree.cli.figures import amount, spread_over_folds
+from partree.cli.risk_scores import print_risk_scores
 
 _MOST_LINES = 200
 _MOST_COLUMNS = 30
@@ -22,34 +23,31 @@ def print_scores(result: dict[str, Any], as_json: bool) -> None:
         print(json.dumps(result))
     elif "rmse" in result:
         _print_number_scores(result)
+    elif result["positive"] is None:
+        _print_class_scores(result)
+        print()
+        print_risk_scores(result)
     else:
+        print_risk_scores(result)
+        print()
         _print_class_scores(result)
 
 
 def _print_number_scores(result: dict[str, Any]) -> None:
-    lines, folds = [["rows", f"{result['rows']:,}"]], result.get("folds", ())
+    lines = [["rows", f"{result['rows']:,}"]]
     for key in filter(result.__contains__, _NUMBER_MEASURES):
         text = "-" if result[key] is None else f"{result[key]:,.6g}"
-        if len(own := [fold[key] for fold in folds if fold[key] is not None]) > 1:
-            text += f" (standard deviation {statistics.stdev(own):,.3g} over {len(own)} folds)"
-        lines.append([_NUMBER_MEASURES[key], text])
+        lines.append([_NUMBER_MEASURES[key], text + spread_over_folds(result, key, ",.3g")])
     print_columns(lines, "<<")
-
-
-def _amount(number: float) -> str:
-    """Rows, or their weight."""
-    return f"{number:,.0f}" if number >= 1e5 else f"{number:,.5g}"
 
 
 def _print_class_scores(result: dict[str, Any]) -> None:
     from partree.export.conditions import quoted
 
-    spread = ""
-    if len(folds := [fold["accuracy"] for fold in result.get("folds", ())]) > 1:
-        spread = f" (standard deviation {statistics.stdev(folds):.2%} over {len(folds)} folds)"
+    spread = spread_over_folds(result, "accuracy", ".2%")
     print(f"rows      {result['rows']:,}")
     if of_weight := " of the weight" * ("weight" in result):
-        print(f"weight    {_amount(result['weight'])}")
+        print(f"weight    {amount(result['weight'])}")
     print(f"errors    {result['errors']:,} ({1 - result['accuracy']:.2%}{of_weight})")
     print(f"accuracy  {result['accuracy']:.2%}{spread}\n")
 
@@ -69,7 +67,7 @@ def _print_class_scores(result: dict[str, Any]) -> None:
         print("For the confusion matrix of this many classes, pass --json.")
     else:  # only the model's own classes are ever predicted, so only they get a column
         table = [
-            [name, *map(_amount, own[:n_known])]
+            [name, *map(amount, own[:n_known])]
             for name, own in zip(names, result["confusion"], strict=True)
         ]
         print_columns([["actual \\ predicted", *names[:n_known]], *table], "<" + ">" * n_known)
@@ -79,7 +77,7 @@ def _print_measures(result: dict[str, Any], names: list[str]) -> None:
     """A dash marks a figure that is left out of its mean."""
 
     def line(name: str, figures: list[float | None], support: float) -> list[str]:
-        return [name, *("-" if x is None else f"{x:.4f}" for x in figures), _amount(support)]
+        return [name, *("-" if x is None else f"{x:.4f}" for x in figures), amount(support)]
 
     by_class, lines = result["by_class"], [["", *_MEASURES.values(), "support"]]
     for place, name in enumerate(names):

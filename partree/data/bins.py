@@ -86,17 +86,17 @@ def find_edges(count: Count, columns: int, bins: int) -> list[list[float]]:
     """Each edge is the value after which the list is cut nearest to a multiple of 1/bins."""
     present = count(np.full((columns, 1), INFINITY))
     wanted = present * np.arange(1, bins)  # times `bins`, to stay in integers
-    keys = _order_statistics(count, -(-wanted // bins))
+    keys = order_statistics(count, -(-wanted // bins))
     through, before = count(keys), count(np.maximum(keys - 1, -INFINITY))
     before[keys == -INFINITY] = 0
     # A run of equal values is never parted, so the cut goes to its nearer end that has rows beyond.
     nearer_start = wanted - before * bins < through * bins - wanted
     places = np.where((before > 0) & (nearer_start | (through == present)), before, through)
-    values = np.nan_to_num(values_of(_order_statistics(count, places)))
+    values = np.nan_to_num(values_of(order_statistics(count, places)))
     return [np.unique(row[ok]).tolist() for row, ok in zip(values, places < present, strict=True)]
 
 
-def _order_statistics(count: Count, places: Table) -> Table:
+def order_statistics(count: Count, places: Table) -> Table:
     """The least key with at least `places` values up to it."""
     low, high = np.full(places.shape, -INFINITY), np.full(places.shape, INFINITY)
     while (low < high).any():

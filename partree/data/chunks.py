@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from partree.data import limits
 from partree.data.distinct import DistinctCount
+from partree.data.fold_columns import group_keys, time_keys
 from partree.data.inference import categories
 from partree.data.inference.kinds import Reading
 from partree.data.inference.ordered import narrowed, ordered_values, wide_integers
@@ -23,6 +24,7 @@ from partree.data.inference.words import (
     without_missing_marks,
     workable,
 )
+from partree.data.keys import Keys
 from partree.data.observations import usable_rows
 from partree.data.schema import LabelType
 from partree.data.shares import Share
@@ -32,14 +34,16 @@ from partree.storage.store import Block, Store
 _LEAST_GROWTH = 3  # training in memory takes more than this many times the table
 
 
-class Verdict(msgspec.Struct):
+class Verdict(msgspec.Struct, omit_defaults=True):
     """How each column is read."""
 
     readings: dict[str, Reading]
     labels_are_numbers: bool  # so that NA and its like mean no label
+    groups_are_numbers: bool = False  # likewise
 
     def converts_as(self, other: "Verdict") -> bool:
-        return self.labels_are_numbers == other.labels_are_numbers and all(
+        ours, theirs = ((v.labels_are_numbers, v.groups_are_numbers) for v in (self, other))
+        return ours == theirs and all(
             reading.converts_as(other.readings[name]) for name, reading in self.readings.items()
         )
 
@@ -61,6 +65,7 @@ class Chunk(NamedTuple):
 @dataclass
 class Chunks:
     batches: list[Chunk] = field(default_factory=list)
+    fold_keys: list[Block] = field(default_factory=list)  # by batch, if there is a fold column
     words: dict[str, set[str]] = field(default_factory=dict)
     need_float64: set[str] = field(default_factory=set)
     have_bare_na: set[str] = field(default_factory=set)  # only that makes a null in text
@@ -95,18 +100,28 @@ class Converter:
         chunks.label_types.add(None if is_text else categories.label_type(target_type))
         cells = [
             read_cells(name, array, self.verdict.readings[name], is_text, chunks)
-            for name, array in zip(share.attributes, arrays, strict=True)
+            for name, array in zip(share.attributes, arrays, strict=False)
         ]
+        if share.fold_column:
+            name = share.fold_column.name
+            keys = self._fold_keys(name, arrays[share.leading.index(name)], is_text)
+            self._held_bytes += keys.nbytes
+            chunks.fold_keys.append(self._store.keep(keys))
         self._keep([*cells, *rest])
+
+    def _fold_keys(self, name: str, cells: pa.Array, is_text: bool) -> Keys:
+        if name == self._share.group:
+            return group_keys(name, cells, is_text, self.verdict.groups_are_numbers)
+        return time_keys(name, cells, self.verdict.readings[name].spelling)
 
     def _training_rows(
         self, batch: Batch, is_text: bool
     ) -> tuple[Batch, list[Words | NDArray[Any]]]:
-        """Of the rows that have a target and weigh anything: the attributes, and what follows them.
+        """Of the rows that have a target and weigh anything: the leading columns, and the rest.
 
-        That is the target, and then any weights and exposures.
+        The rest are the target, and then any weights and exposures.
         """
-        target, width, chunks = self._share.target, len(self._share.attributes), self.chunks
+        target, width, chunks = self._share.target, len(self._share.leading), self.chunks
         labels = None
         if not target.is_numeric:
             *batch, label_array = batch
@@ -155,6 +170,7 @@ def kept_rows(arrays: Batch, keep: NDArray[np.bool_]) -> Batch:
 def _count_and_drop_words(chunks: Chunks, names: Iterable[str]) -> None:
     """Reading goes on only to learn which columns to leave out, or what budget the run needs."""
     chunks.batches.clear()
+    chunks.fold_keys.clear()
     for name in names:
         chunks.counted.setdefault(name, DistinctCount()).add(chunks.words[name])
         chunks.words[name].clear()

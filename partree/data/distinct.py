@@ -14,6 +14,11 @@ import numpy as np
 _STANDARD_ERRORS = 6  # between an estimate and its bounds
 
 
+def hashes_of(words: Iterable[str]) -> bytes:
+    """Eight bytes for each. Python's own hash differs from rank to rank."""
+    return b"".join(hashlib.blake2b(word.encode(), digest_size=8).digest() for word in words)
+
+
 class DistinctCount(msgspec.Struct, omit_defaults=True):
     """Exact for fewer than `kept` words. Past that, the relative error is about 1 / sqrt(kept)."""
 
@@ -21,9 +26,7 @@ class DistinctCount(msgspec.Struct, omit_defaults=True):
     kept: int = 2**14
 
     def add(self, words: Iterable[str]) -> None:
-        # Python's own hash differs from rank to rank.
-        hashes = (hashlib.blake2b(word.encode(), digest_size=8).digest() for word in words)
-        self.absorb(DistinctCount(b"".join(hashes)))
+        self.absorb(DistinctCount(hashes_of(words)))
 
     def absorb(self, other: "DistinctCount") -> None:
         hashes = np.sort(np.frombuffer(self.least_hashes + other.least_hashes, "<u8"))

@@ -17,6 +17,7 @@ from partree.data import limits
 from partree.data.chunks import Chunks, Verdict
 from partree.data.dialect import dialect_of
 from partree.data.encoding import Encoder, observations_in
+from partree.data.fold_columns import FoldColumn
 from partree.data.given import Data
 from partree.data.inference.kinds import (
     Locator,
@@ -24,6 +25,7 @@ from partree.data.inference.kinds import (
     holds_plain_numbers,
     in_source,
     infer_readings,
+    refuse_unordered_times,
     settle,
 )
 from partree.data.inference.ordered import refuse_inexact_integers, refuse_merges
@@ -44,6 +46,7 @@ from partree.threads import Workers
 
 WIDE_INTEGERS = "integers past 2^53"  # as a spelling
 _COPIES_OF_AMOUNTS = 3  # in records, and among the rows of subtrees
+_FOLD_BYTES = 10  # a row's key in the fold column, and its fold
 
 
 class ReadShare(NamedTuple):
@@ -65,13 +68,14 @@ def read_share(
     needs: MemoryNeeds = WITH_LISTS,
     workers: Workers | None = None,
     kept: Collection[str] = (),
+    fold_column: FoldColumn | None = None,
 ) -> ReadShare:
     """Collective. Rank 0 gives the warnings.
 
     The columns that rank 0 names as `kept` are attributes, even if they only name the rows.
     """
     workers = workers or Workers()
-    reader = ShareReader(open_share(data, options, comm, kept), store, workers)
+    reader = ShareReader(open_share(data, options, comm, kept, fold_column), store, workers)
     verdict = _agree_on_readings(reader, options, comm)
     chunks, rows_by_rank = Chunks(), list[int]()
 
@@ -110,9 +114,10 @@ def load_shard(
     needs: MemoryNeeds = WITH_LISTS,
     workers: Workers | None = None,
     kept: Collection[str] = (),
+    fold_column: FoldColumn | None = None,
 ) -> Shard:
     """Collective. As `read_share`. `store` goes to disk if training would not fit it."""
-    read = read_share(data, options, comm, store, needs, workers, kept)
+    read = read_share(data, options, comm, store, needs, workers, kept, fold_column)
     schema, chunks, agreement, verdict, rows_by_rank = read
     if comm.site:  # which is not told how many rows the others have
         first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
@@ -125,6 +130,8 @@ def load_shard(
     encoder = Encoder(schema, agreement.need_float64, rounding)
     store.required_later = needs.on_disk(first_rows)
     needed = _memory_needed(encoder, first_rows, options, needs)
+    if fold_column:
+        needed += _FOLD_BYTES * int(np.diff(first_rows).max())
     if comm.allreduce(np.array([store.on_disk or needed > store.budget], np.int32), "max")[0]:
         with comm.sharing_input_errors():
             store.spill()
@@ -132,7 +139,9 @@ def load_shard(
     used = [*(column.name for column in schema.columns), *schema.target.numeric_columns]
     spellings = {fold(name): verdict.readings[name].spelling for name in used}
     spellings |= dict.fromkeys(map(fold, agreement.have_wide_integers), WIDE_INTEGERS)
-    return Shard(schema, store, blocks, first_rows, comm.rank, 1, spellings, rounding)
+    return Shard(
+        schema, store, blocks, first_rows, comm.rank, 1, spellings, rounding, chunks.fold_keys
+    )
 
 
 def _memory_needed(
@@ -169,6 +178,9 @@ def _judge(
     surveys, target = dict(surveys), share.target
     settle(surveys, dialect_of(options))
     labels_are_numbers = target.is_numeric or holds_plain_numbers(surveys.pop(target.name))
+    groups_are_numbers = share.group is not None and holds_plain_numbers(surveys.pop(share.group))
+    if share.fold_column and share.fold_column.role == "time":
+        refuse_unordered_times(share.fold_column.name, surveys[share.fold_column.name], locate)
     readings = dict.fromkeys(share.attributes, Reading("categorical"))
     readings |= infer_readings(
         {name: survey for name, survey in surveys.items() if name not in share.marked_categorical},
@@ -176,7 +188,7 @@ def _judge(
         numeric_roles=target.numeric_columns,
         locate=locate,
     )
-    return Verdict(readings, labels_are_numbers)
+    return Verdict(readings, labels_are_numbers, groups_are_numbers)
 
 
 def _check_before_sending(

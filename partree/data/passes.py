@@ -102,7 +102,7 @@ class ShareReader:
         if not (has_target := _are_filled(targets, target.is_numeric)).all():
             batch = kept_rows(batch, has_target)
         for name, cells in zip(share.columns, batch, strict=True):
-            if name == target.name or name not in share.marked_categorical:
+            if name in (target.name, share.group) or name not in share.marked_categorical:
                 surveys[name].add_cells(cells, source)
 
 

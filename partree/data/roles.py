@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from partree.data.fold_columns import FoldColumn
 from partree.data.limits import MAX_COLUMNS
 from partree.data.schema import Target, fold, match_names
 from partree.data.source import Source
@@ -35,6 +36,7 @@ class Roles(msgspec.Struct, omit_defaults=True):
     parsed: set[str] = set()
     weight: str | None = None
     exposure: str | None = None
+    fold_column: FoldColumn | None = None
 
     def unread_target(self, options: Options) -> Target:
         """If it has classes, they and their type are not yet known."""
@@ -43,7 +45,12 @@ class Roles(msgspec.Struct, omit_defaults=True):
         return Target(self.target, (), kind, self.weight, self.exposure)
 
 
-def assign_roles(headers: list[Header], options: Options, kept: Collection[str]) -> Roles:
+def assign_roles(
+    headers: list[Header],
+    options: Options,
+    kept: Collection[str],
+    fold_column: FoldColumn | None = None,
+) -> Roles:
     first_name, columns, row_labels, _ = headers[0]
     target = target_among(options, columns, first_name)
     ignored, marked, parsed = named_columns(options, columns, first_name)
@@ -52,7 +59,17 @@ def assign_roles(headers: list[Header], options: Options, kept: Collection[str])
         raise InputError(f"--parse reads {target!r} as numbers, which needs --task regression")
     used = _check_roles({"target": target} | weighing, ignored, marked, options)
     left_out = {*used, *ignored, *set(row_labels).difference(marked, parsed, kept)}
+    if fold_column:
+        role, name = fold_column.role, _column_for(*fold_column, options, columns, first_name)
+        fold_column = FoldColumn(role, name)
+        _check_fold_column(fold_column, {"target": target} | weighing, marked)
+        if role == "group":
+            left_out.add(name)
+        else:
+            parsed.append(name)  # since a typed table may hold its times as text
     attributes = [name for name in columns if name not in left_out]
+    if fold_column and fold_column.name not in attributes:
+        used.append(fold_column.name)
     if len(attributes) > MAX_COLUMNS:
         raise InputError(
             f"{first_name} has {len(attributes):,} columns, and the limit is {MAX_COLUMNS:,}"
@@ -67,7 +84,9 @@ def assign_roles(headers: list[Header], options: Options, kept: Collection[str])
                 raise InputError(f"{where} has a column {name!r} that {first_name} lacks")
         if len(set(own)) < len(own):
             raise InputError(f"{where} has fewer columns than {first_name}")
-    return Roles(attributes, target, set(marked), columns, set(parsed), **weighing)
+    return Roles(
+        attributes, target, set(marked), columns, set(parsed), **weighing, fold_column=fold_column
+    )
 
 
 def named_columns(
@@ -99,14 +118,28 @@ def _check_roles(
     return list(roles)
 
 
+def _check_fold_column(column: FoldColumn, others: dict[str, str], marked: list[str]) -> None:
+    """`others` has the name of the column that has each other role."""
+    for role, name in others.items():
+        if name == column.name:
+            raise InputError(f"{name!r} cannot be both the {role} and the {column.role}")
+    if column.role == "time" and column.name in marked:
+        raise InputError(
+            f"{column.name!r} is the time, which has an order, so it is not categorical"
+        )
+
+
 def target_among(options: Options, columns: list[str], where: str) -> str:
-    return _column_for("target", options, columns, where)
+    return _column_for("target", options.target, options, columns, where)
 
 
 def weighing_among(options: Options, header: Header, ignored: list[str]) -> dict[str, str]:
     """By role, the columns of the weight and the exposure."""
     roles = (role for role in ("weight", "exposure") if getattr(options, role))
-    names = {role: _column_for(role, options, header.columns, header.source) for role in roles}
+    names = {
+        role: _column_for(role, getattr(options, role), options, header.columns, header.source)
+        for role in roles
+    }
     if (own := header.weight) and own not in (*ignored, *names.values()):
         if "weight" in names:
             raise InputError(f"{header.source} has weights of its own: pass --ignore {own!r}")
@@ -114,9 +147,8 @@ def weighing_among(options: Options, header: Header, ignored: list[str]) -> dict
     return names
 
 
-def _column_for(role: str, options: Options, columns: list[str], where: str) -> str:
+def _column_for(role: str, given: str, options: Options, columns: list[str], where: str) -> str:
     """With no header, columns are numbered from 1, and -1 is the last."""
-    given: str = getattr(options, role)
     name = given.strip()
     is_position = name.removeprefix("-").isdecimal()
     if options.no_header and is_position and -len(columns) <= int(name) < 0:

@@ -1,6 +1,5 @@
 """A rank's rows, ready to train on."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
@@ -15,7 +14,7 @@ from partree.data.rounding import Rounding
 from partree.data.schema import Schema
 from partree.kernels.sums.words import Layout
 from partree.options import MAX_ROWS
-from partree.storage.buckets import join
+from partree.storage.runs import read_run
 from partree.storage.store import Block, Store
 
 Ints = NDArray[np.int32]
@@ -71,6 +70,8 @@ class Shard:
     nodes: int = 1  # the open nodes that the rows start in
     spellings: dict[str, str] = field(default_factory=dict)  # in text, by folded column name
     rounding: Rounding | None = None  # if nodes have sums in place of class counts
+    # If a column decides the folds: its keys, in the rows' order, but in blocks of their own.
+    fold_keys: list[Block] = field(default_factory=list)
 
     @property
     def first_row(self) -> int:
@@ -136,15 +137,8 @@ class Shard:
 
     def read(self, place: int, start: int = 0, stop: int | None = None) -> NDArray[Any]:
         """One column, LABELS or SLOTS, for a run of this rank's rows."""
-        starts, stop = self._starts, self.own_rows if stop is None else stop
-        first = min(bisect_right(starts, start), len(self.blocks)) - 1
-        last = max(min(bisect_right(starts, stop - 1), len(self.blocks)) - 1, first)
-        return join(
-            [
-                self.blocks[i].read(place, max(start - starts[i], 0), max(stop - starts[i], 0))
-                for i in range(first, last + 1)
-            ]
-        )
+        stop = self.own_rows if stop is None else stop
+        return read_run(self.blocks, self._starts, place, start, stop)
 
     def with_rows(self, parts: Iterable[Rows], nodes: int, comm: Communicator) -> "Shard":
         """Collective. A shard of other rows with the same columns, from at least one part."""
@@ -154,7 +148,7 @@ class Shard:
             blocks = [self.store.keep(*map(np.concatenate, by_array))]
         own_rows = sum(block.lengths[LABELS] for block in blocks)
         first_rows = starts_of(comm.allgather(np.array([own_rows]))[0])
-        return replace(self, blocks=blocks, first_rows=first_rows, nodes=nodes)
+        return replace(self, blocks=blocks, first_rows=first_rows, nodes=nodes, fold_keys=[])
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -8,6 +8,7 @@ from partree.comm.communicator import Communicator
 from partree.data.copies import TRAINING_ADVICE, all_agree, warn_of_repeated_files
 from partree.data.dealing import Run, deal_files, deal_rows
 from partree.data.dialect import dialect_of
+from partree.data.fold_columns import FoldColumn
 from partree.data.given import Data, Paths, Table
 from partree.data.inference.pieces import Piece
 from partree.data.limits import check_row_count
@@ -31,18 +32,38 @@ class Share:
     marked_categorical: set[str]
     parsed: set[str]
     header: list[str]
+    fold_column: FoldColumn | None = None
+
+    @property
+    def group(self) -> str | None:
+        column = self.fold_column
+        return column.name if column and column.role == "group" else None
 
     @cached_property
-    def attributes_and_numbers(self) -> list[str]:
-        """The columns that are read, but for a target that has classes."""
-        return [*self.attributes, *self.target.numeric_columns]
+    def leading(self) -> list[str]:
+        """The attributes, and then the fold column, if it is not one of them."""
+        for_folds = [self.fold_column.name] if self.fold_column else []
+        return list(dict.fromkeys([*self.attributes, *for_folds]))
 
     @cached_property
     def columns(self) -> list[str]:
-        return self.attributes_and_numbers + [self.target.name] * (not self.target.is_numeric)
+        target = self.target
+        return [*self.leading, *target.numeric_columns, *[target.name] * (not target.is_numeric)]
+
+    @cached_property
+    def attributes_and_numbers(self) -> list[str]:
+        """The columns that are read, but for those that are always words: classes and groups."""
+        names = [*self.leading, *self.target.numeric_columns]
+        return [name for name in names if name != self.group]
 
 
-def open_share(data: Data, options: Options, comm: Communicator, kept: Collection[str]) -> Share:
+def open_share(
+    data: Data,
+    options: Options,
+    comm: Communicator,
+    kept: Collection[str],
+    fold_column: FoldColumn | None = None,
+) -> Share:
     """Collective. Paths or a source that all ranks pass are dealt out in blocks of equal size.
 
     Anything else, such as a frame or a site's data, is the passing rank's own. A coordinator has
@@ -57,18 +78,28 @@ def open_share(data: Data, options: Options, comm: Communicator, kept: Collectio
         return [header_of(run.source, comm.site) for run in runs]
 
     def decide(by_rank: list[list[Header]]) -> Roles:
-        return assign_roles([header for headers in by_rank for header in headers], options, kept)
+        headers = [header for own in by_rank for header in own]
+        return assign_roles(headers, options, kept, fold_column)
 
     roles = comm.agree("columns", list_columns, decide, (list[Header], Roles))
     target = roles.unread_target(options)
-    used = list(dict.fromkeys([*roles.attributes, target.name, *target.numeric_columns]))
+    for_folds = [roles.fold_column.name] if roles.fold_column else []
+    used = list(
+        dict.fromkeys([*roles.attributes, *for_folds, target.name, *target.numeric_columns])
+    )
     pieces = []
     for source, start, stop in runs or ():
         own_names = match_names(used, source.columns, source.name)
         names = dict(zip(used, own_names, strict=True))
         pieces.append(Piece(source, names, start, stop, options.na))
     return Share(
-        pieces, roles.attributes, target, roles.marked_categorical, roles.parsed, roles.header
+        pieces,
+        roles.attributes,
+        target,
+        roles.marked_categorical,
+        roles.parsed,
+        roles.header,
+        roles.fold_column,
     )
 
 

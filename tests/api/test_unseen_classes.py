@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
     monkeypatch.setattr("partree.data.features.batch_rows", lambda _: 700)
-    monkeypatch.setattr("partree.api.evaluation._CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr("partree.api.class_scores._CELLS_AT_ONCE", 1000)
 
 
 def two_classes(labels=("a", "b")):
@@ -101,7 +101,7 @@ def test_the_number_of_labels_is_estimated_past_what_is_held(monkeypatch):
 def test_the_text_gives_each_class_and_its_support(capsys):
     model = partree.train({"x": [0, 1, 2], "y": [*"abc"]}, "y", prune="none")
     print_scores(model.evaluate({"x": [0, 0, 1, 1], "y": [*"azbb"]}), as_json=False)
-    assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[4:]] == [
+    assert [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()[4:16]] == [
         "precision recall F1 ROC AUC support",
         "a 0.5000 1.0000 0.6667 0.8333 1",
         "b 1.0000 1.0000 1.0000 1.0000 2",

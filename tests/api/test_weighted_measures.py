@@ -87,7 +87,9 @@ def check_cv(name, rows, found):
         model, held = trained(name, rows[folds != fold]), rows[folds == fold]
         predicted[folds == fold] = model.predict(held)
         expected = measures_of(name, held, predicted[folds == fold]) | {"nodes": model.nodes}
-        assert own == pytest.approx({key: expected[key] for key in own})
+        shared = own.keys() & expected.keys()
+        assert shared >= {"rows", "nodes", "accuracy" if name == "classes" else "rmse"}
+        assert {key: own[key] for key in shared} == pytest.approx({k: expected[k] for k in shared})
     expected = measures_of(name, rows, predicted)
     assert {key: found[key] for key in expected} == pytest.approx(expected)
 

@@ -134,6 +134,16 @@ def holds_plain_numbers(survey: Survey) -> bool:
     return 0 < survey.cells == survey.fits.get(PLAIN.name)
 
 
+def refuse_unordered_times(name: str, survey: Survey, locate: Locator) -> None:
+    """For the column that orders the folds, whose text is parsed."""
+    needs = f"the time column {name!r} must hold numbers, dates or times"
+    if survey.cells and not _fitting(survey):
+        misfit = _misfit(name, survey, None, locate)
+        raise InputError(f"{needs}, but {misfit}")
+    if "categorical" in survey.declared:
+        raise InputError(f"{needs}, but has none in {survey.declared['categorical']}")
+
+
 def _infer(
     name: str, survey: Survey, settled: set[str], at_sites: bool, locate: Locator
 ) -> Reading:

@@ -1,0 +1,100 @@
+"""Measures of predicted probabilities, from the rows that got each distinct one.
+
+A tree gives few distinct probabilities, so a curve is small however many rows it counts.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+BANDS = 10
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # in a log loss, as in scikit-learn
+
+
+class Curve(NamedTuple):
+    """One class against all other rows. Each array has an item for each distinct probability."""
+
+    probabilities: Floats  # rising
+    events: Floats  # the weight of the rows that have the class
+    others: Floats  # and that of the rest
+    rows: Floats
+
+    @classmethod
+    def empty(cls) -> "Curve":
+        return cls(*np.empty((len(cls._fields), 0)))
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Curve":
+        return cls(*np.frombuffer(content).reshape(len(cls._fields), -1))
+
+    def to_bytes(self) -> bytes:
+        return np.array(self).tobytes()
+
+    def joined(self, other: "Curve") -> "Curve":
+        """The other's probabilities may repeat, and come in any order."""
+        probabilities, *amounts = np.concatenate([self, other], axis=1)
+        distinct, places = np.unique(probabilities, return_inverse=True)
+        return Curve(distinct, *(np.bincount(places, own).astype(np.float64) for own in amounts))
+
+    def roc_auc(self) -> float | None:
+        """The chance that a row of the class scores above another, with ties as halves."""
+        events, others = self.events, self.others
+        pairs = events.sum() * others.sum()
+        return float((events * (others.cumsum() - others / 2)).sum() / pairs) if pairs else None
+
+    def average_precision(self) -> float | None:
+        """The mean, over the events, of the precision among rows that score at least as high."""
+        events, weights = self.events[::-1], (self.events + self.others)[::-1]
+        if not events.any():
+            return None
+        return float((events * events.cumsum() / weights.cumsum()).sum() / events.sum())
+
+    def total_log_loss(self) -> float:
+        """Of the rows that have the class."""
+        clipped = self.probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        return float((self.events * -np.log(clipped)).sum())
+
+    def total_squared_error(self) -> float:
+        """Of all rows, in this class's probability."""
+        misses = self.events * (1 - self.probabilities) ** 2 + self.others * self.probabilities**2
+        return float(misses.sum())
+
+    def calibration(self, is_weighted: bool) -> list[dict[str, Any]]:
+        """Bands of about equal weight, the riskiest first. docs/measuring.md has the keys."""
+        probabilities, events, others, rows = (each[::-1] for each in self)
+        weights = events + others
+        starts = _band_starts(weights)
+        lowest = np.minimum.reduceat(probabilities, starts)
+        rows, expected, events, weights = (
+            np.add.reduceat(each, starts)
+            for each in (rows, probabilities * weights, events, weights)
+        )
+        all_weight, all_events = weights.cumsum()[-1], events.cumsum()[-1]
+        observed, undefined = events / weights, np.full(len(starts), None)
+        columns = {
+            "lowest": lowest,
+            "highest": probabilities[starts],
+            "rows": rows.astype(np.int64),
+            **({"weight": weights} if is_weighted else {}),
+            "events": events if is_weighted else events.astype(np.int64),
+            "predicted": expected / weights,
+            "observed": observed,
+            "lift": observed / (all_events / all_weight) if all_events else undefined,
+            "cumulative_rows": weights.cumsum() / all_weight,
+            "cumulative_events": events.cumsum() / all_events if all_events else undefined,
+        }
+        bands = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, band, strict=True)) for band in bands]
+
+
+def _band_starts(weights: Floats) -> NDArray[np.intp]:
+    """A probability's rows stay together, in the tenth of the weight that their middle is in."""
+    if len(weights) <= BANDS:
+        return np.arange(len(weights))
+    middles = (weights.cumsum() - weights / 2) / weights.sum()
+    # Rounded, so that the order in which weights were added cannot move a middle over an edge.
+    tenths = np.floor((BANDS * middles).round(9)).clip(max=BANDS - 1)
+    return np.flatnonzero(np.diff(tenths, prepend=-1))
