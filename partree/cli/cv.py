@@ -45,7 +45,9 @@ def cv(
       partree cv loans.csv --target class --positive B --stratify
     """
     ways = {"folds": folds, "seed": seed, "stratify": stratify, "group": group, "time": time}
-    context.params |= dict.fromkeys([*ways, "as_json"])
+    context.params |= dict.fromkeys(["folds", "seed"])
+    for name in ("stratify", "group", "time", "as_json"):  # which are no keys of a config
+        del context.params[name]
     run, options = read_settings(context, **dict.fromkeys(_NOT_FOR_FOLDS))
     if options.folds is not None or options.seed is not None:
         raise InputError("in a config, folds and seed are for pruning. Give cv its own as flags")

@@ -17,14 +17,18 @@ def print_risk_scores(result: dict[str, Any]) -> None:
     from partree.export.conditions import quoted
 
     bands, lines = result["calibration"], []
+    has_many_classes = len(result["classes"]) > 2
     if bands:
         events, total = sum(band["events"] for band in bands), result.get("weight", result["rows"])
         of_what = "the weight" if "weight" in result else f"{result['rows']:,} rows"
         name = quoted(str(result["risk_of"]))
         lines.append([f"rate of class {name}", f"{events / total:.2%} of {of_what}"])
+        if has_many_classes:
+            own = result["by_class"]["roc_auc"][result["classes"].index(result["risk_of"])]
+            lines.append(["ROC AUC", _shown(own, ".4f")])
     for key, title in _MEASURES.items():
         text = _shown(result[key], ".4f") + spread_over_folds(result, key, ".4f", with_mean=True)
-        is_mean = len(result["classes"]) > 2 and key == "roc_auc"
+        is_mean = has_many_classes and key == "roc_auc"
         is_mean |= result["risk_of"] is None and key == "average_precision"
         lines.append([f"mean {title}" if is_mean else title, text])
     print_columns(lines, "<<")

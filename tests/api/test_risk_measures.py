@@ -108,6 +108,10 @@ def test_the_text_leads_with_the_risk_only_under_positive(capsys):
     assert (plain[0], plain[-9]) == ("rows 4", "rate of class b 75.00% of 4 rows")
 
 
+def test_among_many_classes_the_text_has_the_positives_own_area_first(capsys):
+    assert printed(capsys, "bzab", positive="a")[1:3] == ["ROC AUC 0.8333", "mean ROC AUC 0.6667"]
+
+
 def test_rows_with_no_event_have_no_precision_and_no_lift(capsys):
     lines = printed(capsys, "bbbb", positive="a")
     assert (lines[2], lines[7]) == ("average precision -", "75.00% 2 0 75.00% 0.00% - 50.0% -")
