@@ -1,8 +1,9 @@
-"""What text for people says about a whole tree: its size, its weights, and its bars."""
+"""What text for people says about a whole tree: its size, its rates, its weights and its bars."""
 
 from partree.data.schema import Schema
 from partree.export.conditions import quoted
 from partree.export.estimates import estimate_in_words
+from partree.export.risk import Risk, rate_in_words
 from partree.tree.tree import Tree
 
 _MOST_WEIGHTS_LISTED = 8
@@ -22,9 +23,20 @@ def size_in_words(tree: Tree) -> str:
     return size
 
 
-def weights_note(tree: Tree, schema: Schema) -> list[str]:
-    """Lines that say why the predictions do not follow from the rows. Without weights, none."""
+def title_of(tree: Tree, schema: Schema) -> str:
+    if tree.positive is None:
+        return f"A tree for {quoted(schema.target.name)}"
+    return f"The rate of {_event(schema, tree.positive)}"
+
+
+def prediction_notes(tree: Tree, schema: Schema) -> list[str]:
+    """Lines that say what the predictions are, unless they plainly follow from the rows."""
     target, notes = schema.target, []
+    if tree.positive is not None:
+        notes.append(
+            f"Rates are of {_event(schema, tree.positive)}. Lift is a rate divided by that of all "
+            f"rows, {rate_in_words(Risk(tree).base_rate)}."
+        )
     if target.exposure is not None:
         notes.append(
             f"Predictions are {quoted(target.name)} for each unit of {quoted(target.exposure)}."
@@ -40,13 +52,17 @@ def weights_note(tree: Tree, schema: Schema) -> list[str]:
 def picture_notes(tree: Tree, schema: Schema) -> list[str]:
     """For a picture that has bars."""
     if not tree.numbers or len(tree) == 1:
-        return weights_note(tree, schema)
+        return prediction_notes(tree, schema)
     means = tree.numbers.means
     low, high = (estimate_in_words(tree, int(node)) for node in (means.argmin(), means.argmax()))
     return [
-        *weights_note(tree, schema),
+        *prediction_notes(tree, schema),
         f"A bar shows the prediction, from {low} (empty) to {high} (full).",
     ]
+
+
+def _event(schema: Schema, label: int) -> str:
+    return f"{quoted(schema.target.name)} = {quoted(schema.target.classes[label])}"
 
 
 def _class_weights_note(tree: Tree, schema: Schema) -> list[str]:

@@ -1,65 +1,136 @@
-"""A branch's condition in words."""
+"""What a branch, or several on the same column, ask of that column, and how that is worded."""
 
 import json
 import math
 import re
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
-from partree.data.schema import Column, Grain, Schema
+from partree.data.schema import Column, Schema
 from partree.export.short_cuts import Bound, shortest_bound
 from partree.tree.tree import Tree
 
 _MICROSECONDS_A_DAY = 86_400 * 10**6
 _NEEDS_QUOTES = re.compile(r'[,{}"]|^\s|\s$|^$|^missing$')
+_MOST_CATEGORIES_LISTED = 6  # where a longer list may be summed up
+_CATEGORIES_IN_A_SUMMARY = 3
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The values of one column that pass: some categories or bins, or `low < x <= high`."""
+
+    column: int
+    takes_missing: bool
+    codes: frozenset[int] | None = None  # without the code for missing
+    low: float | None = None  # infinite if only missing values pass
+    high: float | None = None
+
+    def __and__(self, other: "Condition") -> "Condition":
+        takes_missing = self.takes_missing and other.takes_missing
+        if self.codes is not None and other.codes is not None:
+            return Condition(self.column, takes_missing, self.codes & other.codes)
+        low = max((cut for cut in (self.low, other.low) if cut is not None), default=None)
+        high = min((cut for cut in (self.high, other.high) if cut is not None), default=None)
+        return Condition(self.column, takes_missing, low=low, high=high)
+
+
+def branch_condition(tree: Tree, schema: Schema, child: int) -> Condition:
+    """That of the branch which leads to a node."""
+    splits, node = tree.splits, tree.parent.item(child)
+    branch, index = child - tree.first_child.item(node), splits.column.item(node)
+    column = schema.columns[index]
+    if column.has_codes:
+        members = slice(*splits.subsets.starts[node : node + 2])
+        codes = frozenset(splits.codes[members][splits.code_branches[members] == branch].tolist())
+        return Condition(index, column.missing_code in codes, codes - {column.missing_code})
+    cut, takes_missing = splits.cut.item(node), splits.missing_branch.item(node) == branch
+    if branch:
+        return Condition(index, takes_missing, low=cut)
+    return Condition(index, takes_missing, high=None if cut == math.inf else cut)
 
 
 def condition_of(tree: Tree, schema: Schema, child: int) -> str:
-    """That of the branch which leads to a node."""
-    splits, node = tree.splits, int(tree.parent[child])
-    branch = child - int(tree.first_child[node])
-    column = schema.columns[splits.column[node]]
-    name, grain = quoted(column.name), schema.grains.get(column.name)
-    if column.has_codes:
-        members = slice(*splits.subsets.starts[node : node + 2])
-        codes = splits.codes[members][splits.code_branches[members] == branch].tolist()
-        if column.edges is not None:
-            return " or ".join(_bin_condition(name, column, grain, code) for code in codes)
-        words = [quoted(column.categories[code]) for code in codes if code != column.missing_code]
-        if not words:
-            return f"{name} is missing"
+    """The branch which leads to a node, in words."""
+    return in_words(branch_condition(tree, schema, child), tree, schema)
+
+
+def in_words(condition: Condition, tree: Tree, schema: Schema) -> str:
+    """Complete, so that a reader can apply it."""
+    column = schema.columns[condition.column]
+    name = quoted(column.name)
+    if condition.codes == frozenset() or condition.low == math.inf:
+        return f"{name} is missing" if condition.takes_missing else f"{name} in {{}}"
+    if condition.codes is None:
+        low, high = (
+            _cut_bound(cut, column, tree, schema) for cut in (condition.low, condition.high)
+        )
+        test = _range(column, low, high)
+    elif column.is_categorical:
+        words = [quoted(column.categories[code]) for code in sorted(condition.codes)]
         test = f"{name} = {words[0]}" if len(words) == 1 else f"{name} in {{{', '.join(words)}}}"
-        return test + " or missing" * (len(words) < len(codes))
-    cut = float(splits.cut[node])
-    if cut == math.inf:
-        return f"{name} is {'missing' if branch else 'not missing'}"
+    else:
+        test = _bin_ranges(condition.codes, column, schema)
+    return f"{test} or missing" if condition.takes_missing else test
+
+
+def is_long_list(condition: Condition, schema: Schema) -> bool:
+    is_list = schema.columns[condition.column].is_categorical
+    return is_list and len(condition.codes or ()) > _MOST_CATEGORIES_LISTED
+
+
+def summed_up(condition: Condition, schema: Schema) -> str:
+    """A long list. Its size comes first, which a picture that clips the text then keeps."""
+    column, codes = schema.columns[condition.column], sorted(condition.codes or ())
+    examples = (quoted(column.categories[code]) for code in codes[:_CATEGORIES_IN_A_SUMMARY])
+    verb = "is missing or" if condition.takes_missing else "is"
+    return f"{quoted(column.name)} {verb} one of {len(codes):,}: {', '.join(examples)}, …"
+
+
+def _cut_bound(cut: float | None, column: Column, tree: Tree, schema: Schema) -> Bound | None:
+    if cut is None:
+        return None
     bound = Bound(cut, is_strict=False)
     if tree.unseen == "surrogates":  # CART's midpoint belongs to the right
         bound = Bound(math.nextafter(cut, math.inf), is_strict=True)
-    if column.kind == "numeric":
-        # C4.5 cuts at a value, and a rule puts a test to rows that never reached its node.
-        bound = shortest_bound(bound, grain, is_midpoint=tree.unseen != "spread" and not tree.rules)
-    test = _comparison(name, column, bound, is_above=bool(branch))
-    return test + " or missing" * int(splits.missing_branch[node] == branch)
+    if column.kind != "numeric":
+        return bound
+    # C4.5 cuts at a value, and a rule puts a test to rows that never reached its node.
+    is_midpoint = tree.unseen != "spread" and not tree.rules
+    return shortest_bound(bound, schema.grains.get(column.name), is_midpoint)
 
 
-def _bin_condition(name: str, column: Column, grain: Grain | None, code: int) -> str:
-    edges = column.edges or ()
-    if code == column.missing_code or not edges:
-        return f"{name} is {'missing' if code else 'not missing'}"
-    bounds = [Bound(edge, is_strict=False) for edge in edges[max(code - 1, 0) : code + 1]]
-    if column.kind == "numeric":
-        bounds = [shortest_bound(bound, grain, is_midpoint=False) for bound in bounds]
-    test = _comparison(name, column, bounds[-1], is_above=code == len(edges))
-    if len(bounds) == 1:
-        return test
-    return f"{format_cut(bounds[0].number, column)} {'<=' if bounds[0].is_strict else '<'} {test}"
+def _bin_ranges(codes: frozenset[int], column: Column, schema: Schema) -> str:
+    """One range for each run of neighbouring bins."""
+    edges, grain = column.edges or (), schema.grains.get(column.name)
+
+    def edge_above(code: int) -> Bound | None:
+        if not 0 <= code < len(edges):
+            return None
+        bound = Bound(edges[code], is_strict=False)
+        return (
+            shortest_bound(bound, grain, is_midpoint=False) if column.kind == "numeric" else bound
+        )
+
+    firsts = sorted(code for code in codes if code - 1 not in codes)
+    lasts = sorted(code for code in codes if code + 1 not in codes)
+    runs = zip(firsts, lasts, strict=True)
+    return " or ".join(_range(column, edge_above(a - 1), edge_above(b)) for a, b in runs)
 
 
-def _comparison(name: str, column: Column, bound: Bound, is_above: bool) -> str:
-    below, above = ("<", ">=") if bound.is_strict else ("<=", ">")
-    return f"{name} {above if is_above else below} {format_cut(bound.number, column)}"
+def _range(column: Column, low: Bound | None, high: Bound | None) -> str:
+    """The values that fail the test `low`, and pass the test `high`."""
+    name = quoted(column.name)
+    if high is None:
+        if low is None:
+            return f"{name} is not missing"
+        return f"{name} {'>=' if low.is_strict else '>'} {format_cut(low.number, column)}"
+    below = f"{name} {'<' if high.is_strict else '<='} {format_cut(high.number, column)}"
+    if low is None:
+        return below
+    return f"{format_cut(low.number, column)} {'<=' if low.is_strict else '<'} {below}"
 
 
 def format_cut(cut: float, column: Column) -> str:
@@ -74,8 +145,13 @@ def format_cut(cut: float, column: Column) -> str:
     return day if cut % _MICROSECONDS_A_DAY == 0 else f"{day} {clock}"
 
 
+def amount_in_words(rows: float) -> str:
+    """C4.5 has parts of rows."""
+    return f"{rows:,.2f}".rstrip("0").rstrip(".")
+
+
 def rows_in_words(rows: float) -> str:
-    amount = f"{rows:,.2f}".rstrip("0").rstrip(".")
+    amount = amount_in_words(rows)
     return f"{amount} row{'s' * (amount != '1')}"
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from partree.data.schema import Schema
-from partree.export.captions import weights_note
-from partree.export.outline import outline
+from partree.export.captions import prediction_notes
+from partree.export.outline import Entry, outline
 from partree.export.rules import rule_lines
 from partree.tree.tree import Tree
 
-_LEVELS_INDENTED = 32
+LEVELS_INDENTED = 32
 
 
 def text_lines(
@@ -18,21 +18,24 @@ def text_lines(
     if tree.rules:
         yield from rule_lines(tree, schema)
         return
-    yield from weights_note(tree, schema)
+    yield from prediction_notes(tree, schema)
     for entry in outline(tree, schema, depth):
         indent = _indent(entry.depth, first_depth=1 if is_brief else 0)
         if not is_brief:
-            details = f" [{entry.details}]" * bool(tree.numbers or len(entry.shares) > 1)
-            below = f" ... {entry.hidden:,} nodes below" * bool(entry.hidden)
-            yield f"{indent}{entry.condition}: {entry.outcome}{details}{below}"
+            yield f"{indent}{entry.condition}: {entry.outcome}{after_outcome(entry)}"
         elif entry.node:
             yield indent + entry.condition + f": {entry.outcome}" * entry.is_end
         elif entry.is_end:
             yield entry.outcome
 
 
+def after_outcome(entry: Entry) -> str:
+    details = f" [{entry.details}]" if entry.details and not entry.is_pure else ""
+    return details + (f" ... {entry.hidden:,} nodes below" if entry.hidden else "")
+
+
 def _indent(depth: int, first_depth: int) -> str:
     """Deep lines name their depth and start again at the margin, so no line grows with the tree."""
-    if depth <= _LEVELS_INDENTED:
+    if depth <= LEVELS_INDENTED:
         return "|   " * (depth - first_depth)
-    return f"[depth {depth:,}] " + "|   " * ((depth - 1) % _LEVELS_INDENTED)
+    return f"[depth {depth:,}] " + "|   " * ((depth - 1) % LEVELS_INDENTED)

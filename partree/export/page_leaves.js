@@ -1,0 +1,37 @@
+// The list of leaves. It sorts them all, and draws only the first.
+
+const LEAVES_AT_A_TIME = 50;
+const leafColumns = Object.values(content.leaves);  // each a list of [text, key to sort by]
+const leaves = content.leaves.Leaf.map(([, number], row) =>
+  ({ node: nodes[number], cells: leafColumns.map((column) => column[row]) }));
+const leafRows = byId("leaves").tBodies[0], leafHeadings = byId("leaves").tHead.rows[0];
+
+function drawMoreLeaves() {
+  for (const { node, cells } of leaves.slice(leafRows.rows.length, leafRows.rows.length + LEAVES_AT_A_TIME)) {
+    const [number, ...figures] = cells.map(([text]) => text);
+    const link = linkTo(node, node.hidden ? `node ${number}` : number);
+    const parts = [link, ...figures, barOf(node.bar), ruleOf(node, "briefTerm")];
+    leafRows.append(make("tr", "", ...parts.map((part) => make("td", "", part))));
+  }
+  byId("more-leaves").hidden = leafRows.rows.length === leaves.length;
+  byId("more-leaves").firstChild.textContent = `The first ${inWords(leafRows.rows.length)} of ${inWords(leaves.length)}.`;
+}
+
+// Numbers of leaves go up first, and figures go down first.
+function sortLeaves(place) {
+  const heading = leafHeadings.cells[place], order = heading.getAttribute("aria-sort");
+  const isAscending = order ? order === "descending" : place === 0;
+  for (const other of leafHeadings.cells) other.removeAttribute("aria-sort");
+  heading.setAttribute("aria-sort", isAscending ? "ascending" : "descending");
+  leaves.sort((a, b) => (a.cells[place][1] - b.cells[place][1]) * (isAscending ? 1 : -1));
+  leafRows.replaceChildren();
+  drawMoreLeaves();
+}
+
+Object.keys(content.leaves).forEach((name, place) => {
+  const button = Object.assign(make("button", "", name), { onclick: () => sortLeaves(place) });
+  leafHeadings.append(make("th", "", button));
+});
+leafHeadings.append(make("th", ""), make("th", "", "Rule"));
+byId("more-leaves").querySelector("button").onclick = drawMoreLeaves;
+sortLeaves(Object.keys(content.leaves).indexOf("Rate" in content.leaves ? "Rate" : "Rows"));
