@@ -14,6 +14,8 @@ def show(
 ) -> None:
     """Print a model's tree, with each node's prediction, rows, and class shares or spread.
 
+    A model that was trained with --positive shows that class's rate and lift.
+
     Examples:
       partree show model.json --depth 3
     """

@@ -14,7 +14,7 @@ from partree.tree.tree import Tree
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#777777")
 # Each is darker than the one before, so the order survives printing in grey.
 _RATE_COLOURS = ("#fff6d0", "#fdcb76", "#f68d45", "#d2402a", "#7f1020")
-_LEAST_LUMINANCE_UNDER_BLACK = 0.18  # where black and white text have the same contrast
+_LEAST_LUMINANCE_UNDER_BLACK = 0.23
 
 
 class Legend(NamedTuple):

@@ -57,11 +57,13 @@ def outline(tree: Tree, schema: Schema, depth: int | None = None) -> Iterator[En
         outcome_of = _class_outcomes(tree, schema)
     for node in tree.depth_first(depth):
         is_cut = bool(tree.depths[node] == depth)
+        condition, summary = _condition_and_summary(tree, schema, node)
         yield Entry(
             node,
             int(tree.parent[node]),
             int(tree.depths[node]),
-            *_condition_and_summary(tree, schema, node),
+            condition,
+            summary,
             is_cut or bool(tree.is_leaf[node]),
             int(tree.sizes[node] - 1) * is_cut,
             *outcome_of(node),

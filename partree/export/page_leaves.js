@@ -1,13 +1,14 @@
 // The list of leaves. It sorts them all, and draws only the first.
 
-const LEAVES_AT_A_TIME = 50;
+const LEAVES_AT_FIRST = 25;
 const leafColumns = Object.values(content.leaves);  // each a list of [text, key to sort by]
 const leaves = content.leaves.Leaf.map(([, number], row) =>
   ({ node: nodes[number], cells: leafColumns.map((column) => column[row]) }));
 const leafRows = byId("leaves").tBodies[0], leafHeadings = byId("leaves").tHead.rows[0];
 
 function drawMoreLeaves() {
-  for (const { node, cells } of leaves.slice(leafRows.rows.length, leafRows.rows.length + LEAVES_AT_A_TIME)) {
+  const drawn = leafRows.rows.length;
+  for (const { node, cells } of leaves.slice(drawn, 4 * drawn || LEAVES_AT_FIRST)) {
     const [number, ...figures] = cells.map(([text]) => text);
     const link = linkTo(node, node.hidden ? `node ${number}` : number);
     const parts = [link, ...figures, barOf(node.bar), ruleOf(node, "briefTerm")];

@@ -20,7 +20,7 @@ _FATES_AT_A_TEST = {"stay": "stops here", "spread": "takes every branch in part"
 def routes_of(tree: Tree, schema: Schema, inner: list[int], marks: Marks | None) -> Json:
     """As page_trace.js reads it. `inner` has the nodes whose children are on the page."""
     marks, surrogates = marks or Marks(()), tree.surrogates
-    tests = {
+    tests: dict[int, Json] = {
         node: _test(tree.splits, node) | {"largest": tree.largest_branch.item(node)}
         for node in inner
     }
@@ -43,7 +43,8 @@ def unlisted_note(tree: Tree, schema: Schema, entry: Entry) -> str:
     """On the branch that takes a value which none lists, or on the test if no one branch does."""
     if tree.unseen in _FATES_AT_A_TEST:
         unlisted = "" if entry.is_end else _unlisted(tree.splits, entry.node, schema)
-        return unlisted and f"{unlisted} {_FATES_AT_A_TEST[tree.unseen]}"
+        name = quoted(schema.columns[tree.splits.column[entry.node]].name)
+        return unlisted and f"{unlisted} {name} {_FATES_AT_A_TEST[tree.unseen]}"
     test = entry.parent
     if not entry.node or entry.node != tree.first_child[test] + tree.largest_branch[test]:
         return ""
@@ -55,14 +56,13 @@ def unlisted_note(tree: Tree, schema: Schema, entry: Entry) -> str:
 def _unlisted(splits: Splits, node: int, schema: Schema) -> str:
     """The values for which a test has no branch, if there are any."""
     column = schema.columns[splits.column[node]]
-    name = quoted(column.name)
     if not column.has_codes:
-        return f"missing {name}" if splits.missing_branch[node] == NO_BRANCH else ""
+        return "missing" if splits.missing_branch[node] == NO_BRANCH else ""
     codes = splits.codes[slice(*splits.subsets.starts[node : node + 2])]
     kinds = [] if column.missing_code in codes else ["missing"]
     if column.is_categorical or (codes != column.missing_code).sum() < column.missing_code:
         kinds.append("unlisted")
-    return f"{' or '.join(kinds)} {name}" if kinds else ""
+    return " or ".join(kinds)
 
 
 def _test(splits: Splits, place: int) -> Json:

@@ -125,7 +125,7 @@ byId("record").onsubmit = (event) => {
   if (faults.length) return byId("traced").replaceChildren(...faults);
   const { node, steps, isMixed } = traceOf(values), list = make("ol", "");
   for (const step of steps) list.append(make("li", "", step));
-  const outcome = isMixed ? " is along the largest branches. The prediction mixes it with other leaves." : `: ${node.outcome}${node.after}`;
+  const outcome = isMixed ? " is along the largest branches. The prediction mixes it with other leaves." : factsOf(node);
   byId("traced").replaceChildren(make("p", "", make("b", "", linkTo(node, nameOf(node))), outcome), list);
   select(node);
   byId("traced").scrollIntoView({ block: "nearest" });

@@ -40,6 +40,8 @@ function patch(className, colour, length) {
 
 const barOf = (parts) => make("span", "bar", ...parts.map(([colour, length]) => patch("", colour, length)));
 const nameOf = (node) => `${node.children.length || node.hidden ? "Node" : "Leaf"} ${node.number}`;
+// What follows the name. A risk tree's line has the name in it too.
+const factsOf = (node) => `: ${node.outcome.replace(`(${nameOf(node).toLowerCase()}, `, "(")}${node.after}`;
 
 function linkTo(node, text) {
   const link = Object.assign(make("a", "", text), { href: `#node-${node.number}` });
@@ -127,7 +129,7 @@ function select(node) {
   moveTabStop(node);
   const link = Object.assign(linkTo(node, "Link"), { id: "link", className: "controls" });
   const rule = Object.assign(make("div", "", ruleOf(node, "term")), { id: "rule" });
-  byId("selection").replaceChildren(make("b", "", nameOf(node)), `: ${node.outcome}${node.after} `, link, rule);
+  byId("selection").replaceChildren(make("b", "", nameOf(node)), factsOf(node), " ", link, rule);
 }
 
 function goTo(node, block = "center") {

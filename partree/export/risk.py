@@ -14,9 +14,9 @@ class Risk:
 
     def __init__(self, tree: Tree) -> None:
         assert tree.positive is not None
-        #: By node, or in a rule set by rule, as `predict_proba` gives them.
-        self.rates: NDArray[np.float64] = shares_of(tree.outcome_counts)[:, tree.positive]
-        self.base_rate = float(shares_of(tree.deciding_counts[0])[tree.positive])
+        #: By node, as `predict_proba` gives them.
+        self.rates: NDArray[np.float64] = shares_of(tree.deciding_counts)[:, tree.positive]
+        self.base_rate = float(self.rates[0])
 
     def lift(self, rate: Any) -> Any:
         """Of one rate or an array of them."""

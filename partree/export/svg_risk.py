@@ -1,5 +1,6 @@
 """A small risk tree, laid out for a slide: boxes that lead to a table with a row for each leaf."""
 
+import re
 import unicodedata
 from html import escape
 
@@ -14,11 +15,14 @@ FONT = 'font-family="Helvetica, Arial, Liberation Sans, sans-serif" font-size="1
 
 # In pixels.
 _FONT_SIZE, _TITLE_SIZE, _MARGIN, _PADDING = 15, 24, 7, 8
-_GAP, _BOX_HEIGHT, _BOX_PITCH = 18, 42, 48
+_GAP, _BOX_HEIGHT, _BOX_PITCH = 18, 44, 54
 _HEADINGS_Y, _FIRST_ROW = 56, 66
 _BAR, _CELL_GAP = 130, 18
 _LETTERS_IN_A_BOX, _LETTERS_IN_A_TITLE = 40, 80
+_DOTTED = 'stroke="#bbb" stroke-dasharray="2 4"'
 _HEADINGS = ("Rate", "Lift", "Rows", "Leaf")
+# Four digits of a long fraction are enough on a slide. The box's tooltip has them all.
+_LONG_CUT = re.compile(r"([<>]=? -?\d+\.0*\d{4})\d{4,}(?=( or missing)?$)")
 
 
 def as_slide(entries: list[Entry], tree: Tree, title: str) -> Drawing:
@@ -57,15 +61,15 @@ def _width_in_ems(letter: str) -> float:
 def _box(entry: Entry, risk: Risk) -> tuple[int, str]:
     """Its width, and its elements."""
     rate = risk.rates.item(entry.node)
-    condition = shortened(entry.summary, _LETTERS_IN_A_BOX)
+    condition = shortened(_LONG_CUT.sub(r"\1…", entry.summary), _LETTERS_IN_A_BOX)
     figures = f"{rate_in_words(rate)}, lift {lift_in_words(risk.lift(rate))}"
     figures += f", +{entry.hidden:,} nodes" if entry.hidden else ""
     width = max(text_width(condition, is_bold=True), text_width(figures)) + 2 * _PADDING
     ink = f'x="{_PADDING}" fill="{ink_on(entry.colour)}"'
     return width, (
         f'<rect width="{width}" height="{_BOX_HEIGHT}" rx="5" fill="{entry.colour}" stroke="#888"/>'
-        f'<text {ink} y="17" font-weight="bold">{escape(condition)}</text>'
-        f'<text {ink} y="35">{figures}</text>'
+        f'<text {ink} y="18" font-weight="bold">{escape(condition)}</text>'
+        f'<text {ink} y="36">{figures}</text>'
     )
 
 
@@ -89,7 +93,7 @@ def _table(
     for entry, cells in zip(ends, rows, strict=True):
         middle, (_, length) = tops[entry.node] + _BOX_HEIGHT // 2, entry.bar[0]
         elements += [
-            f'<path d="M{rights[entry.node]} {middle}H{left}" stroke="#bbb" stroke-dasharray="2 4"/>',
+            f'<path d="M{rights[entry.node]} {middle}H{left}" {_DOTTED}/>',
             f'<rect x="{left}" y="{middle - 10}" width="{length * _BAR:.1f}" height="20" '
             f'fill="{entry.colour}" stroke="#888"/>',
             *row_of(cells, middle + 5, ""),

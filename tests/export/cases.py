@@ -95,6 +95,15 @@ def case(name):
         return model, new.drop_columns("class"), model.predict(new).tolist()
 
 
+@functools.cache
+def many_classes():
+    """A model of 23 classes, of which the last by name are the largest, and its legend's texts."""
+    names = ["<b>&amp;\\N", *(f"c{number:02}" for number in range(1, 23))]
+    labels = np.repeat(np.arange(23), np.arange(2, 25))
+    model = partree.train({"x": labels, "class": np.array(names)[labels]}, "class", prune="none")
+    return model, [f"{name} ({label + 2} rows)" for label, name in enumerate(names)][::-1]
+
+
 def _dates():
     rng, start = np.random.default_rng(0), datetime.datetime(2024, 1, 1)
     moments = [start + datetime.timedelta(seconds=s) for s in rng.uniform(0, 1e6, 60).tolist()]

@@ -22,10 +22,11 @@ def show(browser, tmp_path):
     page.on("dialog", lambda dialog: (troubles.append(dialog), dialog.dismiss()))
     page.on("request", lambda sent: sent.url.startswith("file:") or troubles.append(sent))
 
-    def open_page(model):
-        (tmp_path / "tree.html").write_text(model.export("html"), encoding="utf-8")
-        page.goto((tmp_path / "tree.html").as_uri())
+    def open_page(model, address="", **options):
+        (tmp_path / "tree.html").write_text(model.export("html", **options), encoding="utf-8")
+        page.goto((tmp_path / "tree.html").as_uri() + address)
         return page
 
     yield open_page
+    page.close()
     assert troubles == []

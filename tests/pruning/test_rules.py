@@ -13,6 +13,16 @@ LINE = re.compile(
 )
 
 
+def one_sided(tests):
+    """A rule's conditions, with each range as its two ends."""
+    for condition in tests.split(" AND ") if tests else ():
+        if ends := re.fullmatch(r"\(?(\S+) <(=?) (\w+)( <=? [^ )]+)( or missing)?\)?", condition):
+            low, equal, name, high, or_missing = ends.groups("")
+            yield from (f"{name} >{equal} {low}{or_missing}", f"{name}{high}{or_missing}")
+        else:
+            yield condition
+
+
 def meets(frame, condition):
     """A printed condition, read back."""
     name, operator, rest = condition.strip("()").split(" ", 2)
@@ -44,7 +54,7 @@ def test_the_printed_rules_are_the_model_and_can_spare_no_condition(algorithm, t
     rates = []
     for line in str(model).splitlines():
         tests, label, coverage, confidence = LINE.match(line).groups()
-        conditions = tests.split(" AND ") if tests else []
+        conditions = list(one_sided(tests))
         expected[covered(new, conditions) & (expected == "")] = label
         if conditions:
             labels = frame["class"][covered(frame, conditions)]
