@@ -44,15 +44,14 @@ def _caption_rows(tree: Tree, schema: Schema) -> Iterator[str]:
     """The notes and the legend, as rows of a table in the graph's label."""
     legend = legend_of(tree, schema)
     for line in prediction_notes(tree, schema) + ([f"{legend.heading}:"] if legend else []):
-        yield _cell(line, span=2 * _KEYS_IN_A_ROW)
+        yield f'<td align="left" colspan="{_KEYS_IN_A_ROW}">{_as_markup(line)}</td>'
     keys = legend.keys if legend else []
     for start in range(0, len(keys), _KEYS_IN_A_ROW):
         yield "".join(
-            f'<td bgcolor="{colour}" width="16" height="16" fixedsize="true"></td>{_cell(words)}'
+            f'<td bgcolor="{colour}"><font color="{ink_on(colour)}">{_as_markup(words)}</font></td>'
             for colour, words in keys[start : start + _KEYS_IN_A_ROW]
         )
 
 
-def _cell(text: str, span: int = 1) -> str:
-    escaped = escape(shortened(text, 4 * _WIDTH), quote=False).replace("\\", "\\\\")
-    return f'<td align="left" colspan="{span}">{escaped}</td>'
+def _as_markup(text: str) -> str:
+    return escape(shortened(text, 4 * _WIDTH), quote=False).replace("\\", "\\\\")

@@ -42,6 +42,8 @@ def _reasons(
     unanswered = {} if tree.rules else _unanswered(tree, ends, values)
     cells = dict(zip(tree.tested.tolist(), values, strict=True))
     terms_of, own_category = cache(wording.terms), cache(wording.own_category)
+    for end in np.unique(ends).tolist():  # in order, so that a deep tree's paths are walked once
+        terms_of(end, frozenset())
     without_terms = "no rule applies" if tree.rules else "the tree has no tests"
     texts, distinct = [], dict[str, str]()  # rows with the same text share one string
     for row, end in enumerate(ends.tolist()):
