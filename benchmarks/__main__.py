@@ -59,6 +59,7 @@ def main():
         "two-cores": partial(scaling.against_two_threads, repeats, chosen),
         "small": partial(one_core.small_tables, repeats, chosen),
         "prediction": partial(one_core.prediction, repeats),
+        "one-record": partial(one_core.one_record, repeats),
         "loading": partial(loading.run, repeats),
         "memory": partial(footprint.memory, chosen),
         "budget": partial(large_data.budget, repeats, chosen),

@@ -10,6 +10,7 @@ from benchmarks.timing import medians, print_table, timed
 from benchmarks.workloads import REGRESSIONS, WORKLOADS, Table, agrawal
 
 ROWS_PER_CATEGORY = 8
+CALLS_TIMED = 200
 OURS = {name: Partree(name) for name in ("auto", "sprint")}
 ALSO_ON_A = {name: Partree(name) for name in ("scalparc", "sliq-r", "sliq-d")}
 ALSO_ON_A["auto, entropy"] = Partree("auto", "entropy")
@@ -67,6 +68,36 @@ def prediction(repeats):
         rows.append([depth or "no limit", sizes, f"{own:.3f}", f"{peer:.3f}", f"{peer / own:.1f}"])
     header = ["Depth", "Nodes, ours / theirs", "partree", "scikit-learn", "Ratio"]
     print_table("Seconds to predict 1M rows of A, with a tree from 200,000", header, rows)
+
+
+def one_record(repeats):
+    """scikit-learn always gets a one-row frame, with its categories already coded."""
+    import pandas
+    from sklearn.tree import DecisionTreeClassifier
+
+    train, rows = agrawal(0, 20_000), []
+    coded = pandas.DataFrame(train.matrix(), columns=list(train.columns))
+    frame = coded.assign(**{name: coded[name].map("c{:.0f}".format) for name in train.categorical})
+    ours = partree.train(frame.assign(y=train.labels), "y", max_depth=12, prune="none")
+    theirs = DecisionTreeClassifier(max_depth=12, random_state=0).fit(coded, train.labels)
+    forms = {"dict": frame[:1].to_dict("records")[0], "one-row frame": frame[:1]}
+
+    def microseconds(call, row):
+        return timed(lambda: [call(row) for _ in range(CALLS_TIMED)])[0] * 1e6 / CALLS_TIMED
+
+    for method in ("predict", "predict_proba"):
+        measures = {
+            name: partial(microseconds, getattr(ours, method), row) for name, row in forms.items()
+        }
+        measures["peer"] = partial(microseconds, getattr(theirs, method), coded[:1])
+        times = medians(measures, 3 * repeats)
+        peer = times.pop("peer")
+        rows += [
+            [method, form, f"{own:.0f}", f"{peer:.0f}", f"{own / peer:.2f}"]
+            for form, own in times.items()
+        ]
+    header = ["Method", "Given", "partree", "scikit-learn", "Ours / theirs"]
+    print_table("Microseconds to predict one row of A, at depth 12", header, rows)
 
 
 def categories(repeats, counts=(12_500, 50_000)):

@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -19,13 +19,15 @@ from partree.comm.communicator import Communicator
 from partree.comm.cores import lone_workers, start_workers
 from partree.data.dialect import for_new_rows
 from partree.data.features import FeatureReader, Features, read_features
-from partree.data.given import Data, as_data
+from partree.data.given import Data, Table, as_data
+from partree.data.one_record import RecordReader
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Schema
 from partree.engine.weighing import positive_label
 from partree.errors import InputError, warn
 from partree.export.captions import size_in_words
 from partree.export.explanations import explain
+from partree.export.settings import ExportSettings
 from partree.export.text import text_lines
 from partree.options import Options, parse_threads
 from partree.threads import Workers
@@ -153,12 +155,17 @@ class Model:
         depth: int | None = None,
         table: str | None = None,
         dialect: str | None = None,
+        proba: bool = False,
+        leaf: bool = False,
+        raw_text: bool = False,
     ) -> Any:
         """The text of a format of `partree export`, or for onnx its bytes.
 
         For sql, `dialect` is "sqlite", "duckdb" or "postgresql". With none, all three run the text.
+        `proba` and `leaf` add the columns that they add to `partree predict`.
         """
-        content = b"".join(self._exported(format, depth, table, dialect))
+        settings = ExportSettings(depth, table, dialect, bool(proba), bool(leaf), bool(raw_text))
+        content = b"".join(self._exported(format, settings))
         return content if format == "onnx" else content.decode()
 
     def prune(self, prune: str | None = None, **options: Any) -> "Model":
@@ -193,6 +200,10 @@ class Model:
         return Predictor(self._tree, self._schema)
 
     @cached_property
+    def _record_reader(self) -> RecordReader:
+        return RecordReader(self._schema, self._predictor.columns, for_new_rows(self._options, {}))
+
+    @cached_property
     def _answers(self) -> NDArray[Any]:
         return np.array(answers_of(self._tree, self._schema.target).to_numpy(zero_copy_only=False))
 
@@ -201,9 +212,7 @@ class Model:
         depth = sum(level.stop <= _NODES_IN_A_NOTEBOOK for level in self._tree.levels) - 1
         return None if self._tree.rules else self.export("svg", depth=max(depth, 1))
 
-    def _exported(
-        self, format: str, depth: int | None, table: str | None, dialect: str | None = None
-    ) -> Iterable[bytes]:
+    def _exported(self, format: str, settings: ExportSettings) -> Iterable[bytes]:
         from partree.export.formats import export
 
         reading = for_new_rows(self._options, {})
@@ -213,8 +222,9 @@ class Model:
                 f"the {format} export does not parse text, so {', '.join(map(repr, parsed))} must "
                 "reach it as numbers or times, with 5% as 0.05"
             )
-        settings = (depth, table, dialect, self._options.na)
-        return export(self._tree, self._schema, format, self.importances, *settings)
+        return export(
+            self._tree, self._schema, format, self.importances, settings, self._options.na
+        )
 
     @one_snapshot()
     def _evaluate_on(
@@ -228,9 +238,14 @@ class Model:
         )
         return evaluate(self._tree, self._predictor, self._schema.target, reader, workers, comm)
 
-    def _read(self, data: Any, reading: dict[str, Any], workers: Workers) -> Iterator[Features]:
-        dialect = for_new_rows(self._options, {k: v for k, v in reading.items() if k != "query"})
+    def _read(self, data: Any, reading: dict[str, Any], workers: Workers) -> Iterable[Features]:
         rows, columns = as_data(data, reading.get("query")), self._predictor.columns
+        values = (
+            self._record_reader.values(rows) if isinstance(rows, Table) and not reading else None
+        )
+        if values is not None:
+            return [Features(values)]
+        dialect = for_new_rows(self._options, {k: v for k, v in reading.items() if k != "query"})
         return read_features(rows, self._schema, columns, dialect, workers=workers)
 
     @one_snapshot()
@@ -243,8 +258,9 @@ class Model:
     ) -> NDArray[Any]:
         workers = lone_workers(threads)
         batches = (batch.values for batch in self._read(data, reading, workers))
-        of_no_rows = predict(np.empty((len(self._predictor.columns), 0)))
-        return np.concatenate([of_no_rows, *workers.stream(predict, batches)])
+        if results := list(workers.stream(predict, batches)):
+            return np.concatenate(results)
+        return predict(np.empty((len(self._predictor.columns), 0)))
 
 
 def load(path: str | os.PathLike[str]) -> Model:

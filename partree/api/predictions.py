@@ -1,6 +1,7 @@
 """Stream predictions from files to a file or a folder, in the memory of one batch."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,9 @@ from partree.data.readers.files import local_files
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.source import Batch
 from partree.data.writing import check_table_path, write_table
+from partree.engine.weighing import positive_label
 from partree.errors import InputError
+from partree.export.added_columns import LEAF, PREDICTION, share_columns
 from partree.export.explanations import explain
 from partree.threads import Workers
 from partree.tree.answers import answers_of
@@ -29,46 +32,63 @@ _CELLS_A_TEST = 4  # in an explanation
 
 
 class _Columns:
-    """The output's columns, for a model. `extras` may have proba and explain."""
+    """The output's columns, for a model. `extras` may have leaf, proba and explain."""
 
     def __init__(self, model: Path, extras: Collection[str]) -> None:
-        self._tree, self._schema, self._options = read_model(model)
-        self._with_shares, self._with_reasons = "proba" in extras, "explain" in extras
-        if self._tree.numbers and self._with_shares:
-            raise InputError(f"{model} is a regression, which has no class shares for --proba")
+        tree, self._schema, self._options = read_model(model)
+        self._tree = replace(tree, positive=positive_label(self._options, self._schema))
+        self._with_leaves, self._with_reasons = "leaf" in extras, "explain" in extras
+        self._shares = share_columns(self._tree, self._schema.target, "proba" in extras)
         self._predictor = Predictor(self._tree, self._schema)
         self._labels = answers_of(self._tree, self._schema.target)
-        fields = [("prediction", self._labels.type)]
-        if self._with_shares:
-            fields += [(f"p_{name}", pa.float64()) for name in self._schema.target.classes]
+        self._added = {LEAF: pa.int64()} if self._with_leaves else {}
+        self._added |= {PREDICTION: self._labels.type} | dict.fromkeys(self._shares, pa.float64())
         if self._with_reasons:
-            fields.append(("explanation", pa.string()))
-        self.fields = pa.schema(fields)
+            self._added["explanation"] = pa.string()
 
     def open(
-        self, data: Paths, reading: dict[str, Any], comm: Communicator, workers: Workers
+        self,
+        data: Paths,
+        reading: dict[str, Any],
+        keep: Sequence[str],
+        comm: Communicator,
+        workers: Workers,
     ) -> FeatureReader:
         """Collective."""
-        dialect = for_new_rows(self._options, reading)
-        return FeatureReader(data, self._schema, self._predictor.columns, dialect, comm, workers)
+        dialect, tested = for_new_rows(self._options, reading), self._predictor.columns
+        reader = FeatureReader(data, self._schema, tested, dialect, comm, workers, keep=keep)
+        with comm.sharing_input_errors():
+            for name in filter(self._added.__contains__, reader.kept.names):
+                raise InputError(
+                    f"cannot keep column {name!r}, since predict writes its own column of that "
+                    "name. Rename it in the data, or leave it out of --keep"
+                )
+        return reader
+
+    def fields(self, reader: FeatureReader) -> pa.Schema:
+        return pa.schema([*reader.kept, *self._added.items()])
 
     def batches(self, reader: FeatureReader, workers: Workers) -> Iterator[Batch]:
         tests = self._tree.depth if self._with_reasons else 0
-        step = max(_OUTPUT_CELLS // (len(self.fields) + _CELLS_A_TEST * tests), 1)
+        classes = len(self._schema.target.classes) if self._shares else 0
+        step = max(_OUTPUT_CELLS // (max(len(self._added), classes) + _CELLS_A_TEST * tests), 1)
         parts = (
-            features.values[:, start : start + step]
-            for features in reader.batches()
-            for start in range(0, features.values.shape[1], step)
+            (values[:, start : start + step], [cells[start : start + step] for cells in kept])
+            for (values, *_), kept in reader.batches_with_kept()
+            for start in range(0, values.shape[1], step)
         )
-        return workers.stream(self._predict, parts)
+        return workers.stream(lambda part: self._predict(*part), parts)
 
-    def _predict(self, values: Floats) -> Batch:
-        predictor = self._predictor
-        if self._with_shares:
+    def _predict(self, values: Floats, kept: Batch) -> Batch:
+        predictor, batch = self._predictor, list(kept)
+        if self._with_leaves:
+            batch.append(pa.array(predictor.deciders(values.copy())))
+        if self._shares:
             shares = predictor.shares(values.copy())
-            batch = [self._labels.take(likeliest(shares)), *map(pa.array, shares.T)]
+            batch.append(self._labels.take(likeliest(shares)))
+            batch += [pa.array(shares[:, label]) for label in self._shares.values()]
         else:
-            batch = [self._labels.take(predictor.answers(values.copy()))]
+            batch.append(self._labels.take(predictor.answers(values.copy())))
         if self._with_reasons:
             batch.append(pa.array(explain(self._tree, self._schema, predictor, values.copy())))
         return batch
@@ -83,14 +103,15 @@ def write_predictions(
     reading: dict[str, Any],
     raw_text: bool = False,
     threads: int = 1,
+    keep: Sequence[str] = (),
 ) -> None:
-    """On one process, to one file. `extras` may have proba and explain."""
+    """On one process, to one file. `extras` may have leaf, proba and explain."""
     workers = lone_workers(threads)
     columns = _Columns(model, extras)
     check_table_path(output, [model, *local_files(data.names)])
-    reader = columns.open(data, reading, Communicator(), workers)
+    reader = columns.open(data, reading, keep, Communicator(), workers)
     batches = columns.batches(reader, workers)
-    write_table(output, columns.fields, batches, raw_text=raw_text)
+    write_table(output, columns.fields(reader), batches, raw_text=raw_text)
     reader.warn_of_unseen()
 
 
@@ -104,13 +125,14 @@ def write_predictions_on(
     reading: dict[str, Any],
     raw_text: bool = False,
     threads: int = 1,
+    keep: Sequence[str] = (),
 ) -> None:
     """Collective. Each rank writes a part of `output`, and rank 0 gives the warnings."""
     workers = start_workers(threads, comm)
     with comm.sharing_input_errors():
         columns = _Columns(model, extras)
     with drafting_parts(output, [str(model), *data.names], comm) as parts:
-        reader = columns.open(data, reading, comm, workers)
-        parts.write(columns.fields, columns.batches(reader, workers), raw_text)
+        reader = columns.open(data, reading, keep, comm, workers)
+        parts.write(columns.fields(reader), columns.batches(reader, workers), raw_text)
         parts.publish()
     reader.warn_of_unseen()

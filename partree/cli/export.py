@@ -1,12 +1,12 @@
 import sys
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
 from partree.cli import flags
 from partree.errors import InputError
 from partree.options import Format
-from partree.outputs import check_writable, replacing
+from partree.outputs import check_writable, refuse_sharing, replacing
 
 _SUFFIXES = {"txt": "text", "gv": "dot", "htm": "html", "csv": "segments"}
 
@@ -16,8 +16,14 @@ def export(
     format_name: Annotated[
         Format | None, flags.flag("[default: by the suffix of -o]", "--format")
     ] = None,
-    output: Annotated[
-        Path | None, flags.flag("[default: standard output]", "-o", "--output", metavar="FILE")
+    outputs: Annotated[
+        list[Path] | None,
+        flags.flag(
+            "Repeat it for several formats.  [default: standard output]",
+            "-o",
+            "--output",
+            metavar="FILE",
+        ),
     ] = None,
     table: Annotated[
         str | None, flags.flag("For sql: the table to read.  [default: data]", metavar="NAME")
@@ -26,23 +32,58 @@ def export(
         Literal["sqlite", "duckdb", "postgresql"] | None,
         flags.flag("For sql: the database that will run it.  [default: any of the three]"),
     ] = None,
+    proba: Annotated[
+        bool, flags.flag("For sql: add a column p_CLASS for each class.", "--proba")
+    ] = False,
+    leaf: Annotated[
+        bool, flags.flag("For sql: add the number of each row's leaf.", "--leaf")
+    ] = False,
     depth: flags.Depth = None,
+    raw_text: flags.RawText = False,
 ) -> None:
     """Write a model as text, as a picture, or for another program to predict with.
+
+    With several -o, each option applies to the formats that it suits.
 
     Examples:
       partree export model.json -o tree.html
       partree export model.json --format sql --table loans --dialect postgresql
+      partree export model.json -o segments.csv -o tree.svg -o score.sql --table loans --leaf
     """
     from partree.api.model import load
+    from partree.export.formats import check_format
+    from partree.export.settings import ExportSettings
 
-    suffix = output.suffix.lower().lstrip(".") if output else ""
-    if not (name := format_name or _SUFFIXES.get(suffix, suffix)):
-        raise InputError("name a format with --format")
-    if output:
-        check_writable(output, [model])
-    elif name == "onnx" and sys.stdout.isatty():
+    paths = outputs or []
+    names = _formats_of(paths, format_name)
+    for name in names:
+        check_format(name)
+    settings = ExportSettings(depth, table, dialect, proba, leaf, raw_text)
+    settings.refuse_unused(names)
+    refuse_sharing(paths)
+    for path in paths:
+        check_writable(path, [model])
+    if not paths and names == ["onnx"] and sys.stdout.isatty():
         raise InputError("onnx is not text: name a file with -o")
-    pieces = load(model)._exported(name, depth, table, dialect)
-    with replacing(output) if output else nullcontext(sys.stdout.buffer) as file:
-        file.writelines(pieces)
+    loaded = load(model)
+    contents = [loaded._exported(name, settings.for_format(name)) for name in names]
+    with ExitStack() as stack:  # so that if one format is refused, no file is replaced
+        files = [stack.enter_context(replacing(path)) for path in paths] or [sys.stdout.buffer]
+        for file, pieces in zip(files, contents, strict=True):
+            file.writelines(pieces)
+            file.flush()
+
+
+def _formats_of(paths: list[Path], format_name: str | None) -> list[str]:
+    """One for each path, or one for standard output."""
+    suffixes = [path.suffix.lower().lstrip(".") for path in paths]
+    if len(paths) > 1 and (format_name or not all(suffixes)):
+        raise InputError(
+            "with several -o, each file's suffix names its format, as in -o tree.svg -o score.sql"
+            + ". Leave out --format" * bool(format_name)
+        )
+    if format_name:
+        return [format_name]
+    if not any(suffixes):
+        raise InputError("name a format with --format")
+    return [_SUFFIXES.get(suffix, suffix) for suffix in suffixes]

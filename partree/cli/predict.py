@@ -19,6 +19,10 @@ def predict(
     model: flags.Model,
     data: flags.Data,
     output: flags.Table = None,
+    keep: Annotated[
+        list[str] | None, flags.flag("Copy these columns, such as an id.", metavar="A,B")
+    ] = None,
+    leaf: Annotated[bool, Option("--leaf", help="Add the number of each row's leaf.")] = False,
     proba: Annotated[bool, Option("--proba", help="Add a column p_CLASS for each class.")] = False,
     explain: Annotated[bool, Option("--explain", help="Add the tests behind each one.")] = False,
     raw_text: flags.RawText = False,
@@ -27,22 +31,26 @@ def predict(
 ) -> None:
     """Write a prediction for each row, in order.
 
+    A model that was trained with --positive CLASS also writes that class's risk, as p_CLASS.
+
     With -n, -o names a folder of parts: CSV, or Parquet if its name ends in .parquet. If it ends in
     .csv or .tsv, the parts are joined into that file.
 
     Examples:
       partree predict model.json new-loans.csv -o predictions.csv --proba
+      partree predict model.json new-loans.csv --keep id --leaf
       partree predict model.json new-loans.csv -n 4 -o predictions
     """
-    extras = ["proba"] * proba + ["explain"] * explain
+    extras = ["leaf"] * leaf + ["proba"] * proba + ["explain"] * explain
     data = with_query(data, context.params["query"])
     reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
+    settings = (extras, reading, raw_text, threads, keep or ())
     if ranks is None:
         skip_unused_imports()
         from partree.api.predictions import write_predictions
         from partree.data.given import Paths
 
-        write_predictions(model, Paths(data), output, extras, reading, raw_text, threads)
+        write_predictions(model, Paths(data), output, *settings)
         return
     if output is None:
         raise InputError(
@@ -54,7 +62,7 @@ def predict(
         from partree.api.predictions import write_predictions_on
         from partree.data.given import Paths
 
-        write_predictions_on(comm, model, Paths(data), output, extras, reading, raw_text, threads)
+        write_predictions_on(comm, model, Paths(data), output, *settings)
         return lambda: None
 
     run_collectively(work, ranks, ranks, data, [], threads)

@@ -22,10 +22,12 @@ def show(
     from partree.api.model import load
     from partree.export.conditions import quoted
     from partree.export.outline import percent
+    from partree.export.settings import ExportSettings
 
     loaded = load(model)
     if importances:
         ranked = sorted(loaded.importances.items(), key=lambda item: -item[1])
         print_columns([[quoted(name), percent(share)] for name, share in ranked], "<>")
     else:
-        sys.stdout.writelines(line.decode() for line in loaded._exported("text", depth, None))
+        lines = loaded._exported("text", ExportSettings(depth))
+        sys.stdout.writelines(line.decode() for line in lines)

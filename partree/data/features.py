@@ -17,6 +17,7 @@ from partree.data.inference.categories import UNSEEN, Codebook
 from partree.data.inference.ordered import ordered_values
 from partree.data.inference.pieces import Piece
 from partree.data.inference.words import Words, as_words, is_present, without_missing_marks
+from partree.data.kept import agree_on_kept, as_kept, names_of_copies
 from partree.data.new_readings import choose_readings
 from partree.data.observations import usable_rows
 from partree.data.readers.files import find_files, open_file
@@ -42,6 +43,7 @@ class FeatureReader:
 
     Only `columns` must be in the data, and the target if labels are wanted. Labels come with the
     weights and exposure that the model was trained with, if any. All ranks pass the same data.
+    `keep` names columns to copy from every row, so it is not for use with labels.
     """
 
     def __init__(
@@ -53,6 +55,7 @@ class FeatureReader:
         comm: Communicator,
         workers: Workers,
         with_labels: bool = False,
+        keep: Sequence[str] = (),
     ) -> None:
         self._columns, self._comm, self._workers = columns, comm, workers
         attributes = [column.name for column in schema.columns]
@@ -62,6 +65,7 @@ class FeatureReader:
         with comm.sharing_input_errors():
             for run in runs:
                 run.source.name_columns(schema.header, optional, needed)
+        self.kept = agree_on_kept(keep, [run.source for run in runs], comm)
         target = _with_weights_at_hand(schema.target, runs, comm) if with_labels else None
         numeric = [Column(name, "numeric") for name in (target.numeric_columns if target else ())]
         names = [column.name for column in (*columns, *numeric)]
@@ -81,10 +85,14 @@ class FeatureReader:
 
     def batches(self) -> Iterator[Features]:
         """It may raise an InputError on this rank alone."""
-        cells = ((p.source.is_text, arrays) for p in self._pieces for arrays in _small_batches(p))
-        for features, unseen in self._workers.stream(lambda own: self._convert(*own), cells):
+        return (features for features, _ in self.batches_with_kept())
+
+    def batches_with_kept(self) -> Iterator[tuple[Features, Batch]]:
+        """As `batches`, each with its rows' cells of the columns in `kept`."""
+        cells = ((p, arrays) for p in self._pieces for arrays in _small_batches(p, self.kept.names))
+        for features, kept, unseen in self._workers.stream(lambda own: self._read(*own), cells):
             _add_unseen(self._unseen, unseen)
-            yield features
+            yield features, kept
 
     def warn_of_unseen(self) -> None:
         """Collective, after `batches`. Rank 0 warns of all ranks' new categories."""
@@ -97,6 +105,11 @@ class FeatureReader:
                 f"column {name!r} has categories that the model never saw, such as {example!r}, in "
                 f"{count:,} row{'s' * (count > 1)}"
             )
+
+    def _read(self, piece: Piece, arrays: Batch) -> tuple[Features, Batch, _Unseen]:
+        read, copied = arrays[: len(piece.names)], arrays[len(piece.names) :]
+        features, unseen = self._convert(piece.source.is_text, read)
+        return features, as_kept(copied, self.kept, piece.source), unseen
 
     def _convert(self, is_text: bool, arrays: Batch) -> tuple[Features, _Unseen]:
         columns, target, readings = self._columns, self._target, self._readings
@@ -205,9 +218,9 @@ def _piece(run: Run, names: list[str], schema: Schema, dialect: Dialect) -> Piec
     return Piece(source, dict(zip(names, own_names, strict=True)), start, stop, dialect.na)
 
 
-def _small_batches(piece: Piece) -> Iterator[Batch]:
+def _small_batches(piece: Piece, kept: list[str]) -> Iterator[Batch]:
     """A frame comes as one batch, which would be large as float64."""
-    step = batch_rows(len(piece.names))
-    for arrays in piece.batches(list(piece.names)):
+    step = batch_rows(len(piece.names) + len(kept))
+    for arrays in piece.batches(list(piece.names), names_of_copies(piece.source, kept)):
         for start in range(0, len(arrays[0]), step):
             yield [pa.Array.slice(array, start, step) for array in arrays]

@@ -72,6 +72,13 @@ class Source(ABC):
         """The first line that has this cell, if the source has lines. It may read them all."""
         return None
 
+    def copy_of(self, column: str) -> str:
+        """A name by which `type_of` and `batches` give this column's cells as they are stored.
+
+        Under its own name, a source may convert them to what a tree can test.
+        """
+        return column
+
     @abstractmethod
     def type_of(self, column: str) -> pa.DataType: ...
 
@@ -115,6 +122,9 @@ class Wrapper(Source):
     def line_of(self, column: str, word: str) -> int | None:
         return self._inner.line_of(column, word)
 
+    def copy_of(self, column: str) -> str:
+        return self._inner.copy_of(column)
+
     def type_of(self, column: str) -> pa.DataType:
         return self._inner.type_of(column)
 
@@ -123,6 +133,11 @@ class Wrapper(Source):
 
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
         return self._inner.batches(columns, start, stop)
+
+
+def name_of_copy(column: str) -> str:
+    """For `Source.copy_of`. No header or database has a name with a NUL."""
+    return f"{column}\0copy"
 
 
 def numbers_and_text(numbers: pa.Array, text: pa.Array) -> pa.Array:

@@ -11,6 +11,7 @@ from partree.export.page import page_lines
 from partree.export.pmml import pmml_lines
 from partree.export.rules import rule_lines
 from partree.export.segments import segment_lines
+from partree.export.settings import ExportSettings
 from partree.export.sql.statement import DIALECTS, sql_lines
 from partree.export.svg import svg_lines
 from partree.export.text import text_lines
@@ -26,15 +27,12 @@ def export(
     schema: Schema,
     name: str,
     importances: dict[str, float],
-    depth: int | None,
-    table: str | None,
-    dialect: str | None,
+    settings: ExportSettings,
     na: Sequence[str],
 ) -> Iterable[bytes]:
     """In pieces, since a large tree's text may be far larger than the tree."""
-    _check(tree, name, depth, table)
-    _check_dialect(name, dialect)
-    marks = Marks(na)
+    _check(tree, name, settings)
+    marks, depth = Marks(na), settings.depth
     if name in ("onnx", "pmml"):
         _warn_of_exact_matching(tree, schema, name)
     if name == "onnx":
@@ -45,25 +43,29 @@ def export(
     writers: dict[str, Callable[[], Iterable[str]]] = {
         "text": lambda: text_lines(tree, schema, depth),
         "rules": lambda: rule_lines(tree, schema),
-        "segments": lambda: segment_lines(tree, schema),
+        "segments": lambda: segment_lines(tree, schema, settings.raw_text),
         "dot": lambda: dot_lines(tree, schema, depth),
         "svg": lambda: svg_lines(tree, schema, depth),
         "html": lambda: page_lines(tree, schema, depth, importances),
-        "sql": lambda: sql_lines(tree, schema, table or "data", dialect, marks),
+        "sql": lambda: sql_lines(tree, schema, settings, marks),
         "pmml": lambda: pmml_lines(tree, schema, marks),
     }
     return (f"{line}\n".encode() for line in writers[name]())
 
 
-def _check(tree: Tree, name: str, depth: int | None, table: str | None) -> None:
+def check_format(name: str) -> None:
     if name not in get_args(Format):
         raise InputError(f"there is no format {name!r}. {suggest(name, get_args(Format))}")
+
+
+def _check(tree: Tree, name: str, settings: ExportSettings) -> None:
+    check_format(name)
+    depth, dialect = settings.depth, settings.dialect
     if tree.rules and (name in _DRAWN or depth is not None):
         raise InputError(
             "this model is a rule set, which has no picture or depth. Use --format rules"
         )
-    if depth is not None and name not in ("text", *_DRAWN):
-        raise InputError("--depth is for text, dot, svg and html")
+    settings.refuse_unused([name])
     if depth is not None and depth < 0:
         raise InputError("--depth is 0 or more")
     shown = len(tree) if depth is None else int((tree.depths <= depth).sum())
@@ -72,13 +74,6 @@ def _check(tree: Tree, name: str, depth: int | None, table: str | None) -> None:
             f"that picture would have {shown:,} nodes, and the limit is {_MOST_DRAWN:,}. Pass "
             "--depth, or use --format html"
         )
-    if table is not None and name != "sql":
-        raise InputError("--table is for sql")
-
-
-def _check_dialect(name: str, dialect: str | None) -> None:
-    if dialect is not None and name != "sql":
-        raise InputError("--dialect is for sql")
     if dialect is not None and dialect not in DIALECTS:
         raise InputError(f"there is no dialect {dialect!r}. {suggest(dialect, DIALECTS)}")
 

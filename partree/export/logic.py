@@ -6,7 +6,7 @@ and PMML call such a comparison unknown.
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -50,6 +50,12 @@ class Choice(NamedTuple):
 
     cases: list[tuple[Test, Any]]  # each leads to a Choice
     otherwise: int
+
+    def outcomes(self) -> Iterator[int]:
+        """Those that a row can get. Each comes once."""
+        for _, then in self.cases:
+            yield from then.outcomes()
+        yield self.otherwise
 
 
 class Logic(NamedTuple):

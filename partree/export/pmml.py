@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from partree.data.schema import Column, Schema
+from partree.data.schema import Column, Schema, Target
 from partree.errors import InputError
+from partree.export.added_columns import LEAF
 from partree.export.logic import Among, Choice, Compare, Joined, Logic, Missing, Test, logic_of
 from partree.export.marks import Marks
 from partree.tree.tree import Tree, likeliest
@@ -40,6 +41,7 @@ def pmml_lines(tree: Tree, schema: Schema, marks: Marks) -> Iterator[str]:
     for label in target.classes:
         SubElement(labels, "Value", value=label)
     SubElement(mining, "MiningField", name=target.name, usageType="target")
+    model.append(_output(logic, target, optype, kind))
     model.append(_node(None, logic.choice, logic, schema))
     indent(root, " ")
     text = tostring(root, "unicode")
@@ -47,6 +49,23 @@ def pmml_lines(tree: Tree, schema: Schema, marks: Marks) -> Iterator[str]:
         raise InputError(f"PMML cannot hold the character {found[0]!r} of a name or a category")
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield text
+
+
+def _output(logic: Logic, target: Target, optype: str, kind: str) -> Element:
+    """The names and their order are those that pypmml makes up for a model with no Output."""
+    predicted = {"feature": "predictedValue", "optype": optype, "dataType": kind}
+    share = {"feature": "probability", "optype": "continuous", "dataType": "double"}
+    fields = {f"predicted_{target.name}": predicted}
+    if target.classes:
+        fields["probability"] = share  # of the predicted class
+        fields |= {f"probability_{label}": share | {"value": label} for label in target.classes}
+    fields[LEAF] = {"feature": "entityId", "optype": "categorical", "dataType": "string"}
+    output, taken = Element("Output"), {target.name, *(column.name for column in logic.columns)}
+    for name, attributes in fields.items():
+        while name in taken:
+            name = f"_{name}"
+        SubElement(output, "OutputField", {"name": name} | attributes)
+    return output
 
 
 def _missing_values(column: Column, marks: Marks) -> list[str]:
@@ -66,7 +85,7 @@ def _node(test: Test | None, choice: Choice, logic: Logic, schema: Schema) -> El
     score = (
         classes[likeliest(counts)] if classes else repr(logic.predictions[choice.otherwise].as_py())
     )
-    node.attrib = {"score": score, "recordCount": str(counts.sum())}
+    node.attrib = {"id": str(choice.otherwise), "score": score, "recordCount": str(counts.sum())}
     for label, count in zip(classes, counts.tolist(), strict=False):
         SubElement(node, "ScoreDistribution", value=label, recordCount=str(count))
     return node

@@ -65,6 +65,20 @@ def with_new_words(rows):
     return new
 
 
+@pytest.mark.parametrize("ids", [[2**62 + 1], [2**62 + 1, 0.5, None]])
+def test_kept_columns_have_one_type_in_all_parts(comm, ids):
+    prepare(comm, {"x": [1, 2], "class": ["a", "b"]}, {"x": [1]})
+    names = [f"new-{place}.parquet" for place in range(len(ids))]
+    for name, cell in zip(names, ids, strict=True) if comm.rank == 0 else ():
+        pq.write_table(pa.table({"x": [1], "id": [cell]}), name)
+    comm.barrier()
+    arguments = Path("model.json"), Paths(names), Path("kept.parquet"), ["leaf"], {}
+    write_predictions_on(comm, *arguments, keep=["id"])
+    comm.barrier()
+    expected = ids if len(ids) == 1 else [cell and str(cell) for cell in ids]
+    assert pq.read_table("kept.parquet")["id"].to_pylist() == expected
+
+
 @pytest.mark.parametrize("data", ["new.csv", "new.parquet"])
 @pytest.mark.parametrize("rows", [0, 1, 500])
 def test_parts_have_the_rows_of_one_process(comm, data, rows):

@@ -42,29 +42,40 @@ class Piece:
     def expect(self, numbers: Iterable[str], workers: Workers) -> None:
         self.source.expect([self.names[name] for name in numbers], workers)
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        own = self.source.batches([self.names[name] for name in columns], self.start, self.stop)
-        return ([self._blanked(cells) for cells in batch] for batch in own) if self.na else own
+    def batches(self, columns: Sequence[str], copies: Sequence[str] = ()) -> Iterator[Batch]:
+        """The cells of `copies`, which are names from `Source.copy_of`, follow as they are."""
+        names = [self.names[name] for name in columns]
+        if not (copies or self.na):
+            return self.source.batches(names, self.start, self.stop)
+        return self._marked_batches(names, copies)
 
-    def _blanked(self, cells: pa.Array) -> pa.Array:
-        cells = workable(cells)
-        kind, marks = cells.type, pa.array([mark.strip() for mark in self.na])
-        if pa.types.is_struct(kind) and self.source.is_text:
-            return numbers_and_text(*map(self._blanked, cells.flatten()))
-        if pa.types.is_dictionary(kind):
-            return self._blanked(workable(cells.dictionary).take(cells.indices))
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            is_marked = pc.is_in(cells.cast("f8", safe=False), PLAIN.parse(marks).drop_null())
-            return pc.if_else(is_marked, None, cells)
-        if not (kind in (pa.string(), pa.large_string()) or pa.types.is_temporal(kind)):
-            return cells
-        # In UTC, so that what a mark matches does not depend on the zone in which times are shown.
-        is_zoned = pa.types.is_timestamp(kind) and kind.tz
-        shown = cells.cast(pa.timestamp(kind.unit, "UTC")) if is_zoned else cells
-        words, marks = (
-            pc.replace_substring_regex(
-                pc.utf8_trim_whitespace(each.cast(pa.string())), _ZEROS, r"\1"
-            )
-            for each in (shown, marks)
-        )
-        return pc.if_else(pc.is_in(words, marks), "" if self.source.is_text else None, cells)
+    def _marked_batches(self, names: list[str], copies: Sequence[str]) -> Iterator[Batch]:
+        asked = [*names, *(name for name in copies if name not in names)]
+        for batch in self.source.batches(asked, self.start, self.stop):
+            own = batch[: len(names)]
+            if self.na:
+                own = [without_marked(cells, self.na, self.source.is_text) for cells in own]
+            yield own + [batch[asked.index(name)] for name in copies]
+
+
+def without_marked(cells: pa.Array, na: Sequence[str], is_text: bool) -> pa.Array:
+    """The cells, with those that --na names made missing."""
+    cells = workable(cells)
+    kind, marks = cells.type, pa.array([mark.strip() for mark in na])
+    if pa.types.is_struct(kind) and is_text:
+        return numbers_and_text(*(without_marked(part, na, is_text) for part in cells.flatten()))
+    if pa.types.is_dictionary(kind):
+        return without_marked(workable(cells.dictionary).take(cells.indices), na, is_text)
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        is_marked = pc.is_in(cells.cast("f8", safe=False), PLAIN.parse(marks).drop_null())
+        return pc.if_else(is_marked, None, cells)
+    if not (kind in (pa.string(), pa.large_string()) or pa.types.is_temporal(kind)):
+        return cells
+    # In UTC, so that what a mark matches does not depend on the zone in which times are shown.
+    is_zoned = pa.types.is_timestamp(kind) and kind.tz
+    shown = cells.cast(pa.timestamp(kind.unit, "UTC")) if is_zoned else cells
+    words, marks = (
+        pc.replace_substring_regex(pc.utf8_trim_whitespace(each.cast(pa.string())), _ZEROS, r"\1")
+        for each in (shown, marks)
+    )
+    return pc.if_else(pc.is_in(words, marks), "" if is_text else None, cells)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from partree.data.readers.connections import connect
 from partree.data.readers.locations import Database
 from partree.data.readers.snapshots import session_for
-from partree.data.source import Batch, Source, batch_rows, window
+from partree.data.source import Batch, Source, batch_rows, name_of_copy, window
 from partree.errors import InputError
 
 
@@ -29,6 +29,13 @@ class _Relation(Source):
             self._from = f"(\n{location.query.strip().rstrip(';')}\n) AS source"
         self._schema = self._describe(f"SELECT * FROM {self._from} LIMIT 0")
         super().__init__(str(location), self._schema.names)
+        self._text_copies: dict[str, str] = {}  # by their names: how to select each
+
+    def copy_of(self, column: str) -> str:
+        if (text := self._as_exact_text(column)) is None:
+            return column
+        self._text_copies[name_of_copy(column)] = text
+        return name_of_copy(column)
 
     def count_rows(self) -> int:
         return int(self._fetch(f"SELECT count(*) FROM {self._from}")[0][0].as_py())
@@ -43,6 +50,10 @@ class _Relation(Source):
 
     @abstractmethod
     def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
+
+    @abstractmethod
+    def _as_exact_text(self, column: str) -> str | None:
+        """How to select a column that would lose something in its usual type."""
 
     def _describe(self, statement: str) -> pa.Schema:
         return self._fetch(statement).schema
@@ -75,9 +86,9 @@ class _Sqlite(_Relation):
         self._held: dict[str, set[str]] = {}
 
     def type_of(self, column: str) -> pa.DataType:
-        if column not in self._held:
-            self._look_at_cells(column)
-        held = self._held[column]
+        if column in self._text_copies:
+            return pa.string()
+        held = self._types_held(column)
         if held & {"text", "date"} and held & {"integer", "real"}:
             raise InputError(
                 f"column {column!r} of {self.name} mixes numbers with text. Cast it in --query, "
@@ -96,6 +107,18 @@ class _Sqlite(_Relation):
         """SQLite has no type for dates. Its own functions write them as ISO text."""
         return self.type_of(column) == pa.string() and "date" in self._held[column]
 
+    def _as_exact_text(self, column: str) -> str | None:
+        held, cell = self._types_held(column) - {"null"}, _quoted(column)
+        if "blob" in held or held in ({"integer"}, {"real"}):
+            return None
+        # A cast keeps only 15 digits of a real.
+        return f"CASE typeof({cell}) WHEN 'real' THEN quote({cell}) ELSE CAST({cell} AS TEXT) END"
+
+    def _types_held(self, column: str) -> set[str]:
+        if column not in self._held:
+            self._look_at_cells(column)
+        return self._held[column]
+
     def _look_at_cells(self, column: str) -> None:
         """One pass serves this column and the next few hundred."""
         names = self.columns[self.columns.index(column) :][:500]
@@ -112,7 +135,8 @@ class _Sqlite(_Relation):
         # Always true. It names every column, or an index of the few that are wanted would set
         # the order of the rows.
         as_stored = f"1 IN (1, {', '.join(map(_quoted, self.columns))})"
-        rows = f"SELECT {', '.join(map(_cell, columns))} FROM {self._from} WHERE {as_stored}"
+        cells = (self._text_copies.get(name) or _cell(name) for name in columns)
+        rows = f"SELECT {', '.join(cells)} FROM {self._from} WHERE {as_stored}"
         statement = f"SELECT {first} UNION ALL {rows}"
         size = {"adbc.sqlite.query.batch_rows": str(batch_rows(len(columns)))}
         for batch in window(self._stream(statement, size), 1, None):
@@ -125,9 +149,16 @@ class _Postgres(_Relation):
     def __init__(self, location: Database) -> None:
         super().__init__(location)
         self._casts: dict[str, tuple[str, pa.DataType]] = {}
+        self._native_types: dict[str, str] = {}
 
     def type_of(self, column: str) -> pa.DataType:
         return self._cast(column)[1]
+
+    def _as_exact_text(self, column: str) -> str | None:
+        self._cast(column)
+        casts = {"numeric": "::text", "money": "::numeric::text", "interval": "::text"}
+        cast = casts.get(self._native_types[column])
+        return cast and _quoted(column) + cast
 
     def _describe(self, statement: str) -> pa.Schema:
         """Without running it: the driver asks for binary cells, which a type such as seg lacks."""
@@ -136,6 +167,8 @@ class _Postgres(_Relation):
 
     def _cast(self, column: str) -> tuple[str, pa.DataType]:
         """How to select a column, and the type that it then has."""
+        if column in self._text_copies:
+            return self._text_copies[column], pa.string()
         if column not in self._casts:
             self._look_at_types(column)
         return self._casts[column]
@@ -149,9 +182,10 @@ class _Postgres(_Relation):
         found = self._fetch(f"SELECT {types} FROM (SELECT) AS one LEFT JOIN {no_rows} ON true")
         for name, native in zip(names, found.columns, strict=True):
             cell, kind = _quoted(name), self._schema.field(name).type
-            if native[0].as_py() in ("numeric", "money"):
+            self._native_types[name] = native[0].as_py()
+            if self._native_types[name] in ("numeric", "money"):
                 cell, kind = f"{cell}::numeric::float8", pa.float64()
-            elif native[0].as_py() == "interval":
+            elif self._native_types[name] == "interval":
                 cell, kind = f"extract(epoch FROM {cell})::float8", pa.float64()
             elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):  # infinity would wrap round
                 ends = "WHEN 'infinity' THEN '9999-12-31Z' WHEN '-infinity' THEN '0001-01-01Z'"
@@ -161,7 +195,7 @@ class _Postgres(_Relation):
             self._casts[name] = (cell, kind)
 
     def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        selection = ", ".join(f"{self._cast(name)[0]} AS {_quoted(name)}" for name in columns)
+        selection = ", ".join(f"{self._cast(name)[0]} AS c{i}" for i, name in enumerate(columns))
         return self._stream(f"SELECT {selection} FROM {self._from}", {})
 
     def _quoted_table(self, table: str) -> str:

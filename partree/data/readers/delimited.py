@@ -71,12 +71,15 @@ class DelimitedFile(TextSource):
 
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
         places = [self._places[name] for name in columns]
-        hoped = [self._places[name] for name in columns if name in self._may_be_numbers]
+        as_text = {self._places[name] for name in columns if name not in self._may_be_numbers}
+        hoped = [place for place in places if place not in as_text]
         first_cells = list(zip(*self._first_rows, strict=True))
         kinds = {place: number_type(first_cells[place]) for place in hoped if first_cells}
         numbers = {place: kind for place, kind in kinds.items() if kind is not None}
-        for block in window(self._parsed(places, numbers), start, stop):
-            yield block.columns
+        distinct = list(dict.fromkeys(places))  # a column and its copy have one place
+        for block in window(self._parsed(distinct, numbers), start, stop):
+            cells = dict(zip(distinct, block.columns, strict=True))
+            yield [cells[place] for place in places]
 
     def line_of(self, column: str, word: str) -> int | None:
         place, parser = self._places[column], BlockParser(self._body, self._header, [], {})

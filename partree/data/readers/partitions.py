@@ -47,6 +47,9 @@ class WithKeys(Wrapper):
     def line_of(self, column: str, word: str) -> int | None:
         return None if column in self._keys else self._inner.line_of(column, word)
 
+    def copy_of(self, column: str) -> str:
+        return column if column in self._keys else self._inner.copy_of(column)
+
     def type_of(self, column: str) -> pa.DataType:
         return self._keys[column].type if column in self._keys else self._inner.type_of(column)
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import pyarrow as pa
 
 from partree.data.readers.header import Header
-from partree.data.source import Source
+from partree.data.source import Source, name_of_copy
 from partree.errors import InputError
 from partree.threads import Workers
 
@@ -59,6 +59,11 @@ class TextSource(Source):
                 f"has the {roles}. Remove any separators from the ends of its lines"
             )
         self.columns, self._places = list(names), {name: place for place, name in enumerate(names)}
+
+    def copy_of(self, column: str) -> str:
+        """`expect` does not know that name, so its cells stay text."""
+        self._places[name_of_copy(column)] = self._places[column]
+        return name_of_copy(column)
 
     def type_of(self, column: str) -> pa.DataType:
         return pa.string()

@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from partree.data.schema import Column
 from partree.export.sql.literals import case, constant, name
+from partree.export.sql.outputs import Output, lookup_for_each
 from partree.export.sql.reading import END_OF_DAY, SPACES, Cell, ReadingDialect
 
 _ZONED = "TIMESTAMP WITH TIME ZONE"
@@ -122,17 +123,24 @@ class Duckdb(ReadingDialect):
     def _reference(self, column: Column) -> str:
         return f"v.{_helper_name(column, 'value')}"
 
-    def _select_with_cells(self, outputs: dict[str, str]) -> Iterator[str]:
+    def _select_by_leaf(self, leaf: str, outputs: list[Output]) -> Iterator[str]:
+        helper = name("partree's leaf")
+        yield f"SELECT n.* EXCLUDE ({helper}),\n{lookup_for_each(outputs, f'n.{helper}')}"
+        yield "FROM ("
+        yield from self._select_with_cells(leaf, helper)
+        yield ") AS n"
+
+    def _select_with_cells(self, expression: str, label: str) -> Iterator[str]:
         for cell in self._cells:
             cell.let("value", cell.value(self._marks))
-        labels = [label for cell in self._cells for label in cell.steps]
-        yield f"SELECT v.* EXCLUDE ({', '.join(labels)}),"
-        yield ", ".join(f"{value} AS {key}" for key, value in outputs.items())
+        helpers = [helper for cell in self._cells for helper in cell.steps]
+        yield f"SELECT v.* EXCLUDE ({', '.join(helpers)}),"
+        yield f"{expression} AS {label}"
         # A subquery for every column's nth step. In one SELECT, each use of a step would copy it.
         layers = list(zip_longest(*(cell.steps.items() for cell in self._cells)))
         for layer in reversed(layers):
             yield "FROM (SELECT"
-            yield from (f"  {step} AS {label}," for label, step in filter(None, layer))
+            yield from (f"  {step} AS {helper}," for helper, step in filter(None, layer))
             yield "  t.*"
         yield f"FROM {self._table}{' AS t)' * len(layers)} AS v"
 

@@ -15,10 +15,12 @@ from partree.errors import InputError, warn
 from partree.export.logic import Among, Compare, Missing
 from partree.export.marks import Marks
 from partree.export.sql.literals import constant, iso_text, listed, name
+from partree.export.sql.outputs import Output, TreeCase, case_for_each, leaf_case
 
 _BOOLEANS = {"true": ["True", "TRUE", "1"], "false": ["False", "FALSE", "0"]}
 _SHORTEST_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]*[1-9])?")
 _EXACT_INTEGERS = 2**53
+_MOST_CASES = 4  # enough for a leaf, a prediction and two classes
 # Empty text is missing in SQLite alone, which is also alone in writing true as 1.
 _EMPTY_IN_SQLITE = "CASE CAST(1 = 1 AS TEXT) WHEN '1' THEN '' END"
 
@@ -34,10 +36,24 @@ class Portable:
             raise InputError(f"portable SQL cannot write the number {value}. Pass --dialect")
         return constant(value)
 
-    def select(self, outputs: dict[str, str]) -> Iterator[str]:
+    def select(self, outputs: list[Output], tree: TreeCase) -> Iterator[str]:
+        """Only a join can share one CASE among the outputs here, and it may reorder the rows."""
         self._warn_of_differences()
-        yield "SELECT t.*, " + ", ".join(f"{value} AS {key}" for key, value in outputs.items())
+        if len(outputs) <= _MOST_CASES:
+            yield f"SELECT t.*, {case_for_each(outputs, tree)}"
+            yield f"FROM {self._table} AS t"
+            return
+        # By place, since two classes' names may differ only in letter case.
+        columns = {f"c{place}": each for place, each in enumerate(outputs)}
+        yield f"WITH partree_leaves (leaf, {', '.join(columns)}) AS (VALUES"
+        yield ",\n".join(
+            f"  {listed([str(leaf), *(each.constants[leaf] for each in outputs)])}"
+            for leaf in outputs[0].constants
+        )
+        yield ")\nSELECT t.*,"
+        yield ",\n".join(f"  {each.typed(f'l.{c}')} AS {each.name}" for c, each in columns.items())
         yield f"FROM {self._table} AS t"
+        yield f"LEFT JOIN partree_leaves AS l ON l.leaf = {leaf_case(outputs, tree)}"
 
     def condition(self, test: Compare | Among | Missing) -> str:
         column = test.column

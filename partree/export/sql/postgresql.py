@@ -95,3 +95,4 @@ class _PostgresqlCell(Cell):
 class Postgresql(ReadingDialect):
     cell_type = _PostgresqlCell
     fence = "OFFSET 0"
+    lateral = "CROSS JOIN LATERAL ({} OFFSET 0) AS n (value)"

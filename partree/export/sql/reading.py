@@ -20,6 +20,7 @@ from partree.errors import warn
 from partree.export.logic import Among, Compare, Missing
 from partree.export.marks import MISSING_AMONG_NUMBERS, Marks
 from partree.export.sql.literals import case, constant, iso_text, listed, name
+from partree.export.sql.outputs import Output, TreeCase, case_for_each, leaf_case, lookup_for_each
 
 SPACES = (9, 10, 11, 12, 13, 32, 160)  # the code points that are trimmed
 END_OF_DAY = "<value out of range: 86400000000>"  # 24:00:00, as Arrow writes it
@@ -157,6 +158,7 @@ class ReadingDialect:
 
     cell_type: type[Cell]
     fence: str  # ends a subquery, so that its expressions are not copied into each of their uses
+    lateral: str  # joins each row to the one value of a subquery, which it calls n.value
 
     def __init__(self, table: str, columns: list[Column], marks: Marks) -> None:
         self._table, self._marks = table, marks
@@ -178,25 +180,34 @@ class ReadingDialect:
             return f"{condition} /* {moment.removesuffix('.000000')} */"
         return condition
 
-    def select(self, outputs: dict[str, str]) -> Iterator[str]:
+    def select(self, outputs: list[Output], tree: TreeCase) -> Iterator[str]:
         _warn_of_letters_beyond_ascii([cell.column for cell in self._cells])
-        if self._cells:
-            yield from self._select_with_cells(outputs)
-        else:
-            yield "SELECT t.*, " + ", ".join(f"{value} AS {key}" for key, value in outputs.items())
+        if not self._cells:
+            yield f"SELECT t.*, {case_for_each(outputs, tree)}"
             yield f"FROM {self._table} AS t"
+        elif len(outputs) == 1:
+            yield from self._select_with_cells(
+                outputs[0].typed(tree(outputs[0].constants)), outputs[0].name
+            )
+        else:
+            yield from self._select_by_leaf(leaf_case(outputs, tree), outputs)
 
     def _reference(self, column: Column) -> str:
         return f"v.{name(column.name)}"
 
-    def _select_with_cells(self, outputs: dict[str, str]) -> Iterator[str]:
-        cells = ",\n".join(map(self._subquery, self._cells))
-        selected = (
-            f"(SELECT {value}\nFROM (SELECT\n{cells}\n{self.fence}) AS v) AS {key}"
-            for key, value in outputs.items()
-        )
-        yield f"SELECT t.*, {', '.join(selected)}"
+    def _select_with_cells(self, expression: str, label: str) -> Iterator[str]:
+        yield f"SELECT t.*, ({self._from_cells(expression)}) AS {label}"
         yield f"FROM {self._table} AS t"
+
+    def _select_by_leaf(self, leaf: str, outputs: list[Output]) -> Iterator[str]:
+        """The cells are read and the tree is walked once, however many outputs there are."""
+        yield f"SELECT t.*,\n{lookup_for_each(outputs, 'n.value')}"
+        yield f"FROM {self._table} AS t"
+        yield self.lateral.format(self._from_cells(leaf))
+
+    def _from_cells(self, expression: str) -> str:
+        cells = ",\n".join(map(self._subquery, self._cells))
+        return f"SELECT {expression}\nFROM (SELECT\n{cells}\n{self.fence}) AS v"
 
     def _subquery(self, cell: Cell) -> str:
         value = cell.value(self._marks)

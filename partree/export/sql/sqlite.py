@@ -85,3 +85,4 @@ class _SqliteCell(Cell):
 class Sqlite(ReadingDialect):
     cell_type = _SqliteCell
     fence = "LIMIT 1 OFFSET 0"
+    lateral = "CROSS JOIN json_each(({})) AS n"  # only a table function may read the row beside it

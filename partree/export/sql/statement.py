@@ -1,14 +1,15 @@
 """The tree as a CASE. A dialect says how its tests are put, and how the SELECT gets its cells."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Protocol
 
 from partree.data.schema import Schema
 from partree.export.logic import Among, Choice, Compare, Joined, Missing, Test, logic_of
 from partree.export.marks import Marks
+from partree.export.settings import ExportSettings
 from partree.export.sql.duckdb import Duckdb
 from partree.export.sql.literals import table_name
+from partree.export.sql.outputs import Output, TreeCase, outputs_of
 from partree.export.sql.portable import Portable
 from partree.export.sql.postgresql import Postgresql
 from partree.export.sql.sqlite import Sqlite
@@ -23,25 +24,20 @@ class SqlDialect(Protocol):
     def condition(self, test: Compare | Among | Missing) -> str:
         """One that can stand beside AND and OR with no more brackets."""
 
-    def select(self, outputs: dict[str, str]) -> Iterator[str]:
-        """The lines that give the table's own columns, and then these expressions, by name."""
+    def select(self, outputs: list[Output], tree: TreeCase) -> Iterator[str]:
+        """The lines that give the table's own columns, and then the outputs."""
 
 
-def sql_lines(
-    tree: Tree, schema: Schema, table: str, dialect: str | None, marks: Marks
-) -> Iterator[str]:
+def sql_lines(tree: Tree, schema: Schema, settings: ExportSettings, marks: Marks) -> Iterator[str]:
     logic = logic_of(tree, schema, "sql")
-    tested = [schema.columns[index] for index in tree.tested]
-    sql: SqlDialect = (DIALECTS[dialect] if dialect else Portable)(table_name(table), tested, marks)
-    predictions = list(map(cache(sql.constant), logic.predictions.to_pylist()))
-    prediction = _expression(logic.choice, predictions, sql, "")
-    if tree.numbers:  # PostgreSQL would take the constants for decimals
-        prediction = f"CAST({prediction} AS DOUBLE PRECISION)"
-    return sql.select({"prediction": prediction})
+    table, tested = table_name(settings.table or "data"), [schema.columns[i] for i in tree.tested]
+    dialect = DIALECTS[settings.dialect] if settings.dialect else Portable
+    sql: SqlDialect = dialect(table, tested, marks)
+    outputs = outputs_of(tree, schema.target, logic, settings, sql.constant)
+    return sql.select(outputs, lambda constants: _expression(logic.choice, constants, sql, ""))
 
 
-def _expression(choice: Choice, outcomes: list[str], sql: SqlDialect, indent: str) -> str:
-    """`outcomes` has a constant for each of `Logic.predictions`."""
+def _expression(choice: Choice, outcomes: dict[int, str], sql: SqlDialect, indent: str) -> str:
     if not choice.cases:
         return outcomes[choice.otherwise]
     inner = f"{indent}  "
