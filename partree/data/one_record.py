@@ -38,8 +38,9 @@ class RecordReader:
 
     def __init__(self, schema: Schema, columns: Sequence[Column], dialect: Dialect) -> None:
         self._schema, self._columns, self._dialect = schema, columns, dialect
-        marks = pa.array([mark.strip() for mark in dialect.na], pa.string())
-        self._marked_numbers = set(PLAIN.parse(marks).drop_null().to_pylist())
+        self._marks = [mark.strip() for mark in dialect.na]
+        numbers = PLAIN.parse(pa.array(self._marks, pa.string()))
+        self._marked_numbers = set(numbers.drop_null().to_pylist())
         self._codes = {c.name: _unmarked_codes(c, dialect.na) for c in columns if c.is_categorical}
 
     def values(self, table: Table) -> NDArray[np.float64] | None:
@@ -50,13 +51,11 @@ class RecordReader:
         cells = [record.get(column.name, _UNREAD) for column in self._columns]
         found = list(map(self._value, self._columns, cells))
         values = np.array(found, np.float64)[:, np.newaxis]
-        if None in found:
-            # How one column spells its numbers may tell how another does, so all such text goes.
-            left = [
-                place
-                for place, column in enumerate(self._columns)
-                if found[place] is None or (type(cells[place]) is str and not column.is_categorical)
-            ]
+        if left := [place for place, value in enumerate(found) if value is None]:
+            ordered = [place for place, c in enumerate(self._columns) if not c.is_categorical]
+            if set(ordered).intersection(left):
+                # How one column spells its numbers may tell how another does, so they go together.
+                left = sorted({*left, *(place for place in ordered if type(cells[place]) is str)})
             columns = [self._columns[place] for place in left]
             (features,) = read_features(table, self._schema, columns, self._dialect)
             values[left] = features.values
@@ -102,14 +101,19 @@ class RecordReader:
             return self._codes[column.name].get(cell) if kind is str else None
         if is_number:
             return float(cell) if column.kind == "numeric" else None
-        if self._dialect.na:  # which may mark any text or date
-            return None
         if column.kind == "numeric":
-            return float(cell) if kind is str and _NUMBER.fullmatch(cell) else None
+            is_plain = kind is str and _NUMBER.fullmatch(cell)
+            return float(cell) if is_plain and not self._may_be_marked(cell.split(".")[0]) else None
         if column.kind == "time" or column.name in (self._schema.zoned or ()):
             return None
         moment = _moment_with_no_zone(cell)
-        return None if moment is None else float((moment - _EPOCH) // _MICROSECOND)
+        if moment is None or self._may_be_marked(moment.date().isoformat()):
+            return None
+        return float((moment - _EPOCH) // _MICROSECOND)
+
+    def _may_be_marked(self, start: str) -> bool:
+        """--na overlooks a zero fraction or a midnight, so only what comes before those is sure."""
+        return any(mark.startswith(start) for mark in self._marks)
 
 
 def _unmarked_codes(column: Column, na: Sequence[str]) -> dict[str, int]:

@@ -132,8 +132,12 @@ class Predictor:
             for node in conditions:
                 parent = int(tree.parent[node])
                 rows = rows[self.branches(parent, values, rows) == node - tree.first_child[parent]]
-            deciders[rows] = number
-            waiting = waiting[deciders[waiting] < 0]
+                if not len(rows):
+                    break
+            else:
+                deciders[rows] = number
+                if not len(waiting := waiting[deciders[waiting] < 0]):
+                    break
         return deciders
 
     def _by_surrogates(self, values: Floats, nodes: Places) -> Places:
