@@ -83,6 +83,8 @@ def test_every_flag_in_the_docs_exists_and_every_flag_is_in_the_docs():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        if file.startswith("https://"):
+            continue
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:

@@ -46,7 +46,7 @@ def export(
         "segments": lambda: segment_lines(tree, schema, settings.raw_text),
         "dot": lambda: dot_lines(tree, schema, depth),
         "svg": lambda: svg_lines(tree, schema, depth),
-        "html": lambda: page_lines(tree, schema, depth, importances),
+        "html": lambda: page_lines(tree, schema, depth, importances, marks),
         "sql": lambda: sql_lines(tree, schema, settings, marks),
         "pmml": lambda: pmml_lines(tree, schema, marks),
     }

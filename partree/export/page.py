@@ -27,7 +27,7 @@ def page_lines(
     schema: Schema,
     depth: int | None,
     importances: dict[str, float],
-    marks: Marks | None = None,
+    marks: Marks,
 ) -> Iterator[str]:
     """Figures reach the script as text, since JavaScript rounds halves differently."""
     ranked = sorted(importances.items(), key=lambda item: -item[1])

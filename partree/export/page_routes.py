@@ -17,9 +17,9 @@ Json = dict[str, Any]
 _FATES_AT_A_TEST = {"stay": "stops here", "spread": "takes every branch in part"}
 
 
-def routes_of(tree: Tree, schema: Schema, inner: list[int], marks: Marks | None) -> Json:
+def routes_of(tree: Tree, schema: Schema, inner: list[int], marks: Marks) -> Json:
     """As page_trace.js reads it. `inner` has the nodes whose children are on the page."""
-    marks, surrogates = marks or Marks(()), tree.surrogates
+    surrogates = tree.surrogates
     tests: dict[int, Json] = {
         node: _test(tree.splits, node) | {"largest": tree.largest_branch.item(node)}
         for node in inner

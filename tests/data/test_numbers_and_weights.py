@@ -193,11 +193,12 @@ def test_inspect_reads_them_as_train_would(capsys):
     assert "must be a number in a regression" in capsys.readouterr().out
 
 
-def test_a_config_serves_train_and_is_refused_by_sites():
+def test_a_config_serves_train_and_its_other_keys_are_refused_by_sites():
     lines = [f'data = "{saved(ROWS.to_csv(index=False))}"', 'target = "price"']
     lines += [f'{key} = "{value}"' for key, value in WEIGHTED.items()]
     Path("run.toml").write_text("\n".join(lines))
     assert command("train", "--config", "run.toml") == 0
     assert partree.load("model.json").hash == train().hash
-    with pytest.raises(InputError, match="'task', which train takes and sites does not"):
+    Path("run.toml").write_text("\n".join([*lines, "threads = 2"]))
+    with pytest.raises(InputError, match="'threads', which train takes and sites does not"):
         command("sites", "--config", "run.toml")

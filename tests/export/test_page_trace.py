@@ -5,8 +5,6 @@ import pytest
 
 import partree
 from partree.export.conditions import quoted
-from partree.export.marks import Marks
-from partree.export.page import page_lines
 from tests.export.cases import CASES, case, mixed
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
@@ -84,7 +82,7 @@ def test_a_field_is_read_as_predict_reads_it(show, trained_on, typed):
 def test_the_models_marks_are_missing(browser):
     model = partree.train({"x": [1, 2, -999], "y": list("abc")}, "y", prune="none", na="-999")
     page = browser.new_page()
-    page.set_content("".join(page_lines(model._tree, model._schema, None, {}, Marks(["-999"]))))
+    page.set_content(model.export("html"))
     assert ends_of(page, [{"x": "-9.99e2"}]) == model.apply({"x": [np.nan]}).tolist()
 
 

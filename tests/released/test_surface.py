@@ -83,4 +83,5 @@ def test_an_option_has_one_name_in_flags_and_in_python():
     assert set(flags.ALL) - options == arguments_of_train | {"output", "report", "config", "quiet"}
     assert options <= set(flags.ALL)
     for name in ESTIMATORS:
-        assert set(getattr(partree, name)().get_params()) - options == {"ranks", "n_jobs"}
+        own = set(getattr(partree, name)().get_params()) - options
+        assert own == {"ranks", "n_jobs", "max_leaf_nodes", "random_state"}
