@@ -71,7 +71,10 @@ def _judge(schema: Schema, options: Options, locate: Locator, surveys: Surveys) 
     surveys = {name: surveys[name] for name in kinds}
     settle(surveys, dialect_of(options))
     readings = {column.name: Reading("categorical") for column in schema.columns}
-    readings |= readings_as(kinds, surveys, False, locate, "the agreement")
+    # Another site's rows may have decimal commas, so 1.234 alone is in doubt.
+    readings |= readings_as(
+        kinds, surveys, decimal_comma=True, locate=locate, decider="the agreement"
+    )
     return Verdict(readings, are_numbers(schema.target.classes))
 
 

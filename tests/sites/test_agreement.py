@@ -212,3 +212,23 @@ def test_sites_with_no_labelled_row_are_told_so(table):
     for name in ("north", "south", "west"):
         saved(table.filter(pc.scalar(False)), f"{name}.parquet")
     assert all("no site has a row" in each for each in failures_in_threads().values())
+
+
+def agree_on_text(text, *flags):
+    Path("sample.csv").write_text(text)
+    agree("sample.csv", *flags)
+
+
+def read_text(text, **flags):
+    Path("north.csv").write_text(text)
+    return read("north.csv", **flags)
+
+
+def test_a_site_does_not_guess_whether_a_point_parts_thousands():
+    agree_on_text("x;class\n1,5;a\n2.000;b\n")
+    in_doubt = "x;class\n1.234;a\n17;b\n"
+    with pytest.raises(InputError, match="Say which with --decimal"):
+        read_text(in_doubt)
+    assert read_text(in_doubt, decimal=",").columns[0].tolist() == [1234, 17]
+    assert read_text(in_doubt, decimal=".").columns[0].tolist() == [1.234, 17]
+    assert read_text(in_doubt + "0.5;a\n").columns[0].tolist() == [1.234, 17, 0.5]
