@@ -91,7 +91,11 @@ def run_coordinator(
 
 def read_site(agreement: Agreement, data: Paths, reading: dict[str, Any]) -> Holdings:
     """`reading` has the site's own flags for how its files are written."""
-    return read_holdings(data, agreement, msgspec.structs.replace(agreement.options, **reading))
+    agreed = agreement.options
+    own = dict(reading)
+    for key in own.keys() & {"na", "parse"}:  # what all parties agreed still holds
+        own[key] = (*(getattr(agreed, key) or ()), *own[key])
+    return read_holdings(data, agreement, msgspec.structs.replace(agreed, **own))
 
 
 def run_site(

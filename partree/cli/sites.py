@@ -129,6 +129,7 @@ def site(
     """Count this site's rows for a coordinator.
 
     Its flags for reading override those of the agreement, or of the coordinator.
+    Its --na and --parse add to an agreement's.
 
     Examples:
       partree site north.csv --agreement agreement.toml --key north.key --audit north.jsonl

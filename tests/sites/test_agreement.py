@@ -232,3 +232,10 @@ def test_a_site_does_not_guess_whether_a_point_parts_thousands():
     assert read_text(in_doubt, decimal=",").columns[0].tolist() == [1234, 17]
     assert read_text(in_doubt, decimal=".").columns[0].tolist() == [1.234, 17]
     assert read_text(in_doubt + "0.5;a\n").columns[0].tolist() == [1.234, 17, 0.5]
+
+
+def test_a_sites_own_flags_add_to_the_agreed_marks_and_parsed_columns():
+    agree_on_text("x,y,z,class\n1,$1,1,a\n-999,$2,2,b\n", "--na", "-999", "--parse", "y")
+    text = "x,y,z,class\n-999,$1,$3,a\nunknown,$2,$4,b\n"
+    holdings = read_text(text, na=("unknown",), parse=("z",))
+    np.testing.assert_equal(holdings.columns, [[np.nan, np.nan], [1, 2], [3, 4]])
