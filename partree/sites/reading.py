@@ -17,7 +17,7 @@ from partree.data.locating import place_of_cell
 from partree.data.passes import ShareReader, Surveys
 from partree.data.readers.files import find_files, open_file
 from partree.data.readers.snapshots import one_snapshot
-from partree.data.schema import Kind, Schema, match_names
+from partree.data.schema import Kind, Schema, fold, match_names
 from partree.data.shares import Share
 from partree.errors import InputError, suggest, warn
 from partree.options import Options
@@ -26,7 +26,7 @@ from partree.sites.holdings import Holdings
 from partree.storage.store import Store
 from partree.threads import Workers
 
-_MOST_WORDS_SHOWN = 5
+_MOST_WORDS_SHOWN = 50
 
 
 @one_snapshot()
@@ -36,13 +36,20 @@ def read_holdings(data: Paths, agreement: Agreement, options: Options) -> Holdin
     reader = ShareReader(_share_of(data, schema, options), Store(), Workers())
     judge = partial(_judge, schema, options)
     locate = partial(place_of_cell, schema.header, dialect_of(options))
-    chunks = reader.read(judge(locate, reader.survey(partial(judge, in_source))))
+    surveys = reader.survey(partial(judge, in_source))
+    chunks = reader.read(judge(locate, surveys))
     check_row_count(chunks.rows)
-    _refuse_other_words(chunks, schema)
+    _check_words(chunks, schema)
     for name, parts in chunks.wide_integers.items():
         refuse_inexact_integers(name, parts)
-    if chunks.unlabelled:
-        warn(f"{chunks.unlabelled:,} rows have no {schema.target.name!r}, and are left out")
+    for column in schema.columns:
+        if column.kind == "datetime" and len(surveys[column.name].zones) > 1:
+            warn(
+                f"column {column.name!r} has times with a zone and times with none, which are "
+                "taken as UTC"
+            )
+    if count := chunks.unlabelled:
+        warn(f"left out {count:,} row{'s' * (count > 1)} with no {schema.target.name!r}")
     columns, observed = joined_as_read(chunks.batches, schema)
     for place, edges in agreement.edges.items():  # so that no question can reach anything finer
         values, upper_edges = columns[place], np.array([*edges, np.inf])
@@ -78,18 +85,34 @@ def _judge(schema: Schema, options: Options, locate: Locator, surveys: Surveys) 
     return Verdict(readings, are_numbers(schema.target.classes))
 
 
-def _refuse_other_words(chunks: Chunks, schema: Schema) -> None:
+def _check_words(chunks: Chunks, schema: Schema) -> None:
+    """One refusal names every column's unlisted words, since all parties must take each edit."""
     agreed = {column.name: column.categories for column in schema.columns}
     agreed[schema.target.name] = schema.target.classes
+    faults = []
     for name, words in chunks.words.items():
-        codebook = Codebook(agreed[name])
-        if others := sorted(word for word in words if codebook.code(word) == UNSEEN):
-            more = len(others) - _MOST_WORDS_SHOWN
-            shown = ", ".join(map(repr, others[:_MOST_WORDS_SHOWN])) + f" and {more:,} more" * (
-                more > 0
+        listed, codebook = agreed[name], Codebook(agreed[name])
+        codes = {word: codebook.code(word) for word in sorted(words.difference(listed))}
+        if others := [word for word, code in codes.items() if code == UNSEEN]:
+            fault = f"column {name!r} has {_listing(others)}, which the agreement does not list."
+            faults.append(f"{fault} {suggest(others[0], listed)}" if len(others) == 1 else fault)
+        elif respelt := [word for word in codes if not _is_number_or_boolean(word)]:
+            warn(
+                f"column {name!r} has {_listing(respelt)}, which is counted as the agreement's "
+                f"{_listing([listed[codes[word]] for word in respelt])}"
             )
-            raise InputError(
-                f"column {name!r} has {shown}, which the agreement does not list. "
-                f"{suggest(others[0], agreed[name])} Correct the data, pass --na if it means "
-                "missing, or have all parties add it to the agreement. Nothing was sent"
-            )
+    if faults:
+        advice = (
+            "Correct the data, pass --na if it means missing, or have all parties add it to the "
+            "agreement. Nothing was sent"
+        )
+        raise InputError("\n".join([*faults, advice]))
+
+
+def _is_number_or_boolean(word: str) -> bool:
+    return are_numbers([word]) or fold(word) in ("true", "false")
+
+
+def _listing(words: list[str]) -> str:
+    shown, more = ", ".join(map(repr, words[:_MOST_WORDS_SHOWN])), len(words) - _MOST_WORDS_SHOWN
+    return f"{shown} and {more:,} more" if more > 0 else shown

@@ -13,7 +13,7 @@ import partree
 from partree.api import consortium
 from partree.api.consortium import open_agreement, read_site
 from partree.data.given import Paths
-from partree.errors import InputError
+from partree.errors import InputError, PartreeWarning
 from partree.sites import answering, questions
 from tests import commands
 from tests.databases import into_sqlite
@@ -239,3 +239,25 @@ def test_a_sites_own_flags_add_to_the_agreed_marks_and_parsed_columns():
     text = "x,y,z,class\n-999,$1,$3,a\nunknown,$2,$4,b\n"
     holdings = read_text(text, na=("unknown",), parse=("z",))
     np.testing.assert_equal(holdings.columns, [[np.nan, np.nan], [1, 2], [3, 4]])
+
+
+def test_one_refusal_names_all_that_the_agreement_lacks():
+    agree_on_text("town,class\nAyr,a\nBath,b\n")
+    with pytest.raises(InputError) as refusal:
+        read_text("town,class\n" + "".join(f"town {each},c\n" for each in range(9)))
+    for text in ("'town 0'", "'town 8'", "'class' has 'c'"):
+        assert text in str(refusal.value)
+
+
+def test_a_site_warns_of_a_category_that_it_respells():
+    agree_on_text("town,class\nAyr,true\nBath,false\n")
+    with pytest.warns(PartreeWarning, match="'AYR', which is counted as .* 'Ayr'") as warned:
+        holdings = read_text("town,class\nAYR,TRUE\nBath,0\n")
+    assert len(warned) == 1
+    assert holdings.columns[0].tolist() == [0, 1]
+
+
+def test_a_site_warns_of_times_with_and_without_a_zone():
+    agree_on_text("at,class\n2024-01-01 10:00,a\n2024-01-02 10:00,b\n")
+    with pytest.warns(PartreeWarning, match="with a zone and times with none"):
+        read_text("at,class\n2024-01-01T10:00:00+05:00,a\n2024-01-02T10:00:00,b\n")
