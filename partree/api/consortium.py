@@ -14,6 +14,7 @@ from partree.api.coordinating import (
     finish,
     load_coordinators_kernels,
     options_for_sites,
+    refuse_unknown_names,
 )
 from partree.api.model import Model
 from partree.api.training import Progress
@@ -39,6 +40,7 @@ def open_agreement(path: Path) -> Agreement:
     agreement = read_agreement(path)
     try:
         agreement = replace(agreement, options=options_for_sites(agreement.options))
+        refuse_unknown_names(agreement.options, agreement.schema)
     except InputError as error:
         raise InputError(f"in {path}: {error}") from None
     for name, certificate in _parties(agreement).items():

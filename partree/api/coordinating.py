@@ -18,6 +18,7 @@ from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading, Traffic
 from partree.data.dialect import Dialect
 from partree.data.given import Paths
+from partree.data.inference.categories import Codebook
 from partree.data.schema import Schema
 from partree.engine.frontier import Strategy
 from partree.engine.loop import grow
@@ -55,6 +56,12 @@ def options_for_sites(options: Options) -> Options:
     return msgspec.structs.replace(chosen, checkpoint=options.checkpoint)
 
 
+def refuse_unknown_names(options: Options, schema: Schema) -> None:
+    """Of classes that have weights, and of columns that have costs."""
+    class_weights(options, schema, np.ones(len(schema.target.classes)))
+    attribute_costs(options, schema)
+
+
 def load_coordinators_kernels(options: Options, progress: Progress) -> None:
     """Before the sites wait for it."""
     own = ("multiway",) if options.algorithm == "id3" else exact_tree.KERNELS
@@ -75,10 +82,8 @@ def coordinate(
     try:
         with (meter := comm.meter).phase("load"):
             shard = agree_on_shard(holdings, bool(options.bins), edges, channel)
-            class_weights(
-                options, shard.schema, np.ones(shard.n_classes)
-            )  # to refuse unknown names
-            attribute_costs(options, shard.schema)
+            options = _without_absent_classes(options, holdings.schema, shard.schema)
+            refuse_unknown_names(options, shard.schema)
             sites, schema = Sites(shard, channel), shard.schema
             if options.bins:
                 schema = with_bins(sites, options.bins, edges, may_split=options.max_depth != 0)
@@ -109,6 +114,17 @@ def coordinate(
 
 def finish(channel: Channel) -> None:
     channel.tell(Finish())
+
+
+def _without_absent_classes(options: Options, agreed: Schema, pooled: Schema) -> Options:
+    """Drop the weights of agreed classes that no site has."""
+    if not isinstance(options.class_weight, tuple):
+        return options
+    classes, present = agreed.target.classes, set(pooled.target.classes)
+    absent = {code for code, name in enumerate(classes) if name not in present}
+    codebook = Codebook(classes)
+    kept = tuple(pair for pair in options.class_weight if codebook.code(pair[0]) not in absent)
+    return msgspec.structs.replace(options, class_weight=kept or None)
 
 
 def _saved_tree(

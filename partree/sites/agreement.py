@@ -17,7 +17,7 @@ import pyarrow as pa
 from partree.configs import path_from, read_toml
 from partree.data import limits
 from partree.data.inference.categories import are_integers
-from partree.data.inference.ordered import ordered_values
+from partree.data.inference.ordered import EXACT_INTEGERS, ordered_values
 from partree.data.roles import Roles
 from partree.data.schema import Column, Kind, LabelType, Schema, Target, fold, match_names
 from partree.errors import InputError, suggest
@@ -223,6 +223,8 @@ def _label_type(classes: list[Any]) -> LabelType:
 def _edges_of(name: str, kind: Kind, given: list[Any]) -> tuple[float, ...]:
     if not all(type(each) in _EDGE_TYPES[kind] for each in given):
         raise InputError(f"the edges of {name!r} must each be {kind}, written with no quotes")
+    if any(isinstance(each, int) and abs(each) > EXACT_INTEGERS for each in given):
+        raise InputError(f"an edge of {name!r} is an integer past 2^53. Write it as in 1e20")
     edges = tuple(float(ordered_values(pa.array([each]))[0]) + 0.0 for each in given)
     if not (0 < len(edges) < MOST_BUCKETS and all(map(math.isfinite, edges))):
         raise InputError(f"column {name!r} needs 1 to {MOST_BUCKETS - 1:,} finite edges")

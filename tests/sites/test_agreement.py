@@ -79,6 +79,9 @@ def test_the_digest_covers_the_terms_and_not_their_spelling(table):
         ('wide = "numeric"', 'wide = "number"', "column 'wide' must be"),
         ('wide = "numeric"', 'wide = { kind = "numeric", edges = [2, 1] }', "must rise"),
         ('wide = "numeric"', 'wide = { kind = "datetime", edges = [2] }', "no quotes"),
+        ('wide = "numeric"', f'wide = {{ kind = "numeric", edges = [{10**20}] }}', "1e20"),
+        ("max_depth = 6", "class_weight = { c99 = 2 }", "no class 'c99'"),
+        ("max_depth = 6", "attribute_costs = { wyde = 2 }", "wyde"),
         ('wide = "numeric"', 'NARROW = "numeric"', "twice"),
         ('"w00"', '"w01"', "lists 'w01' twice"),
     ],
@@ -261,3 +264,11 @@ def test_a_site_warns_of_times_with_and_without_a_zone():
     agree_on_text("at,class\n2024-01-01 10:00,a\n2024-01-02 10:00,b\n")
     with pytest.warns(PartreeWarning, match="with a zone and times with none"):
         read_text("at,class\n2024-01-01T10:00:00+05:00,a\n2024-01-02T10:00:00,b\n")
+
+
+def test_a_class_that_no_site_has_may_have_a_weight(table):
+    deal_and_agree(table)
+    edit('"c00"', '"c00", "rare"')
+    edit("max_depth = 6", "max_depth = 2\nclass_weight = { rare = 9, c01 = 3 }")
+    pooled = partree.train(table, "class", max_depth=2, class_weight={"c01": 3})
+    assert train_in_threads(checkpoint="saved").hash == pooled.hash
