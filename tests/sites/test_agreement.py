@@ -17,9 +17,10 @@ from partree.errors import InputError, PartreeWarning
 from partree.sites import answering, questions
 from tests import commands
 from tests.databases import into_sqlite
-from tests.sites.jobs import saved
+from tests.sites.jobs import read_audit, saved
 from tests.sites.parties import (
     AGREEMENT,
+    Threads,
     agree,
     deal_and_agree,
     edit,
@@ -272,3 +273,28 @@ def test_a_class_that_no_site_has_may_have_a_weight(table):
     edit("max_depth = 6", "max_depth = 2\nclass_weight = { rare = 9, c01 = 3 }")
     pooled = partree.train(table, "class", max_depth=2, class_weight={"c01": 3})
     assert train_in_threads(checkpoint="saved").hash == pooled.hash
+
+
+def test_the_audit_has_the_reason_with_which_a_site_hangs_up(table, monkeypatch):
+    deal_and_agree(table)
+
+    def out_of_turn(channel, *_):
+        channel.ask(questions.CountTotals(), 1)
+
+    monkeypatch.setattr(consortium, "coordinate", out_of_turn)
+    edit("masks = true", "masks = false")
+    edit('south = "south.crt"\nwest = "west.crt"', "")
+    with Threads() as threads:
+        threads.site("north", audit=Path("north.jsonl"))
+        heard = str(threads.coordinator().exception())
+    entries = read_audit("north.jsonl")
+    assert [each["kind"] for each in entries] == ["Hello", "Start", "CountTotals", "HangUp"]
+    assert heard == f"north hung up: {entries[-1]['content']['reason']}"
+
+
+def test_a_site_that_cannot_write_its_audit_names_the_file(table):
+    deal_and_agree(table)
+    with Threads() as threads:
+        site = threads.site("north", audit=Path("/dev/full"))
+        threads.coordinator(timeout=2)
+    assert "cannot write /dev/full" in str(site.exception())

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ class Audit:
 
     def __init__(self, path: Path | None) -> None:
         self.run: str | None = None  # until the coordinator has named it
-        self._file = None
+        self._path, self._file = path, None
         if path is not None:
             try:
                 flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
@@ -46,13 +47,20 @@ class Audit:
             details = {"level": level, "bytes": words.nbytes, "content": words.tolist()}
             self._write("sent", question, **details, masked=shown)
 
+    def hung_up(self, reason: str) -> None:
+        self._write("sent", "HangUp", content={"reason": reason})
+
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            with suppress(OSError):  # only a line that `_write` has already failed on is left
+                self._file.close()
 
     def _write(self, direction: str, kind: str, **details: Any) -> None:
         if self._file:
             now = datetime.datetime.now(datetime.UTC)
             entry = {"time": now, "run": self.run, "direction": direction, "kind": kind}
-            self._file.write(msgspec.json.encode(entry | details) + b"\n")
-            self._file.flush()
+            try:
+                self._file.write(msgspec.json.encode(entry | details) + b"\n")
+                self._file.flush()
+            except OSError as error:
+                raise InputError(f"cannot write {self._path}: {error.strerror}") from None

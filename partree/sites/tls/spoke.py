@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
+from websockets.protocol import State
 
 from partree.comm.recording import Arguments
 from partree.comm.star import Star
 from partree.comm.transport import Array, Sizes
-from partree.errors import ProtocolError
+from partree.errors import InputError, ProtocolError
 from partree.sites.agreement import COORDINATOR, Agreement
 from partree.sites.questions import MOST_MESSAGE_BYTES
 from partree.sites.tls import handshake, sockets
@@ -45,7 +46,9 @@ class Spoke(Star):
         self._connection = self._loop.run(self._open(self._dial(say)))
         self._introduce(handshake.Hello(VERSION, self._agreement.digest))
         say(f"connected to {self._agreement.address}, and waiting for the other sites")
-        self._log.run = handshake.decode(self._next(), handshake.Start, COORDINATOR).run
+        start = handshake.decode(self._next(), handshake.Start, COORDINATOR)
+        self._log.run = start.run
+        self._log.received(start)
         if self._agreement.masks:
             masks = Masks(self._identity, self._log.run, self._agreement)
             self._introduce(masks.signed_key)
@@ -73,6 +76,11 @@ class Spoke(Star):
     def close(self, reason: str | None = None) -> None:
         """A reason reaches the coordinator, so it must not depend on the rows."""
         if self._connection:
+            try:
+                if reason is not None and self._connection.state is State.OPEN:
+                    self._log.hung_up(reason)
+            except InputError:  # what the audit cannot record is not sent
+                reason = None
             self._loop.run(sockets.hang_up(self._connection, reason))
         self._loop.stop()
 
