@@ -1,6 +1,7 @@
 """The agreement's file, and a site that keeps to it."""
 
 import datetime
+import socket
 from pathlib import Path
 
 import msgspec
@@ -298,3 +299,9 @@ def test_a_site_that_cannot_write_its_audit_names_the_file(table):
         site = threads.site("north", audit=Path("/dev/full"))
         threads.coordinator(timeout=2)
     assert "cannot write /dev/full" in str(site.exception())
+
+
+def test_a_port_in_use_is_named_as_the_cause(table):
+    deal_and_agree(table)
+    with socket.create_server(open_agreement(AGREEMENT).address), Threads() as threads:
+        assert "the port is in use" in str(threads.coordinator().exception())

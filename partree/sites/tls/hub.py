@@ -1,6 +1,7 @@
 """The coordinator's end: it listens until every agreed site has connected."""
 
 import asyncio
+import errno
 import ssl
 import uuid
 from collections.abc import Awaitable, Callable
@@ -117,6 +118,11 @@ class Hub(Star):
                 self._admit, *address, ping_interval=None, server_header=None, **settings
             )
         except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                raise InputError(
+                    f"cannot listen on {address}: the port is in use. Stop the program that has "
+                    "it, such as an earlier coordinator, or agree on another port"
+                ) from None
             raise InputError(
                 f"cannot listen on {address}: {error.strerror}. If the sites reach this host by "
                 "another address than its own, pass --listen, as in 0.0.0.0:PORT"
