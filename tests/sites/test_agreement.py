@@ -2,6 +2,8 @@
 
 import datetime
 import socket
+import ssl
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -16,6 +18,7 @@ from partree.api.consortium import open_agreement, read_site
 from partree.data.given import Paths
 from partree.errors import InputError, PartreeWarning
 from partree.sites import answering, questions
+from partree.sites.tls.identity import generate, read_certificate
 from tests import commands
 from tests.databases import into_sqlite
 from tests.sites.jobs import read_audit, saved
@@ -305,3 +308,15 @@ def test_a_port_in_use_is_named_as_the_cause(table):
     deal_and_agree(table)
     with socket.create_server(open_agreement(AGREEMENT).address), Threads() as threads:
         assert "the port is in use" in str(threads.coordinator().exception())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_certificate_with_any_damaged_byte_is_read_or_refused():
+    _, path = generate("north", days=2)
+    whole = read_certificate(path).der
+    for place in range(len(whole)):
+        for byte in (3, 11, 255):
+            damaged = whole[:place] + bytes([byte]) + whole[place + 1 :]
+            path.write_text(ssl.DER_cert_to_PEM_cert(damaged))
+            with suppress(InputError):
+                read_certificate(path)

@@ -106,13 +106,14 @@ def read_certificate(path: Path) -> Certificate:
     try:
         certificate = x509.load_pem_x509_certificate(_content_of(path))
         key = certificate.public_key()
-    except (ValueError, UnsupportedAlgorithm) as error:
+        is_self_signed = certificate.issuer == certificate.subject  # which parses both names
+        dates = certificate.not_valid_before_utc, certificate.not_valid_after_utc
+    except (ValueError, TypeError, KeyError, UnsupportedAlgorithm, x509.InvalidVersion) as error:
         if isinstance(error, InputError):
             raise
         raise InputError(f"{path} is not a certificate. partree keygen writes one") from None
-    if not isinstance(key, Ed25519PublicKey) or certificate.issuer != certificate.subject:
+    if not isinstance(key, Ed25519PublicKey) or not is_self_signed:
         raise InputError(f"{path} is not a self-signed Ed25519 certificate. {_REMEDY}")
-    dates = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     return Certificate(path, certificate.public_bytes(_DER), key.public_bytes_raw(), *dates)
 
 
