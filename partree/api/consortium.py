@@ -20,6 +20,7 @@ from partree.api.training import Progress
 from partree.comm.communicator import Communicator
 from partree.data.encoding import joined_as_read
 from partree.data.given import Paths
+from partree.engine.weighing import refuse_unknown_names
 from partree.errors import InputError, ProtocolError
 from partree.sites.agreement import COORDINATOR, Address, Agreement, read_agreement
 from partree.sites.answering import answer_until_finished, load_sites_kernels
@@ -39,6 +40,7 @@ def open_agreement(path: Path) -> Agreement:
     agreement = read_agreement(path)
     try:
         agreement = replace(agreement, options=options_for_sites(agreement.options))
+        refuse_unknown_names(agreement.options, agreement.schema)
     except InputError as error:
         raise InputError(f"in {path}: {error}") from None
     for name, certificate in _parties(agreement).items():
@@ -91,7 +93,11 @@ def run_coordinator(
 
 def read_site(agreement: Agreement, data: Paths, reading: dict[str, Any]) -> Holdings:
     """`reading` has the site's own flags for how its files are written."""
-    return read_holdings(data, agreement, msgspec.structs.replace(agreement.options, **reading))
+    agreed = agreement.options
+    own = dict(reading)
+    for key in own.keys() & {"na", "parse"}:  # what all parties agreed still holds
+        own[key] = (*(getattr(agreed, key) or ()), *own[key])
+    return read_holdings(data, agreement, msgspec.structs.replace(agreed, **own))
 
 
 def run_site(

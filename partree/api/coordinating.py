@@ -18,6 +18,7 @@ from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading, Traffic
 from partree.data.dialect import Dialect
 from partree.data.given import Paths
+from partree.data.inference.categories import Codebook
 from partree.data.schema import Schema
 from partree.engine.frontier import Strategy
 from partree.engine.loop import grow
@@ -75,6 +76,7 @@ def coordinate(
     try:
         with (meter := comm.meter).phase("load"):
             shard = agree_on_shard(holdings, bool(options.bins), edges, channel)
+            options = _without_absent_classes(options, holdings.schema, shard.schema)
             refuse_unknown_names(options, shard.schema)
             sites, schema = Sites(shard, channel), shard.schema
             if options.bins:
@@ -106,6 +108,17 @@ def coordinate(
 
 def finish(channel: Channel) -> None:
     channel.tell(Finish())
+
+
+def _without_absent_classes(options: Options, agreed: Schema, pooled: Schema) -> Options:
+    """Drop the weights of agreed classes that no site has."""
+    if not isinstance(options.class_weight, tuple):
+        return options
+    classes, present = agreed.target.classes, set(pooled.target.classes)
+    absent = {code for code, name in enumerate(classes) if name not in present}
+    codebook = Codebook(classes)
+    kept = tuple(pair for pair in options.class_weight if codebook.code(pair[0]) not in absent)
+    return msgspec.structs.replace(options, class_weight=kept or None)
 
 
 def _saved_tree(

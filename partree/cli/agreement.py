@@ -37,6 +37,8 @@ def agreement(
 ) -> None:
     """Draft an agreement from a sample table, for all parties to read and edit.
 
+    Without --max-depth, the draft has 6. Sites offer no pruning that needs rows.
+
     Examples:
       partree agreement sample.csv --target class --address hub.example.org:7411
     """

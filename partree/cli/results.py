@@ -36,6 +36,8 @@ def write_results(model: "Model", run: Run) -> None:
         lines = [[f"{step[key]:.6g}" for key in keys] for step in table]
         print_columns([keys, *lines], ">" * len(keys))
     way = f"{report['algorithm']} on {ranks} rank{'s' * (ranks > 1)}"
+    if sites := report.get("sites"):
+        way = f"{report['algorithm']} at {len(sites)} site{'s' * (len(sites) > 1)}"
     print(
         f"{run.output}: {describe_size(model)}\n"
         f"{way}: {report['seconds']['fit']:.3f} s, {sent:,} bytes sent, "

@@ -19,6 +19,7 @@ from partree.sites import questions as q
 from partree.sites.channel import Channel, refusal
 from partree.sites.counting import OpenRows
 from partree.sites.holdings import Holdings
+from partree.sites.notation import no_notation
 from partree.tree.splits import Splits
 
 
@@ -41,6 +42,9 @@ def answer_until_finished(
         _require(len(kept.is_kept) == len(counts) - 1, "other categories than the agreed ones")
         _require(not classes or any(kept.is_kept[-classes:]), "no class")
         shard = holdings.with_only(np.array(kept.is_kept, bool)).as_shard(kept.rows, channel)
+        channel.expect(q.CountNotation)
+        notation = no_notation(shard.schema) if holdings.notation is None else holdings.notation
+        channel.add_up(q.CountNotation.__name__, notation)
         channel.expect(q.CountDecimals)
         channel.add_up(q.CountDecimals.__name__, vote_on_grains(shard))
     site = _Site(shard, max_depth)

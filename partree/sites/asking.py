@@ -20,6 +20,7 @@ from partree.options import MAX_ROWS
 from partree.sites import questions as q
 from partree.sites.channel import Channel, wrong_sums
 from partree.sites.holdings import Holdings
+from partree.sites.notation import Votes, no_notation, with_notation
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree, lone_leaf, rows_of
 
@@ -47,14 +48,20 @@ def agree_on_shard(
         raise InputError(f"no site has a row with a value in {holdings.schema.target.name!r}")
     channel.tell(q.KeepValues((counts[:-1] > 0).tolist(), rows))
     shard = holdings.with_only(counts[:-1] > 0).as_shard(rows, channel)
-    no_votes, columns = vote_on_grains(shard), shard.schema.columns
-    votes = channel.ask(q.CountDecimals(), no_votes.size).reshape(no_votes.shape)
-    if ((votes < 0) | (votes >= channel.comm.size)).any():
-        raise wrong_sums()
+    notation = _ask_for_votes(q.CountNotation(), no_notation(shard.schema), channel)
+    votes = _ask_for_votes(q.CountDecimals(), vote_on_grains(shard), channel)
+    schema, columns = with_notation(shard.schema, notation), shard.schema.columns
     grains = grains_from_votes(votes, shard.schema, is_binned)
     for place in with_edges:  # whose cuts are the edges, as written
         grains.pop(columns[place].name, None)
-    return replace(shard, schema=with_grains(shard.schema, grains))
+    return replace(shard, schema=with_grains(schema, grains))
+
+
+def _ask_for_votes(question: q.Message, like: Votes, channel: Channel) -> Votes:
+    votes = channel.ask(question, like.size).reshape(like.shape)
+    if (votes < 0).any():  # as half of all words are, if the masks have not cancelled
+        raise wrong_sums()
+    return votes
 
 
 class Sites:

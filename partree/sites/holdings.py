@@ -15,6 +15,7 @@ from partree.data.schema import Schema
 from partree.data.shard import NO_SLOTS, Shard
 from partree.errors import ProtocolError
 from partree.sites.channel import Channel
+from partree.sites.notation import Votes
 from partree.sites.pooling import SitesPool
 from partree.storage.store import Store
 
@@ -25,6 +26,7 @@ class Holdings(NamedTuple):
     schema: Schema
     columns: list[NDArray[Any]]  # values, or codes
     observed: Observations  # whose targets are labels, or numbers
+    notation: Votes | None = None  # None where the parties have compared their spellings already
 
     @property
     def rows(self) -> int:
@@ -54,7 +56,7 @@ class Holdings(NamedTuple):
             target = msgspec.structs.replace(target, classes=classes)
             observed = observed._replace(targets=labels.clip(max=len(classes) - 1))
         schema = msgspec.structs.replace(self.schema, columns=tuple(described), target=target)
-        return Holdings(schema, cells, observed)
+        return Holdings(schema, cells, observed, self.notation)
 
     def as_shard(self, total_rows: int, channel: Channel) -> Shard:
         """Collective."""

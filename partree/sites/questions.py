@@ -48,6 +48,10 @@ class Pooled(_Message):
     words: list[Word]
 
 
+class CountNotation(_Message):
+    """How many sites write each column with a zone, a decimal comma, R's NA or a unit."""
+
+
 class CountDecimals(_Message):
     """How many decimals each numeric column has, so that its cuts print with no more."""
 
@@ -121,8 +125,8 @@ class Stop(_Message):
 
 
 Message = (
-    CountValues | KeepValues | Pooled | CountDecimals | CountUpTo | UseBuckets | CountDigest
-    | CountTotals | CountTables | CountParts | Split | Close | Finish | Stop
+    CountValues | KeepValues | Pooled | CountNotation | CountDecimals | CountUpTo | UseBuckets
+    | CountDigest | CountTotals | CountTables | CountParts | Split | Close | Finish | Stop
 )  # fmt: skip
 
 _FEW_BUCKETS = 16  # which are never joined

@@ -1,6 +1,9 @@
 """The agreement's file, and a site that keeps to it."""
 
 import datetime
+import socket
+import ssl
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -13,13 +16,15 @@ import partree
 from partree.api import consortium
 from partree.api.consortium import open_agreement, read_site
 from partree.data.given import Paths
-from partree.errors import InputError
+from partree.errors import InputError, PartreeWarning
 from partree.sites import answering, questions
+from partree.sites.tls.identity import generate, read_certificate
 from tests import commands
 from tests.databases import into_sqlite
-from tests.sites.jobs import saved
+from tests.sites.jobs import read_audit, saved
 from tests.sites.parties import (
     AGREEMENT,
+    Threads,
     agree,
     deal_and_agree,
     edit,
@@ -79,6 +84,9 @@ def test_the_digest_covers_the_terms_and_not_their_spelling(table):
         ('wide = "numeric"', 'wide = "number"', "column 'wide' must be"),
         ('wide = "numeric"', 'wide = { kind = "numeric", edges = [2, 1] }', "must rise"),
         ('wide = "numeric"', 'wide = { kind = "datetime", edges = [2] }', "no quotes"),
+        ('wide = "numeric"', f'wide = {{ kind = "numeric", edges = [{10**20}] }}', "1e20"),
+        ("max_depth = 6", "class_weight = { c99 = 2 }", "no class 'c99'"),
+        ("max_depth = 6", "attribute_costs = { wyde = 2 }", "wyde"),
         ('wide = "numeric"', 'NARROW = "numeric"', "twice"),
         ('"w00"', '"w01"', "lists 'w01' twice"),
     ],
@@ -212,3 +220,124 @@ def test_sites_with_no_labelled_row_are_told_so(table):
     for name in ("north", "south", "west"):
         saved(table.filter(pc.scalar(False)), f"{name}.parquet")
     assert all("no site has a row" in each for each in failures_in_threads().values())
+
+
+def agree_on_text(text, *flags):
+    Path("sample.csv").write_text(text)
+    agree("sample.csv", *flags)
+
+
+def read_text(text, **flags):
+    Path("north.csv").write_text(text)
+    return read("north.csv", **flags)
+
+
+def test_a_site_does_not_guess_whether_a_point_parts_thousands():
+    agree_on_text("x;class\n1,5;a\n2.000;b\n")
+    in_doubt = "x;class\n1.234;a\n17;b\n"
+    with pytest.raises(InputError, match="Say which with --decimal"):
+        read_text(in_doubt)
+    assert read_text(in_doubt, decimal=",").columns[0].tolist() == [1234, 17]
+    assert read_text(in_doubt, decimal=".").columns[0].tolist() == [1.234, 17]
+    assert read_text(in_doubt + "0.5;a\n").columns[0].tolist() == [1.234, 17, 0.5]
+
+
+def test_a_sites_own_flags_add_to_the_agreed_marks_and_parsed_columns():
+    agree_on_text("x,y,z,class\n1,$1,1,a\n-999,$2,2,b\n", "--na", "-999", "--parse", "y")
+    text = "x,y,z,class\n-999,$1,$3,a\nunknown,$2,$4,b\n"
+    holdings = read_text(text, na=("unknown",), parse=("z",))
+    np.testing.assert_equal(holdings.columns, [[np.nan, np.nan], [1, 2], [3, 4]])
+
+
+def test_one_refusal_names_all_that_the_agreement_lacks():
+    agree_on_text("town,class\nAyr,a\nBath,b\n")
+    with pytest.raises(InputError) as refusal:
+        read_text("town,class\n" + "".join(f"town {each},c\n" for each in range(9)))
+    for text in ("'town 0'", "'town 8'", "'class' has 'c'"):
+        assert text in str(refusal.value)
+
+
+def test_a_site_warns_of_a_category_that_it_respells():
+    agree_on_text("town,class\nAyr,true\nBath,false\n")
+    with pytest.warns(PartreeWarning, match="'AYR', which is counted as .* 'Ayr'") as warned:
+        holdings = read_text("town,class\nAYR,TRUE\nBath,0\n")
+    assert len(warned) == 1
+    assert holdings.columns[0].tolist() == [0, 1]
+
+
+def test_a_site_warns_of_times_with_and_without_a_zone():
+    agree_on_text("at,class\n2024-01-01 10:00,a\n2024-01-02 10:00,b\n")
+    with pytest.warns(PartreeWarning, match="with a zone and times with none"):
+        read_text("at,class\n2024-01-01T10:00:00+05:00,a\n2024-01-02T10:00:00,b\n")
+
+
+def test_a_class_that_no_site_has_may_have_a_weight(table):
+    deal_and_agree(table)
+    edit('"c00"', '"c00", "rare"')
+    edit("max_depth = 6", "max_depth = 2\nclass_weight = { rare = 9, c01 = 3 }")
+    pooled = partree.train(table, "class", max_depth=2, class_weight={"c01": 3})
+    assert train_in_threads(checkpoint="saved").hash == pooled.hash
+
+
+def test_the_audit_has_the_reason_with_which_a_site_hangs_up(table, monkeypatch):
+    deal_and_agree(table)
+
+    def out_of_turn(channel, *_):
+        channel.ask(questions.CountTotals(), 1)
+
+    monkeypatch.setattr(consortium, "coordinate", out_of_turn)
+    edit("masks = true", "masks = false")
+    edit('south = "south.crt"\nwest = "west.crt"', "")
+    with Threads() as threads:
+        threads.site("north", audit=Path("north.jsonl"))
+        heard = str(threads.coordinator().exception())
+    entries = read_audit("north.jsonl")
+    assert [each["kind"] for each in entries] == ["Hello", "Start", "CountTotals", "HangUp"]
+    assert heard == f"north hung up: {entries[-1]['content']['reason']}"
+
+
+def test_a_site_that_cannot_write_its_audit_names_the_file(table):
+    deal_and_agree(table)
+    with Threads() as threads:
+        site = threads.site("north", audit=Path("/dev/full"))
+        threads.coordinator(timeout=2)
+    assert "cannot write /dev/full" in str(site.exception())
+
+
+def test_a_port_in_use_is_named_as_the_cause(table):
+    deal_and_agree(table)
+    with socket.create_server(open_agreement(AGREEMENT).address), Threads() as threads:
+        assert "the port is in use" in str(threads.coordinator().exception())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_certificate_with_any_damaged_byte_is_read_or_refused():
+    _, path = generate("north", days=2)
+    whole = read_certificate(path).der
+    for place in range(len(whole)):
+        for byte in (3, 11, 255):
+            damaged = whole[:place] + bytes([byte]) + whole[place + 1 :]
+            path.write_text(ssl.DER_cert_to_PEM_cert(damaged))
+            with suppress(InputError):
+                read_certificate(path)
+
+
+def sites_with(cells, *flags):
+    """Each site has two rows, with one of `cells` in the column x."""
+    for name, cell in zip(("north", "south", "west"), cells, strict=True):
+        saved(pa.table({"x": [cell, cell], "class": ["a", "b"]}), f"{name}.parquet")
+    agree("north.parquet", *flags)
+
+
+def test_the_coordinator_warns_of_a_zone_that_only_some_sites_have():
+    noon = datetime.datetime(2024, 1, 1, 12)
+    sites_with([noon, noon.replace(tzinfo=datetime.UTC), noon])
+    with pytest.warns(partree.PartreeWarning, match="with a zone and times with none"):
+        model = train_in_threads()
+    assert model._schema.zoned == ("x",)
+
+
+@pytest.mark.parametrize("last", ["$7", "7", "€7"])
+def test_sites_with_different_currencies_are_refused(last):
+    sites_with(["$5", "$6", last], "--parse", "x")
+    assert ("different units" in failures_in_threads()["hub"]) == (last == "€7")
