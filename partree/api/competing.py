@@ -28,6 +28,7 @@ from partree.options import Options
 from partree.pruning.likelihood import prune_likelihood
 from partree.storage.store import Store
 from partree.strategies import algorithm_named
+from partree.strategies.classics.c45 import search_root
 from partree.tree.importance import impurities
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
@@ -54,11 +55,14 @@ def competing_splits(
     one_split, costs = _for_one_split(options, tree, schema), attribute_costs(options, schema)
     load_kernels(one_split, None, lambda: None)
     found = []
-    for place, stump in enumerate(_stumps(rows, schema, one_split)):
+    for place, task in enumerate(_tasks_by_column(rows, schema, one_split)):
+        stump = grow_tree(task).tree
+        assert stump is not None
         if len(stump) > 1:
             stump = replace(stump, splits=replace(stump.splits, column=stump.splits.column.copy()))
             stump.splits.column[0] = place
-            found.append(_described(stump, schema, options, rows, costs[place]))
+            found.append(_described(stump, schema, task, costs[place]))
+            found[-1]["barred"] = _is_barred(stump, tree, node, schema, options)
             found[-1]["chosen"] = bool(tree.splits.column[node] == place)
     return _ranked(found)
 
@@ -107,8 +111,8 @@ def _for_one_split(options: Options, tree: Tree, schema: Schema) -> Options:
     )
 
 
-def _stumps(rows: _Rows, schema: Schema, options: Options) -> Iterable[Tree]:
-    """By column: the tree of one split that its own algorithm grows from that column alone."""
+def _tasks_by_column(rows: _Rows, schema: Schema, options: Options) -> Iterable[Task]:
+    """Each has the rows with only one of their columns."""
     alone, target, size = Communicator(), schema.target, rows.values.shape[1]
     target = msgspec.structs.replace(target, weight=options.weight or None)
     rounding = agree_on_rounding(lambda: [rows.observed], target, size, RanksPool(alone))
@@ -120,29 +124,47 @@ def _stumps(rows: _Rows, schema: Schema, options: Options) -> Iterable[Tree]:
         store = Store()
         blocks, first_rows = [store.keep(cells, labels, NO_SLOTS)], np.array([0, size])
         shard = Shard(Schema((column,), target), store, blocks, first_rows, 0, rounding=rounding)
-        stump = grow_tree(Task(shard, options, alone, takes_any_subset=True)).tree
-        assert stump is not None
-        yield stump
+        yield Task(shard, options, alone, takes_any_split=True)
 
 
-def _described(stump: Tree, schema: Schema, options: Options, rows: _Rows, cost: float) -> Json:
+def _described(stump: Tree, schema: Schema, task: Task, cost: float) -> Json:
+    options, divisor = task.options, 1.0
     own = impurities(stump, options.criterion)
     # CART leaves out the rows that lack this column, and so gains nothing on those.
-    gain = max(own[0] - own[1:].sum(), 0) * stump.rows[0] / rows.values.shape[1]
-    score, shares = gain / cost, stump.rows[1:][stump.rows[1:] > 0] / stump.rows[0]
-    if options.criterion == "gain-ratio":
-        score /= -(shares * np.log2(shares)).sum()
-    is_guarded = options.guards_subsets and algorithm_named(options.algorithm).family.guards_subsets
-    is_barred = is_guarded and stump.splits.n_codes[0] > MOST_FREE_CATEGORIES
+    gain = max(own[0] - own[1:].sum(), 0) * stump.rows[0] / task.shard.total_rows
+    if options.algorithm == "c45":  # which charges for missing values, and for the choice of a cut
+        found = search_root(task)
+        gain, divisor = found.merit[0, 0], found.extra[0, 0]
+    elif options.criterion == "gain-ratio":
+        weights = stump.weighted(stump.counts[1:]).sum(axis=1)
+        shares = weights[weights > 0] / weights.sum()
+        divisor = -(shares * np.log2(shares)).sum()
     shown = [1] if len(stump) == 3 else range(1, len(stump))
     return {
         "column": schema.columns[stump.splits.column[0]].name,
         "test": " | ".join(condition_of(stump, schema, child) for child in shown),
         "gain": float(gain),
-        "score": float(score),
-        "barred": bool(is_barred and len(prune_likelihood(stump, len(schema.columns))) == 1),
+        "score": float(gain / cost / divisor),
         "rounding": _TIE * float(own[0]),
     }
+
+
+def _is_barred(stump: Tree, tree: Tree, node: int, schema: Schema, options: Options) -> bool:
+    """As growth judges it: with no class weights, and with rows that weigh as in the whole tree."""
+    is_guarded = options.guards_subsets and algorithm_named(options.algorithm).family.guards_subsets
+    if not is_guarded or stump.splits.n_codes[0] <= MOST_FREE_CATEGORIES:
+        return False
+    scale = (tree.counts[node].sum() / tree.rows[node]) / (stump.counts[0].sum() / stump.rows[0])
+    numbers = stump.numbers
+    numbers = numbers and numbers._replace(squared_errors=numbers.squared_errors * scale)
+    stump = replace(
+        stump,
+        counts=stump.counts * scale,
+        row_counts=stump.rows,
+        numbers=numbers,
+        class_weights=None,
+    )
+    return len(prune_likelihood(stump, len(schema.columns))) == 1
 
 
 def _ranked(found: list[Json]) -> list[Json]:

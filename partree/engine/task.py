@@ -106,7 +106,8 @@ class Task:
     has_gaps: NDArray[np.bool_] | None = None
     workers: Workers = field(default_factory=Workers)
     subset: Subset | None = None
-    takes_any_subset: bool = False  # of categories, even where the options guard against many
+    # Even one among many categories that the options guard against, or that C4.5 would collapse.
+    takes_any_split: bool = False
 
     @cached_property
     def limits(self) -> Limits:
@@ -119,7 +120,7 @@ class Task:
 
     @cached_property
     def scoring(self) -> Scoring:
-        is_guarded = self.options.guards_subsets and not self.takes_any_subset
+        is_guarded = self.options.guards_subsets and not self.takes_any_split
         columns = len(self.shard.schema.columns) if is_guarded else 0
         return self._unguarded_scoring()._replace(guarded_columns=columns)
 

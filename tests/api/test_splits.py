@@ -72,6 +72,43 @@ def test_the_first_is_the_trees_own_test(case):
         assert all(f"{test}: " in shown for test in first["test"].split(" | ")), first
 
 
+def test_c45_lists_splits_that_mend_no_error_alone_and_scores_them_its_own_way():
+    chance = np.random.default_rng(0)
+    x, z = chance.random((2, 4000))
+    table = {"x": np.where(chance.random(4000) < 0.1, np.nan, x), "z": z}
+    table["class"] = (x > 0.6) & (z > 0.7)
+    model = partree.train(table, "class", algorithm="c45")
+    assert [each["chosen"] for each in model.splits(table)] == [True, False]
+    # One cut in three, on four rows of six: 4 bits, less log2(3) for the choice, over 6 rows.
+    table = {"x": [1, 2, 3, 4, None, None], "class": list("aabbab")}
+    (found,) = partree.train(table, "class", algorithm="c45", min_samples_leaf=1).splits(table)
+    assert found["gain"] == pytest.approx((4 - math.log2(3)) / 6)
+    assert found["score"] == pytest.approx(found["gain"] / math.log2(3))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"positive": 1, "class_weight": {1: 9}},
+        {"positive": 1, "weight": "weight"},
+        {"task": "regression", "weight": "weight"},
+        {"exposure": "years", "weight": "weight"},
+    ],
+    ids=str,
+)
+def test_a_column_is_barred_where_growth_barred_it_whatever_the_weights(options):
+    chance = np.random.default_rng(0)
+    x, codes = chance.normal(size=3000), chance.integers(60, size=3000)
+    risk = 1 / (1 + np.exp(1 - 2 * x - 0.7 * chance.normal(size=60)[codes]))
+    table = {"x": x, "code": [f"k{code}" for code in codes]}
+    table["class"] = (chance.random(3000) < risk).astype(int)
+    extra = {"weight": np.where(x > 0, 20.0, 1.0), "years": chance.uniform(0.5, 1, 3000)}
+    table |= {name: cells for name, cells in extra.items() if name in options.values()}
+    model = partree.train(table, "class", prune="none", max_depth=4, **options)
+    for node in np.flatnonzero(~model._tree.is_leaf):
+        assert next(s for s in model.splits(table, node=node) if not s["barred"])["chosen"], node
+
+
 def test_the_command_marks_a_tie_and_refuses_a_node_that_is_not_there(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     columns = {"x": [1, 2, 3, 4], "twin": [8, 6, 4, 2], "flat": [0] * 4, "y": list("aabb")}

@@ -47,12 +47,15 @@ class C45:
         has_few = self._n_codes < _MANY_VALUES * task.shard.total_rows - SMALL
         self._is_averaged = has_few | ~has_few.any()
 
-    def find_splits(self, frontier: Frontier) -> Decisions:
+    def search(self, counts: NDArray[np.float64]) -> Findings:
+        """Collective. Each column's best test of the open nodes, which have these class counts."""
         table, found = self._table, self._table.no_findings(self._members)
-        room = Room(*np.empty((4, frontier.counts.shape[1])))
-        rule = (frontier.counts, self._rule)
-        search_columns(table.columns, self._members, *rule, table.listed, room, found)
-        found, nodes = table.share(found), np.arange(len(frontier))
+        room = Room(*np.empty((4, counts.shape[1])))
+        search_columns(table.columns, self._members, counts, self._rule, table.listed, room, found)
+        return table.share(found)
+
+    def find_splits(self, frontier: Frontier) -> Decisions:
+        table, found, nodes = self._table, self.search(frontier.counts), np.arange(len(frontier))
         columns = self._choose(found)
         n_codes = np.where(columns == NO_COLUMN, 0, self._n_codes[columns])
         codes = expand_runs(0 * nodes, n_codes).astype(np.int32)
@@ -109,12 +112,20 @@ def grow_c45(task: Task) -> Grown:
         schema = with_edges(shard, options.bins, comm) if options.bins else shard.schema
         table = WholeColumns(shard, schema, comm)
     tree, _ = grow(C45(table, schema, task), task, root, task.limits.unfinished(root))
-    tree = collapsed(stop_early(with_class_weights(tree, options, schema), options))
+    tree = stop_early(with_class_weights(tree, options, schema), options)
+    tree = tree if task.takes_any_split else collapsed(tree)
     if options.prune != "pessimistic":
         return Grown(tree, schema)
     assert options.confidence
     with comm.meter.phase("prune"):
         return Grown(tree, schema, pruned=prune_and_raise(tree, table, options.confidence))
+
+
+def search_root(task: Task) -> Findings:
+    """Collective. Each column's gain and split information. Any bins must be in the schema."""
+    schema = task.shard.schema
+    search = C45(WholeColumns(task.shard, schema, task.comm), schema, task).search
+    return search(task.start.counts[:1].astype(np.float64))
 
 
 _FAMILY = Family(
