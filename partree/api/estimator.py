@@ -27,7 +27,7 @@ from partree.tree.importance import impurities
 from partree.tree.tree import likeliest
 
 _CRITERIA = {"squared_error": "squared-error", "log_loss": "entropy"}
-_ABOUT_FOLDS = ("algorithm", "prune", "ccp_alpha", "cp", "folds", "one_se", "max_leaves")
+_ABOUT_FOLDS = ("algorithm", "prune", "max_leaves", "positive", *METHODS_OF)
 
 
 class _Tree(BaseEstimator):  # type: ignore[misc]
@@ -302,7 +302,7 @@ def _draws_folds(options: dict[str, Any]) -> bool:
     """Nothing else in a tree depends on chance."""
     return bool(
         with_defaults(
-            parse_options({"target": "", **{name: options[name] for name in _ABOUT_FOLDS}})
+            parse_options({"target": "", **{name: options.get(name) for name in _ABOUT_FOLDS}})
         ).folds
     )
 

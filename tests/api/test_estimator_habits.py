@@ -36,6 +36,9 @@ def test_no_alpha_goes_with_no_pruning():
 def test_a_random_state_draws_folds_and_nothing_else(state):
     for settings in ({}, {"ccp_alpha": 0.01}, {"cp": 0.01}, {"max_leaf_nodes": 4}):
         assert hash_with(random_state=state, **settings) == hash_with(**settings)
+    for settings in ({"positive": 1}, {"confidence": 0.1}):  # which replace CART's folds
+        settings |= {"algorithm": "cart"}
+        assert hash_with(random_state=state, **settings) == hash_with(**settings)
     folded = partree.TreeClassifier(prune="cost-complexity", random_state=state).fit(X, Y)
     assert folded.model_.options["seed"] == (7 if state == 7 else 209652396)
 
