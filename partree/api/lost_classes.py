@@ -21,10 +21,7 @@ def warn_of_lost_classes(pruned: Tree, grown: Tree, schema: Schema, options: Opt
     is_lone = pruned.n_nodes == 1
     if pruned.numbers or options.positive is not UNSET or options.prune == "likelihood":
         if is_lone:
-            warn(
-                "pruning left a single leaf, as no split stood out from chance. To see the "
-                "strongest splits anyway, pass --max-leaves N"
-            )
+            warn(_about_a_lone_leaf(options))
         return
     shares = shares_of(pruned.counts[0])
     predicted = pruned.outcome_answers[slice(None) if pruned.rules else pruned.is_leaf]
@@ -40,4 +37,20 @@ def warn_of_lost_classes(pruned: Tree, grown: Tree, schema: Schema, options: Opt
     warn(
         f"{subject} never predicts {named}{f' or {more:,} more' if more > 0 else ''}. To score the "
         f"risk of a rare class, pass --positive {shlex.quote(classes[lost[0]])}"
+    )
+
+
+def _about_a_lone_leaf(options: Options) -> str:
+    """Only `likelihood` weighs a split against chance."""
+    advice = "--prune none" if options.max_leaves else "--max-leaves N"
+    if options.prune == "likelihood":
+        return (
+            "pruning left a single leaf, as no split stood out from chance. To see the strongest "
+            f"splits anyway, pass {advice}"
+        )
+    counts_errors = not options.is_regression and options.ccp_alpha is None
+    why = ", as it counts wrong labels and not rates" if counts_errors else ""
+    return (
+        f"{options.prune} pruning left a single leaf{why}. To see the strongest splits, "
+        f"pass {advice} in its place"
     )

@@ -34,6 +34,12 @@ def test_groups_that_differ_only_in_their_risk_stay_apart(tmp_path):
     assert (model.options["positive"], model.options["prune"]) == ("1", "likelihood")
 
 
+@pytest.mark.parametrize("options", [{"prune": "mdl"}, {"cp": 0.01}], ids=str)
+def test_chance_is_not_blamed_for_what_counting_errors_cut(options):
+    with pytest.warns(partree.PartreeWarning, match="single leaf, as it counts wrong labels"):
+        partree.train(TWO_GROUPS, "claim", positive=1, **options)
+
+
 def test_a_class_that_is_never_predicted_is_named():
     table = {"x": [0] * 500 + [1] * 500, "y": ["no"] * 500 + ["yes"] * 480 + ["very rare"] * 20}
     with pytest.warns(partree.PartreeWarning, match="never predicts.*--positive 'very rare'"):
