@@ -47,6 +47,9 @@ def prune_again(
     kept = {key: value for key, value in kept if key not in ("prune", "keep_state", *METHODS_OF)}
     family = algorithm_named(trained.algorithm).family
     options = with_pruning(parse_options(kept | settings), "none", family.cp)
+    if trained.max_leaves and options.max_leaves and trained.max_leaves < options.max_leaves:
+        warn(f"the tree was grown to at most {trained.max_leaves:,} leaves. For more, train again")
+        options = msgspec.structs.replace(options, max_leaves=trained.max_leaves)
     if family.cp is not None and options.folds and not options.one_se:
         options = msgspec.structs.replace(options, folds=0)  # they would only fill a table
     check_pruning(options)

@@ -73,6 +73,13 @@ def test_a_method_that_is_named_prunes_what_best_first_growth_gave():
     assert 1 < both.leaves < 40
 
 
+def test_pruning_again_cannot_raise_the_limit():
+    model = partree.train(large_mixed(500), "class", max_leaves=5)
+    with pytest.warns(partree.PartreeWarning, match="at most 5 leaves"):
+        again = model.prune(max_leaves=20)
+    assert (again.hash, again.options) == (model.hash, model.options)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
