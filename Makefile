@@ -12,7 +12,7 @@ MPI_EXTRA := $(if $(filter system,$(MPI)),,$(comma)$(MPI))
 
 BOUNDS_TESTS := tests/kernels/test_bounds_checks.py tests/engine tests/released/test_hashes.py \
 	tests/classics/test_behaviour.py tests/sites/test_trees.py tests/boat tests/storage \
-	tests/sites/test_exact_tree.py 'tests/fuzz/test_loaders.py::test_damaged_files_are_loaded_right_or_refused[messages-0-1]'
+	tests/forests/test_trees.py tests/sites/test_exact_tree.py 'tests/fuzz/test_loaders.py::test_damaged_files_are_loaded_right_or_refused[messages-0-1]'
 LOWEST_TESTS := tests/released tests/data tests/tree tests/api/test_estimator.py \
 	tests/api/test_estimator_names.py tests/api/test_frames.py tests/kernels \
 	tests/cli/test_train.py tests/export/test_consumers.py \

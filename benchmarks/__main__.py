@@ -12,6 +12,7 @@ import partree
 from benchmarks import (
     classics,
     footprint,
+    forests,
     id3,
     large_data,
     loading,
@@ -73,6 +74,8 @@ def main():
         "rpart": partial(classics.against_rpart, repeats),
         "public": partial(classics.public, repeats),
         "id3": partial(id3.run, repeats),
+        "forests": partial(forests.speed, repeats),
+        "forest-accuracy": forests.accuracy,
         "sites": partial(sites.run, repeats),
     }
     if unknown := set(arguments.parts) - set(parts):

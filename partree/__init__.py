@@ -13,18 +13,37 @@ if TYPE_CHECKING:
     from partree.api.entry import cv, train, update
     from partree.api.estimator import TreeClassifier as TreeClassifier
     from partree.api.estimator import TreeRegressor as TreeRegressor
+    from partree.api.forest import Forest
+    from partree.api.forest_estimators import ForestClassifier as ForestClassifier
+    from partree.api.forest_estimators import ForestRegressor as ForestRegressor
     from partree.api.model import Model, load
 
-__all__ = ["InputError", "Model", "PartreeWarning", "__version__", "cv", "load", "train", "update"]
+__all__ = [
+    "Forest",
+    "InputError",
+    "Model",
+    "PartreeWarning",
+    "__version__",
+    "cv",
+    "load",
+    "train",
+    "update",
+]
 
-_ESTIMATORS = ("TreeClassifier", "TreeRegressor")  # not in __all__, since they need an extra
+_ESTIMATORS = {  # not in __all__, since they need an extra
+    "TreeClassifier": "partree.api.estimator",
+    "TreeRegressor": "partree.api.estimator",
+    "ForestClassifier": "partree.api.forest_estimators",
+    "ForestRegressor": "partree.api.forest_estimators",
+}
 _LOADED_ON_USE = {
     "train": "partree.api.entry",
     "cv": "partree.api.entry",
     "update": "partree.api.entry",
     "load": "partree.api.model",
     "Model": "partree.api.model",
-    **dict.fromkeys(_ESTIMATORS, "partree.api.estimator"),
+    "Forest": "partree.api.forest",
+    **_ESTIMATORS,
 }
 
 

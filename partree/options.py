@@ -45,8 +45,12 @@ Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 MAX_ROWS = 2**31 - 1  # row ids and class counts travel as 4-byte fields
 MAX_THREADS = 1024
+MAX_TREES = 100_000
 MAX_FOOTER_LINES = 10_000
 
+Features = (
+    Literal["sqrt"] | Annotated[int, Meta(ge=1, le=MAX_ROWS)] | Annotated[float, Meta(gt=0, le=1)]
+)
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 
 
@@ -97,6 +101,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     local_files: bool | UnsetType = UNSET
     positive: str | UnsetType = UNSET
     max_leaves: Annotated[int, Meta(ge=2, le=MAX_ROWS)] | UnsetType = UNSET
+    trees: Annotated[int, Meta(ge=1, le=MAX_TREES)] | UnsetType = UNSET
+    max_features: Features | UnsetType = UNSET
 
     @property
     def is_regression(self) -> bool:
@@ -110,7 +116,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     @property
     def guards_subsets(self) -> bool:
         """Whether a subset of many categories must pay for itself before it competes."""
-        return self.is_regression or self.positive is not UNSET
+        return not self.trees and (self.is_regression or self.positive is not UNSET)
 
     @property
     def wanted_threads(self) -> int:
@@ -150,6 +156,8 @@ def parse_options(given: Mapping[str, Any]) -> Options:
             settings[name] = str(value)
         if name == "positive" and isinstance(value, bool | int | float):  # a label of that type
             settings[name] = str(value).lower()
+        if name == "max_features" and isinstance(value, str):
+            settings[name] = _features(value)
         if name == "public_bound":
             settings[name] = str(value).lower()
         if name in ("categorical", "ignore", "parse", "validation", "na"):  # maybe given as numbers
@@ -173,6 +181,14 @@ def parse_threads(given: object, name: str = "threads") -> int:
     raise InputError(
         f"bad {name} {given!r}: give a whole number from 1 to {MAX_THREADS}, or -1 for all cores"
     )
+
+
+def _features(text: str) -> str | float:
+    if text.strip().lower() == "sqrt":
+        return "sqrt"
+    with suppress(ValueError):
+        return int(text) if text.strip().isdigit() else float(text)
+    raise InputError(f"bad max_features {text!r}: give sqrt, a number of columns, or a share")
 
 
 def _factors(option: str, given: Any) -> Any:

@@ -12,10 +12,14 @@ class Versioned(msgspec.Struct):
 def check_version(content: bytes | str, newest: int, where: object) -> None:
     """A format that gains a version migrates its older ones after this."""
     try:
-        version = msgspec.json.decode(content, type=Versioned).format_version
+        stored = msgspec.json.decode(content, type=Versioned)
     except RecursionError:
         raise msgspec.DecodeError("it is nested too deeply") from None
-    if not 1 <= version <= newest:
+    refuse_newer(stored, newest, where)
+
+
+def refuse_newer(stored: Versioned, newest: int, where: object) -> None:
+    if not 1 <= (version := stored.format_version) <= newest:
         raise InputError(
             f"{where} has format version {version}, and the newest that this partree reads is "
             f"{newest}. Upgrade partree"

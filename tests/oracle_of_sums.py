@@ -123,7 +123,7 @@ class Rows:
     def is_pure(self, rows):
         return len(self.side(rows)) == 1 if self.has_classes else not self.squared_error(rows)
 
-    def scored_tests(self, rows, min_leaf):
+    def scored_tests(self, rows, min_leaf, is_guarded=True):
         """(score, column, test, left rows) of each test that competes, in the order of ties."""
         score = SCORES[self.criterion]
         for name, values in self.columns.items():
@@ -140,7 +140,7 @@ class Rows:
                     sides = self.side(left), self.side(rows - left)
                     if self.criterion != "poisson" or all(events for _, events in sides):
                         scored.append((score(*sides), name, test, left))
-            if scored and mean and not is_numeric:
+            if scored and mean and is_guarded and not is_numeric:
                 categories = len({values[row] for row in rows})
                 left = max(scored, key=lambda each: each[0])[3]
                 if categories > _MOST_FREE_CATEGORIES and not self.pays_its_way(
@@ -183,15 +183,20 @@ def check(
     max_depth=None,
     min_samples_split=2,
     min_samples_leaf=1,
+    compete=None,
 ):
-    """Assert that an unpruned model has the tree that the rules give, and its nodes' sums."""
+    """Assert that an unpruned model has the tree that the rules give, and its nodes' sums.
+
+    For a forest's tree, `compete(path, tests)` picks the tests of a node's own columns.
+    """
     data = Rows(table, criterion, weight, exposure)
     pending = [(oracle.nodes_of(model), set(range(len(data.targets))), "")]
     while pending:
         node, rows, path = pending.pop()
         _check_sums(node, data, rows, path)
         stops = data.is_pure(rows) or len(path) == max_depth or len(rows) < min_samples_split
-        tests = [] if stops else list(data.scored_tests(rows, min_samples_leaf))
+        tests = [] if stops else list(data.scored_tests(rows, min_samples_leaf, not compete))
+        tests = compete(path, tests) if compete else tests
         if not tests:
             assert not node.children, f"node {path!r} should be a leaf"
             continue

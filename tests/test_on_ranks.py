@@ -25,7 +25,17 @@ QUICK = {
 THOROUGH = {
     1: ["combinations", "hashes", "large_data", "sums"],
     3: sorted(set(EVERY_FILE) - set(QUICK[3])),
-    5: ["costs", "id3", "input", "large_data", "learners", "same_tree", "sums", "traffic"],
+    5: [
+        "costs",
+        "forests",
+        "id3",
+        "input",
+        "large_data",
+        "learners",
+        "same_tree",
+        "sums",
+        "traffic",
+    ],
     8: ["same_tree", "traffic"],
 }
 JOBS = [

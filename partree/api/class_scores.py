@@ -14,7 +14,7 @@ from partree.comm.merging import merge_onto_rank_0
 from partree.data.inference.categories import UNSEEN, typed_classes
 from partree.data.schema import Target
 from partree.threads import Workers
-from partree.tree.prediction import Predictor
+from partree.tree.prediction import GivesShares
 from partree.tree.tree import likeliest
 
 Floats = NDArray[np.float64]
@@ -44,7 +44,7 @@ class ClassScores:
 
     def add(
         self,
-        predictor: Predictor,
+        predictor: GivesShares,
         values: Floats,
         labels: NDArray[Any],
         weights: Floats | None = None,

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from partree.data.shard import Shard
+from partree.forests import growing as forests
 from partree.kernels import jit
 from partree.options import Options
 from partree.pruning.methods import kernels_for_pruning
@@ -11,6 +12,8 @@ from partree.strategies import algorithm_for
 
 def kernels_for(options: Options, shard: Shard | None = None) -> tuple[str, ...]:
     """Without a shard, all that any table could need."""
+    if options.trees:
+        return forests.KERNELS
     algorithm, is_saved = algorithm_for(options), bool(options.checkpoint or options.keep_state)
     unused = algorithm.unused_kernels(shard) if shard else ()
     modules = tuple(module for module in algorithm.kernels if module not in unused)
@@ -22,4 +25,4 @@ def kernels_for(options: Options, shard: Shard | None = None) -> tuple[str, ...]
 
 def load_kernels(options: Options, shard: Shard | None, on_compile: Callable[[], None]) -> None:
     with_sums = shard.rounding is not None if shard else options.has_sums
-    jit.load(kernels_for(options, shard), on_compile, with_sums)
+    jit.load(kernels_for(options, shard), on_compile, with_sums or bool(options.trees))

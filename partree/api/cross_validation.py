@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import msgspec
+
 from partree.api.class_scores import ClassScores
 from partree.api.defaults import with_defaults
 from partree.api.folding import Folding
 from partree.api.folds import Partition, folds_of
+from partree.api.forest_training import grow_forest
 from partree.api.learning import finish_tree, grow_tree
+from partree.api.model import Model
 from partree.api.number_scores import NumberScores
 from partree.api.training import Loaded, Progress, prepare
 from partree.comm.communicator import Communicator
@@ -17,15 +21,14 @@ from partree.engine.weighing import positive_label
 from partree.errors import InputError
 from partree.options import Options
 from partree.pruning.held_out import Labelled, labelled_for
-from partree.tree.prediction import Predictor
-from partree.tree.tree import Tree
+from partree.tree.prediction import Predicts
 
 Json = dict[str, Any]
 
 
 class _FoldModel(NamedTuple):
-    tree: Tree
-    predictor: Predictor
+    nodes: int
+    predictor: Predicts
     training_rows: int
     held: Iterator[Labelled]  # this rank's
 
@@ -44,13 +47,15 @@ def cross_validate(
     with comm.sharing_input_errors():
         if folding.stratify and with_defaults(options).is_regression:
             raise InputError("--stratify needs classes, so regression does not take it")
+    if options.trees and options.seed is None:  # one seed draws the folds and their forests
+        options = msgspec.structs.replace(options, seed=folding.seed)
     loaded = prepare(comm, data, options, progress, validation, fold_column=folding.column)
     comm.new_meter("fit")
     partition, folds = folding.partition(loaded.shard, comm), []
     is_regression = loaded.shard.schema.target.is_numeric
     measurer = _NumberMeasurer(loaded, comm) if is_regression else _ClassMeasurer(loaded, comm)
     for model in _fold_models(comm, loaded, partition):
-        sizes = {"training_rows": model.training_rows, "nodes": model.tree.n_nodes}
+        sizes = {"training_rows": model.training_rows, "nodes": model.nodes}
         folds.append(measurer.measure(model) | sizes)
         if comm.rank == 0:
             progress.measured_fold(len(folds), folding.folds, folds[-1])
@@ -60,10 +65,18 @@ def cross_validate(
 def _fold_models(comm: Communicator, loaded: Loaded, partition: Partition) -> Iterator[_FoldModel]:
     for rest, subset, held in folds_of(loaded.shard, partition, comm):
         task = Task(rest, loaded.options, comm, workers=loaded.workers, subset=subset)
-        grown = grow_tree(task)
-        tree = finish_tree(grown, task, loaded.validation).tree
-        predictor = Predictor(tree, grown.schema)
-        yield _FoldModel(tree, predictor, rest.total_rows, labelled_for(predictor, held, rest))
+        model: Model
+        if task.options.trees:
+            model = grow_forest(task)
+        else:
+            grown = grow_tree(task)
+            model = Model(
+                finish_tree(grown, task, loaded.validation).tree, grown.schema, task.options
+            )
+        predictor = model._predictor
+        yield _FoldModel(
+            model.nodes, predictor, rest.total_rows, labelled_for(predictor, held, rest)
+        )
 
 
 class _ClassMeasurer:
@@ -96,10 +109,9 @@ class _NumberMeasurer:
         self._pooled = NumberScores(self._is_poisson)
 
     def measure(self, model: _FoldModel) -> Json:
-        assert model.tree.numbers
         own = NumberScores(self._is_poisson)
         for values, targets, weights in model.held:
-            predicted = model.tree.numbers.means[model.predictor.answers(values)]
+            predicted = model.predictor.means(values)
             for scores in (self._pooled, own):
                 scores.add(predicted, targets, weights)
         return own.summary(self._comm)

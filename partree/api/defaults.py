@@ -9,7 +9,7 @@ from msgspec import UNSET
 from partree.engine.algorithm import Algorithm
 from partree.errors import InputError
 from partree.options import AlgorithmName, Options, Pruning, flag_of, is_given, own_name
-from partree.pruning.settings import with_pruning
+from partree.pruning.settings import METHODS_OF, with_pruning
 from partree.strategies import algorithm_named
 
 NUMBER_CRITERIA = ("squared-error", "poisson")
@@ -56,9 +56,27 @@ def with_defaults(options: Options) -> Options:
         if getattr(options, k) is None
     }
     options = msgspec.structs.replace(options, algorithm=name, **unset)
-    options = with_pruning(options, _default_pruning(options), family.cp)
+    if options.trees:
+        options = _with_forests_defaults(options)
+    elif options.max_features:
+        raise InputError("--max-features goes with --trees")
+    else:
+        options = with_pruning(options, _default_pruning(options), family.cp)
     check_pruning(options)
     return options
+
+
+def _with_forests_defaults(options: Options) -> Options:
+    if options.algorithm != "auto":
+        raise InputError(f"{options.algorithm} grows no forests: leave out --algorithm")
+    pruning = [key for key in (*METHODS_OF, "rules") if key != "seed"]
+    for key in pruning + ["prune"] * (options.prune != "none"):
+        if is_given(getattr(options, key)):
+            raise InputError(f"a forest's trees are not pruned, so --trees takes no {flag_of(key)}")
+    features = options.max_features or (1 / 3 if options.is_regression else "sqrt")
+    return msgspec.structs.replace(
+        options, prune="none", seed=options.seed or 0, max_features=features
+    )
 
 
 def _with_task(options: Options) -> Options:

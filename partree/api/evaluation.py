@@ -15,28 +15,27 @@ from partree.data.inference.words import Words
 from partree.data.schema import Target
 from partree.errors import InputError, warn
 from partree.threads import Workers
-from partree.tree.prediction import Predictor
-from partree.tree.tree import Tree
+from partree.tree.prediction import Predicts
 
 
 def evaluate(
-    tree: Tree,
-    predictor: Predictor,
+    positive: int | None,
+    predictor: Predicts,
     target: Target,
     reader: FeatureReader,
     workers: Workers,
     comm: Communicator,
 ) -> dict[str, Any]:
     """Collective. The measures, and the warnings, are rank 0's."""
-    if not tree.numbers:
-        scores = ClassScores(target, tree.positive)
+    if not target.is_numeric:
+        scores = ClassScores(target, positive)
         return _evaluate_classes(scores, predictor, target, reader, workers, comm)
-    means, left_out = tree.numbers.means, 0
+    left_out = 0
     errors, batches = NumberScores(target.type == "count"), reader.batches()
     with comm.sharing_input_errors():
-        for own, places in workers.stream(lambda b: (b, predictor.answers(b.values)), batches):
+        for own, means in workers.stream(lambda b: (b, predictor.means(b.values)), batches):
             assert own.numbers is not None
-            errors.add(means[places], own.numbers, own.weights)
+            errors.add(means, own.numbers, own.weights)
             left_out += own.left_out
     reader.warn_of_unseen()
     summary = errors.summary(comm)
@@ -57,7 +56,7 @@ def _check_rows(rows: int, unlabelled: int, target: Target) -> None:
 
 def _evaluate_classes(
     scores: ClassScores,
-    predictor: Predictor,
+    predictor: Predicts,
     target: Target,
     reader: FeatureReader,
     workers: Workers,
@@ -77,7 +76,7 @@ def _evaluate_classes(
 
 def _score_own_rows(
     scores: ClassScores,
-    predictor: Predictor,
+    predictor: Predicts,
     target: Target,
     reader: FeatureReader,
     workers: Workers,

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from partree.api.model import Model
+from partree.api.model import Model, decode
 from partree.api.ranks import frame_of, mapped_table, write_frame
 from partree.comm.communicator import Communicator
 from partree.comm.jobs import run_job, serve
@@ -15,7 +15,6 @@ from partree.data.given import Data, Paths, Table
 from partree.data.readers.locations import refuse_passwords
 from partree.data.schema import fold
 from partree.errors import warn
-from partree.tree.model_file import decode_model, encode_model
 
 
 class Job(msgspec.Struct):
@@ -34,8 +33,7 @@ def evaluate_on_new_ranks(
     dialect = for_new_rows(model._options, reading)  # checked here, and so of plain types
     with tempfile.TemporaryDirectory(prefix="partree-") as name:
         folder = Path(name)
-        encoded = encode_model(model._tree, model._schema, model._options)
-        job = Job(encoded, paths, msgspec.to_builtins(dialect), threads)
+        job = Job(model._encoded(), paths, msgspec.to_builtins(dialect), threads)
         if not isinstance(data, Paths):
             job.frame_file = str(folder / "table.arrow")
             frame, target = frame_of(data), model._schema.target
@@ -51,7 +49,7 @@ def evaluate_on_new_ranks(
 
 
 def _evaluate(job: Job, comm: Communicator) -> dict[str, Any]:
-    model = Model(*decode_model(job.model, Path("model.json")))
+    model = decode(job.model, Path("model.json"))
     data = Table(mapped_table(job.frame_file, comm)) if job.frame_file else Paths(job.paths)
     return model._evaluate_on(comm, data, job.reading, job.threads)
 

@@ -20,6 +20,7 @@ from partree.comm.cores import lone_workers, start_workers
 from partree.data.dialect import for_new_rows
 from partree.data.features import FeatureReader, Features, read_features
 from partree.data.given import Data, Table, as_data
+from partree.data.inference.categories import typed_classes
 from partree.data.one_record import RecordReader
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Schema
@@ -29,13 +30,13 @@ from partree.export.captions import size_in_words
 from partree.export.explanations import explain
 from partree.export.settings import ExportSettings
 from partree.export.text import text_lines
+from partree.forests.forest_file import MARK, decode_forest
 from partree.options import Options, parse_threads
 from partree.threads import Workers
-from partree.tree.answers import answers_of
 from partree.tree.digest import tree_hash
 from partree.tree.importance import importances
-from partree.tree.model_file import decode_model, encode_model, read_model
-from partree.tree.prediction import Predictor
+from partree.tree.model_file import decode_model, encode_model, read_file
+from partree.tree.prediction import Predictor, Predicts
 from partree.tree.tree import Tree
 
 _NODES_IN_A_NOTEBOOK = 40
@@ -50,7 +51,11 @@ class Model:
     """
 
     def __init__(self, tree: Tree, schema: Schema, options: Options) -> None:
-        self._tree = replace(tree, positive=positive_label(options, schema))
+        self._hold([tree], schema, options)
+
+    def _hold(self, trees: list[Tree], schema: Schema, options: Options) -> None:
+        self._positive = positive_label(options, schema)
+        self._trees = [replace(tree, positive=self._positive) for tree in trees]
         self._schema = schema
         self._options = options.for_model()
         self._state: bytes | None = None
@@ -65,7 +70,7 @@ class Model:
     @property
     def classes(self) -> NDArray[Any]:
         """The labels, in the order of `predict_proba`'s columns. A regression has none."""
-        return np.empty(0) if self._tree.numbers else self._answers.copy()
+        return np.empty(0) if self._schema.target.is_numeric else self._answers.copy()
 
     @property
     def columns(self) -> list[str]:
@@ -78,35 +83,40 @@ class Model:
 
     @property
     def nodes(self) -> int:
-        return self._tree.n_nodes
+        return sum(tree.n_nodes for tree in self._trees)
 
     @property
     def leaves(self) -> int:
-        return self._tree.n_leaves
+        return sum(tree.n_leaves for tree in self._trees)
 
     @property
     def rules(self) -> int | None:
         """In a rule set, without the default. The other sizes are then those of its source tree."""
-        return len(self._tree.rules.conditions) - 1 if self._tree.rules else None
+        rules = self._trees[0].rules
+        return len(rules.conditions) - 1 if rules else None
 
     @property
     def depth(self) -> int:
-        return self._tree.depth
+        return max(tree.depth for tree in self._trees)
 
     @cached_property
     def importances(self) -> dict[str, float]:
         """By column: its share of all the impurity that the tree's splits remove."""
-        shares = importances(self._tree, len(self.columns), self._options.criterion)
+        columns, criterion = len(self.columns), self._options.criterion
+        by_tree = np.array([importances(tree, columns, criterion) for tree in self._trees])
+        shares = by_tree.sum(axis=0) / max(by_tree.any(axis=1).sum(), 1)
         return dict(zip(self.columns, shares.tolist(), strict=True))
 
     def predict(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[Any]:
         """Each row's label or number. With exposure, that is a rate for one unit of it."""
+        if self._schema.target.is_numeric:
+            return self._for_each_row(self._predictor.means, data, reading, threads)
         places = self._for_each_row(self._predictor.answers, data, reading, threads)
         return self._answers.take(places)
 
     def predict_proba(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[np.float64]:
         """(rows, classes): the class shares of each row's leaf, as `show` prints them."""
-        if self._tree.numbers:
+        if self._schema.target.is_numeric:
             raise InputError("a regression has no class shares: call predict")
         return self._for_each_row(self._predictor.shares, data, reading, threads)
 
@@ -117,7 +127,7 @@ class Model:
     @one_snapshot()
     def explain(self, data: Any, *, threads: int = 1, **reading: Any) -> list[str]:
         """The tests behind each row's prediction."""
-        parts = (self._tree, self._schema, self._predictor)
+        parts = (self._tree, self._schema, Predictor(self._tree, self._schema))
         batches = self._read(data, reading, lone_workers(threads))
         return [text for batch in batches for text in explain(*parts, batch.values)]
 
@@ -178,25 +188,35 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """A model that was trained with `keep_state` also writes PATH.state."""
-        save_model(Path(path), encode_model(self._tree, self._schema, self._options), self._state)
+        save_model(Path(path), self._encoded(), self._state)
 
     def __getstate__(self) -> dict[str, Any]:
         """As the model file, so that a pickle outlasts changes to what is private."""
-        content = encode_model(self._tree, self._schema, self._options)
-        return {"file": content, "state": self._state, "report": self.report}
+        return {"file": self._encoded(), "state": self._state, "report": self.report}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
-        Model.__init__(self, *decode_model(pickled["file"], Path("a pickled model")))
+        vars(self).update(vars(decode(pickled["file"], Path("a pickled model"))))
         self._state, self.report = pickled["state"], pickled["report"]
 
     def __str__(self) -> str:
         return "\n".join(text_lines(self._tree, self._schema, is_brief=True))
 
     def __repr__(self) -> str:
-        return f"<partree.Model: {size_in_words(self._tree)}, {self.hash[:12]}>"
+        return f"<partree.{type(self).__name__}: {self._size_in_words()}, {self.hash[:12]}>"
 
     @cached_property
-    def _predictor(self) -> Predictor:
+    def _tree(self) -> Tree:
+        """For all that only a single tree can do."""
+        return self._trees[0]
+
+    def _size_in_words(self) -> str:
+        return size_in_words(self._tree)
+
+    def _encoded(self) -> bytes:
+        return encode_model(self._tree, self._schema, self._options)
+
+    @cached_property
+    def _predictor(self) -> Predicts:
         return Predictor(self._tree, self._schema)
 
     @cached_property
@@ -205,7 +225,7 @@ class Model:
 
     @cached_property
     def _answers(self) -> NDArray[Any]:
-        return np.array(answers_of(self._tree, self._schema.target).to_numpy(zero_copy_only=False))
+        return np.array(typed_classes(self._schema.target).to_numpy(zero_copy_only=False))
 
     def _repr_svg_(self) -> str | None:
         """For Jupyter: the levels that fit a screen or two."""
@@ -223,7 +243,7 @@ class Model:
                 "reach it as numbers or times, with 5% as 0.05"
             )
         return export(
-            self._tree, self._schema, format, self.importances, settings, self._options.na
+            self._trees, self._schema, format, self.importances, settings, self._options.na
         )
 
     @one_snapshot()
@@ -236,7 +256,7 @@ class Model:
         reader = FeatureReader(
             data, self._schema, columns, dialect, comm, workers, with_labels=True
         )
-        return evaluate(self._tree, self._predictor, self._schema.target, reader, workers, comm)
+        return evaluate(self._positive, self._predictor, self._schema.target, reader, workers, comm)
 
     def _read(self, data: Any, reading: dict[str, Any], workers: Workers) -> Iterable[Features]:
         rows, columns = as_data(data, reading.get("query")), self._predictor.columns
@@ -265,4 +285,12 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` or `partree train` wrote."""
-    return Model(*read_model(Path(path)))
+    return decode(read_file(Path(path)), Path(path))
+
+
+def decode(content: bytes, path: Path) -> Model:
+    if not content.startswith(MARK):
+        return Model(*decode_model(content, path))
+    from partree.api.forest import Forest
+
+    return Forest(decode_forest(content, path))

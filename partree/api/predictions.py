@@ -1,12 +1,12 @@
 """Stream predictions from files to a file or a folder, in the memory of one batch."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from partree.api.model import load
 from partree.api.parts import drafting_parts
 from partree.comm.communicator import Communicator
 from partree.comm.cores import lone_workers, start_workers
@@ -17,13 +17,11 @@ from partree.data.readers.files import local_files
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.source import Batch
 from partree.data.writing import check_table_path, write_table
-from partree.engine.weighing import positive_label
 from partree.errors import InputError
 from partree.export.added_columns import LEAF, PREDICTION, share_columns
 from partree.export.explanations import explain
 from partree.threads import Workers
 from partree.tree.answers import answers_of
-from partree.tree.model_file import read_model
 from partree.tree.prediction import Floats, Predictor
 from partree.tree.tree import likeliest
 
@@ -35,12 +33,17 @@ class _Columns:
     """The output's columns, for a model. `extras` may have leaf, proba and explain."""
 
     def __init__(self, model: Path, extras: Collection[str]) -> None:
-        tree, self._schema, self._options = read_model(model)
-        self._tree = replace(tree, positive=positive_label(self._options, self._schema))
+        loaded = load(model)
+        self._schema, self._options, self._predictor = (
+            loaded._schema,
+            loaded._options,
+            loaded._predictor,
+        )
         self._with_leaves, self._with_reasons = "leaf" in extras, "explain" in extras
-        self._shares = share_columns(self._tree, self._schema.target, "proba" in extras)
-        self._predictor = Predictor(self._tree, self._schema)
-        self._labels = answers_of(self._tree, self._schema.target)
+        self._shares = share_columns(loaded._trees[0], self._schema.target, "proba" in extras)
+        if self._with_leaves or self._with_reasons:
+            self._tree = loaded._tree
+        self._labels = answers_of(loaded._trees[0], self._schema.target)
         self._added = {LEAF: pa.int64()} if self._with_leaves else {}
         self._added |= {PREDICTION: self._labels.type} | dict.fromkeys(self._shares, pa.float64())
         if self._with_reasons:
@@ -87,9 +90,12 @@ class _Columns:
             shares = predictor.shares(values.copy())
             batch.append(self._labels.take(likeliest(shares)))
             batch += [pa.array(shares[:, label]) for label in self._shares.values()]
+        elif self._schema.target.is_numeric:
+            batch.append(pa.array(predictor.means(values.copy())))
         else:
             batch.append(self._labels.take(predictor.answers(values.copy())))
         if self._with_reasons:
+            assert isinstance(predictor, Predictor)
             batch.append(pa.array(explain(self._tree, self._schema, predictor, values.copy())))
         return batch
 

@@ -48,9 +48,21 @@ def build_report(
     accounts: list[RankAccount],
 ) -> Json:
     """docs/communication.md describes the keys. `searched` has the levels that the ranks shared."""
-    levels, store = levels_of(grown, task.limits), task.shard.store
+    levels = levels_of(grown, task.limits)
     levels += [level for depth, level in searched.items() if (depth or 0) >= max(len(levels), 1)]
     rows = max(round(grown.rows[0]), task.shard.total_rows)
+    return report_of(model, task, accounts, rows, len(grown), levels)
+
+
+def report_of(
+    model: Model,
+    task: Task,
+    accounts: list[RankAccount],
+    rows: int,
+    nodes_grown: int,
+    levels: list[Level],
+) -> Json:
+    store = task.shard.store
     fitting = _summed(each.fitting_transfers for each in accounts)
     return {
         "partree_version": VERSION,
@@ -67,7 +79,7 @@ def build_report(
             "leaves": model.leaves,
             "depth": model.depth,
             "rules": model.rules,
-            "nodes_before_pruning": len(grown),
+            "nodes_before_pruning": nodes_grown,
         },
         "seconds": {
             span: max(each.seconds[span] for each in accounts) for span in accounts[0].seconds

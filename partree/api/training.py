@@ -12,10 +12,11 @@ import msgspec
 from partree.api.checkpoints import Checkpoint, checkpoint_path, claiming_checkpoint
 from partree.api.compiling import load_kernels
 from partree.api.defaults import with_defaults
+from partree.api.forest_training import grow_forest, measure_out_of_bag
 from partree.api.learning import finish_tree, grow_tree
 from partree.api.lost_classes import warn_of_lost_classes
 from partree.api.model import Model
-from partree.api.report import RankAccount, build_report, peak_memory_bytes
+from partree.api.report import RankAccount, build_report, peak_memory_bytes, report_of
 from partree.api.validation import Validation, check_validation
 from partree.comm.communicator import Communicator
 from partree.comm.cores import start_workers
@@ -59,6 +60,9 @@ class Progress:
     def level(self, level: Level) -> None:
         pass
 
+    def grew_trees(self, grown: int, wanted: int) -> None:
+        pass
+
     def measured_fold(self, number: int, n_folds: int, measures: dict[str, Any]) -> None:
         """Called on rank 0, when a fold of a cross-validation has been measured."""
 
@@ -95,7 +99,8 @@ def train_on(
 ) -> Model:
     """Collective. Every rank gets the model and its report."""
     with claiming_checkpoint(options, comm):
-        return fit(comm, prepare(comm, data, options, progress, validation), progress)[0]
+        loaded = prepare(comm, data, options, progress, validation)
+    return _fit_forest(comm, loaded, progress) if options.trees else fit(comm, loaded, progress)[0]
 
 
 def prepare(
@@ -118,7 +123,7 @@ def prepare(
     started, meter = time.perf_counter(), comm.new_meter("load")
     with meter.phase("load"):
         workers = start_workers(options.wanted_threads, comm)
-        checkpoint = Checkpoint(options, comm) if options.checkpoint else None
+        checkpoint = Checkpoint(options, comm) if options.checkpoint and not options.trees else None
         files = describe_files(data, comm) if options.keep_state else []
         algorithm, store = algorithm_for(options), _open_store(options, comm)
         like = like or (checkpoint.schema if checkpoint else None)
@@ -192,6 +197,33 @@ def fit(
     return fitted
 
 
+def _fit_forest(comm: Communicator, loaded: Loaded, progress: Progress) -> Model:
+    """Collective."""
+    comm.barrier()
+    task = Task(loaded.shard, loaded.options, comm, workers=loaded.workers)
+    started, meter = time.perf_counter(), comm.new_meter("fit")
+    forest = grow_forest(task, progress.grew_trees)
+    with meter.phase("out-of-bag"):
+        out_of_bag = measure_out_of_bag(forest, task)
+    accounts = comm.gather_messages(_account(comm, loaded, started, loaded.transfers), RankAccount)
+    if comm.rank == 0:
+        forest.report = report_of(forest, task, accounts, task.shard.total_rows, forest.nodes, [])
+        forest.report["out_of_bag"] = out_of_bag
+    forest.report = comm.broadcast_message(forest.report, dict[str, Any])
+    return forest
+
+
+def _account(comm: Communicator, loaded: Loaded, started: float, before: Transfers) -> RankAccount:
+    """This rank's, as a fit ends. `before` are its transfers as the fit began."""
+    shard, meter = loaded.shard, comm.meter
+    seconds = loaded.seconds | {"fit": time.perf_counter() - started}
+    comm.new_meter()  # the report's own messages are not part of what it reports
+    transfers = loaded.transfers, shard.store.transfers(since=before)
+    return RankAccount(
+        shard.own_rows, seconds, peak_memory_bytes(), loaded.reading, meter.read(), *transfers
+    )
+
+
 def fit_or_serve(
     comm: Communicator,
     loaded: Loaded,
@@ -204,6 +236,8 @@ def fit_or_serve(
     `accounts_from` gives all parties' accounts from this one's, where they cannot be gathered.
     """
     shard, options, checkpoint = loaded.shard, loaded.options, loaded.checkpoint
+    if options.trees:
+        raise InputError("only train and cv grow forests")
     searched: dict[int | None, Level] = {}
 
     def on_level(level: Level) -> None:
@@ -213,19 +247,14 @@ def fit_or_serve(
     task = Task(
         shard, options, comm, on_level, partial_tree=loaded.partial_tree, workers=loaded.workers
     )
-    started, meter, before = time.perf_counter(), comm.new_meter("fit"), shard.store.transfers()
+    started, before = time.perf_counter(), shard.store.transfers()
+    comm.new_meter("fit")
     task = replace(task, on_growth=checkpoint.offer) if checkpoint else task
     grown = grow_tree(task, grow)
     if grown.tree is not None and checkpoint:
         checkpoint.save(replace(grown.tree, class_weights=None))
     pruned = None if grown.tree is None else finish_tree(grown, task, loaded.validation)
-    seconds = loaded.seconds | {"fit": time.perf_counter() - started}
-
-    comm.new_meter()  # the report's own messages are not part of what it reports
-    transfers = loaded.transfers, shard.store.transfers(since=before)
-    account = RankAccount(
-        shard.own_rows, seconds, peak_memory_bytes(), loaded.reading, meter.read(), *transfers
-    )
+    account = _account(comm, loaded, started, before)
     with comm.sending("run report", lambda part: msgspec.msgpack.decode(part.data)):
         accounts = (accounts_from or partial(comm.gather_messages, kind=RankAccount))(account)
     if pruned is None or grown.tree is None:

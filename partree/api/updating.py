@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from partree.api.model import Model
+from partree.api.model import Model, load
 from partree.api.saving import find_state
 from partree.api.training import Loaded, Progress, fit, prepare
 from partree.comm.communicator import Communicator
@@ -35,7 +35,6 @@ from partree.strategies.boat.state import (
 )
 from partree.strategies.boat.state_checks import trees_agree
 from partree.tree.digest import tree_hash
-from partree.tree.model_file import read_model
 from partree.tree.tree import Tree, lone_leaf
 
 
@@ -93,7 +92,8 @@ def update_on(
 
 
 def _read_saved(path: Path, settings: dict[str, Any]) -> _Saved:
-    tree, schema, options = read_model(path)
+    stored = load(path)
+    tree, schema, options = stored._tree, stored._schema, stored._options
     if not (state_file := find_state(path)).exists():
         raise InputError(
             f"there is no {state_file}, so {path} cannot be updated. Train it with --algorithm "

@@ -38,6 +38,10 @@ def export(
     leaf: Annotated[
         bool, flags.flag("For sql: add the number of each row's leaf.", "--leaf")
     ] = False,
+    tree: Annotated[
+        int | None,
+        flags.flag("Of a forest: only this tree, from 0. A .json is its model.", metavar="K"),
+    ] = None,
     depth: flags.Depth = None,
     raw_text: flags.RawText = False,
 ) -> None:
@@ -50,13 +54,14 @@ def export(
       partree export model.json --format sql --table loans --dialect postgresql
       partree export model.json -o segments.csv -o tree.svg -o score.sql --table loans --leaf
     """
+    from partree.api.forest import Forest
     from partree.api.model import load
     from partree.export.formats import check_format
     from partree.export.settings import ExportSettings
 
     paths = outputs or []
     names = _formats_of(paths, format_name)
-    for name in names:
+    for name in (name for name in names if name != "json" or tree is None):
         check_format(name)
     settings = ExportSettings(depth, table, dialect, proba, leaf, raw_text)
     settings.refuse_unused(names)
@@ -66,7 +71,14 @@ def export(
     if not paths and names == ["onnx"] and sys.stdout.isatty():
         raise InputError("onnx is not text: name a file with -o")
     loaded = load(model)
-    contents = [loaded._exported(name, settings.for_format(name)) for name in names]
+    if tree is not None:
+        if not isinstance(loaded, Forest):
+            raise InputError(f"--tree is for a forest, and {model} is one tree")
+        loaded = loaded.tree(tree)
+    contents = [
+        [loaded._encoded()] if name == "json" else loaded._exported(name, settings.for_format(name))
+        for name in names
+    ]
     with ExitStack() as stack:  # so that if one format is refused, no file is replaced
         files = [stack.enter_context(replacing(path)) for path in paths] or [sys.stdout.buffer]
         for file, pieces in zip(files, contents, strict=True):

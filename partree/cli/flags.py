@@ -93,11 +93,16 @@ _GROUPS = {
         "ccp_alpha": _Flag(float, "X", "Cost-complexity by impurity, as in scikit-learn."),
         "cp": _Flag(float, "X", "Cost-complexity by errors, as in rpart.", "0.01 for cart"),
         "folds": _Flag(int, "K", "For cost-complexity by cross-validation.", "10"),
-        "seed": _Flag(int, "N", "Draw the folds.", "row number mod K"),
+        "seed": _Flag(int, "N", "Draw the folds, or a forest.", "row number mod K; 0"),
         "one_se": _Flag(bool, None, "Take the smallest tree within a standard error of the best."),
         "validation": _Flag(list[str], "DATA", "Held-out rows to prune by."),
         "public_bound": _Flag(options.PublicBound, None, "PUBLIC's bound on a leaf's cost.", "v"),
         "rules": _Flag(bool, None, "Turn the tree into a rule set."),
+    },
+    "Forests": {
+        "trees": _Flag(int, "N", "Grow a random forest of this many trees."),
+        "max_features": _Flag(str, "sqrt|N|SHARE", "The columns that a node tries.",
+                              "sqrt; a third for regression"),
     },
     "Large data and long runs": {
         "memory": _Flag(str, "SIZE", "For each rank, as in 500M.", "what the job has"),

@@ -86,6 +86,16 @@ class ConsoleProgress(Progress, ExitStack):
             self._logged_at = time.monotonic()
             say(text)
 
+    def grew_trees(self, grown: int, wanted: int) -> None:
+        if self._quiet or not is_first_process():
+            return
+        text = f"{grown:,} of {wanted:,} trees"
+        if sys.stderr.isatty():
+            self._show_bar(text, grown / wanted)
+        elif grown == wanted or time.monotonic() > self._logged_at + 1:
+            self._logged_at = time.monotonic()
+            say(text)
+
     def measured_fold(self, number: int, n_folds: int, measures: dict[str, Any]) -> None:
         if "rmse" in measures:
             text = f"RMSE {measures['rmse']:.6g}"

@@ -15,9 +15,7 @@ _MOST_STEPS_SHOWN = 40
 
 
 def describe_size(model: "Model") -> str:
-    from partree.export.captions import size_in_words
-
-    return size_in_words(model._tree)
+    return model._size_in_words()
 
 
 def outputs_of(run: Run, with_state: bool = False) -> list[Path]:
@@ -44,3 +42,11 @@ def write_results(model: "Model", run: Run) -> None:
         f"prune {model.options['prune']}\n"
         f"hash {model.hash}"
     )
+    if measures := report.get("out_of_bag"):
+        is_regression = "rmse" in measures
+        score = (
+            f"RMSE {measures['rmse']:.6g}"
+            if is_regression
+            else f"accuracy {measures['accuracy']:.2%}"
+        )
+        print(f"out of bag: {score}, on {measures['rows']:,} rows")

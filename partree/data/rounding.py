@@ -68,6 +68,8 @@ class Rounding:
     exposure_unit: float | None = None  # for each unit of weight, where weights have a mean of 1
     events: float = 0.0  # as in `Summed`
     mean_deviance: float | None = None  # Poisson's, about the rate of all rows
+    heaviest: int = 1  # of the rows' whole weights
+    greatest: int = 0  # of their values
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -102,6 +104,30 @@ def amounts_table(labels: NDArray[Any]) -> Whole:
     return labels.view(np.int64).reshape(len(labels), len(labels.dtype.names))
 
 
+def values_and_weights(labels: NDArray[Any]) -> Whole:
+    """(rows, 2), from plain labels or from amounts. Rows with no weights get 1."""
+    table = np.ones((len(labels), 2), np.int64)
+    given = amounts_table(labels) if labels.dtype.names else labels[:, np.newaxis]
+    table[:, : given.shape[1]] = given
+    return table
+
+
+def for_repeated_rows(rounding: Rounding | None, classes: int, rows: int, most: int) -> Rounding:
+    """With room for each row's weight to be multiplied by up to `most`."""
+    own = rounding or Rounding(_layout_for(classes, rows, 1, 0), _Steps(), 0, _Steps(), _Steps())
+    return replace(own, layout=_layout_for(classes, rows, own.heaviest * most, own.greatest))
+
+
+def _layout_for(classes: int, rows: int, heaviest: int, greatest: int) -> Layout:
+    limb_bits, has_weights = 63 - rows.bit_length(), int(heaviest > 1)
+    if classes:
+        return Layout(classes, 1, 0, 1 + classes, limb_bits)
+    limbs = [max(-(-(heaviest * greatest**power).bit_length() // limb_bits), 1) for power in (1, 2)]
+    first_square = 1 + has_weights + limbs[0]
+    width = (first_square + limbs[1] + 1) // 2 * 2  # words are added in pairs
+    return Layout(0, has_weights, first_square, width, limb_bits)
+
+
 def agree_on_rounding(scan: Scan, target: Target, rows: int, pool: Pool) -> Rounding | None:
     """Collective. None for classes whose rows all weigh the same, which need only be counted."""
     weights = exposures = _Steps()
@@ -117,17 +143,23 @@ def agree_on_rounding(scan: Scan, target: Target, rows: int, pool: Pool) -> Roun
             lambda: (_exposed(own, weights) for own in scan()), target.exposure, pool
         )
         exposure_unit = exposures.size * (rows / total_weight)
-    limb_bits, has_weights = 63 - rows.bit_length(), int(heaviest > 1)
-    if target.classes:
-        layout = Layout(len(target.classes), 1, 0, 1 + len(target.classes), limb_bits)
-        return Rounding(layout, _Steps(), 0, weights, exposures) if has_weights else None
+    if not target.is_numeric:
+        layout = _layout_for(len(target.classes), rows, heaviest, 0)
+        rounding = Rounding(layout, _Steps(), 0, weights, exposures, heaviest=heaviest)
+        return rounding if heaviest > 1 else None
 
     values, origin, greatest = _value_steps(lambda: (own.rates for own in scan()), target, pool)
-    limbs = [max(-(-(heaviest * greatest**power).bit_length() // limb_bits), 1) for power in (1, 2)]
-    first_square = 1 + has_weights + limbs[0]
-    width = (first_square + limbs[1] + 1) // 2 * 2  # words are added in pairs
-    layout = Layout(0, has_weights, first_square, width, limb_bits)
-    rounding = Rounding(layout, values, origin, weights, exposures, exposure_unit)
+    layout = _layout_for(0, rows, heaviest, greatest)
+    rounding = Rounding(
+        layout,
+        values,
+        origin,
+        weights,
+        exposures,
+        exposure_unit,
+        heaviest=heaviest,
+        greatest=greatest,
+    )
     return _for_poisson(rounding, scan, pool) if target.type == "count" else rounding
 
 

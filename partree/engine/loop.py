@@ -17,7 +17,7 @@ from partree.comm.communicator import Communicator, starts_of
 from partree.engine.frontier import Descent, Frontier, Strategy
 from partree.engine.size_limit import refuse_oversized_tree
 from partree.engine.task import Level, Limits, Task
-from partree.tree.grafting import Forest, Places, graft
+from partree.tree.grafting import Places, Subtrees, graft
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree, rows_of
 
@@ -110,6 +110,6 @@ class _Nodes:
         else:
             first_child = len(roots) + starts_of(splits.n_branches)[:-1]
             tree, places = graft(
-                self._top, [Forest(splits, counts, first_child, roots, self._leaves)]
+                self._top, [Subtrees(splits, counts, first_child, roots, self._leaves)]
             )
         return tree, places[len(places) - len(chosen) :][chosen]

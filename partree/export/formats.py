@@ -6,6 +6,7 @@ from typing import get_args
 from partree.data.schema import Schema
 from partree.errors import InputError, require_extra, suggest, warn
 from partree.export.dot import dot_lines
+from partree.export.logic import tested_columns
 from partree.export.marks import Marks
 from partree.export.page import page_lines
 from partree.export.pmml import pmml_lines
@@ -20,26 +21,31 @@ from partree.tree.tree import Tree
 
 _MOST_DRAWN = 100_000  # nodes, in a picture that is drawn whole
 _DRAWN = ("dot", "svg", "html")
+_FOR_MANY_TREES = ("onnx", "pmml")
 
 
 def export(
-    tree: Tree,
+    trees: Sequence[Tree],
     schema: Schema,
     name: str,
     importances: dict[str, float],
     settings: ExportSettings,
     na: Sequence[str],
 ) -> Iterable[bytes]:
-    """In pieces, since a large tree's text may be far larger than the tree."""
+    """In pieces, since a large tree's text may be far larger than the tree.
+
+    A forest's trees must have passed `check_for_forest`.
+    """
+    tree = trees[0]
     _check(tree, name, settings)
     marks, depth = Marks(na), settings.depth
     if name in ("onnx", "pmml"):
-        _warn_of_exact_matching(tree, schema, name)
+        _warn_of_exact_matching(trees, schema, name)
     if name == "onnx":
         require_extra("onnx", "onnx")
         from partree.export.onnx import onnx_bytes
 
-        return [onnx_bytes(tree, schema, marks)]
+        return [onnx_bytes(trees, schema, marks)]
     writers: dict[str, Callable[[], Iterable[str]]] = {
         "text": lambda: text_lines(tree, schema, depth),
         "rules": lambda: rule_lines(tree, schema),
@@ -48,7 +54,7 @@ def export(
         "svg": lambda: svg_lines(tree, schema, depth),
         "html": lambda: page_lines(tree, schema, depth, importances, marks),
         "sql": lambda: sql_lines(tree, schema, settings, marks),
-        "pmml": lambda: pmml_lines(tree, schema, marks),
+        "pmml": lambda: pmml_lines(trees, schema, marks),
     }
     return (f"{line}\n".encode() for line in writers[name]())
 
@@ -56,6 +62,22 @@ def export(
 def check_format(name: str) -> None:
     if name not in get_args(Format):
         raise InputError(f"there is no format {name!r}. {suggest(name, get_args(Format))}")
+
+
+def check_for_forest(name: str, settings: ExportSettings) -> None:
+    """A forest's text is a summary, which it writes itself."""
+    check_format(name)
+    refused = {
+        f"the {name} export": name not in ("text", *_FOR_MANY_TREES),
+        "--depth": name == "text" and settings.depth is not None,
+        "--leaf": settings.leaf,
+    }
+    for what, is_refused in refused.items():
+        if is_refused:
+            raise InputError(
+                f"{what} is for one tree, and this is a forest. Pick one with --tree K"
+            )
+    settings.refuse_unused([name])
 
 
 def _check(tree: Tree, name: str, settings: ExportSettings) -> None:
@@ -78,8 +100,8 @@ def _check(tree: Tree, name: str, settings: ExportSettings) -> None:
         raise InputError(f"there is no dialect {dialect!r}. {suggest(dialect, DIALECTS)}")
 
 
-def _warn_of_exact_matching(tree: Tree, schema: Schema, name: str) -> None:
-    for column in (schema.columns[index] for index in tree.tested):
+def _warn_of_exact_matching(trees: Sequence[Tree], schema: Schema, name: str) -> None:
+    for column in tested_columns(trees, schema):
         if column.categories:
             warn(
                 f"the {name} needs each category as the model spells it, such as "

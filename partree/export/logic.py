@@ -6,7 +6,7 @@ and PMML call such a comparison unknown.
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -68,8 +68,18 @@ class Logic(NamedTuple):
 NEVER = Joined("or", [])
 
 
+def tested_columns(trees: Sequence[Tree], schema: Schema) -> list[Column]:
+    tested = np.unique(np.concatenate([tree.tested for tree in trees]))
+    return [schema.columns[index] for index in tested]
+
+
+def input_columns(trees: Sequence[Tree], schema: Schema) -> list[Column]:
+    """At least one, so that a model with no tests still learns how many rows there are."""
+    return tested_columns(trees, schema) or [schema.columns[0]]
+
+
 def logic_of(tree: Tree, schema: Schema, format_name: str) -> Logic:
-    columns = [schema.columns[index] for index in tree.tested] or [schema.columns[0]]
+    columns = input_columns([tree], schema)
     outcomes = (predictions_of(tree, schema.target), tree.outcome_counts)
     if tree.rules:
         *rules, _ = tree.rules.conditions

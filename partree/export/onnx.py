@@ -1,75 +1,33 @@
 """An ONNX graph that moves all rows through a table of steps, in a loop.
 
 ONNX's own tree operators cannot share a subtree among tests, as surrogates and rules need.
+A forest puts that loop inside one over its trees, so more trees only lengthen the tables.
 """
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from partree.data.inference.categories import typed_classes
 from partree.data.schema import Column, Schema
 from partree.errors import InputError
-from partree.export.logic import Among, Choice, Compare, Joined, Logic, Test, logic_of
+from partree.export.logic import input_columns, logic_of
 from partree.export.marks import Marks
-from partree.tree.tree import Tree, shares_of
+from partree.export.onnx_steps import STEP_BYTES, Steps
+from partree.forests.voting import votes_by_node
+from partree.tree.tree import TIE_FACTOR, Tree, shares_of
 from partree.version import VERSION
 
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)]
-
-
-class _Steps:
-    """A step reads one cell, finds its slot, and goes to the step that the slot names.
-
-    A number's slot is 0 up to the cut, 1 above it, and 2 if it is missing. A category's is its
-    code, with one more for new words. The first steps are the outcomes, which lead to themselves.
-    """
-
-    def __init__(self, logic: Logic) -> None:
-        self._places = {column.name: place for place, column in enumerate(logic.columns)}
-        self.outcomes = len(logic.counts)
-        self.feature, self.cut = [0] * self.outcomes, [0.0] * self.outcomes
-        self.has_codes = [False] * self.outcomes
-        self.successors = [np.full(3, outcome, np.int32) for outcome in range(self.outcomes)]
-        self.first = self._choose(logic.choice)
-
-    def _choose(self, choice: Choice) -> int:
-        step = choice.otherwise
-        for test, then in reversed(choice.cases):
-            step = self._put(test, self._choose(then), step)
-        return step
-
-    def _put(self, test: Test, passed: int, failed: int) -> int:
-        if isinstance(test, Joined):
-            is_and = test.operator == "and"
-            step = passed if is_and else failed
-            for part in reversed(test.tests):
-                step = self._put(part, step, failed) if is_and else self._put(part, passed, step)
-            return step
-        column, cut = test.column, 0.0
-        is_missing = np.arange(column.n_codes + 1) == column.missing_code
-        is_missing = is_missing if column.is_categorical else np.arange(3) == 2
-        if isinstance(test, Compare):
-            is_cut = test.operator in ("<=", ">")
-            cut = test.value if is_cut else math.nextafter(test.value, -math.inf)
-            holds = np.arange(3) == test.operator.startswith(">")
-        elif isinstance(test, Among):
-            words = set(test.words)
-            is_listed = np.array([each in words for each in (*column.categories, None, None)])
-            holds = (is_listed == test.is_inside) & ~is_missing
-        else:
-            holds = is_missing == test.is_missing
-        self.feature.append(self._places[column.name])
-        self.cut.append(cut)
-        self.has_codes.append(column.is_categorical)
-        self.successors.append(np.where(holds, passed, failed).astype(np.int32))
-        return len(self.cut) - 1
+_MOST_BYTES = 2**31 - 2**20  # protobuf's limit, less room for the operators
 
 
 class _Graph:
     def __init__(self, prefix: str) -> None:
-        self._prefix = prefix
+        self.prefix = prefix
         self.nodes: list[Any] = []
 
     def __call__(self, operator: str, *inputs: Any, to_name: str = "", **attributes: Any) -> str:
@@ -80,44 +38,129 @@ class _Graph:
             else self("Constant", value=numpy_helper.from_array(np.asarray(each)))
             for each in inputs
         ]
-        output = to_name or f"{self._prefix}{len(self.nodes)}"
+        output = to_name or f"{self.prefix}{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
 
-def onnx_bytes(tree: Tree, schema: Schema, marks: Marks) -> bytes:
-    logic = logic_of(tree, schema, "onnx")
-    steps, mark = _Steps(logic), ""  # which keeps our names apart from the columns'
+def onnx_bytes(trees: Sequence[Tree], schema: Schema, marks: Marks) -> bytes:
+    columns, mark = input_columns(trees, schema), ""  # which keeps our names apart from theirs
     while any(
         c.name.startswith((f"{mark}prediction", f"{mark}probabilities", f"{mark}/"))
-        for c in logic.columns
+        for c in columns
     ):
         mark += "_"
     graph = _Graph(f"{mark}/")
-    cells = graph("Concat", *(_cells(graph, column, marks) for column in logic.columns), axis=1)
-    start = numpy_helper.from_array(np.array([steps.first], np.int32))
-    first = graph("ConstantOfShape", graph("Shape", logic.columns[0].name), value=start)
-    ends = graph("Loop", "", True, first, body=_loop_body(steps, cells, f"{mark}/loop/"))
-    predictions = np.array(logic.predictions.to_numpy(zero_copy_only=False))
-    tables = {"prediction": predictions}
-    if not tree.numbers:
-        tables["probabilities"] = shares_of(logic.counts)
-    outputs = [
-        (
-            graph("Gather", table, ends, to_name=mark + name),
-            helper.np_dtype_to_tensor_dtype(table.dtype),
-            ["rows", *table.shape[1:]],
-        )
-        for name, table in tables.items()
-    ]
-    inputs = [
-        (c.name, TensorProto.STRING if c.is_categorical else TensorProto.DOUBLE, ["rows"])
-        for c in logic.columns
-    ]
-    whole = helper.make_graph(graph.nodes, "tree", _declared(inputs), _declared(outputs))
+    cells = graph("Concat", *(_cells(graph, column, marks) for column in columns), axis=1)
+    inputs = _declared(
+        [
+            (c.name, TensorProto.STRING if c.is_categorical else TensorProto.DOUBLE, ["rows"])
+            for c in columns
+        ]
+    )
+    room = _MOST_BYTES - sum(each.ByteSize() for each in (*graph.nodes, *inputs))
+    if len(trees) == 1:
+        outputs = _one_tree(graph, trees[0], schema, cells, mark, room)
+    else:
+        outputs = _mean_of_trees(graph, trees, schema, cells, mark, room)
+    name = "tree" if len(trees) == 1 else "forest"
+    whole = helper.make_graph(graph.nodes, name, inputs, _declared(outputs))
     origin = {"producer_name": "partree", "producer_version": VERSION}
     model = helper.make_model_gen_version(whole, opset_imports=_OPSETS, **origin)
     return bytes(model.SerializeToString())
+
+
+def _one_tree(
+    graph: _Graph, tree: Tree, schema: Schema, cells: str, mark: str, room: int
+) -> list[Any]:
+    """Adds the outputs, which are looked up by outcome. `room` is the bytes left for tables."""
+    logic = logic_of(tree, schema, "onnx")
+    steps = Steps(logic.columns, len(logic.counts))
+    first_step = steps.add(logic.choice, np.arange(steps.outcomes))
+    _check_size(steps.nbytes + logic.predictions.nbytes + 8 * logic.counts.size, room)
+    start = numpy_helper.from_array(np.array([first_step], np.int32))
+    first = graph("ConstantOfShape", graph("Shape", logic.columns[0].name), value=start)
+    ends = _walk(graph, steps, cells, first)
+    tables = {"prediction": np.array(logic.predictions.to_numpy(zero_copy_only=False))}
+    if not tree.numbers:
+        tables["probabilities"] = shares_of(logic.counts)
+    return [_looked_up(graph, table, ends, mark + name) for name, table in tables.items()]
+
+
+def _mean_of_trees(
+    graph: _Graph, trees: Sequence[Tree], schema: Schema, cells: str, mark: str, room: int
+) -> list[Any]:
+    """As `_one_tree`, with the arithmetic of `Voters`, so that the shares agree to the last bit."""
+    target, rows = schema.target, graph("Shape", cells, end=1)
+    steps, roots, votes = _forest_tables(trees, schema, room - sum(map(len, target.classes)) * 4)
+    body = _Graph(f"{graph.prefix}trees/")
+    number, went_on, so_far = (body.prefix + name for name in ("number", "went_on", "total"))
+    ends = _walk(body, steps, cells, body("Expand", body("Gather", roots, number), rows))
+    shape = ["rows", votes.shape[1]]
+    inputs = [
+        (number, TensorProto.INT64, []),
+        (went_on, TensorProto.BOOL, []),
+        (so_far, TensorProto.DOUBLE, shape),
+    ]
+    outputs = [
+        (body("Identity", went_on), TensorProto.BOOL, []),
+        (body("Add", so_far, body("Gather", votes, ends)), TensorProto.DOUBLE, shape),
+    ]
+    add_tree = helper.make_graph(body.nodes, "add_tree", _declared(inputs), _declared(outputs))
+    zeros = graph("Expand", 0.0, graph("Concat", rows, [votes.shape[1]], axis=0))
+    total = graph("Loop", len(trees), True, zeros, body=add_tree)
+    if target.is_numeric:
+        total = graph("Squeeze", total, [1])
+        means = graph("Div", total, float(len(trees)), to_name=f"{mark}prediction")
+        return [(means, TensorProto.DOUBLE, ["rows"])]
+    shares = graph("Div", total, float(len(trees)), to_name=f"{mark}probabilities")
+    largest = graph("ReduceMax", shares, axes=[1])
+    # Expanded, since onnxruntime drops a product with a constant that is this near to 1.
+    least = graph("Mul", largest, graph("Expand", TIE_FACTOR, graph("Shape", largest)))
+    is_likeliest = graph("Cast", graph("GreaterOrEqual", shares, least), to=TensorProto.INT32)
+    places = graph("ArgMax", is_likeliest, axis=1, keepdims=0)
+    labels = np.array(typed_classes(target).to_numpy(zero_copy_only=False))
+    return [
+        _looked_up(graph, labels, places, f"{mark}prediction"),
+        (shares, TensorProto.DOUBLE, shape),
+    ]
+
+
+def _forest_tables(
+    trees: Sequence[Tree], schema: Schema, room: int
+) -> tuple[Steps, NDArray[np.int32], NDArray[np.float64]]:
+    """The steps, each tree's first step, and the votes: (leaves of all trees, classes or 1)."""
+    leaves = sum(int(tree.is_leaf.sum()) for tree in trees)
+    vote_bytes = 8 * leaves * max(len(schema.target.classes), 1)
+    # A lower bound first, since making the steps of such a forest would take many minutes.
+    _check_size(vote_bytes + STEP_BYTES * sum(map(len, trees)), room)
+    steps, roots, earlier = Steps(input_columns(trees, schema), leaves), [], 0
+    for tree in trees:
+        assert tree.unseen != "stay"  # so every row ends at a leaf
+        ends = earlier + tree.is_leaf.cumsum() - 1
+        roots.append(steps.add(logic_of(tree, schema, "onnx").choice, ends))
+        earlier = int(ends[-1]) + 1
+        _check_size(vote_bytes + steps.nbytes + 4 * len(trees), room)
+    votes = np.concatenate([votes_by_node(tree)[tree.is_leaf] for tree in trees])
+    return steps, np.array(roots, np.int32), votes
+
+
+def _check_size(needed: int, room: int) -> None:
+    if needed > room:
+        raise InputError(
+            "an ONNX file holds at most 2 GB, and this model needs more. Train fewer or smaller "
+            "trees, or use --format pmml"
+        )
+
+
+def _looked_up(graph: _Graph, table: NDArray[Any], places: str, name: str) -> Any:
+    graph("Gather", table, places, to_name=name)
+    return name, helper.np_dtype_to_tensor_dtype(table.dtype), ["rows", *table.shape[1:]]
+
+
+def _walk(graph: _Graph, steps: Steps, cells: str, first: str) -> str:
+    """(rows): the outcome that each row reaches from its `first` step."""
+    return graph("Loop", "", True, first, body=_loop_body(steps, cells, f"{graph.prefix}loop/"))
 
 
 def _cells(graph: _Graph, column: Column, marks: Marks) -> str:
@@ -144,7 +187,7 @@ def _cells(graph: _Graph, column: Column, marks: Marks) -> str:
     return graph("Unsqueeze", values, [1])
 
 
-def _loop_body(steps: _Steps, cells: str, prefix: str) -> Any:
+def _loop_body(steps: Steps, cells: str, prefix: str) -> Any:
     graph, step = _Graph(prefix), f"{prefix}step"
     features = graph("Unsqueeze", graph("Gather", steps.feature, step), [1])
     values = graph("Squeeze", graph("GatherElements", cells, features, axis=1), [1])
@@ -152,10 +195,11 @@ def _loop_body(steps: _Steps, cells: str, prefix: str) -> Any:
         "Cast", graph("Greater", values, graph("Gather", steps.cut, step)), to=TensorProto.DOUBLE
     )
     by_cut = graph("Where", graph("IsNaN", values), 2.0, is_above)
-    slots = graph("Where", graph("Gather", steps.has_codes, step), values, by_cut)
-    firsts = np.cumsum([0, *map(len, steps.successors)])
-    places = graph("Add", graph("Gather", firsts, step), graph("Cast", slots, to=TensorProto.INT64))
-    following = graph("Gather", np.concatenate(steps.successors), places)
+    has_codes = graph("Gather", np.array(steps.has_codes, bool), step)
+    slots = graph("Where", has_codes, values, by_cut)
+    starts = graph("Gather", steps.starts, step)
+    places = graph("Add", starts, graph("Cast", slots, to=TensorProto.INT64))
+    following = graph("Gather", steps.successors, places)
     latest = graph(
         "ReduceMax", graph("Concat", following, np.zeros(1, np.int32), axis=0), keepdims=0
     )

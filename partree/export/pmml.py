@@ -1,71 +1,110 @@
-"""A PMML 4.4 TreeModel, in which a row takes the first child whose predicate holds."""
+"""A PMML 4.4 TreeModel, in which a row takes the first child whose predicate holds.
+
+A forest is a MiningModel that averages one TreeModel for each tree.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from partree.data.schema import Column, Schema, Target
+from partree.data.schema import Column, Schema
 from partree.errors import InputError
-from partree.export.added_columns import LEAF
-from partree.export.logic import Among, Choice, Compare, Joined, Logic, Missing, Test, logic_of
+from partree.export.logic import (
+    Among,
+    Choice,
+    Compare,
+    Joined,
+    Logic,
+    Missing,
+    Test,
+    input_columns,
+    logic_of,
+    tested_columns,
+)
 from partree.export.marks import Marks
+from partree.export.pmml_outputs import forest_output, tree_output, type_of
 from partree.tree.tree import Tree, likeliest
 from partree.version import VERSION
 
+_DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>'
 _OPERATORS = {"<": "lessThan", "<=": "lessOrEqual", ">": "greaterThan", ">=": "greaterOrEqual"}
-_TYPES = {"text": "string", "integer": "integer", "float": "double", "boolean": "boolean"}
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _FITS_AN_ARRAY = re.compile(r'[^\s"\\]+( [^\s"\\]+)*')  # readers differ over escapes and spaces
 
 
-def pmml_lines(tree: Tree, schema: Schema, marks: Marks) -> Iterator[str]:
-    logic, target = logic_of(tree, schema, "pmml"), schema.target
+def pmml_lines(trees: Sequence[Tree], schema: Schema, marks: Marks) -> Iterator[str]:
+    columns = input_columns(trees, schema)
     root = Element("PMML", xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
     SubElement(SubElement(root, "Header"), "Application", name="partree", version=VERSION)
-    fields = SubElement(root, "DataDictionary")
-    function = "regression" if target.is_numeric else "classification"
-    model = SubElement(root, "TreeModel", functionName=function, missingValueStrategy="none")
-    mining = SubElement(model, "MiningSchema")
-    for column in logic.columns:
+    root.append(_data_dictionary(columns, schema, marks))
+    if len(trees) == 1:
+        root.append(_tree_model(trees[0], columns, schema, tree_output(columns, schema.target)))
+        yield f"{_DECLARATION}\n{_text(root)}"
+        return
+    model = _model("MiningModel", columns, schema)
+    model.append(forest_output(columns, schema.target))
+    SubElement(SubElement(model, "Segmentation", multipleModelMethod="average"), "Segment")
+    root.append(model)
+    # The trees take the empty segment's place one at a time, so that only one is in memory.
+    head, tail = _text(root).split("\n   <Segment />\n")
+    if any(_NOT_IN_XML.search(word) for column in columns for word in column.categories):
+        for _ in _segments(trees, schema):  # refuse such a category before anything is written
+            pass
+    yield f"{_DECLARATION}\n{head}"
+    yield from _segments(trees, schema)
+    yield tail
+
+
+def _segments(trees: Sequence[Tree], schema: Schema) -> Iterator[str]:
+    for number, tree in enumerate(trees):
+        segment = Element("Segment", id=str(number))
+        segment.extend([Element("True"), _tree_model(tree, tested_columns([tree], schema), schema)])
+        yield _text(segment, level=3)
+
+
+def _text(element: Element, level: int = 0) -> str:
+    indent(element, " ", level)
+    text = tostring(element, "unicode")
+    if found := _NOT_IN_XML.search(text):
+        raise InputError(f"PMML cannot hold the character {found[0]!r} of a name or a category")
+    return " " * level + text
+
+
+def _data_dictionary(columns: list[Column], schema: Schema, marks: Marks) -> Element:
+    fields, target = Element("DataDictionary"), schema.target
+    for column in columns:
         optype, kind = (
             ("categorical", "string") if column.is_categorical else ("continuous", "double")
         )
         field = SubElement(fields, "DataField", name=column.name, optype=optype, dataType=kind)
         for mark in _missing_values(column, marks):
             SubElement(field, "Value", value=mark, property="missing")
-        SubElement(mining, "MiningField", name=column.name)
-    optype, kind = (
-        ("continuous", "double") if target.is_numeric else ("categorical", _TYPES[target.type])
-    )
-    labels = SubElement(fields, "DataField", name=target.name, optype=optype, dataType=kind)
+    labels = SubElement(fields, "DataField", {"name": target.name} | type_of(target))
     for label in target.classes:
         SubElement(labels, "Value", value=label)
-    SubElement(mining, "MiningField", name=target.name, usageType="target")
-    model.append(_output(logic, target, optype, kind))
+    return fields
+
+
+def _model(tag: str, columns: list[Column], schema: Schema) -> Element:
+    model = Element(
+        tag, functionName="regression" if schema.target.is_numeric else "classification"
+    )
+    mining = SubElement(model, "MiningSchema")
+    for column in columns:
+        SubElement(mining, "MiningField", name=column.name)
+    SubElement(mining, "MiningField", name=schema.target.name, usageType="target")
+    return model
+
+
+def _tree_model(
+    tree: Tree, columns: list[Column], schema: Schema, output: Element | None = None
+) -> Element:
+    logic, model = logic_of(tree, schema, "pmml"), _model("TreeModel", columns, schema)
+    model.set("missingValueStrategy", "none")
+    if output is not None:
+        model.append(output)
     model.append(_node(None, logic.choice, logic, schema))
-    indent(root, " ")
-    text = tostring(root, "unicode")
-    if found := _NOT_IN_XML.search(text):
-        raise InputError(f"PMML cannot hold the character {found[0]!r} of a name or a category")
-    yield '<?xml version="1.0" encoding="UTF-8"?>'
-    yield text
-
-
-def _output(logic: Logic, target: Target, optype: str, kind: str) -> Element:
-    """The names and their order are those that pypmml makes up for a model with no Output."""
-    predicted = {"feature": "predictedValue", "optype": optype, "dataType": kind}
-    share = {"feature": "probability", "optype": "continuous", "dataType": "double"}
-    fields = {f"predicted_{target.name}": predicted}
-    if target.classes:
-        fields["probability"] = share  # of the predicted class
-        fields |= {f"probability_{label}": share | {"value": label} for label in target.classes}
-    fields[LEAF] = {"feature": "entityId", "optype": "categorical", "dataType": "string"}
-    output, taken = Element("Output"), {target.name, *(column.name for column in logic.columns)}
-    for name, attributes in fields.items():
-        while name in taken:
-            name = f"_{name}"
-        SubElement(output, "OutputField", {"name": name} | attributes)
-    return output
+    return model
 
 
 def _missing_values(column: Column, marks: Marks) -> list[str]:

@@ -36,7 +36,7 @@ from partree.kernels.subset_room import SubsetRoom
 
 STACK_DEPTH = 33
 # The places of `Stack.tally`.
-PENDING, NEXT_ROOT, NODES, MEMBERS, ROWS_DONE = range(5)
+PENDING, NEXT_ROOT, NODES, MEMBERS, ROWS_DONE, TALLIES = range(6)
 
 
 class Lists(NamedTuple):
@@ -137,11 +137,11 @@ def grow_subtrees(
             tally[ROWS_DONE] += stop - start
             continue
 
-        left = _record(nodes, node, room.best, n_members, tally)
+        left = record_split(nodes, node, room.best, n_members, tally)
         smaller = int(rows_in(nodes.counts[left + 1]) < rows_in(nodes.counts[left]))
         small, large = left + smaller, left + 1 - smaller
-        small_is_open = _is_open(scoring, nodes.counts[small], levels_left, roots.least_rows)
-        large_is_open = _is_open(scoring, nodes.counts[large], levels_left, roots.least_rows)
+        small_is_open = is_open(scoring, nodes.counts[small], levels_left, roots.least_rows)
+        large_is_open = is_open(scoring, nodes.counts[large], levels_left, roots.least_rows)
         if not (small_is_open or large_is_open):
             tally[ROWS_DONE] += stop - start
             continue
@@ -183,28 +183,44 @@ def _search(
     for turn in range(lists.columns.size):
         place = first_list + turn
         place -= lists.columns.size * (place >= lists.columns.size)
-        own, column, found = _list_at(lists, place), lists.columns[place], 0
-        section = own.entries[start:stop]
+        own, column = _list_at(lists, place), lists.columns[place]
+        section, is_categorical = own.entries[start:stop], lists.is_categorical[place]
         if key_of(section[0], lists.packing) == key_of(section[-1], lists.packing):
             continue
-        if lists.is_categorical[place]:
-            n_codes = _fill_count_table(scoring, section, lists.packing, subsets)
-            found = try_subsets(subsets, n_codes, 0, column, totals[0], scoring, best, members)
-            for entry in section:
-                counts = subsets.count_table[key_of(entry, lists.packing)]
-                clear_entry(scoring, entry, lists.packing, counts)
-        else:
-            absent = section[count_present(own, section) :]
-            missing = room.missing[: min(absent.size, 1)]
-            if absent.size:
-                for label in range(missing.shape[1]):
-                    missing[0, label] = 0
-                add_entries(scoring, absent, lists.packing, missing[0])
-            around = Surroundings(missing[:0], own.values[:0], missing, True)
-            scan_node(own, section, 0, column, totals, around, scoring, subsets.left, best)
+        found = search_list(own, section, column, is_categorical, totals, scoring, room, members)
         if best.column[0] == column:
             n_members = found
     return n_members
+
+
+@inlined
+def search_list(
+    own: NodeLists,
+    section: Entries,
+    column: int,
+    is_categorical: bool,
+    totals: Counts,
+    scoring: Scoring,
+    room: Room,
+    members: IntTable,
+) -> int:
+    """Improve `room.best` from one node's sorted entries. Returns the `members` of a new subset."""
+    best, subsets, packing = room.best, room.subsets, own.packing
+    if is_categorical:
+        n_codes = _fill_count_table(scoring, section, packing, subsets)
+        found = try_subsets(subsets, n_codes, 0, column, totals[0], scoring, best, members)
+        for entry in section:
+            clear_entry(scoring, entry, packing, subsets.count_table[key_of(entry, packing)])
+        return found
+    absent = section[count_present(own, section) :]
+    missing = room.missing[: min(absent.size, 1)]
+    if absent.size:
+        for label in range(missing.shape[1]):
+            missing[0, label] = 0
+        add_entries(scoring, absent, packing, missing[0])
+    around = Surroundings(missing[:0], own.values[:0], missing, True)
+    scan_node(own, section, 0, column, totals, around, scoring, subsets.left, best)
+    return 0
 
 
 @helper
@@ -257,7 +273,7 @@ def _split(
 
 
 @inlined
-def _record(nodes: Nodes, node: int, best: Candidates, n_members: int, tally: Offsets) -> int:
+def record_split(nodes: Nodes, node: int, best: Candidates, n_members: int, tally: Offsets) -> int:
     """Returns the left child."""
     left = int(tally[NODES])
     nodes.column[node], nodes.cut[node] = best.column[0], best.cut[0]
@@ -273,7 +289,7 @@ def _record(nodes: Nodes, node: int, best: Candidates, n_members: int, tally: Of
 
 
 @inlined
-def _is_open(scoring: Scoring, counts: NodeCounts, levels_left: int, least_rows: int) -> bool:
+def is_open(scoring: Scoring, counts: NodeCounts, levels_left: int, least_rows: int) -> bool:
     return bool(may_split(rows_in(counts), is_mixed(scoring, counts), levels_left, least_rows))
 
 

@@ -79,6 +79,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, functools.wraps(function)(lambda *arguments: compiled()(*arguments)))
 
 
+def kernel_for_sums(function: Function) -> Function:
+    """A kernel that meets the criterion, and only ever has sums."""
+    compiled = _loader(function, for_sums=True, serves=(True,))
+    return cast(Function, functools.wraps(function)(lambda *arguments: compiled()(*arguments)))
+
+
 def kernel_by_criterion(function: Function) -> Function:
     """A kernel that is compiled for class counts, or for sums, or both, as each is first needed."""
     for_classes, for_sums = (_loader(function, each, serves=(each,)) for each in (False, True))

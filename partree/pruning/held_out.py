@@ -10,7 +10,7 @@ from partree.comm.communicator import Communicator
 from partree.comm.float_sums import FloatSums
 from partree.data.shard import Rows, Shard
 from partree.pruning.cheapest import TIE, closed_nodes
-from partree.tree.prediction import Predictor
+from partree.tree.prediction import Predictor, Predicts
 from partree.tree.tree import Tree
 
 Floats = NDArray[np.float64]
@@ -27,7 +27,7 @@ class Labelled(NamedTuple):
     weights: Floats | None = None
 
 
-def labelled_for(predictor: Predictor, parts: Iterable[Rows], shard: Shard) -> Iterator[Labelled]:
+def labelled_for(predictor: Predicts, parts: Iterable[Rows], shard: Shard) -> Iterator[Labelled]:
     """From rows that are encoded as the shard's are."""
     return (Labelled(predictor.values_of(rows), *shard.targets_of(rows)) for rows in parts)
 

@@ -13,7 +13,7 @@ from partree.tree.tree import Tree
 Places = NDArray[np.int64]
 
 
-class Forest(NamedTuple):
+class Subtrees(NamedTuple):
     """Nodes in any order, with siblings side by side. `roots[i]` is to replace `leaves[i]`."""
 
     splits: Splits
@@ -23,7 +23,7 @@ class Forest(NamedTuple):
     leaves: Places
 
     @classmethod
-    def join(cls, parts: Sequence["Forest"]) -> "Forest":
+    def join(cls, parts: Sequence["Subtrees"]) -> "Subtrees":
         offsets = starts_of([len(each.counts) for each in parts]).tolist()
         return cls(
             Splits.join([each.splits for each in parts]),
@@ -35,14 +35,14 @@ class Forest(NamedTuple):
             np.concatenate([each.leaves for each in parts]),
         )
 
-    def in_order_of(self, leaves: Places) -> "Forest":
-        """`leaves` are this forest's own, in another order."""
+    def in_order_of(self, leaves: Places) -> "Subtrees":
+        """`leaves` are these subtrees' own, in another order."""
         roots = np.empty_like(self.roots)
         roots[np.argsort(leaves)] = self.roots[np.argsort(self.leaves)]
         return self._replace(roots=roots, leaves=leaves)
 
 
-def subtrees_below(grown: Tree, top: Tree, leaves: Places) -> Forest:
+def subtrees_below(grown: Tree, top: Tree, leaves: Places) -> Subtrees:
     """What `grown` has in the places of these leaves of `top`, from which it grew."""
     places = np.zeros(len(top), np.int64)
     for level in top.levels[1:]:
@@ -55,19 +55,19 @@ def subtrees_below(grown: Tree, top: Tree, leaves: Places) -> Forest:
     nodes, numbers = np.flatnonzero(is_below), np.cumsum(is_below) - 1
     first_child = numbers.take(grown.first_child[nodes], mode="clip")
     roots = numbers[places[leaves]]
-    return Forest(grown.splits.take(nodes), grown.counts[nodes], first_child, roots, leaves)
+    return Subtrees(grown.splits.take(nodes), grown.counts[nodes], first_child, roots, leaves)
 
 
-def graft(top: Tree, forests: Sequence[Forest]) -> tuple[Tree, Places]:
-    """The whole tree, and the place in it of each of the forests' nodes, one after another."""
-    offsets = starts_of([len(top), *(len(each.counts) for each in forests)])
+def graft(top: Tree, parts: Sequence[Subtrees]) -> tuple[Tree, Places]:
+    """The whole tree, and the place in it of each of the parts' nodes, one after another."""
+    offsets = starts_of([len(top), *(len(each.counts) for each in parts)])
     stand_in, links = np.arange(offsets[-1]), [top.first_child[:-1]]
-    for forest, offset in zip(forests, offsets[1:], strict=False):
-        stand_in[forest.leaves] = offset + forest.roots
-        links.append(offset + forest.first_child)
+    for part, offset in zip(parts, offsets[1:], strict=False):
+        stand_in[part.leaves] = offset + part.roots
+        links.append(offset + part.first_child)
     first_child = np.concatenate(links)
-    splits = Splits.join([top.splits, *(each.splits for each in forests)])
-    counts = np.concatenate([top.counts, *(each.counts for each in forests)])
+    splits = Splits.join([top.splits, *(each.splits for each in parts)])
+    counts = np.concatenate([top.counts, *(each.counts for each in parts)])
 
     levels = [stand_in[:1]]
     while len(level := levels[-1]):

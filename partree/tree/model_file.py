@@ -100,21 +100,23 @@ def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
         stored.rules = list(map(_StoredRule, tree.rules.conditions, tree.rules.counts.tolist()))
     hashed = tree_hash(tree, schema)
     checksum = model_checksum(hashed, tree, schema, options)
-    document = _Document(_version_for(options, schema), hashed, options, schema, stored, checksum)
+    document = _Document(
+        _version_for(tree, options, schema), hashed, options, schema, stored, checksum
+    )
     return msgspec.json.encode(document) + b"\n"
 
 
-def _version_for(options: Options, schema: Schema) -> int:
+def _version_for(tree: Tree, options: Options, schema: Schema) -> int:
     is_beyond_1 = max(options.ccp_alpha or 0, options.min_impurity_decrease or 0) > 1e9
-    is_beyond_1 |= options.has_sums or options.prune == "likelihood"
+    is_beyond_1 |= options.has_sums or tree.row_counts is not None or options.prune == "likelihood"
     is_beyond_1 |= any([options.parse, options.skip_footer, schema.zoned, schema.bare_na])
     is_beyond_1 |= options.positive is not msgspec.UNSET or bool(options.max_leaves)
     return 2 if is_beyond_1 else 1
 
 
-def read_model(path: Path) -> tuple[Tree, Schema, Options]:
+def read_file(path: Path) -> bytes:
     try:
-        return decode_model(path.read_bytes(), path)
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 

@@ -1,13 +1,13 @@
 """Send rows from the root to the nodes that decide them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.data.bins import bin_codes
-from partree.data.schema import Schema
+from partree.data.schema import Column, Schema
 from partree.data.shard import Rows
 from partree.kernels.routing import Routes, route_rows
 from partree.kernels.scoring import NO_BRANCH
@@ -29,32 +29,59 @@ class Parts(NamedTuple):
     shares: Floats
 
 
-class Predictor:
-    """Its methods take `values`, with one row for each of `columns`, and overwrite them."""
+class GivesShares(Protocol):
+    def outcomes(self, values: Floats) -> tuple[Floats, Places]:
+        """Some rows of class shares, and which of them each row gets."""
 
-    def __init__(self, tree: Tree, schema: Schema) -> None:
-        self._tree = tree
-        self.columns = [schema.columns[index] for index in tree.tested]
-        feature = np.where(tree.is_leaf, -1, tree.tested.searchsorted(tree.splits.column))
+
+class Predicts(GivesShares, Protocol):
+    """A tree or a forest. `values` has one row for each of `columns`, and may be overwritten."""
+
+    columns: list[Column]
+
+    def values_of(self, rows: Rows) -> Floats: ...
+
+    def answers(self, values: Floats) -> Places:
+        """Each row's class."""
+
+    def shares(self, values: Floats) -> Floats:
+        """(rows, classes)."""
+
+    def means(self, values: Floats) -> Floats:
+        """Each row's number, in a regression."""
+
+    def deciders(self, values: Floats) -> Places:
+        """Each row's node or rule."""
+
+
+class Predictor:
+    """One tree's `Predicts`. `tested` are the columns in `values`, if more than the tree's own."""
+
+    def __init__(self, tree: Tree, schema: Schema, tested: NDArray[np.int32] | None = None) -> None:
+        self._tree, self._tested = tree, tree.tested if tested is None else tested
+        self.columns = [schema.columns[index] for index in self._tested]
+        feature = np.where(tree.is_leaf, -1, self._tested.searchsorted(tree.splits.column))
         stop = np.full(len(tree), NO_BRANCH, np.int32)
         self._routes = Routes(feature.astype(np.int32), tree.first_child, tree.splits.tests, stop)
 
     def values_of(self, rows: Rows) -> Floats:
         values = np.empty((len(self.columns), len(rows.labels)))
-        for row, column in zip(values, self._tree.tested, strict=True):
+        for row, column in zip(values, self._tested, strict=True):
             row[:] = rows.columns[column]
         return values
 
     def answers(self, values: Floats) -> Places:
-        """The place of each row's prediction in `answers_of`: for classes, its label."""
         if self._spreads:
             step = max(2**22 // self._tree.outcome_counts.shape[1], 1)
             runs = np.split(values, range(step, values.shape[1], step), axis=1)
             return np.concatenate([likeliest(self.shares(run.copy())) for run in runs])
         return np.asarray(self._tree.outcome_answers[self.deciders(values)])
 
+    def means(self, values: Floats) -> Floats:
+        assert self._tree.numbers
+        return self._tree.numbers.means[self.nodes(values)]
+
     def shares(self, values: Floats) -> Floats:
-        """(rows, classes)."""
         if not self._spreads:
             return self._shares_at(self.deciders(values))
         mixed = np.zeros((values.shape[1], self._tree.outcome_counts.shape[1]))
@@ -63,7 +90,6 @@ class Predictor:
         return mixed
 
     def outcomes(self, values: Floats) -> tuple[Floats, Places]:
-        """Some rows of class shares, and which of them each row gets."""
         if self._spreads:
             return self.shares(values), np.arange(values.shape[1])
         deciders, places = np.unique(self.deciders(values), return_inverse=True)
@@ -121,7 +147,6 @@ class Predictor:
         return shares_of(self._tree.outcome_counts[deciders])
 
     def deciders(self, values: Floats) -> Places:
-        """Each row's node, or its rule."""
         tree = self._tree
         if not tree.rules:
             return self.nodes(values)
@@ -143,7 +168,7 @@ class Predictor:
     def _by_surrogates(self, values: Floats, nodes: Places) -> Places:
         """The children that rows take from nodes whose own tests have no branch for them."""
         tree, tests = self._tree, self._tree.surrogates.tests
-        features = tree.tested.searchsorted(tests.column)
+        features = self._tested.searchsorted(tests.column)
         found = tree.surrogates.branches(
             nodes, lambda rows, places: tests.branches(places, values[features[places], rows])
         )

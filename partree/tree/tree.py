@@ -16,6 +16,7 @@ from partree.tree.splits import NO_SURROGATES, Splits, Surrogates
 # What becomes of a value for which a node's test has no branch. It takes the largest, stays at the
 # node, takes every branch in part, or is put to the surrogates and then takes the largest.
 Unseen = Literal["largest", "stay", "spread", "surrogates"]
+TIE_FACTOR = 1 - 1e-12  # a class ties with the largest if it has at least this part of its weight
 
 
 class Rules(NamedTuple):
@@ -220,7 +221,7 @@ def rows_of(counts: NDArray[Any]) -> NDArray[Any]:
 
 def likeliest(weights: NDArray[Any]) -> NDArray[np.int64]:
     """Along the last axis, the first class of those that weigh most, rounding errors apart."""
-    least = weights.max(axis=-1, keepdims=True) * (1 - 1e-12)
+    least = weights.max(axis=-1, keepdims=True) * TIE_FACTOR
     return np.asarray((weights >= least).argmax(axis=-1))
 
 

@@ -13,7 +13,7 @@ from partree.options import Options
 from tests.tables import large_mixed
 
 LISTED = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
-ESTIMATORS = ("TreeClassifier", "TreeRegressor")
+ESTIMATORS = ("TreeClassifier", "TreeRegressor", "ForestClassifier", "ForestRegressor")
 
 
 def command_line():
@@ -84,4 +84,4 @@ def test_an_option_has_one_name_in_flags_and_in_python():
     assert options <= set(flags.ALL)
     for name in ESTIMATORS:
         own = set(getattr(partree, name)().get_params()) - options
-        assert own == {"ranks", "n_jobs", "max_leaf_nodes", "random_state"}
+        assert own - {"n_estimators"} == {"ranks", "n_jobs", "max_leaf_nodes", "random_state"}

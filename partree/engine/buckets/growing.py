@@ -25,7 +25,7 @@ from partree.engine.subtrees.finishing import Finisher
 from partree.engine.subtrees.handoff import Handoff
 from partree.engine.task import Level, Task
 from partree.storage.store import Store
-from partree.tree.grafting import Forest, Places, subtrees_below
+from partree.tree.grafting import Places, Subtrees, subtrees_below
 from partree.tree.tree import Tree, rows_of
 
 Ints = NDArray[np.int32]
@@ -45,7 +45,9 @@ def grow_by_counts(task: Task) -> tuple[Tree, dict[str, Any]]:
     return _grow_levels(task, table, tree, leaves, _slots_of_rows(task, tree, leaves), finisher)
 
 
-def grow_in_memory(task: Task, rows: Rows, top: Tree, leaves: Places, progress: Progress) -> Forest:
+def grow_in_memory(
+    task: Task, rows: Rows, top: Tree, leaves: Places, progress: Progress
+) -> Subtrees:
     """Grow subtrees from rows that are all on this rank, by the same engine with no messages."""
     store = Store(task.shard.store.budget)
     first_rows = np.array([0, len(rows.labels)])
@@ -61,7 +63,7 @@ def grow_in_memory(task: Task, rows: Rows, top: Tree, leaves: Places, progress: 
         return slots.take(rows.slots) if len(rows.slots) else slots[:1].repeat(len(rows.labels))
 
     small = rows._replace(slots=slots_among(~is_large))
-    forests = [grow_by_lists(own, small, top, leaves[~is_large], lambda *_: None)]
+    parts = [grow_by_lists(own, small, top, leaves[~is_large], lambda *_: None)]
     del small
     large, rows_left = leaves[is_large], len(rows.labels)
 
@@ -70,13 +72,13 @@ def grow_in_memory(task: Task, rows: Rows, top: Tree, leaves: Places, progress: 
         rows_left = level.rows
 
     def on_growth(tree: Callable[[], Tree]) -> None:
-        progress(rows_left, lambda: Forest.join([*forests, subtrees_below(tree(), top, large)]))
+        progress(rows_left, lambda: Subtrees.join([*parts, subtrees_below(tree(), top, large)]))
 
     blocks = [store.keep(*rows._replace(slots=slots_among(is_large)).arrays)]
     own = replace(own, shard=replace(shard, blocks=blocks), on_growth=on_growth, on_level=on_level)
     table = CodedTable(own.shard, own.comm, own.workers)
     tree, _ = _grow_levels(own, table, top, large, lambda p: p.column(SLOTS), _finisher(own))
-    return Forest.join([*forests, subtrees_below(tree, top, large)])
+    return Subtrees.join([*parts, subtrees_below(tree, top, large)])
 
 
 def _grow_levels(

@@ -25,14 +25,14 @@ from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subset_room import subset_room
 from partree.storage.budget import working_bytes
 from partree.threads import Workers, runs_of_even_work
-from partree.tree.grafting import Forest, Places
+from partree.tree.grafting import Places, Subtrees
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
 Ints = NDArray[np.int32]
 
 # Is told the rows that are left, and is given a way to get the subtrees so far.
-Progress = Callable[[int, Callable[[], Forest]], None]
+Progress = Callable[[int, Callable[[], Subtrees]], None]
 
 _BATCH_ROWS = 2**15
 _CELLS_A_CALL = 2**26  # Python gets a turn after so many, in which a lone thread shows progress
@@ -50,7 +50,9 @@ def rows_that_lists_fit(shard: Shard) -> int:
     return shard.store.room_for(working_bytes(len(shard.schema.columns)))
 
 
-def grow_by_lists(task: Task, rows: Rows, top: Tree, leaves: Places, progress: Progress) -> Forest:
+def grow_by_lists(
+    task: Task, rows: Rows, top: Tree, leaves: Places, progress: Progress
+) -> Subtrees:
     """`rows.slots` are places among `leaves`, or -1. With no slots, all rows are the one leaf's.
 
     The subtrees are grown in batches that stay in cache, and the threads take whole batches.
@@ -60,10 +62,10 @@ def grow_by_lists(task: Task, rows: Rows, top: Tree, leaves: Places, progress: P
     rounds = -(-int(sizes.sum()) // (batch_rows * workers.count))
     runs = runs_of_even_work(sizes, max(rounds, 1) * workers.count)
     batches = _rows_of_runs(rows, runs, workers) if len(rows.slots) else [rows]
-    forests: list[Forest] = []
+    parts: list[Subtrees] = []
     rule = (task.shard.schema, task.scoring, task.limits, task.least_gain)
 
-    def grow_batch(run: range, own: Rows) -> Forest:
+    def grow_batch(run: range, own: Rows) -> Subtrees:
         roots, rows_after = leaves[run.start : run.stop], int(sizes[run.stop :].sum())
         root_of_row = own.slots - run.start if len(run) > 1 else None
         batch = Batch(own.columns, own.labels, root_of_row, top.counts[roots], top.depths[roots])
@@ -71,21 +73,22 @@ def grow_by_lists(task: Task, rows: Rows, top: Tree, leaves: Places, progress: P
         def on_progress(rows_left: int, nodes: Nodes) -> None:
             if workers.count == 1:  # only the rank's own thread may report
                 progress(
-                    rows_after + rows_left, lambda: Forest.join([*forests, _forest(nodes, roots)])
+                    rows_after + rows_left,
+                    lambda: Subtrees.join([*parts, as_subtrees(nodes, roots)]),
                 )
 
-        return _forest(build_subtrees(batch, *rule, on_progress), roots)
+        return as_subtrees(build_subtrees(batch, *rule, on_progress), roots)
 
     if not len(leaves):
-        return _forest(_leaves(0, top.counts, 0), leaves)
+        return as_subtrees(_leaves(0, top.counts, 0), leaves)
     grown = workers.map(lambda each: grow_batch(*each), zip(runs, batches, strict=True))
-    for run, forest in zip(runs, grown, strict=True):
-        forests.append(forest)
-        nodes = sum(len(each.counts) for each in forests)
+    for run, part in zip(runs, grown, strict=True):
+        parts.append(part)
+        nodes = sum(len(each.counts) for each in parts)
         refuse_oversized_tree(nodes, task.shard.schema.target, Communicator())
         if workers.count > 1:
-            progress(int(sizes[run.stop :].sum()), lambda: Forest.join(forests))
-    return Forest.join(forests)
+            progress(int(sizes[run.stop :].sum()), lambda: Subtrees.join(parts))
+    return Subtrees.join(parts)
 
 
 def _rows_of_runs(rows: Rows, runs: list[range], workers: Workers) -> list[Rows]:
@@ -105,9 +108,9 @@ def _rows_of_runs(rows: Rows, runs: list[range], workers: Workers) -> list[Rows]
     return [Rows.of(arrays) for arrays in zip(*workers.map(by_run, rows.arrays), strict=True)]
 
 
-def _forest(nodes: Nodes, leaves: Places) -> Forest:
+def as_subtrees(nodes: Nodes, leaves: Places) -> Subtrees:
     splits = Splits.binary(nodes.column, nodes.cut, nodes.missing_branch, nodes.members)
-    return Forest(splits, nodes.counts, nodes.first_child, np.arange(len(leaves)), leaves)
+    return Subtrees(splits, nodes.counts, nodes.first_child, np.arange(len(leaves)), leaves)
 
 
 def build_subtrees(
@@ -127,33 +130,41 @@ def build_subtrees(
     counted = encode_counted(schema, batch.columns, batch.counts[0].nbytes // 4)
     lists = _sorted_lists(batch, schema, counted, starts)
     roots = Roots(starts, limits.levels_left(batch.depths), limits.least_rows, least_gain)
-    codes = max(MOST_COUNTED_VALUES + 1, *(column.n_codes for column in schema.columns))
-    room = Room(
-        np.zeros(rows // 8 + 1, np.uint8),
-        np.empty(rows + 1, np.int64),
-        np.empty((1, classes), kind),
-        subset_room(codes, batch.counts),
-        no_candidates(batch.counts[:1]),
-    )
+    room = room_for(rows, schema, batch.counts)
     stack = Stack(
         np.empty((kernels.STACK_DEPTH, 5), np.int32),
         np.empty((kernels.STACK_DEPTH * len(counted.values), classes), kind),
         np.array([0, 0, n_roots, 0, 0]),
     )
-    nodes = _leaves(n_roots, batch.counts, 0)._replace(counts=batch.counts)
+    nodes, codes = root_nodes(batch.counts), len(room.subsets.codes)
     budget, is_done = _CELLS_A_CALL // len(schema.columns), False
     while not is_done:
-        nodes = _with_room(
+        nodes = with_room(
             nodes, int(stack.tally[NODES]) + 1024, int(stack.tally[MEMBERS]) + 2 * codes
         )
         is_done = kernels.grow_subtrees(lists, counted, roots, scoring, room, stack, nodes, budget)
         refuse_oversized_tree(int(stack.tally[NODES]), schema.target, Communicator())
-        on_progress(rows - int(stack.tally[ROWS_DONE]), _made(nodes, stack))
-    return _made(nodes, stack)
+        on_progress(rows - int(stack.tally[ROWS_DONE]), made_nodes(nodes, stack.tally))
+    return made_nodes(nodes, stack.tally)
 
 
-def _made(nodes: Nodes, stack: Stack) -> Nodes:
-    sizes = [stack.tally[NODES]] * 5 + [stack.tally[MEMBERS]]
+def room_for(rows: int, schema: Schema, like: Counts) -> Room:
+    codes = max(MOST_COUNTED_VALUES + 1, *(column.n_codes for column in schema.columns))
+    return Room(
+        np.zeros(rows // 8 + 1, np.uint8),
+        np.empty(rows + 1, np.int64),
+        np.empty_like(like[:1]),
+        subset_room(codes, like),
+        no_candidates(like[:1]),
+    )
+
+
+def root_nodes(counts: Counts) -> Nodes:
+    return _leaves(len(counts), counts, 0)._replace(counts=counts)
+
+
+def made_nodes(nodes: Nodes, tally: NDArray[np.int64]) -> Nodes:
+    sizes = [tally[NODES]] * 5 + [tally[MEMBERS]]
     arrays: list[Any] = list(nodes)
     return Nodes._make(array[:size] for array, size in zip(arrays, sizes, strict=True))
 
@@ -199,7 +210,7 @@ def _leaves(count: int, like: Counts, members: int) -> Nodes:
     return Nodes(blank.column, blank.cut, blank.missing_branch, blank.n_codes, counts, room)
 
 
-def _with_room(nodes: Nodes, least_nodes: int, least_members: int) -> Nodes:
+def with_room(nodes: Nodes, least_nodes: int, least_members: int) -> Nodes:
     if len(nodes.column) >= least_nodes and len(nodes.members) >= least_members:
         return nodes
     larger = _leaves(2 * least_nodes, nodes.counts, 2 * least_members)

@@ -15,7 +15,7 @@ from partree.engine.subtrees.builder import Progress
 from partree.engine.task import Level, Task
 from partree.kernels.scoring import NO_COLUMN
 from partree.storage.buckets import Buckets
-from partree.tree.grafting import Forest, Places, graft
+from partree.tree.grafting import Places, Subtrees, graft
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
@@ -23,7 +23,7 @@ Ints = NDArray[np.int32]
 
 
 # Grows the subtrees of some leaves, in any order. The rows' slots are places among those, or -1.
-SubtreeGrower = Callable[[Task, Rows, Tree, Places, Progress], Forest]
+SubtreeGrower = Callable[[Task, Rows, Tree, Places, Progress], Subtrees]
 
 
 class Finisher:
@@ -45,27 +45,27 @@ class Finisher:
         self.choices["subtree_rows"] += int(sizes.sum())
         owners = (np.cumsum(sizes) - sizes // 2 - 1) * comm.size // sizes.sum()
         rounds = _rounds(sizes, owners, round_rows)
-        forests: list[Forest] = []
+        parts: list[Subtrees] = []
         if len(top) == 1:
             task.on_level(Level(0, 1, int(sizes[0])))
         with comm.meter.phase("subtrees"):
             for number, rows in enumerate(self._deal(top, leaves, routed, owners, rounds)):
                 own = np.flatnonzero((owners == comm.rank) & (rounds == number))
                 rows_after = int(sizes[(owners == comm.rank) & (rounds > number)].sum())
-                progress = partial(self._progress, top, forests, rows_after)
+                progress = partial(self._progress, top, parts, rows_after)
                 if len(own) and own[0] > 0:
                     rows = rows._replace(slots=rows.slots - np.int32(own[0]))
                 with comm.sharing_input_errors():
-                    forest = self._grow_subtrees(task, rows, top, leaves[own], progress)
-                forest = forest.in_order_of(leaves[own])
+                    part = self._grow_subtrees(task, rows, top, leaves[own], progress)
+                part = part.in_order_of(leaves[own])
                 del rows  # before the next round's are read
-                node_counts, _ = comm.allgather(np.array([len(forest.counts)]))
-                size = len(top) + sum(len(each.counts) for each in forests) + node_counts.sum()
+                node_counts, _ = comm.allgather(np.array([len(part.counts)]))
+                size = len(top) + sum(len(each.counts) for each in parts) + node_counts.sum()
                 refuse_oversized_tree(int(size), task.shard.schema.target, comm)
                 first_node = int(node_counts[: comm.rank].sum())
-                forests.append(_gather(forest, first_node, leaves[rounds == number], comm))
-                task.on_growth(lambda: graft(top, forests)[0])
-            return graft(top, forests)[0]
+                parts.append(_gather(part, first_node, leaves[rounds == number], comm))
+                task.on_growth(lambda: graft(top, parts)[0])
+            return graft(top, parts)[0]
 
     def _deal(
         self, top: Tree, leaves: Places, routed: Iterable[Rows] | None, owners: Places, rounds: Ints
@@ -91,13 +91,13 @@ class Finisher:
     def _progress(
         self,
         top: Tree,
-        forests: list[Forest],
+        parts: list[Subtrees],
         rows_after: int,
         rows_left: int,
-        own_so_far: Callable[[], Forest],
+        own_so_far: Callable[[], Subtrees],
     ) -> None:
         self._task.on_level(Level(None, 0, rows_after + rows_left))
-        self._task.on_growth(lambda: graft(top, [*forests, own_so_far()])[0])
+        self._task.on_growth(lambda: graft(top, [*parts, own_so_far()])[0])
 
 
 def _rounds(sizes: Places, owners: Places, round_rows: int) -> Ints:
@@ -129,7 +129,7 @@ def _send_to_owners(rows: Rows, owners: Places, comm: Communicator) -> Rows:
     return Rows(list(map(dealt, rows.columns)), dealt(rows.labels), slots)
 
 
-def _gather(own: Forest, first_node: int, leaves: Places, comm: Communicator) -> Forest:
+def _gather(own: Subtrees, first_node: int, leaves: Places, comm: Communicator) -> Subtrees:
     """Collective. The ranks' roots, in rank order, are for `leaves`."""
 
     def joined(part: NDArray[Any]) -> NDArray[Any]:
@@ -149,4 +149,4 @@ def _gather(own: Forest, first_node: int, leaves: Places, comm: Communicator) ->
     first_child, roots = (
         (first_node + each).astype(np.int32) for each in (own.first_child, own.roots)
     )
-    return Forest(splits, joined(own.counts), joined(first_child), joined(roots), leaves)
+    return Subtrees(splits, joined(own.counts), joined(first_child), joined(roots), leaves)
