@@ -100,7 +100,9 @@ def train_on(
     """Collective. Every rank gets the model and its report."""
     with claiming_checkpoint(options, comm):
         loaded = prepare(comm, data, options, progress, validation)
-    return _fit_forest(comm, loaded, progress) if options.trees else fit(comm, loaded, progress)[0]
+        if options.trees:
+            return _fit_forest(comm, loaded, progress)
+        return fit(comm, loaded, progress)[0]
 
 
 def prepare(

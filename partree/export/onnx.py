@@ -17,7 +17,7 @@ from partree.errors import InputError
 from partree.export.logic import input_columns, logic_of
 from partree.export.marks import Marks
 from partree.export.onnx_steps import STEP_BYTES, Steps
-from partree.forests.voting import votes_by_node
+from partree.tree.answers import votes_by_node
 from partree.tree.tree import TIE_FACTOR, Tree, shares_of
 from partree.version import VERSION
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from partree.data.schema import Schema
 from partree.data.shard import Rows
+from partree.tree.answers import votes_by_node
 from partree.tree.prediction import Floats, Places, Predictor
-from partree.tree.tree import Tree, likeliest, shares_of
+from partree.tree.tree import Tree, likeliest
 
 _CELLS_AT_ONCE = 2**19  # so that a run of rows stays in cache while every tree reads it
 
@@ -59,7 +60,3 @@ class Voters:
         step = max(_CELLS_AT_ONCE // max(len(values), self._votes[0].shape[1]), 1)
         for start in range(0, max(values.shape[1], 1), step):
             yield np.ascontiguousarray(values[:, start : start + step])
-
-
-def votes_by_node(tree: Tree) -> Floats:
-    return tree.numbers.means[:, np.newaxis] if tree.numbers else shares_of(tree.deciding_counts)

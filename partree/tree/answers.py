@@ -1,10 +1,12 @@
 """What a model predicts, in the target's own type. Prediction and every export ask here."""
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from partree.data.inference.categories import typed_classes
 from partree.data.schema import Target
-from partree.tree.tree import Tree
+from partree.tree.tree import Tree, shares_of
 
 
 def answers_of(tree: Tree, target: Target) -> pa.Array:
@@ -15,3 +17,8 @@ def answers_of(tree: Tree, target: Target) -> pa.Array:
 def predictions_of(tree: Tree, target: Target) -> pa.Array:
     """By node, or in a rule set by rule."""
     return answers_of(tree, target).take(tree.outcome_answers)
+
+
+def votes_by_node(tree: Tree) -> NDArray[np.float64]:
+    """What a forest averages: (nodes, classes) of shares, or (nodes, 1) of means."""
+    return tree.numbers.means[:, np.newaxis] if tree.numbers else shares_of(tree.deciding_counts)
