@@ -85,6 +85,7 @@ def main():
     confine_mpi()
     warnings.simplefilter("ignore", partree.PartreeWarning)
     wanted = {"partree", "numba", "scikit-learn", "xgboost", "xgboost-cpu", "lightgbm"}
+    wanted |= {"ydf", "scikit-learn-intelex", "scikit_learn_intelex"}
     versions = {f"{d.name} {d.version}" for d in metadata.distributions() if d.name in wanted}
     print(f"{platform.machine()}, {available_cores()} cores; {', '.join(sorted(versions))}")
     for name in arguments.parts or parts:

@@ -103,6 +103,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     max_leaves: Annotated[int, Meta(ge=2, le=MAX_ROWS)] | UnsetType = UNSET
     trees: Annotated[int, Meta(ge=1, le=MAX_TREES)] | UnsetType = UNSET
     max_features: Features | UnsetType = UNSET
+    min_weight_fraction_leaf: Annotated[float, Meta(ge=0, le=0.5)] | UnsetType = UNSET
 
     @property
     def is_regression(self) -> bool:

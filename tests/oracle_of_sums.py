@@ -184,6 +184,7 @@ def check(
     min_samples_split=2,
     min_samples_leaf=1,
     compete=None,
+    least_weight=0,
 ):
     """Assert that an unpruned model has the tree that the rules give, and its nodes' sums.
 
@@ -196,6 +197,10 @@ def check(
         _check_sums(node, data, rows, path)
         stops = data.is_pure(rows) or len(path) == max_depth or len(rows) < min_samples_split
         tests = [] if stops else list(data.scored_tests(rows, min_samples_leaf, not compete))
+        if least_weight:
+            sides = ([each[3], rows - each[3]] for each in tests)
+            weights = (min(sum(data.weights[row] for row in s) for s in pair) for pair in sides)
+            tests = [each for each, own in zip(tests, weights, strict=True) if own >= least_weight]
         tests = compete(path, tests) if compete else tests
         if not tests:
             assert not node.children, f"node {path!r} should be a leaf"

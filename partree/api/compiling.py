@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from partree.data.shard import Shard
-from partree.forests import growing as forests
 from partree.kernels import jit
 from partree.options import Options
 from partree.pruning.methods import kernels_for_pruning
@@ -13,7 +12,7 @@ from partree.strategies import algorithm_for
 def kernels_for(options: Options, shard: Shard | None = None) -> tuple[str, ...]:
     """Without a shard, all that any table could need."""
     if options.trees:
-        return forests.KERNELS
+        return ("drawn.growing", "draws", "sorting", "routing", "sums.words")
     algorithm, is_saved = algorithm_for(options), bool(options.checkpoint or options.keep_state)
     unused = algorithm.unused_kernels(shard) if shard else ()
     modules = tuple(module for module in algorithm.kernels if module not in unused)

@@ -67,7 +67,7 @@ def _fold_models(comm: Communicator, loaded: Loaded, partition: Partition) -> It
         task = Task(rest, loaded.options, comm, workers=loaded.workers, subset=subset)
         model: Model
         if task.options.trees:
-            model = grow_forest(task)
+            model = grow_forest(task)[0]
         else:
             grown = grow_tree(task)
             model = Model(

@@ -58,9 +58,10 @@ def with_defaults(options: Options) -> Options:
     options = msgspec.structs.replace(options, algorithm=name, **unset)
     if options.trees:
         options = _with_forests_defaults(options)
-    elif options.max_features:
-        raise InputError("--max-features goes with --trees")
     else:
+        for key in ("max_features", "min_weight_fraction_leaf"):
+            if is_given(getattr(options, key)):
+                raise InputError(f"{flag_of(key)} goes with --trees")
         options = with_pruning(options, _default_pruning(options), family.cp)
     check_pruning(options)
     return options

@@ -14,8 +14,8 @@ from partree.export.captions import counted
 from partree.export.conditions import quoted
 from partree.export.outline import percent
 from partree.export.settings import ExportSettings
+from partree.forests.drawn_columns import columns_tried
 from partree.forests.forest_file import Stored, encode_forest
-from partree.forests.growing import columns_tried
 from partree.forests.voting import Voters
 from partree.tree.digest import tree_hash
 from partree.tree.tree import Tree
@@ -52,7 +52,8 @@ class Forest(Model):
         """One of the trees, numbered from 0, as a model of its own."""
         if not 0 <= (number := operator.index(number)) < self.trees:
             raise InputError(f"there is no tree {number}: the forest's are 0 to {self.trees - 1:,}")
-        options = msgspec.structs.replace(self._options, trees=UNSET, max_features=UNSET, seed=None)
+        of_forests = dict.fromkeys(("trees", "max_features", "min_weight_fraction_leaf"), UNSET)
+        options = msgspec.structs.replace(self._options, seed=None, **of_forests)
         return Model(self._trees[number], self._schema, options)
 
     def __str__(self) -> str:

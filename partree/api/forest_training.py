@@ -1,22 +1,24 @@
-"""Train a forest: ranks and threads take whole trees, and every rank gets them all."""
+"""Train a forest, and measure it on the rows that each tree did not see."""
 
 from collections.abc import Callable
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from partree.api.class_scores import ClassScores
 from partree.api.forest import Forest
 from partree.api.number_scores import NumberScores
 from partree.comm.communicator import Communicator
 from partree.configs import expanded
+from partree.data.fingerprint import fingerprint
 from partree.engine.size_limit import refuse_oversized_tree
 from partree.engine.task import Task
 from partree.engine.weighing import positive_label
-from partree.forests.forest_file import Stored, pack_tree, unpack_tree
-from partree.forests.growing import TreeGrower, draws_of_rows
-from partree.forests.permuting import losses_from_shuffling
+from partree.forests.by_rows import grow_by_rows
+from partree.forests.by_trees import grow_by_trees, table_fits_each_rank
+from partree.forests.forest_file import Stored, unpack_tree
+from partree.forests.samples import draws_of_rows
 from partree.forests.saved_trees import FinishedTree, SavedTrees
 from partree.forests.voting import Voters
 from partree.tree.prediction import Floats, Places
@@ -24,46 +26,40 @@ from partree.tree.prediction import Floats, Places
 _ROWS_AT_ONCE = 2**17
 
 
-def grow_forest(task: Task, on_trees: Callable[[int, int], None] = lambda *_: None) -> Forest:
-    """Collective. `on_trees` is told how many trees are finished, and how many are wanted.
+def grow_forest(
+    task: Task, on_trees: Callable[[int, int], None] = lambda *_: None
+) -> tuple[Forest, dict[str, Any]]:
+    """Collective. Every rank gets the forest, and the choices that were made, for the report.
 
-    In each round every rank hands in one tree. Its threads meanwhile grow those of later rounds.
+    `on_trees` is told how many trees are finished, and how many are wanted.
     """
     shard, options, comm, wanted = task.shard, task.options, task.comm, task.options.trees or 0
+    saved, resumed = None, []
     with comm.meter.phase("setup"):
-        grower = TreeGrower(task)
-        saved = None
-        if options.checkpoint and comm.rank == 0:
-            saved = SavedTrees(expanded(options.checkpoint), grower.rows, shard.schema, options)
-        finished = _resumed(saved, wanted, comm) if options.checkpoint else []
-
-    def grow(number: int) -> FinishedTree:
-        tree = grower.grow(number)
-        losses = losses_from_shuffling(tree, number, grower.rows, shard, options)
-        return FinishedTree(pack_tree(tree), losses.tolist())
-
-    trees, losses = (
-        [unpack_tree(each.tree) for each in finished],
-        [each.permutation_losses for each in finished],
-    )
-    own = task.workers.stream(grow, range(len(trees) + comm.rank, wanted, comm.size))
-    nodes = sum(map(len, trees))
-    del finished
-    while len(trees) < wanted:
-        with comm.meter.phase("trees"):
-            with comm.sharing_input_errors():
-                handed_in = list(islice(own, 1))
-            by_rank = comm.allgather_messages(handed_in, list[FinishedTree])
-            with comm.sharing_input_errors():
-                for each in chain.from_iterable(by_rank):
+        if options.checkpoint:
+            rows = fingerprint(shard, comm, in_order=True)
+            if comm.rank == 0:
+                saved = SavedTrees(expanded(options.checkpoint), rows, shard.schema, options)
+            resumed = _resumed(saved, wanted, comm)
+        is_by_trees = table_fits_each_rank(task)
+    trees = [unpack_tree(each.tree) for each in resumed]
+    losses = [each.permutation_losses for each in resumed]
+    choices = {"shared_by": "trees" if is_by_trees else "rows", "resumed_trees": len(trees)}
+    nodes, grow = sum(map(len, trees)), grow_by_trees if is_by_trees else grow_by_rows
+    del resumed
+    with comm.meter.phase("trees"):
+        for each in grow(task, range(len(trees), wanted)):
+            if options.checkpoint:
+                with comm.sharing_input_errors():
                     if saved:
                         saved.save(len(trees), each)
-                    trees.append(unpack_tree(each.tree))
-                    losses.append(each.permutation_losses)
-                    nodes += len(trees[-1])
+            trees.append(unpack_tree(each.tree))
+            losses.append(each.permutation_losses)
+            nodes += len(trees[-1])
             refuse_oversized_tree(nodes, shard.schema.target, comm)
-        on_trees(len(trees), wanted)
-    return Forest(Stored(trees, shard.schema, options, np.mean(losses, axis=0).tolist()))
+            on_trees(len(trees), wanted)
+    mean_losses = np.mean(losses, axis=0).tolist()
+    return Forest(Stored(trees, shard.schema, options, mean_losses)), choices
 
 
 def _resumed(saved: SavedTrees | None, wanted: int, comm: Communicator) -> list[FinishedTree]:
@@ -90,15 +86,14 @@ def measure_out_of_bag(forest: Forest, task: Task) -> dict[str, Any] | None:
     """
     shard, target, voters = task.shard, task.shard.schema.target, forest._predictor
     classes = ClassScores(target, positive_label(task.options, shard.schema))
-    numbers, first_row = NumberScores(target.type == "count"), shard.first_row
-    for rows in shard.scan(_ROWS_AT_ONCE):
-        votes, has_votes = _votes_of_others(voters, voters.values_of(rows), first_row, task)
+    numbers = NumberScores(target.type == "count")
+    for row_numbers, rows in shard.numbered(_ROWS_AT_ONCE):
+        votes, has_votes = _votes_of_others(voters, voters.values_of(rows), row_numbers, task)
         targets, weights = shard.targets_of(rows.where(has_votes))
         if target.is_numeric:
             numbers.add(votes[:, 0], targets, weights)
         else:
             classes.add(_Voted(), votes.T, targets, weights)
-        first_row += len(rows.labels)
     if target.is_numeric:
         summary = numbers.summary(task.comm)
         return summary if summary["rows"] else None
@@ -107,14 +102,14 @@ def measure_out_of_bag(forest: Forest, task: Task) -> dict[str, Any] | None:
 
 
 def _votes_of_others(
-    voters: Voters, values: Floats, first_row: int, task: Task
+    voters: Voters, values: Floats, row_numbers: NDArray[np.int64], task: Task
 ) -> tuple[Floats, Any]:
     """The mean vote of each row that has any, and which rows those are."""
     size, options = values.shape[1], task.options
     totals, voting = np.zeros((size, max(task.shard.n_classes, 1))), np.zeros(size)
 
     def vote(tree: int) -> tuple[Places, Floats]:
-        unseen = np.flatnonzero(draws_of_rows(options, tree, first_row, size) == 0)
+        unseen = np.flatnonzero(draws_of_rows(options, tree, row_numbers) == 0)
         return unseen, voters.votes_of(tree, values.take(unseen, axis=1))
 
     for unseen, votes in task.workers.stream(vote, range(options.trees or 0)):

@@ -101,7 +101,7 @@ def train_on(
     with claiming_checkpoint(options, comm):
         loaded = prepare(comm, data, options, progress, validation)
         if options.trees:
-            return _fit_forest(comm, loaded, progress)
+            return fit_forest(comm, loaded, progress)
         return fit(comm, loaded, progress)[0]
 
 
@@ -199,18 +199,19 @@ def fit(
     return fitted
 
 
-def _fit_forest(comm: Communicator, loaded: Loaded, progress: Progress) -> Model:
-    """Collective."""
+def fit_forest(comm: Communicator, loaded: Loaded, progress: Progress) -> Model:
+    """Collective. As `fit`, for options that ask for a forest."""
     comm.barrier()
+    before = loaded.shard.store.transfers()
     task = Task(loaded.shard, loaded.options, comm, workers=loaded.workers)
     started, meter = time.perf_counter(), comm.new_meter("fit")
-    forest = grow_forest(task, progress.grew_trees)
+    forest, choices = grow_forest(task, progress.grew_trees)
     with meter.phase("out-of-bag"):
         out_of_bag = measure_out_of_bag(forest, task)
-    accounts = comm.gather_messages(_account(comm, loaded, started, loaded.transfers), RankAccount)
+    accounts = comm.gather_messages(_account(comm, loaded, started, before), RankAccount)
     if comm.rank == 0:
         forest.report = report_of(forest, task, accounts, task.shard.total_rows, forest.nodes, [])
-        forest.report["out_of_bag"] = out_of_bag
+        forest.report |= {"choices": choices, "out_of_bag": out_of_bag}
     forest.report = comm.broadcast_message(forest.report, dict[str, Any])
     return forest
 
@@ -239,7 +240,7 @@ def fit_or_serve(
     """
     shard, options, checkpoint = loaded.shard, loaded.options, loaded.checkpoint
     if options.trees:
-        raise InputError("only train and cv grow forests")
+        raise InputError("only train, cv and experiment grow forests")
     searched: dict[int | None, Level] = {}
 
     def on_level(level: Level) -> None:

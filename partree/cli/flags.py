@@ -103,6 +103,7 @@ _GROUPS = {
         "trees": _Flag(int, "N", "Grow a random forest of this many trees."),
         "max_features": _Flag(str, "sqrt|N|SHARE", "The columns that a node tries.",
                               "sqrt; a third for regression"),
+        "min_weight_fraction_leaf": _Flag(float, "SHARE", "Least share of all weight in a leaf."),
     },
     "Large data and long runs": {
         "memory": _Flag(str, "SIZE", "For each rank, as in 500M.", "what the job has"),

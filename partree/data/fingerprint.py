@@ -10,10 +10,15 @@ from partree.kernels.fingerprint import sum_row_digests
 MODULUS = 2**64
 
 
-def fingerprint(shard: Shard, comm: Communicator) -> int:
-    """Collective. Those of two tables with one schema add up to that of both, by MODULUS."""
+def fingerprint(shard: Shard, comm: Communicator, in_order: bool = False) -> int:
+    """Collective. It depends on the order of the rows only if `in_order`.
+
+    Otherwise the fingerprints of two tables with one schema add up to that of both, by MODULUS.
+    """
     own, step = 0, shard.store.block_length(16 * len(shard.schema.columns))
-    for rows in shard.scan(step):
+    for row_numbers, rows in shard.numbered(step):
+        if in_order:
+            rows = rows._replace(columns=[*rows.columns, row_numbers])
         table, labels = rows.as_table(), rows.labels
         if shard.rounding:  # in halves, since a double cannot hold a whole amount
             table = np.hstack([table, amounts_table(labels).view(np.int32)])

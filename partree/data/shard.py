@@ -31,9 +31,9 @@ class Rows(NamedTuple):
     slots: Ints = NO_SLOTS  # each row's open node, or none if all are in one
 
     def where(self, mask: NDArray[np.bool_]) -> "Rows":
-        if mask.all():
-            return self
-        chosen = np.flatnonzero(mask)
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
+    def take(self, chosen: NDArray[np.integer]) -> "Rows":
         *columns, labels, slots = (a.take(chosen) if len(a) else a for a in self.arrays)
         return Rows(columns, labels, slots)
 
@@ -134,6 +134,13 @@ class Shard:
         for block in self.blocks:
             for start in range(0, max(block.lengths[LABELS], 1), most_rows):
                 yield Rows.of(block.read_all(start, start + most_rows))
+
+    def numbered(self, most_rows: int = MAX_ROWS) -> Iterator[tuple[NDArray[np.int64], Rows]]:
+        """As `scan`, with the rows' numbers among those of all ranks."""
+        first = self.first_row
+        for rows in self.scan(most_rows):
+            yield np.arange(first, first + len(rows.labels)), rows
+            first += len(rows.labels)
 
     def read(self, place: int, start: int = 0, stop: int | None = None) -> NDArray[Any]:
         """One column, LABELS or SLOTS, for a run of this rank's rows."""

@@ -19,6 +19,8 @@ class Frontier:
     counts: NDArray[Any]  # (open nodes, classes), or their sums
     locate: Callable[[], tuple[Tree, NDArray[np.int64]]]  # the tree so far, and these nodes in it
     census_columns: int = 0  # all of them, if the search must count their values for PUBLIC
+    # (open nodes, columns), if a node may test only some. Only the counting engine is given one.
+    may_test: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return len(self.counts)

@@ -55,7 +55,10 @@ def grow(
     while len(frontier):
         task.on_level(Level(level, len(frontier), round(frontier.rows.sum())))
         with meter.phase("find", level):
-            decisions = strategy.find_splits(frontier)
+            if task.column_rule:
+                decisions = task.column_rule.find_splits(strategy, frontier)
+            else:
+                decisions = strategy.find_splits(frontier)
             nodes = len(made) + len(decisions.child_counts)
             refuse_oversized_tree(nodes, task.shard.schema.target, holders or task.comm)
         with meter.phase("apply", level):

@@ -41,10 +41,10 @@ def add_rows(
         table[0] += [np.count_nonzero(labels == label) for label in range(classes)]
 
 
-def summed_for(rounding: Rounding, root: Counts) -> Summed:
+def summed_for(rounding: Rounding, root: Counts, least_weight: float = 0.0) -> Summed:
     layout, none = rounding.layout, np.empty((0, 0), np.int64)
     sizes = (rounding.values.size, _unit(rounding, root), rounding.events)
-    return Summed(layout, none, np.empty(0, np.int64), *sizes)
+    return Summed(layout, none, np.empty(0, np.int64), *sizes, least_weight)
 
 
 def with_amounts(scoring: Scoring, amounts: Amounts | None = None, rows: int = 1) -> Scoring:

@@ -1,16 +1,18 @@
 """What an algorithm is given, and what it gives back."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
-from partree.data.shard import LABELS, Shard
+from partree.data.shard import LABELS, Rows, Shard
+from partree.engine.frontier import Decisions, Frontier, Strategy
 from partree.engine.summing import add_rows, are_mixed, summed_for, weights_in
 from partree.engine.weighing import weighed
 from partree.kernels import stopping
@@ -27,7 +29,7 @@ from partree.kernels.scoring import (
 from partree.kernels.sums.words import Layout
 from partree.options import MAX_ROWS, Options
 from partree.threads import Workers
-from partree.tree.grafting import Places
+from partree.tree.grafting import Places, Subtrees
 from partree.tree.tree import Tree, lone_leaf, rows_of
 
 _CRITERIA = {"gini": GINI, "squared-error": SQUARED_ERROR, "poisson": POISSON}  # or else entropy
@@ -92,6 +94,16 @@ class Subset(NamedTuple):
     prepared: dict[type, Any]  # what an algorithm has made of the whole, for its next tree
 
 
+class ColumnRule(Protocol):
+    """Lets each node test only some of the columns, as in a forest's tree."""
+
+    def find_splits(self, strategy: Strategy, frontier: Frontier) -> Decisions:
+        """Collective. Has the strategy search each node in the columns that it may test."""
+
+    def grow_subtrees(self, rows: Rows, top: Tree, leaves: Places) -> Subtrees:
+        """On one thread. `rows.slots` are places among `leaves`, and are empty for a lone leaf."""
+
+
 @dataclass(frozen=True)
 class Task:
     shard: Shard
@@ -108,6 +120,9 @@ class Task:
     subset: Subset | None = None
     # Even one among many categories that the options guard against, or that C4.5 would collapse.
     takes_any_split: bool = False
+    column_rule: ColumnRule | None = None
+    # The root's sums in the table that these rows are a sample of. They balance the classes.
+    table_sums: NDArray[np.int64] | None = None
 
     @cached_property
     def limits(self) -> Limits:
@@ -125,7 +140,8 @@ class Task:
         return self._unguarded_scoring()._replace(guarded_columns=columns)
 
     def _unguarded_scoring(self) -> Scoring:
-        criterion, root = _CRITERIA.get(self.options.criterion or "", ENTROPY), self.start.counts[0]
+        criterion = _CRITERIA.get(self.options.criterion or "", ENTROPY)
+        root = self.start.counts[0] if self.table_sums is None else self.table_sums
         schema, min_leaf = self.shard.schema, self.limits.min_samples_leaf
         if (rounding := self.shard.rounding) is None:
             return weighed(
@@ -135,11 +151,14 @@ class Task:
         plain = make_scoring(
             ENTROPY if criterion in (ENTROPY, POISSON) else GINI, min_leaf, EXACT_TIE_ROWS
         )
-        scoring = weighed(plain, self.options, schema, weights_in(root, rounding.layout), True)
+        weights = weights_in(root, rounding.layout)
+        scoring = weighed(plain, self.options, schema, weights, always=True)
+        least_share = self.options.min_weight_fraction_leaf or 0.0
+        least_weight = least_share * math.fsum(scoring.weights * weights)
         return scoring._replace(
             criterion=criterion,
             n_log_n=plain.n_log_n[: 0 if np.ptp(scoring.weights) else None],
-            summed=summed_for(rounding, root),
+            summed=summed_for(rounding, root, least_weight),
         )
 
     @property

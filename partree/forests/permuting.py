@@ -6,30 +6,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.data.shard import Rows, Shard
-from partree.forests.growing import draws_of_rows
+from partree.forests.samples import draws_of_rows
 from partree.options import Options
 from partree.tree.prediction import Floats, Predictor
 from partree.tree.tree import Tree
 
 _MOST_ROWS = 2048  # for one tree. The trees take different ones, so their mean rests on many more
+_PICKS = 16_000  # of rows at random, of which some repeat, and most are in the tree's sample
 
 
-def losses_from_shuffling(
-    tree: Tree, number: int, rows: Rows, shard: Shard, options: Options
-) -> Floats:
-    """By column: how much this tree's loss rises on rows outside its sample, if that is shuffled.
+def rows_to_shuffle(options: Options, tree_number: int, total_rows: int) -> NDArray[np.int64]:
+    """The numbers of some different rows outside a tree's sample, in a random order."""
+    bits = np.random.PCG64([options.seed or 0, tree_number])  # whose stream NumPy never changes
+    picked = (bits.random_raw(_PICKS) % np.uint64(total_rows)).astype(np.int64)
+    unseen = picked[draws_of_rows(options, tree_number, picked) == 0]
+    first_picks = np.sort(np.unique(unseen, return_index=True)[1])
+    return np.asarray(unseen[first_picks[:_MOST_ROWS]])
 
-    `rows` are the whole table's. The loss is the share of errors, or the regression's criterion.
+
+def losses_from_shuffling(tree: Tree, unseen: Rows, shard: Shard) -> list[float]:
+    """By column: how much the tree's loss on these rows rises if that column is shuffled.
+
+    The rows are in a random order. The loss is the share of errors, or the regression's criterion.
     """
-    rises, bits = np.zeros(len(rows.columns)), np.random.PCG64([options.seed or 0, number])
-    unseen = np.flatnonzero(draws_of_rows(options, number, 0, len(rows.labels)) == 0)
-    if len(unseen) < 2:
+    rises = [0.0] * len(unseen.columns)
+    if len(unseen.labels) < 2:
         return rises
-    keys = bits.random_raw(len(unseen))
-    least = np.argpartition(keys, min(_MOST_ROWS, len(keys)) - 1)[:_MOST_ROWS]
-    chosen = unseen[least[np.argsort(keys[least])]]  # in a random order
-    own = Rows([column.take(chosen) for column in rows.columns], rows.labels.take(chosen))
-    predictor, (targets, weights) = Predictor(tree, shard.schema), shard.targets_of(own)
+    predictor, (targets, weights) = Predictor(tree, shard.schema), shard.targets_of(unseen)
 
     def loss(values: Floats) -> float:
         nodes = predictor.nodes(values)
@@ -40,7 +43,7 @@ def losses_from_shuffling(
         )
         return float(np.average(losses, weights=weights))
 
-    values = predictor.values_of(own)
+    values = predictor.values_of(unseen)
     as_it_is = loss(values)
     for column, cells in zip(tree.tested, values, strict=True):
         cells[:] = np.roll(cells, 1)  # each row gets another's value

@@ -4,10 +4,8 @@ import hashlib
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from partree.data.schema import Schema
-from partree.data.shard import Rows
 from partree.errors import InputError
 from partree.forests.forest_file import PackedTree, sealed, unpack_tree, unsealed
 from partree.options import Options
@@ -34,13 +32,12 @@ class _Document(Versioned):
 class SavedTrees:
     """For rank 0. The number of trees is no part of the digest, so a later run may add some."""
 
-    def __init__(self, folder: Path, rows: Rows, schema: Schema, options: Options) -> None:
+    def __init__(self, folder: Path, fingerprint: int, schema: Schema, options: Options) -> None:
+        """`fingerprint` is that of the rows, in their order."""
         self._folder, self._schema = folder, schema
         own = msgspec.structs.replace(options.for_model(), trees=1)
-        digest = hashlib.sha256(msgspec.json.encode([own, schema.columns, schema.target]))
-        for cells in (*rows.columns, rows.labels):
-            digest.update(np.ascontiguousarray(cells).view(np.uint8).data)
-        self._digest = digest.hexdigest()
+        deciding = [own, schema.columns, schema.target, fingerprint]
+        self._digest = hashlib.sha256(msgspec.json.encode(deciding)).hexdigest()
 
     def path_of(self, number: int) -> Path:
         return self._folder / f"tree-{number}"

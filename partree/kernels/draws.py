@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from partree.kernels.arrays import Bits, Ints, at
+from partree.kernels.arrays import Bits, Ints, IntTable, Offsets, at
 from partree.kernels.jit import inlined, kernel
 
 MOST_DRAWS = 15  # of one row for one tree. More would happen once in 5e13 times
@@ -39,14 +39,14 @@ def root_key(seed: int, tree: int) -> int:
 
 
 @kernel
-def draw_rows(seed: int, tree: int, first_row: int, draws: Bits) -> None:
-    """How often each row is in this tree's sample: a Poisson number with a mean of 1."""
+def draw_rows(seed: int, tree: int, rows: Offsets, draws: Bits) -> None:
+    """How often each of these rows is in this tree's sample: a Poisson number with a mean of 1."""
     key = derived(derived(seed, tree), ROWS)
-    for row in range(draws.size):
-        bits, count = _top_bits(derived(key, first_row + row)), 0
+    for i in range(rows.size):
+        bits, count = _top_bits(derived(key, rows[i])), 0
         for step in range(MOST_DRAWS):
             count += bits >= _POISSON_STEPS[step]
-        draws[row] = count
+        draws[i] = count
 
 
 @inlined
@@ -62,3 +62,21 @@ def swap_in_column(key: int, turn: int, columns: Ints) -> None:
     """
     other = at(turn + _top_bits(derived(key, 2 + turn)) % (columns.size - turn))
     columns[at(turn)], columns[other] = columns[other], columns[at(turn)]
+
+
+@kernel
+def key_nodes(key_of_root: int, parent: Offsets, first_child: Offsets, keys: Offsets) -> None:
+    """The key of each node of a tree, whose parents come before their children."""
+    keys[0] = key_of_root
+    for node in range(1, keys.size):
+        keys[node] = child_key(keys[parent[node]], node - first_child[parent[node]])
+
+
+@kernel
+def shuffle_columns(keys: Offsets, orders: IntTable) -> None:
+    """Fill each row of `orders` with all columns, in the order in which that node draws them."""
+    for node in range(keys.size):
+        for column in range(orders.shape[1]):
+            orders[node, column] = column
+        for turn in range(orders.shape[1]):
+            swap_in_column(keys[node], turn, orders[node])

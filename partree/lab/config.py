@@ -162,7 +162,8 @@ def identity(parameters: Parameters) -> str:
             parameters = parameters | {"task": "regression"}
             exposure = parameters.get("exposure", own.exposure)
             own = msgspec.structs.replace(own, task="regression", exposure=exposure)
-        own, named = with_defaults(own), ("algorithm", "target", "exposure")
+        own = msgspec.structs.replace(own, trees=parameters.get("trees", own.trees))
+        own, named = with_defaults(own), ("algorithm", "target", "exposure", "trees")
         defaults = defaults | {key: getattr(own, key) for key in _OPTION_KEYS if key not in named}
     defaults = defaults | {"threads": 1, "task": "classification"}
     telling = {k: v for k, v in parameters.items() if k not in defaults or v != defaults[k]}

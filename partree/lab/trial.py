@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from partree.api.training import Progress, fit, prepare
+from partree.api.training import Loaded, Progress, Unpruned, fit, fit_forest, prepare
 from partree.comm.communicator import Communicator
 from partree.comm.jobs import serve
 from partree.comm.placement import hosts_of, is_oversubscribed
@@ -38,16 +38,23 @@ def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
     loaded = prepare(comm, data, trial.options, Progress())
     first = None
     if trial.warm_up and (trial.trace or not is_oversubscribed(comm.placements)):
-        first = fit(comm, loaded, Progress())[0].report
+        first, _ = _fit(comm, loaded)
     with tracing(comm, trial.trace) as traces:
-        model, grown = fit(comm, loaded, Progress())
-    report = model.report or {}
+        report, grown = _fit(comm, loaded)
     for rank, earlier in zip(report["per_rank"], (first or report)["per_rank"], strict=True):
         rank["peak_memory_bytes"] = earlier["peak_memory_bytes"]  # as a lone fit has it
     shape = None
-    if has_formula(trial.options) and not loaded.shard.store.on_disk:
+    if grown and has_formula(trial.options) and not loaded.shard.store.on_disk:
         shape = find_shape(loaded.shard, grown, trial.options, comm)
     return report | {"mpi": comm.library, "hosts": hosts, "shape": shape, "traces": traces}
+
+
+def _fit(comm: Communicator, loaded: Loaded) -> tuple[dict[str, Any], Unpruned | None]:
+    """The run's report, and its tree before pruning, unless it grew a forest."""
+    if loaded.options.trees:
+        return fit_forest(comm, loaded, Progress()).report or {}, None
+    model, grown = fit(comm, loaded, Progress())
+    return model.report or {}, grown
 
 
 def _check_placement(ranks_by_host: list[int], trial: Trial) -> None:

@@ -8,12 +8,16 @@ A small node leaves the shared levels. At the end its rows go to one rank, which
 with no messages. On disk, so does any node whose rows fit in memory.
 """
 
+import numpy as np
+
+from partree.comm.communicator import Sizes
 from partree.data.shard import Shard
 from partree.engine.algorithm import BINARY, COUNTING_KERNELS, EITHER_LAYOUT, Algorithm
 from partree.engine.buckets.choosing import bytes_in_memory, has_all_rows, is_worth_coding
 from partree.engine.buckets.coding import tabled_categories
 from partree.engine.buckets.growing import grow_by_counts
 from partree.engine.task import Grown, Task
+from partree.options import Options
 from partree.storage.budget import MemoryNeeds
 
 
@@ -21,6 +25,13 @@ def grow_auto(task: Task) -> Grown:
     """Collective."""
     tree, choices = grow_by_counts(task)
     return Grown(tree, task.shard.schema, choices)
+
+
+def _bytes_in_memory(first_rows: Sizes, columns: int, options: Options) -> int:
+    needed = bytes_in_memory(first_rows, columns)
+    if options.trees:  # each tree gets a copy of its sample: under 3/4 of the rows, with amounts
+        needed += int(np.diff(first_rows).max()) * (8 * columns + 16) * 3 // 4
+    return needed
 
 
 def _unused_kernels(shard: Shard) -> list[str]:
@@ -46,7 +57,7 @@ ALGORITHM = Algorithm(
     COUNTING_KERNELS,
     _unused_kernels,
     layouts=EITHER_LAYOUT,
-    memory=MemoryNeeds(lambda first_rows, columns, _: bytes_in_memory(first_rows, columns)),
+    memory=MemoryNeeds(_bytes_in_memory),
     # PUBLIC needs each column's distinct values in each node, which only sorted lists can count.
     counts_values_as="sprint",
     number_criteria=("squared-error", "poisson"),

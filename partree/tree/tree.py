@@ -175,10 +175,12 @@ class Tree:
         """The first of each node's branches with most weight; 0 in a leaf."""
         # Equal weights may differ in their last bits, once they are summed over the classes.
         weights = self.rows if self.row_counts is None else self.weights.astype(np.float32)
-        children = np.lexsort((-weights[1:], self.parent[1:])) + 1
-        inner = np.flatnonzero(~self.is_leaf)
+        most, parents = np.zeros_like(weights), self.parent[1:]
+        np.maximum.at(most, parents, weights[1:])
+        heaviest = np.flatnonzero(weights[1:] == most[parents]) + 1
+        first = heaviest[np.diff(self.parent[heaviest], prepend=-1) > 0]  # of each parent's
         branch = np.zeros(len(self), np.int32)
-        branch[inner] = children[self.first_child[inner] - 1] - self.first_child[inner]
+        branch[self.parent[first]] = first - self.first_child[self.parent[first]]
         return branch
 
     @property

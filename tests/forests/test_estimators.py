@@ -14,14 +14,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("estimator", [partree.ForestClassifier, partree.ForestRegressor])
 def test_it_passes_scikit_learns_checks_but_those_of_weights(estimator):
-    """In those too, a weight is not the same as a repeated row, which is drawn on its own.
-
-    They pass the check of class weights through min_weight_fraction_leaf, which ours lack.
-    """
+    """In those too, a weight is not the same as a repeated row, which is drawn on its own."""
     names = []
     for checked, check in estimator_checks_generator(estimator(5)):
         names.append(name := getattr(check, "func", check).__name__)
-        if not name.startswith(("check_sample_weight_equivalence", "check_class_weight_class")):
+        if not name.startswith("check_sample_weight_equivalence"):
             with suppress(SkipTest):
                 check(checked)
     assert len(names) > 50

@@ -35,6 +35,8 @@ def check_forest(table, options, seed, least, trees=2):
         order_at = partial(columns_of, seed, tree, names=forest.columns)
         compete = partial(among_drawn, order_at, min(least, len(forest.columns)))
         settings = options | {"weight": "weight", "compete": compete}
+        if share := settings.pop("min_weight_fraction_leaf", 0):
+            settings["least_weight"] = share * len(draws) / math.gcd(*draws)
         oracle_of_sums.check(forest.tree(tree), sample, **settings)
 
 
@@ -54,6 +56,17 @@ def test_numbers_and_weights(kind):
                 np.ceil(table["weight"]) % 5 + (np.arange(len(table["class"])) == 0)
             ).tolist()
         check_forest(table, options, 2**62 + seed, 1 + seed % 2)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared-error"])
+def test_no_split_leaves_a_side_too_light(criterion):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        table = {name: rng.integers(60, size=160).astype(float).tolist() for name in "xyz"}
+        targets = rng.integers(2 + seed % 2, size=160)
+        table["class"] = (targets * 1.0 if "-" in criterion else targets.astype(str)).tolist()
+        options = {"criterion": criterion, "min_samples_leaf": 1, "min_weight_fraction_leaf": 0.07}
+        check_forest(table, options, seed, 2, trees=1)
 
 
 @pytest.mark.parametrize("kind", ["gini", "entropy", "squared-error", "poisson"])

@@ -12,8 +12,7 @@ import pytest
 from sklearn.metrics import accuracy_score, log_loss, r2_score
 
 import partree
-from partree.forests import growing
-from partree.forests.growing import TreeGrower
+from partree.forests.by_trees import _Grower as TreeGrower
 from tests import commands
 from tests.forests.draws import draws_of
 from tests.fuzz.harness import command
@@ -177,12 +176,6 @@ def test_a_checkpoint_spares_the_trees_that_it_has(forest, monkeypatch):
     Path("saved/tree-2").write_bytes(Path("saved/tree-1").read_bytes())
     with pytest.raises(partree.InputError, match="damaged"):
         partree.train(TABLE, "class", trees=TREES, **settings)
-
-
-def test_a_table_that_a_rank_cannot_hold_is_refused(monkeypatch):
-    monkeypatch.setattr(growing, "_BYTES_A_CELL", 10**6)
-    with pytest.raises(partree.InputError, match="holds the whole table"):
-        partree.train(TABLE, "class", trees=2, memory="1G")
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3])

@@ -1,8 +1,12 @@
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import partree
+from tests.buckets import with_random_thresholds
+from tests.budgets import on_disk_with_room_for
+from tests.forests.by_rows import by_rows
 from tests.on_ranks.test_same_tree import own_rows
 from tests.tables import large_mixed, large_summed
 
@@ -19,6 +23,20 @@ def test_any_ranks_and_threads_grow_one_forest(world, kind, trees):
     assert (shared.hash, str(shared)) == (alone.hash, str(alone))
     for key in alone.report["out_of_bag"].keys() & {"rows", "log_loss", "rmse"}:
         assert shared.report["out_of_bag"][key] == pytest.approx(alone.report["out_of_bag"][key])
+
+
+@pytest.mark.parametrize("kind", ["classes", "exposure"])
+@pytest.mark.parametrize("sharing", [by_rows, partial(on_disk_with_room_for, 300)])
+def test_all_ranks_grow_each_tree_of_the_same_forest(world, kind, sharing):
+    table, options = (large_mixed(900), {}) if kind == "classes" else large_summed(kind, 900)
+    options |= {"trees": 2, "max_features": 1}
+    alone = partree.train(table, "class", **options)
+    with sharing(), with_random_thresholds(world.size):
+        own, threads = own_rows(table, world), 1 + world.size % 2
+        shared = partree.train(own, "class", comm=world, threads=threads, **options)
+    assert (shared.hash, str(shared)) == (alone.hash, str(alone))
+    assert shared.report["choices"]["shared_by"] == "rows"
+    assert shared.report["communication"]["by_phase"]["find"]["bytes"] > 0
 
 
 def test_ranks_go_on_from_the_checkpoint_of_one_process(world, tmp_path):

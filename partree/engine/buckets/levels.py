@@ -67,7 +67,9 @@ class CountedLevels:
         table, plans, comm = self._table, self._plans, self._task.comm
         level = SplitSearch(frontier, self._task.scoring, comm)
         for column in table.untabled_columns:
-            level.scan_categories(self._category_cells(column))
+            if frontier.may_test is None or frontier.may_test[:, column].any():
+                with level.only_where_allowed(column):
+                    level.scan_categories(self._category_cells(column))
         starts = plans.table_starts
         first_nodes = starts.searchsorted(even_blocks(int(starts[-1]), comm.size))
         first_nodes[-1] = len(frontier)
@@ -78,8 +80,15 @@ class CountedLevels:
         first_slots = starts_of(own.n_codes)[:-1].astype(np.int32)
         node_starts = own.table_starts[:-1] + own.first_slots[:, numeric]
         categories = Categories(columns[numeric:], first_slots, own.n_codes, node_starts)
-        search.search_categories(categories, tables)
-        rounds = self._search_cuts(search, own, tables) if numeric else []
+        if frontier.may_test is None:
+            search.search_categories(categories, tables)
+            is_tested = np.ones((len(own), numeric), bool)
+        else:
+            for place, column in enumerate(categories.columns.tolist()):
+                with level.only_where_allowed(column):
+                    search.search_categories(_only_column(categories, place), tables)
+            is_tested = frontier.may_test[search.own, columns[:numeric]]
+        rounds = self._search_cuts(search, own, tables, is_tested) if numeric else []
         self.work.append(LevelWork(int(starts[-1]), rounds))
         return level.elect()
 
@@ -126,13 +135,21 @@ class CountedLevels:
         self._buffers.append(spare)
         return spare[:slots]
 
-    def _search_cuts(self, search: TableSearch, own: Plans, tables: Counts) -> list[Round]:
+    def _search_cuts(
+        self, search: TableSearch, own: Plans, tables: Counts, is_tested: NDArray[np.bool_]
+    ) -> list[Round]:
+        """`is_tested` is (this rank's nodes, numeric places)."""
         numeric, store = self._table.n_numeric, self._table.shard.store
-        found, occupied = search.search_windows(self._windows(own), tables)
-        codes = own.codes_of(occupied.reshape(-1, numeric, 2)).astype(np.uint16)
-        self._codes = search.comm.allgather(codes)[0].astype(np.int32)
+        windows, tested = self._windows(own), np.flatnonzero(is_tested)
+        if len(tested) < is_tested.size:
+            windows = _only_windows(windows, is_tested)
+        occupied = np.zeros((is_tested.size, 2), np.int32)
+        found, occupied[tested] = search.search_windows(windows, tables)
+        codes = own.codes_of(occupied.reshape(-1, numeric, 2))
+        codes = np.where(is_tested[..., None], codes, self._codes[search.own])
+        self._codes = search.comm.allgather(codes.astype(np.uint16))[0].astype(np.int32)
         slots = found.slot - own.table_starts[found.buckets.node]
-        live = tell_live(search, found, found.window % numeric, slots)
+        live = tell_live(search, found, tested[found.window] % numeric, slots)
         self.planner.note_live_buckets(self._plans, live["place"], live["rows"])
         pull, all_slots = partial(self.records.pull, self._plans), int(self._plans.table_starts[-1])
         rounds = refine(search, all_slots, live, found.buckets, pull, store)
@@ -181,6 +198,19 @@ class CountedLevels:
 
         n_codes = shard.schema.columns[column].n_codes
         return CategoryCells(column, n_codes, scan, shard.store, shard.n_amounts)
+
+
+def _only_column(categories: Categories, place: int) -> Categories:
+    columns, first_slot, n_codes, node_starts = categories
+    own = slice(place, place + 1)
+    return Categories(columns[own], first_slot[own], n_codes[own], node_starts)
+
+
+def _only_windows(windows: Windows, is_kept: NDArray[np.bool_]) -> Windows:
+    """`is_kept` is (nodes, windows of each node)."""
+    by_window = set(Windows._fields) - {"node_starts", "values"}
+    kept = {name: getattr(windows, name)[is_kept.ravel()] for name in by_window}
+    return windows._replace(node_starts=starts_of(is_kept.sum(axis=1)), **kept)
 
 
 def _on_a_cache_line(tables: Counts) -> Counts:

@@ -6,6 +6,7 @@ all earlier sections. On disk it carries the same two from each stretch to the n
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -106,6 +107,15 @@ class SplitSearch:
     def keep(self, members: IntTable) -> None:
         """Rows of (node, code, branch), for subsets that have just become their nodes' best."""
         self._members.append((self.best.column[members[:, 0]], members.copy()))
+
+    @contextmanager
+    def only_where_allowed(self, column: int) -> Iterator[None]:
+        """Meanwhile, no split can win in a node that may not test this column."""
+        may_test = self.frontier.may_test
+        barred = np.flatnonzero([] if may_test is None else ~may_test[:, column])
+        scores, self.best.score[barred] = self.best.score[barred], np.inf
+        yield
+        self.best.score[barred] = scores
 
     def _scan_cuts(self, offers: Sequence[Offer]) -> None:
         totals, left = self.frontier.counts, np.empty(self._classes, np.int32)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.rounding import amounts_table
 from partree.data.schema import Schema
-from partree.data.shard import Rows, Shard
+from partree.data.shard import NO_SLOTS, Rows, Shard
 from partree.engine.lists.attribute_list import check_key_room, tags_of
 from partree.engine.lists.counted_columns import MOST_COUNTED_VALUES, encode_counted, listed_columns
 from partree.engine.lists.local_sort import LocalSorter
@@ -68,6 +68,9 @@ def grow_by_lists(
     def grow_batch(run: range, own: Rows) -> Subtrees:
         roots, rows_after = leaves[run.start : run.stop], int(sizes[run.stop :].sum())
         root_of_row = own.slots - run.start if len(run) > 1 else None
+        if task.column_rule:
+            slots = NO_SLOTS if root_of_row is None else root_of_row
+            return task.column_rule.grow_subtrees(own._replace(slots=slots), top, roots)
         batch = Batch(own.columns, own.labels, root_of_row, top.counts[roots], top.depths[roots])
 
         def on_progress(rows_left: int, nodes: Nodes) -> None:

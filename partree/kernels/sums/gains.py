@@ -17,9 +17,30 @@ _SERIES_BELOW = 1e-3  # where the formula would cancel, and four terms of its se
 
 @inlined
 def score_sums(scoring: Scoring, left: Sums, total: Sums) -> float:
-    """-inf if a side would have too few rows or, under Poisson, no events."""
-    if min(left[ROWS], total[ROWS] - left[ROWS]) < scoring.min_leaf:
+    """-inf if a side would have too few rows, too little weight or, under Poisson, no events."""
+    if min(rows_that_count(scoring, left, total)) < scoring.min_leaf:
         return -np.inf
+    return gain_of_sums(scoring, left, total)
+
+
+@inlined
+def rows_that_count(scoring: Scoring, left: Sums, total: Sums) -> tuple[int, int]:
+    """The rows of each side, or 0 for a side that weighs less than a leaf must."""
+    n_left, n_right = int(left[ROWS]), int(total[ROWS] - left[ROWS])
+    layout, least = scoring.summed.layout, scoring.summed.least_weight
+    if not least:
+        return n_left, n_right
+    on_left = on_right = 0.0
+    for place in range(scoring.weights.size):  # a regression has one, which is 1
+        word = at(1 + place if layout.classes else layout.weight)
+        on_left += scoring.weights[place] * left[word]
+        on_right += scoring.weights[place] * (total[word] - left[word])
+    return n_left if on_left >= least else 0, n_right if on_right >= least else 0
+
+
+@inlined
+def gain_of_sums(scoring: Scoring, left: Sums, total: Sums) -> float:
+    """As `score_sums`, but with no limit on the sides, which must both have rows."""
     layout = scoring.summed.layout
     if layout.classes:
         return class_gain(scoring, left, total)

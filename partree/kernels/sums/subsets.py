@@ -6,7 +6,7 @@ from partree.kernels.arrays import Ints, Sums
 from partree.kernels.jit import helper, inlined
 from partree.kernels.scoring import Scoring
 from partree.kernels.subset_room import SubsetRoom, move_category, sort_codes
-from partree.kernels.sums.gains import score_sums
+from partree.kernels.sums.gains import gain_of_sums, rows_that_count
 from partree.kernels.sums.words import ROWS, mean_of, rough_sum_of
 
 
@@ -44,7 +44,8 @@ def score_adding(
     scoring: Scoring, room: SubsetRoom, code: int, words: Ints, total: Sums
 ) -> tuple[float, int, int]:
     move_category(room, code, words, 1)
-    unlimited = Scoring(scoring.criterion, 1, *scoring[2:])
-    score, n_left = score_sums(unlimited, room.left, total), int(room.left[ROWS])
+    is_split = 0 < room.left[ROWS] < total[ROWS]
+    score = gain_of_sums(scoring, room.left, total) if is_split else -np.inf
+    n_left, n_right = rows_that_count(scoring, room.left, total)
     move_category(room, code, words, -1)
-    return score, n_left, total[ROWS] - n_left
+    return score, n_left, n_right

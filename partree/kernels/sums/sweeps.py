@@ -5,7 +5,7 @@ from partree.kernels.entries import Packing, key_of, row_of
 from partree.kernels.jit import helper, inlined
 from partree.kernels.scoring import POISSON, Scoring, greatest_rise
 from partree.kernels.sums.bounds import ROUNDING, table_slack
-from partree.kernels.sums.gains import class_gain, score_sums
+from partree.kernels.sums.gains import class_gain, rows_that_count, score_sums
 from partree.kernels.sums.words import ROWS, VALUE, add_row, rough_sum_of, weight_at
 
 
@@ -53,7 +53,7 @@ def _best_for_classes(
         key, row = key_of(entries[i], packing), row_of(entries[i], packing)
         if key != key_before and weight_to_skip <= 0:
             score = class_gain(scoring, left, total)
-            if score > to_beat and min(left[ROWS], total[ROWS] - left[ROWS]) >= scoring.min_leaf:
+            if score > to_beat and min(rows_that_count(scoring, left, total)) >= scoring.min_leaf:
                 to_beat, position = score, i
             weight_to_skip = (to_beat - margin - score) * weight_per_unit_of_score
         add_row(summed, row, left)
@@ -82,7 +82,7 @@ def _best_for_numbers(
     whole, first_sum = rough_sum_of(layout, total), rough_sum_of(layout, left)
     mean, is_poisson = whole / weight, scoring.criterion == POISSON
     factor = weight / scoring.cost * (scoring.scale / mean if is_poisson else 1.0)
-    slack = table_slack(scoring, weight, whole)
+    slack, least_weight = table_slack(scoring, weight, whole), scoring.summed.least_weight
     # A cut is out if its surplus^2 is below `floor` x the product of its sides' weights.
     floor = max(to_beat - slack, 0.0) / factor * (1 - 1e-12)
     first_allowed = scoring.min_leaf - left[ROWS]
@@ -105,7 +105,7 @@ def _best_for_numbers(
                     if score > to_beat:
                         to_beat, position = score, i
                         floor = max(floor, (score - slack) / factor * (1 - 1e-12))
-                elif not is_poisson:
+                elif not is_poisson and min(on_left, weight - on_left) >= least_weight:
                     floor = max(floor, max(abs(surplus) - error, 0.0) ** 2 / sides * (1 - 1e-12))
             value, own = float(amounts[at(row), VALUE]), weight_at(layout, amounts, row)
             surplus += own * (value - mean)

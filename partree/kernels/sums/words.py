@@ -42,6 +42,7 @@ class Summed(NamedTuple):
     step: float  # of the target, for each unit of a value
     unit: float  # of weight, where rows weigh 1 on average, for each unit of a row's weight
     events: float  # Poisson: for each unit of a sum, if all rows' events are whole. Otherwise 0
+    least_weight: float  # of a leaf, in the units of the sums, times the class weights
 
 
 @inlined

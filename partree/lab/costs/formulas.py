@@ -13,11 +13,11 @@ from partree.pruning.methods import closes_early
 def has_formula(options: Options) -> bool:
     """None covers a tree whose nodes are closed early, or whose pruning sends messages.
 
-    Nor does any cover the sums of weights and of numeric targets.
+    Nor does any cover the sums of weights and of numeric targets, or a forest.
     """
     sends = options.folds or options.validation or options.rules
     return options.algorithm in FORMULAS and not (
-        closes_early(options) or sends or options.has_sums
+        closes_early(options) or sends or options.has_sums or options.trees
     )
 
 

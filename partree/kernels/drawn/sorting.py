@@ -1,39 +1,11 @@
-"""A forest's table, and the sorted list of one column in one node, which is made when needed."""
+"""Sort one node's list entries by their keys, with a method that suits their number."""
 
-from typing import NamedTuple
-
-import numpy as np
-
-from partree.kernels.arrays import Entries, Flags, Floats, Ints, IntTable, Offsets, at
-from partree.kernels.entries import NodeLists, Packing
-from partree.kernels.jit import helper, inlined, view
+from partree.kernels.arrays import Entries, Ints, at
+from partree.kernels.jit import helper, inlined
 
 DIGIT_BITS = 11
 _MOST_INSERTED = 16  # entries that are sorted by insertion alone
 _MOST_SPREAD = 256  # entries that are spread over as many bins, and then sorted by insertion
-
-
-class KeyedTable(NamedTuple):
-    """A key is a category's code, or a number's place among its column's distinct values."""
-
-    keys: IntTable  # (columns, rows)
-    is_categorical: Flags
-    values: Floats  # by key, for one numeric column after another, with NaN last
-    value_starts: Offsets
-    packing: Packing
-
-
-@view
-def list_of(table: KeyedTable, column: int, entries: Entries) -> NodeLists:
-    values = table.values[table.value_starts[column] : table.value_starts[column + 1]]
-    return NodeLists(entries, table.value_starts, values, table.packing)
-
-
-@inlined
-def missing_key(table: KeyedTable, column: int) -> int:
-    """Of a numeric column, or -1 if it has no missing value."""
-    start, stop = table.value_starts[column], table.value_starts[column + 1]
-    return int(stop - start - 1) if np.isnan(table.values[stop - 1]) else -1
 
 
 @helper

@@ -1,0 +1,89 @@
+"""Grow a forest whose table fits each rank. Every rank gets all rows, and a thread takes a tree.
+
+The ranks send their rows once, and after that only finished trees.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from partree.data.rounding import values_and_weights
+from partree.data.shard import Rows
+from partree.engine.summing import add_rows
+from partree.engine.task import Task
+from partree.forests.drawn_columns import (
+    MOST_FETCHED_COLUMNS,
+    DrawnColumns,
+    columns_tried,
+    keyed_table,
+)
+from partree.forests.forest_file import pack_tree
+from partree.forests.permuting import losses_from_shuffling, rows_to_shuffle
+from partree.forests.samples import draws_of_rows, finished, sample_of, task_of_trees
+from partree.forests.saved_trees import FinishedTree
+from partree.tree.grafting import graft
+from partree.tree.tree import lone_leaf
+
+_BYTES_A_CELL = 12  # beside the cell itself: its key, and at worst a distinct value
+_BYTES_A_ROW = 24  # its number and its amounts
+_BYTES_A_ROW_AND_THREAD = 48  # and 4 for each column whose keys a node holds
+_CELLS_A_ROUND = 2**24  # in the roots of one rank's trees, which is a few seconds' work
+_MOST_TREES_A_ROUND = 16
+
+
+def table_fits_each_rank(task: Task) -> bool:
+    """Collective, since ranks may differ in their threads."""
+    shard, columns = task.shard, len(task.shard.schema.columns)
+    fetched = min(columns_tried(task.options, columns), MOST_FETCHED_COLUMNS)
+    threads = int(task.comm.allreduce(np.array([task.workers.count]), "max")[0])
+    a_row = shard.row_bytes + _BYTES_A_CELL * columns + _BYTES_A_ROW
+    a_row += threads * (_BYTES_A_ROW_AND_THREAD + 4 * fetched)
+    return not shard.store.on_disk and shard.total_rows * a_row <= shard.store.budget
+
+
+def grow_by_trees(task: Task, numbers: range) -> Iterator[FinishedTree]:
+    """Collective. Yields the trees with these numbers, in order, on every rank."""
+    comm = task.comm
+    with comm.meter.phase("setup"):
+        grower = _Grower(task)
+    own = task.workers.stream(grower.grow, numbers[comm.rank :: comm.size])
+    # Trees differ in their time, so the ranks would often wait if they met after each.
+    columns = columns_tried(task.options, len(task.shard.schema.columns))
+    each = min(_CELLS_A_ROUND // (task.shard.total_rows * columns) + 1, _MOST_TREES_A_ROUND)
+    each = each if comm.size > 1 else 1
+    for first in range(0, len(numbers), each * comm.size):
+        with comm.sharing_input_errors():
+            handed_in = list(islice(own, each))
+        by_rank = comm.allgather_messages(handed_in, list[FinishedTree])
+        for place in range(min(each * comm.size, len(numbers) - first)):
+            yield by_rank[place % comm.size][place // comm.size]
+
+
+class _Grower:
+    """Making one is collective. After that, any thread may grow any tree."""
+
+    def __init__(self, task: Task) -> None:
+        own, comm = task.shard.whole(), task.comm
+        columns = [comm.allgather(each)[0] for each in own.columns]
+        self._rows = Rows(columns, comm.allgather(own.labels)[0])
+        self._row_numbers = np.arange(task.shard.total_rows)
+        self._amounts = values_and_weights(self._rows.labels)
+        self._shard = task.shard
+        self._task = task_of_trees(task)
+        self._table = keyed_table(columns, task.shard.schema, task.workers)
+
+    def grow(self, number: int) -> FinishedTree:
+        task, options = self._task, self._task.options
+        counts = draws_of_rows(options, number, self._row_numbers)
+        if not counts.any():  # as a tiny table may draw no row at all
+            counts[:] = 1
+        sample, amounts = sample_of(self._amounts, counts)
+        add_rows(sums := task.shard.zero_counts(1), amounts, task.shard.layout)
+        tree = lone_leaf(sums[0])
+        if len(root := task.limits.unfinished(tree)):
+            below = DrawnColumns(task, number).grow_from(self._table, sample, amounts, tree, root)
+            tree = graft(tree, [below])[0]
+        tree = finished(tree, task)
+        unseen = self._rows.take(rows_to_shuffle(options, number, len(counts)))
+        return FinishedTree(pack_tree(tree), losses_from_shuffling(tree, unseen, self._shard))

@@ -1,0 +1,60 @@
+"""Each tree's sample of the rows. A row that is drawn k times counts once, with k times its weight.
+
+So a forest's nodes have sums, as those of any tree with row weights do.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partree.comm.communicator import Communicator
+from partree.data.rounding import for_repeated_rows, values_and_weights
+from partree.data.shard import LABELS
+from partree.engine.summing import add_rows, described
+from partree.engine.task import Task
+from partree.engine.weighing import with_class_weights
+from partree.kernels import draws
+from partree.kernels.arrays import Amounts
+from partree.kernels.sums.words import WEIGHT
+from partree.options import Options
+from partree.pruning.stopping import stop_early
+from partree.tree.tree import Tree, lone_leaf
+
+
+def draws_of_rows(options: Options, tree: int, row_numbers: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """How often each of these rows is in a tree's sample."""
+    counts = np.empty(len(row_numbers), np.uint8)
+    draws.draw_rows(options.seed or 0, tree, row_numbers, counts)
+    return counts
+
+
+def sample_of(amounts: Amounts, counts: NDArray[np.uint8]) -> tuple[NDArray[np.int64], Amounts]:
+    """The places of the rows that were drawn, and their amounts with the draws multiplied in."""
+    places = np.flatnonzero(counts > 0)
+    own = amounts.take(places, axis=0)
+    own[:, WEIGHT] *= counts.take(places)
+    return places, own
+
+
+def task_of_trees(task: Task) -> Task:
+    """Collective. What all trees' tasks have in common. It has no rows, and sends nothing."""
+    shard = task.shard
+    rounding = for_repeated_rows(
+        shard.rounding, shard.n_classes, shard.total_rows, draws.MOST_DRAWS
+    )
+    with_sums = replace(shard, rounding=rounding, blocks=[])
+    own_sums = with_sums.zero_counts(1)
+    for block in shard.blocks:
+        add_rows(own_sums, values_and_weights(block.read(LABELS)), rounding.layout)
+    sums = task.comm.allreduce(own_sums[0], "sum")
+    return Task(with_sums, task.options, Communicator(), table_sums=sums)
+
+
+def finished(grown: Tree, task: Task) -> Tree:
+    """A tree that has grown by sums, as a model holds it. `task` is from `task_of_trees`."""
+    assert task.table_sums is not None
+    rounding, options = task.shard.rounding, task.options
+    table = described(lone_leaf(task.table_sums), rounding)
+    class_weights = with_class_weights(table, options, task.shard.schema).class_weights
+    return stop_early(replace(described(grown, rounding), class_weights=class_weights), options)
