@@ -12,7 +12,7 @@ from partree.strategies import algorithm_for
 def kernels_for(options: Options, shard: Shard | None = None) -> tuple[str, ...]:
     """Without a shard, all that any table could need."""
     if options.trees:
-        return ("drawn.growing", "draws", "sorting", "routing", "sums.words")
+        return ("drawn.growing", "drawn.table", "draws", "sorting", "routing", "sums.words")
     algorithm, is_saved = algorithm_for(options), bool(options.checkpoint or options.keep_state)
     unused = algorithm.unused_kernels(shard) if shard else ()
     modules = tuple(module for module in algorithm.kernels if module not in unused)

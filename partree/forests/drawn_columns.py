@@ -5,6 +5,7 @@ If none of those can split it, it takes the first later column that can.
 
 import math
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,10 +27,10 @@ from partree.kernels.depth_first import MEMBERS, NODES, STACK_DEPTH, TALLIES, Ro
 from partree.kernels.drawn.buckets import room_for_buckets
 from partree.kernels.drawn.growing import Growth, grow_drawn
 from partree.kernels.drawn.sorting import DIGIT_BITS
-from partree.kernels.drawn.table import KeyedTable
+from partree.kernels.drawn.table import KeyedTable, write_keys
 from partree.kernels.entries import packing_for
 from partree.options import Options
-from partree.threads import Workers
+from partree.threads import Workers, runs_of_even_work
 from partree.tree.grafting import Places, Subtrees
 from partree.tree.tree import Tree
 
@@ -54,18 +55,21 @@ def keyed_table(cells: list[NDArray[Any]], schema: Schema, workers: Workers) -> 
     packing, row_ids = packing_for(size, 1), np.arange(size)
     keys = np.empty((size, len(columns)), np.int32)
 
-    def fill_keys(place: int) -> NDArray[np.float64]:
-        """Returns the column's distinct numbers."""
-        if columns[place].is_categorical:
-            keys[:, place] = cells[place]
-            return np.empty(0)
-        entries, distinct = LocalSorter(packing).sort(cells[place], row_ids)
-        own = np.empty(size, np.int32)  # scattering straight into the table would miss the cache
-        own[entries & (1 << packing.row_bits) - 1] = entries >> packing.key_shift
-        keys[:, place] = own
-        return distinct
+    def fill_keys(places: range) -> list[NDArray[np.float64]]:
+        """Returns each column's distinct numbers."""
+        sorter, found = LocalSorter(packing), []
+        for place in places:
+            distinct = np.empty(0)
+            if columns[place].is_categorical:
+                keys[:, place] = cells[place]
+            else:
+                entries, distinct = sorter.sort(cells[place], row_ids)
+                write_keys(entries, packing, place, keys)
+            found.append(distinct)
+        return found
 
-    values = list(workers.map(fill_keys, range(len(columns))))
+    runs = runs_of_even_work(np.ones(len(columns)), workers.count)
+    values = list(chain.from_iterable(workers.map(fill_keys, runs)))
     is_categorical = np.array([column.is_categorical for column in columns])
     starts = starts_of(list(map(len, values)))
     return KeyedTable(keys, is_categorical, np.concatenate(values), starts, packing)

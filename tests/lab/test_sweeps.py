@@ -103,3 +103,14 @@ def test_a_sweep_of_a_weighted_regression(tmp_path):
     expected = package.train(table, "y", task="regression", weight="w").hash
     assert [run["tree"]["hash"] for run in lines_of(tmp_path / "out")] == [expected] * 2
     assert "task = regression" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_a_sweep_of_forests(tmp_path):
+    config, out = tmp_path / "sweep.toml", tmp_path / "out"
+    config.write_text("ranks = [1, 2]\nrows = 2000\ntrees = 3\nrepeats = 1\nwarm_up = false")
+    partree("experiment", config, "-o", out)
+    alone, shared = lines_of(out)
+    assert alone["tree"]["hash"] == shared["tree"]["hash"]
+    assert alone["options"]["trees"] == 3
+    assert shared["communication"]["by_phase"]["trees"]["bytes"] > 0
+    assert (out / "report.html").exists()

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from partree.kernels.arrays import Amounts, Entries, Flags, Floats, Ints, IntTable, Offsets, at
-from partree.kernels.entries import NodeLists, Packing
-from partree.kernels.jit import helper, inlined, view
+from partree.kernels.entries import NodeLists, Packing, key_of, row_of
+from partree.kernels.jit import helper, inlined, kernel, view
 from partree.kernels.prefetching import prefetch
 
 _ROWS_AT_ONCE = 64  # few enough that their cache lines are still there for the last column
@@ -29,6 +29,13 @@ class NodeCells(NamedTuple):
     keys: IntTable  # (columns, at least the node's rows)
     amounts: Amounts  # (the node's rows, 2)
     start: int  # of the node in its tree's sample. An entry's row id is a place in that sample
+
+
+@kernel
+def write_keys(entries: Entries, packing: Packing, column: int, table_keys: IntTable) -> None:
+    """Fill one column of the table from its sorted list."""
+    for entry in entries:
+        table_keys[at(row_of(entry, packing)), at(column)] = key_of(entry, packing)
 
 
 @helper

@@ -20,7 +20,7 @@ from partree.kernels.jit import helper, inlined
 from partree.kernels.scoring import GINI, Scoring
 from partree.kernels.sums.words import ROWS, VALUE, WEIGHT
 
-ROWS_A_BUCKET, LEAST_ROWS = 4, 24  # both were found by measuring
+ROWS_A_BUCKET, LEAST_ROWS = 2, 12  # both were found by measuring
 _BITS = 21
 _MASK = (1 << _BITS) - 1
 _SLACK = 1e-11  # of the node's weight: more than rounding can move a gain by, here or in the scorer
