@@ -13,11 +13,10 @@ from partree.comm.communicator import Communicator
 from partree.comm.merging import merge_onto_rank_0
 from partree.data.inference.categories import UNSEEN, typed_classes
 from partree.data.schema import Target
+from partree.kernels.arrays import Floats
 from partree.threads import Workers
 from partree.tree.prediction import GivesShares
 from partree.tree.tree import likeliest
-
-Floats = NDArray[np.float64]
 
 _CELLS_AT_ONCE = 2**22
 

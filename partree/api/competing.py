@@ -9,7 +9,6 @@ import numpy as np
 from msgspec import UNSET
 from numpy.typing import NDArray
 
-from partree.api.compiling import load_kernels
 from partree.api.learning import grow_tree
 from partree.comm.communicator import Communicator
 from partree.data.features import Features
@@ -53,7 +52,6 @@ def competing_splits(
         raise InputError(f"there is no node {node}: the tree's are 0 to {len(tree) - 1:,}")
     rows = _rows_at(node, tree, schema, batches)
     one_split, costs = _for_one_split(options, tree, schema), attribute_costs(options, schema)
-    load_kernels(one_split, None, lambda: None)
     found = []
     for place, task in enumerate(_tasks_by_column(rows, schema, one_split)):
         stump = grow_tree(task).tree

@@ -1,27 +1,32 @@
-"""Load a run's kernels before its fit, so that no time that is reported includes compiling."""
+"""Get a run's kernels, so that no time that is reported includes compiling."""
 
 from collections.abc import Callable
 
+from partree.api import checkpoints, forest_training, learning
+from partree.comm.communicator import Communicator
+from partree.data.fingerprint import fingerprint
 from partree.data.shard import Shard
 from partree.kernels import jit
+from partree.kernels.users import kernel_modules_used_by
 from partree.options import Options
-from partree.pruning.methods import kernels_for_pruning
-from partree.strategies import algorithm_for
+from partree.strategies import module_for
 
 
-def kernels_for(options: Options, shard: Shard | None = None) -> tuple[str, ...]:
-    """Without a shard, all that any table could need."""
-    if options.trees:
-        return ("drawn.growing", "drawn.table", "draws", "sorting", "routing", "sums.words")
-    algorithm, is_saved = algorithm_for(options), bool(options.checkpoint or options.keep_state)
-    unused = algorithm.unused_kernels(shard) if shard else ()
-    modules = tuple(module for module in algorithm.kernels if module not in unused)
-    on_disk = shard.store.on_disk if shard else bool(options.memory)
-    modules += ("routing",) * (on_disk or is_saved) + ("fingerprint",) * is_saved
-    modules += ("sums.words",) * options.has_sums
-    return modules + kernels_for_pruning(options)
+def prepare_kernels(
+    options: Options, shard: Shard, comm: Communicator, on_compile: Callable[[], None]
+) -> None:
+    """A lone process loads each kernel at its first call, so it compiles only those that it needs.
+
+    With peers, that would keep them waiting, and in a trace it would pass for computing.
+    """
+    if comm.size == 1 and comm.meter.recording is None:
+        jit.call_before_compiling(on_compile)
+    else:
+        load_kernels(options, shard.rounding is not None, on_compile)
 
 
-def load_kernels(options: Options, shard: Shard | None, on_compile: Callable[[], None]) -> None:
-    with_sums = shard.rounding is not None if shard else options.has_sums
-    jit.load(kernels_for(options, shard), on_compile, with_sums or bool(options.trees))
+def load_kernels(options: Options, has_sums: bool, on_compile: Callable[[], None]) -> None:
+    """All that a run with these options could call."""
+    grower = forest_training if options.trees else module_for(options)
+    modules = kernel_modules_used_by(grower, learning, checkpoints, fingerprint)
+    jit.load(modules, on_compile, has_sums or bool(options.trees))

@@ -1,6 +1,5 @@
 """Train at a coordinator, by asking sites for counts. Any star carries the questions."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,6 +7,8 @@ from functools import partial
 import msgspec
 import numpy as np
 
+from partree import clock
+from partree.api import learning
 from partree.api.checkpoints import Checkpoint, checkpoint_path
 from partree.api.defaults import with_defaults
 from partree.api.model import Model
@@ -27,9 +28,9 @@ from partree.engine.task import Grown, Task
 from partree.engine.weighing import refuse_unknown_names
 from partree.errors import InputError
 from partree.kernels import jit
+from partree.kernels.users import kernel_modules_used_by
 from partree.options import Options
-from partree.pruning.methods import kernels_for_pruning
-from partree.sites import exact_tree
+from partree.sites import exact_tree, id3_tree
 from partree.sites.asking import Sites, agree_on_shard
 from partree.sites.channel import Channel
 from partree.sites.exact_tree import Edges, ExactTree
@@ -58,8 +59,8 @@ def options_for_sites(options: Options) -> Options:
 
 def load_coordinators_kernels(options: Options, progress: Progress) -> None:
     """Before the sites wait for it."""
-    own = ("multiway",) if options.algorithm == "id3" else exact_tree.KERNELS
-    modules = own + ("sums.words",) * options.has_sums + kernels_for_pruning(options)
+    grower = id3_tree if options.algorithm == "id3" else exact_tree
+    modules = kernel_modules_used_by(grower, learning)
     jit.load(modules, progress.compiling, options.has_sums)
 
 
@@ -72,7 +73,7 @@ def coordinate(
     progress: Progress,
 ) -> Model:
     """`holdings` has the schema and no rows. Meanwhile the sites `answer_until_finished`."""
-    comm, started = channel.comm, time.perf_counter()
+    comm, started = channel.comm, clock.now()
     try:
         with (meter := comm.meter).phase("load"):
             shard = agree_on_shard(holdings, bool(options.bins), edges, channel)
@@ -86,7 +87,7 @@ def coordinate(
         loaded = Loaded(
             shard=shard,
             options=options,
-            seconds={"load": time.perf_counter() - started, "compile": 0.0},
+            seconds={"load": clock.now() - started, "compile": 0.0},
             reading=meter.read(),
             transfers=shard.store.transfers(),
             checkpoint=None,  # `_grow` saves every level
@@ -96,6 +97,7 @@ def coordinate(
             validation=Validation(Paths([]), Dialect()),
             schema_as_read=shard.schema,
             workers=Workers(),
+            paused_before=clock.paused_seconds(),
         )
         grower = partial(_grow, sites, schema, edges, checkpoint)
         fitted = fit_or_serve(comm, loaded, progress, grower, partial(_accounts, comm.size))

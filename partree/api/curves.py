@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from partree.kernels.arrays import Floats
 
 BANDS = 10
 LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # in a log loss, as in scikit-learn

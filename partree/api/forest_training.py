@@ -21,7 +21,7 @@ from partree.forests.forest_file import Stored, unpack_tree
 from partree.forests.samples import draws_of_rows
 from partree.forests.saved_trees import FinishedTree, SavedTrees
 from partree.forests.voting import Voters
-from partree.tree.prediction import Floats, Places
+from partree.kernels.arrays import Floats, Places
 
 _ROWS_AT_ONCE = 2**17
 

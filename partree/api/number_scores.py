@@ -5,13 +5,11 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.comm.float_sums import FloatSums
 from partree.data.observations import poisson_deviances
-
-Floats = NDArray[np.float64]
+from partree.kernels.arrays import Floats
 
 
 class _Moments(NamedTuple):

@@ -20,9 +20,10 @@ from partree.data.writing import check_table_path, write_table
 from partree.errors import InputError
 from partree.export.added_columns import LEAF, PREDICTION, share_columns
 from partree.export.explanations import explain
+from partree.kernels.arrays import Floats
 from partree.threads import Workers
 from partree.tree.answers import answers_of
-from partree.tree.prediction import Floats, Predictor
+from partree.tree.prediction import Predictor
 from partree.tree.tree import likeliest
 
 _OUTPUT_CELLS = 2**22

@@ -60,7 +60,7 @@ def take_part(
             complaint = f"cannot write {audit}: {error.strerror}"
             raise InputError(withhold(member.name, complaint)) from None
         # Compile first, so that it does not count against the timeout.
-        load_kernels(Options(target="", algorithm="id3"), None, progress.compiling)
+        load_kernels(Options(target="", algorithm="id3"), False, progress.compiling)
         with start_up_deadline(max(member.timeout, _LEAST_START_UP_SECONDS)):
             world = join_world()
             with world.sharing_input_errors():

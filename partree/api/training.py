@@ -1,6 +1,5 @@
 """One training run on a communicator: load, compile, grow, prune and report."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -9,8 +8,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from partree import clock
 from partree.api.checkpoints import Checkpoint, checkpoint_path, claiming_checkpoint
-from partree.api.compiling import load_kernels
+from partree.api.compiling import prepare_kernels
 from partree.api.defaults import with_defaults
 from partree.api.forest_training import grow_forest, measure_out_of_bag
 from partree.api.learning import finish_tree, grow_tree
@@ -82,6 +82,7 @@ class Loaded(NamedTuple):
     validation: Validation
     schema_as_read: Schema  # an update gives the shard its model's, with the old rows' grains
     workers: Workers
+    paused_before: float  # the seconds for which the clock had stood still when loading began
 
 
 class Unpruned(NamedTuple):
@@ -122,7 +123,7 @@ def prepare(
     shared = msgspec.structs.replace(options, scratch=None)  # which may differ from host to host
     if not comm.site and len(set(comm.allgather_messages(shared, Options))) > 1:
         raise InputError("the ranks were given different options")
-    started, meter = time.perf_counter(), comm.new_meter("load")
+    started, paused, meter = clock.now(), clock.paused_seconds(), comm.new_meter("load")
     with meter.phase("load"):
         workers = start_workers(options.wanted_threads, comm)
         checkpoint = Checkpoint(options, comm) if options.checkpoint and not options.trees else None
@@ -139,11 +140,11 @@ def prepare(
         held_out = Validation(named, dialect_of(options))
         if options.validation:
             check_validation(held_out, shard.schema, shard.schema.columns, comm)
-    loaded = time.perf_counter()
+    loaded = clock.now()
     progress.loaded(shard)
     with meter.phase("compile"):
-        load_kernels(options, shard, progress.compiling)
-    compiling = time.perf_counter() - loaded
+        prepare_kernels(options, shard, comm, progress.compiling)
+    compiling = clock.now() - loaded
     with meter.phase("load"):
         digest = fingerprint(shard, comm) if files or checkpoint else 0
         partial_tree = checkpoint.resume(shard, digest, options) if checkpoint else None
@@ -151,7 +152,7 @@ def prepare(
         progress.resuming(partial_tree)
     elif checkpoint:
         progress.found_no_checkpoint(checkpoint_path(options))
-    seconds = {"load": time.perf_counter() - started - compiling, "compile": compiling}
+    seconds = {"load": clock.now() - started - compiling, "compile": compiling}
     comm.new_meter()
     account = seconds, meter.read(), shard.store.transfers()
     return Loaded(
@@ -165,6 +166,7 @@ def prepare(
         held_out,
         shard.schema,
         workers,
+        paused,
     )
 
 
@@ -204,7 +206,7 @@ def fit_forest(comm: Communicator, loaded: Loaded, progress: Progress) -> Model:
     comm.barrier()
     before = loaded.shard.store.transfers()
     task = Task(loaded.shard, loaded.options, comm, workers=loaded.workers)
-    started, meter = time.perf_counter(), comm.new_meter("fit")
+    started, meter = clock.now(), comm.new_meter("fit")
     forest, choices = grow_forest(task, progress.grew_trees)
     with meter.phase("out-of-bag"):
         out_of_bag = measure_out_of_bag(forest, task)
@@ -219,7 +221,8 @@ def fit_forest(comm: Communicator, loaded: Loaded, progress: Progress) -> Model:
 def _account(comm: Communicator, loaded: Loaded, started: float, before: Transfers) -> RankAccount:
     """This rank's, as a fit ends. `before` are its transfers as the fit began."""
     shard, meter = loaded.shard, comm.meter
-    seconds = loaded.seconds | {"fit": time.perf_counter() - started}
+    seconds = loaded.seconds | {"fit": clock.now() - started}
+    seconds["compile"] += clock.paused_seconds() - loaded.paused_before
     comm.new_meter()  # the report's own messages are not part of what it reports
     transfers = loaded.transfers, shard.store.transfers(since=before)
     return RankAccount(
@@ -250,7 +253,7 @@ def fit_or_serve(
     task = Task(
         shard, options, comm, on_level, partial_tree=loaded.partial_tree, workers=loaded.workers
     )
-    started, before = time.perf_counter(), shard.store.transfers()
+    started, before = clock.now(), shard.store.transfers()
     comm.new_meter("fit")
     task = replace(task, on_growth=checkpoint.offer) if checkpoint else task
     grown = grow_tree(task, grow)

@@ -11,9 +11,9 @@ from partree.data.distinct import DistinctCount
 from partree.data.inference.categories import are_integers, in_sorted_order, loose_form
 from partree.data.inference.words import Words
 from partree.data.schema import Target
+from partree.kernels.arrays import Floats
 
 Label = str | int | float | bool
-Floats = NDArray[np.float64]
 
 MOST_LISTED = 1000  # past this many they are pooled, as the confusion matrix grows by the square
 _MOST_COUNTED = 2**20  # past this many, their number is estimated

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.transport import Array, Reduction
-
-Floats = NDArray[np.float64]
+from partree.kernels.arrays import Floats
 
 _DIGIT_BITS = 22  # the digits of 2^31 terms add up exactly
 _DIGITS = 4  # so at least 66 bits of the largest term's scale are kept

@@ -1,6 +1,5 @@
 """One rank's account of its time and its traffic."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from partree import clock
 from partree.comm.recording import Arguments, Call, Recording
 
 # The operations in which peers get different parts. In the others, a trace need not list them.
@@ -99,7 +99,7 @@ class Meter:
 
     def _switch(self, phase: tuple[str, int | None] | None) -> None:
         self.end_span()
-        now = time.perf_counter()
+        now = clock.now()
         if self._current:
             self._seconds[self._current] += now - self._since
         self._current, self._since = phase, now

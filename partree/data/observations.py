@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from partree.data.schema import Target
 from partree.errors import InputError
-
-Floats = NDArray[np.float64]
+from partree.kernels.arrays import Floats
 
 LARGEST = 1e50  # so that the square of a weighted squared error is a finite double
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.comm.float_sums import Reducer
 from partree.comm.transport import Array, Reduction
+from partree.kernels.arrays import Floats
 
-Floats = NDArray[np.float64]
 Parts = Callable[[], Iterable[NDArray[Any]]]  # this party's numbers, in parts that are not empty
 
 

@@ -17,9 +17,9 @@ from partree.data.observations import LARGEST, Observations, poisson_deviances
 from partree.data.pooling import Pool, total_of
 from partree.data.schema import Target
 from partree.errors import InputError, warn
+from partree.kernels.arrays import Floats
 from partree.kernels.sums.words import VALUE, WEIGHT, Layout
 
-Floats = NDArray[np.float64]
 Whole = NDArray[np.int64]
 Scan = Callable[[], Iterable[Observations]]  # over this rank's rows
 

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.rounding import Rounding
 from partree.data.schema import Schema
+from partree.kernels.arrays import Ints
 from partree.kernels.sums.words import Layout
 from partree.options import MAX_ROWS
 from partree.storage.runs import read_run
 from partree.storage.store import Block, Store
-
-Ints = NDArray[np.int32]
 
 LABELS, SLOTS = -2, -1  # their places in a block, after the columns
 NO_SLOTS = np.empty(0, np.int32)

@@ -1,6 +1,6 @@
 """How a strategy's file describes its algorithm to the rest of partree."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +17,6 @@ from partree.tree.tree import Tree, Unseen
 
 MDL: tuple[Pruning, ...] = ("mdl", "mdl-full", "mdl-partial")
 EITHER_LAYOUT: tuple[Layout, ...] = ("rows", "columns")
-LIST_KERNELS = ("count_tables", "cuts", "sections", "probe", "sorting", "dealing")
-COUNTING_KERNELS = (
-    "depth_first", "buckets.search", "buckets.settling", "buckets.categories", "count_tables",
-    "buckets.records", "buckets.coding", "buckets.best_cuts", "sorting", "coding", "dealing",
-    "routing",
-)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +55,10 @@ BINARY = Family(
 class Algorithm:
     grow: Grower
     family: Family
-    kernels: tuple[str, ...]  # the modules that it runs, with the slowest to compile first
-    unused_kernels: Callable[[Shard], Collection[str]] = lambda _: ()  # of those, on this table
     layouts: tuple[Layout, ...] = ("rows",)
     memory: MemoryNeeds = WITH_LISTS
     coordinator_keeps_tree: bool = False
     counts_values: bool = True  # of each node, which PUBLIC needs
-    counts_values_as: str | None = None  # the algorithm of its family that runs under PUBLIC
     keeps_state: bool = False
     # Those of regression, with the default first. An algorithm that has any takes row weights too.
     number_criteria: tuple[Criterion, ...] = ()

@@ -17,11 +17,10 @@ from partree.comm.communicator import Communicator, starts_of
 from partree.engine.frontier import Descent, Frontier, Strategy
 from partree.engine.size_limit import refuse_oversized_tree
 from partree.engine.task import Level, Limits, Task
-from partree.tree.grafting import Places, Subtrees, graft
+from partree.kernels.arrays import Ints, Places
+from partree.tree.grafting import Subtrees, graft
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree, rows_of
-
-Ints = NDArray[np.int32]
 
 
 def levels_of(tree: Tree, limits: Limits) -> list[Level]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.schema import Schema
 from partree.data.shard import Rows, Shard
-from partree.tree.grafting import Places
+from partree.kernels.arrays import Places
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
 

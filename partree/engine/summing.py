@@ -7,14 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.data.rounding import Rounding, amounts_table
-from partree.kernels.arrays import Amounts, Counts
+from partree.kernels.arrays import Amounts, Counts, Floats
 from partree.kernels.scoring import Scoring
 from partree.kernels.sums import words
 from partree.kernels.sums.words import ROWS, Layout, Summed, room_for_words
 from partree.tree.numbers import Numbers
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
 
 _FEW_CLASSES = 8  # for which a vectorised pass each is faster than one `bincount`
 _ONE = np.int32(1)  # `add.at` is slow if it must cast

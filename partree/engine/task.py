@@ -16,6 +16,7 @@ from partree.engine.frontier import Decisions, Frontier, Strategy
 from partree.engine.summing import add_rows, are_mixed, summed_for, weights_in
 from partree.engine.weighing import weighed
 from partree.kernels import stopping
+from partree.kernels.arrays import Places
 from partree.kernels.jit import in_python
 from partree.kernels.scoring import (
     ENTROPY,
@@ -29,7 +30,7 @@ from partree.kernels.scoring import (
 from partree.kernels.sums.words import Layout
 from partree.options import MAX_ROWS, Options
 from partree.threads import Workers
-from partree.tree.grafting import Places, Subtrees
+from partree.tree.grafting import Subtrees
 from partree.tree.tree import Tree, lone_leaf, rows_of
 
 _CRITERIA = {"gini": GINI, "squared-error": SQUARED_ERROR, "poisson": POISSON}  # or else entropy

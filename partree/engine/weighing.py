@@ -10,11 +10,10 @@ from numpy.typing import NDArray
 from partree.data.inference.categories import Codebook
 from partree.data.schema import Schema, match_names
 from partree.errors import InputError, suggest
+from partree.kernels.arrays import Floats
 from partree.kernels.scoring import Scoring
 from partree.options import Factors, Options
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
 
 
 def class_weights(options: Options, schema: Schema, counts: NDArray[Any]) -> Floats:

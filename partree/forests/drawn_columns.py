@@ -22,7 +22,7 @@ from partree.engine.subtrees.builder import as_subtrees, made_nodes, room_for, r
 from partree.engine.summing import with_amounts
 from partree.engine.task import Task
 from partree.kernels import draws
-from partree.kernels.arrays import Amounts
+from partree.kernels.arrays import Amounts, Places
 from partree.kernels.depth_first import MEMBERS, NODES, STACK_DEPTH, TALLIES, Roots
 from partree.kernels.drawn.buckets import room_for_buckets
 from partree.kernels.drawn.growing import Growth, grow_drawn
@@ -31,7 +31,7 @@ from partree.kernels.drawn.table import KeyedTable, write_keys
 from partree.kernels.entries import packing_for
 from partree.options import Options
 from partree.threads import Workers, runs_of_even_work
-from partree.tree.grafting import Places, Subtrees
+from partree.tree.grafting import Subtrees
 from partree.tree.tree import Tree
 
 MOST_FETCHED_COLUMNS = 16  # whose keys a node holds at once

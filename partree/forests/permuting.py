@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from partree.data.shard import Rows, Shard
 from partree.forests.samples import draws_of_rows
+from partree.kernels.arrays import Floats
 from partree.options import Options
-from partree.tree.prediction import Floats, Predictor
+from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
 
 _MOST_ROWS = 2048  # for one tree. The trees take different ones, so their mean rests on many more

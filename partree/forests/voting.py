@@ -7,8 +7,9 @@ import numpy as np
 
 from partree.data.schema import Schema
 from partree.data.shard import Rows
+from partree.kernels.arrays import Floats, Places
 from partree.tree.answers import votes_by_node
-from partree.tree.prediction import Floats, Places, Predictor
+from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree, likeliest
 
 _CELLS_AT_ONCE = 2**19  # so that a run of rows stays in cache while every tree reads it

@@ -13,8 +13,9 @@ import numpy as np
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 
+from partree import clock
 from partree.errors import InputError
-from partree.kernels.arrays import ByCriterion
+from partree.kernels.arrays import Array, ByCriterion
 from partree.kernels.cache import KernelCache, Signature
 from partree.kernels.linking import HelperCompiler, KernelCompiler
 
@@ -28,6 +29,7 @@ _FLAGS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _loaders: dict[Group, dict[str, Loader]] = defaultdict(dict)  # and then by the kernel's name
 _loaded: set[Group] = set()
+_before_compiling: list[Callable[[], None]] = []  # at most one, until it is called
 
 CACHE = KernelCache(Path(__file__).parent)
 
@@ -76,13 +78,13 @@ def by_criterion(for_classes: Function, for_sums: Function) -> Function:
 def kernel(function: Function) -> Function:
     """A function that Python calls, with the types of its annotations. It releases the GIL."""
     compiled = _loader(function, for_sums=False, serves=(False, True))
-    return cast(Function, functools.wraps(function)(lambda *arguments: compiled()(*arguments)))
+    return _as_kernel(function, lambda *arguments: compiled()(*arguments))
 
 
 def kernel_for_sums(function: Function) -> Function:
     """A kernel that meets the criterion, and only ever has sums."""
     compiled = _loader(function, for_sums=True, serves=(True,))
-    return cast(Function, functools.wraps(function)(lambda *arguments: compiled()(*arguments)))
+    return _as_kernel(function, lambda *arguments: compiled()(*arguments))
 
 
 def kernel_by_criterion(function: Function) -> Function:
@@ -90,13 +92,17 @@ def kernel_by_criterion(function: Function) -> Function:
     for_classes, for_sums = (_loader(function, each, serves=(each,)) for each in (False, True))
     path = functools.cache(lambda: _path_to_criterion(function))
 
-    @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         telling = functools.reduce(operator.getitem, path(), arguments)
         is_for_classes = telling is None or getattr(telling, "dtype", None) == np.int32
         return (for_classes if is_for_classes else for_sums)()(*arguments)
 
-    return cast(Function, call)
+    return _as_kernel(function, call)
+
+
+def _as_kernel(function: Function, call: Any) -> Function:
+    call.is_kernel = True  # for users.py
+    return cast(Function, functools.wraps(function)(call))
 
 
 def _loader(function: Callable[..., Any], for_sums: bool, serves: tuple[bool, ...]) -> Loader:
@@ -105,12 +111,20 @@ def _loader(function: Callable[..., Any], for_sums: bool, serves: tuple[bool, ..
 
     @functools.cache
     def compiled() -> Any:
-        with global_compiler_lock:  # several threads may make the first call at once
+        # Several threads may make the first call at once.
+        with global_compiler_lock, clock.paused():
+            if _before_compiling and not CACHE.holds(name):
+                _before_compiling.pop()()
             return _compile(function, name, for_sums)
 
     for with_sums in serves:
         _loaders[module, with_sums][name] = compiled
     return compiled
+
+
+def call_before_compiling(announce: Callable[[], None]) -> None:
+    """Once, when a kernel is first called that is not in the cache."""
+    _before_compiling[:] = [announce]
 
 
 def load(
@@ -130,6 +144,7 @@ def load_all(on_compile: Callable[[], None] = lambda: None) -> None:
 
 
 def _load(groups: list[Group], on_compile: Callable[[], None]) -> None:
+    _before_compiling.clear()
     groups = [group for group in groups if group not in _loaded]
     for module, _ in groups:
         importlib.import_module(f"{__package__}.{module}")
@@ -191,6 +206,9 @@ def _signatures(function: Callable[..., Any], for_sums: bool) -> list[Signature]
 def _numba_types(hint: Any, for_sums: bool) -> tuple[Any, ...]:
     if isinstance(hint, types.Type):
         return (hint,)
+    if isinstance(hint, Array):
+        item = numba.from_dtype(np.dtype(hint.dtype))
+        return (types.Array(item, hint.dimensions, "C", readonly=hint.readonly),)
     if isinstance(hint, ByCriterion):
         return _numba_types(hint.for_sums if for_sums else hint.for_classes, for_sums)
     if get_origin(hint) is Annotated:

@@ -72,7 +72,7 @@ def run_sweep(sweep: Sweep, folder: Path, retry_failed: bool, say: Say) -> None:
         if not runs:
             return
         for options in dict.fromkeys(case.options for case, _ in runs):  # outside any time limit
-            load_kernels(options, None, lambda: say("compiling kernels"))
+            load_kernels(options, options.has_sums, lambda: say("compiling kernels"))
         presentation = _presentation(sweep, launcher)
         walls: dict[str, float] = {}
         for place, (case, repeat) in enumerate(runs, 1):

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from partree.api.compiling import load_kernels
 from partree.api.training import Loaded, Progress, Unpruned, fit, fit_forest, prepare
 from partree.comm.communicator import Communicator
 from partree.comm.jobs import serve
@@ -36,6 +37,7 @@ def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
     hosts = hosts_of(comm.placements)
     _check_placement([host.ranks for host in hosts], trial)
     loaded = prepare(comm, data, trial.options, Progress())
+    load_kernels(trial.options, loaded.shard.rounding is not None, lambda: None)
     first = None
     if trial.warm_up and (trial.trace or not is_oversubscribed(comm.placements)):
         first, _ = _fit(comm, loaded)

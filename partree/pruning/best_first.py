@@ -9,12 +9,10 @@ import heapq
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.kernels.arrays import Floats, Places
 from partree.options import Criterion
-from partree.tree.grafting import Places
 from partree.tree.importance import impurities
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
 
 _SAME = 1e-11  # as a share of the root's impurity: gains this close differ only by rounding
 

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.kernels.arrays import Floats
 from partree.pruning.cheapest import closed_nodes
 from partree.pruning.held_out import LOSSES, SQUARES, HeldOut
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
 
 _SAME = 1 + 1e-9  # complexities within this factor differ only by rounding
 

@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.comm.float_sums import FloatSums
 from partree.data.shard import Rows, Shard
+from partree.kernels.arrays import Floats
 from partree.pruning.cheapest import TIE, closed_nodes
 from partree.tree.prediction import Predictor, Predicts
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
 
 _GRAIN = 2.0**-22  # shares of 2^31 rows add up exactly, so in any order
 LOSSES, SQUARES = 0, 1

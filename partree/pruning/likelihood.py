@@ -4,14 +4,12 @@ It needs only what the nodes hold, so it works on a saved tree.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.kernels import code_lengths
+from partree.kernels.arrays import Floats
 from partree.kernels.jit import in_python
 from partree.pruning.cheapest import closed_nodes
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
 
 
 def prune_likelihood(tree: Tree, columns: int) -> Tree:

@@ -10,6 +10,7 @@ from partree.data.schema import Schema
 from partree.engine.summing import described
 from partree.engine.task import Closer, Task
 from partree.engine.weighing import with_class_weights
+from partree.kernels.arrays import Places
 from partree.options import Options, Pruning
 from partree.pruning import mdl, public
 from partree.pruning.best_first import never_reached
@@ -18,7 +19,6 @@ from partree.pruning.held_out import prune_reduced_error
 from partree.pruning.likelihood import prune_likelihood
 from partree.pruning.pessimistic import prune_pessimistic
 from partree.pruning.stopping import weak_splits
-from partree.tree.grafting import Places
 from partree.tree.importance import impurities
 from partree.tree.tree import Tree
 
@@ -40,6 +40,10 @@ def _pessimistic(request: _Request) -> Pruned:
     return Pruned(prune_pessimistic(request.tree, request.options.confidence))
 
 
+def _likelihood(request: _Request) -> Pruned:
+    return Pruned(prune_likelihood(request.tree, len(request.schema.columns)))
+
+
 def _reduced_error(request: _Request) -> Pruned:
     (trial,) = request.trials(0)
     return Pruned(prune_reduced_error(request.tree, trial.held_out))
@@ -56,37 +60,22 @@ def _cost_complexity(request: _Request) -> Pruned:
     return Pruned(tree.pruned(closed_at(tree, risks, step.cp * risks[0])), table)
 
 
-class _Method(NamedTuple):
-    prune: Callable[[_Request], Pruned]
-    kernels: tuple[str, ...] = ()
-
-
-_METHODS: dict[Pruning, _Method] = {
-    "none": _Method(lambda request: Pruned(request.tree)),
-    "mdl": _Method(lambda request: Pruned(mdl.prune_hybrid(request.tree))),
-    "mdl-full": _Method(lambda request: Pruned(mdl.prune_full(request.tree))),
-    "mdl-partial": _Method(lambda request: Pruned(mdl.prune_partial(request.tree))),
-    "public": _Method(
-        lambda request: Pruned(public.prune_public(request.tree, request.schema)),
-        ("pruning", "routing"),
-    ),
-    "pessimistic": _Method(_pessimistic, ("pruning",)),
-    "likelihood": _Method(
-        lambda request: Pruned(prune_likelihood(request.tree, len(request.schema.columns))),
-        ("pruning",),
-    ),
-    "reduced-error": _Method(_reduced_error, ("pruning", "routing")),
-    "cost-complexity": _Method(_cost_complexity, ("pruning", "routing")),
+_METHODS: dict[Pruning, Callable[[_Request], Pruned]] = {
+    "none": lambda request: Pruned(request.tree),
+    "mdl": lambda request: Pruned(mdl.prune_hybrid(request.tree)),
+    "mdl-full": lambda request: Pruned(mdl.prune_full(request.tree)),
+    "mdl-partial": lambda request: Pruned(mdl.prune_partial(request.tree)),
+    "public": lambda request: Pruned(public.prune_public(request.tree, request.schema)),
+    "pessimistic": _pessimistic,
+    "likelihood": _likelihood,
+    "reduced-error": _reduced_error,
+    "cost-complexity": _cost_complexity,
 }
 
 
 def prune_tree(tree: Tree, schema: Schema, options: Options, trials: Trials) -> Pruned:
     """`trials` has this tree with the validation rows, or the trees of the folds, or nothing."""
-    return _METHODS[options.prune or "none"].prune(_Request(tree, schema, options, trials))
-
-
-def kernels_for_pruning(options: Options) -> tuple[str, ...]:
-    return _METHODS[options.prune or "none"].kernels + ("routing",) * options.rules
+    return _METHODS[options.prune or "none"](_Request(tree, schema, options, trials))
 
 
 def closes_early(options: Options) -> bool:

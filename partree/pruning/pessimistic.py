@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.kernels.arrays import Floats
 from partree.pruning.cheapest import closed_nodes
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
 
 SLACK = 0.1 + 1e-6  # the smaller tree wins unless it is worse by more than this
 

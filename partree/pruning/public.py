@@ -11,13 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.data.schema import Schema
+from partree.kernels.arrays import Floats, Ints, Places
 from partree.options import PublicBound
 from partree.pruning.cheapest import TIE, closed_nodes
-from partree.tree.grafting import Places
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int32]
 
 
 def prune_public(tree: Tree, schema: Schema) -> Tree:

@@ -3,12 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.kernels.arrays import Floats
 from partree.options import Options
 from partree.pruning.best_first import with_most_leaves
 from partree.tree.importance import impurities
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
 
 
 def weak_splits(tree: Tree, options: Options) -> NDArray[np.bool_]:

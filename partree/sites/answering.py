@@ -15,6 +15,7 @@ from partree.data.grains import vote_on_grains
 from partree.data.keys import distances
 from partree.data.shard import Shard
 from partree.kernels import jit
+from partree.kernels.users import kernel_modules_used_by
 from partree.sites import questions as q
 from partree.sites.channel import Channel, refusal
 from partree.sites.counting import OpenRows
@@ -25,7 +26,7 @@ from partree.tree.splits import Splits
 
 def load_sites_kernels(has_sums: bool, on_compile: Callable[[], None]) -> None:
     """Before the coordinator waits for this site."""
-    jit.load(("routing",) + ("sums.words",) * has_sums, on_compile, has_sums)
+    jit.load(kernel_modules_used_by(answer_until_finished), on_compile, has_sums)
 
 
 def answer_until_finished(

@@ -15,7 +15,7 @@ from partree.data.shard import Shard
 from partree.engine.frontier import Descent
 from partree.engine.summing import weights_in
 from partree.errors import InputError
-from partree.kernels.arrays import Counts
+from partree.kernels.arrays import Counts, Places
 from partree.options import MAX_ROWS
 from partree.sites import questions as q
 from partree.sites.channel import Channel, wrong_sums
@@ -23,8 +23,6 @@ from partree.sites.holdings import Holdings
 from partree.sites.notation import Votes, no_notation, with_notation
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree, lone_leaf, rows_of
-
-Places = NDArray[np.int64]
 
 _WORDS_AT_ONCE = q.MOST_ANSWER_WORDS // 2
 _RANGES_AT_ONCE = q.MOST_MESSAGE_BYTES // 64

@@ -9,11 +9,9 @@ from partree.comm.communicator import starts_of
 from partree.data.keys import MISSING, Keys, distances, keys_of
 from partree.data.shard import Shard
 from partree.engine.summing import add_rows
-from partree.kernels.arrays import Counts
+from partree.kernels.arrays import Counts, Places
 from partree.sites.questions import joined_buckets, shifts_of_column
 from partree.tree.splits import Splits, expand_runs
-
-Places = NDArray[np.int64]
 
 _CLOSED = -1
 

@@ -16,7 +16,7 @@ from partree.data.keys import Keys, distances, values_of
 from partree.engine.buckets.search import Found, TableSearch
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.search import SplitSearch
-from partree.kernels.arrays import Counts
+from partree.kernels.arrays import Counts, Places
 from partree.kernels.buckets.categories import Categories
 from partree.kernels.buckets.search import Windows
 from partree.kernels.scoring import Scoring
@@ -28,10 +28,8 @@ from partree.threads import Workers
 from partree.tree.splits import expand_runs
 from partree.tree.tree import rows_of
 
-Places = NDArray[np.int64]
 Edges = dict[int, tuple[float, ...]]  # by column, where the agreement fixes its bins
 
-KERNELS = ("buckets.search", "buckets.categories", "buckets.best_cuts")
 _MOST_ROUNDS = 10  # of refining. With 2^7 parts each, they reach one of 2^64 keys
 _LEAST_PART_BITS = 6
 _ROWS_PER_BUCKET = 8  # at least, so that a small node has a small table

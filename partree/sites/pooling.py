@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from partree.comm.transport import Array, Reduction
 from partree.data.keys import keys_of, values_of
-from partree.data.pooling import Floats, Parts
+from partree.data.pooling import Parts
+from partree.kernels.arrays import Floats
 from partree.options import MAX_ROWS
 from partree.sites.channel import Channel, Words, refusal, wrong_sums
 from partree.sites.questions import Pooled

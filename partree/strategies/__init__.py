@@ -2,6 +2,7 @@
 
 import importlib
 from dataclasses import replace
+from types import ModuleType
 from typing import cast
 
 from partree.engine.algorithm import Algorithm
@@ -9,18 +10,33 @@ from partree.options import Options
 
 # Those that have helpers of their own, and so a folder.
 _IN_FOLDERS = {"boat": "boat.algorithm", "c45": "classics.c45", "cart": "classics.cart"}
+# PUBLIC needs each column's distinct values in each node, which only sorted lists can count.
+_UNDER_PUBLIC = {"auto": "sprint"}
 
 
 def algorithm_named(name: str) -> Algorithm:
-    module = importlib.import_module(f"{__name__}.{_IN_FOLDERS.get(name, name.replace('-', '_'))}")
-    return cast(Algorithm, module.ALGORITHM)
+    return cast(Algorithm, _module_named(name).ALGORITHM)
 
 
 def algorithm_for(options: Options) -> Algorithm:
-    """The one that grows the tree."""
-    named = algorithm_named(options.algorithm)
-    if options.prune == "public" and named.counts_values_as:
-        stand_in = algorithm_named(named.counts_values_as)
-        choices = {"ran_as": named.counts_values_as}
-        return replace(stand_in, grow=lambda task: stand_in.grow(task)._replace(choices=choices))
-    return named
+    """The one that grows the tree, which under PUBLIC may be another of the same family."""
+    name = _name_for(options)
+    algorithm = algorithm_named(name)
+    if name == options.algorithm:
+        return algorithm
+    choices = {"ran_as": name}
+    return replace(algorithm, grow=lambda task: algorithm.grow(task)._replace(choices=choices))
+
+
+def module_for(options: Options) -> ModuleType:
+    """The file of `algorithm_for`."""
+    return _module_named(_name_for(options))
+
+
+def _name_for(options: Options) -> str:
+    name = options.algorithm
+    return _UNDER_PUBLIC.get(name, name) if options.prune == "public" else name
+
+
+def _module_named(name: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{_IN_FOLDERS.get(name, name.replace('-', '_'))}")

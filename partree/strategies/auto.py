@@ -11,10 +11,8 @@ with no messages. On disk, so does any node whose rows fit in memory.
 import numpy as np
 
 from partree.comm.communicator import Sizes
-from partree.data.shard import Shard
-from partree.engine.algorithm import BINARY, COUNTING_KERNELS, EITHER_LAYOUT, Algorithm
-from partree.engine.buckets.choosing import bytes_in_memory, has_all_rows, is_worth_coding
-from partree.engine.buckets.coding import tabled_categories
+from partree.engine.algorithm import BINARY, EITHER_LAYOUT, Algorithm
+from partree.engine.buckets.choosing import bytes_in_memory
 from partree.engine.buckets.growing import grow_by_counts
 from partree.engine.task import Grown, Task
 from partree.options import Options
@@ -34,31 +32,10 @@ def _bytes_in_memory(first_rows: Sizes, columns: int, options: Options) -> int:
     return needed
 
 
-def _unused_kernels(shard: Shard) -> list[str]:
-    """So that a first run compiles no more than it needs."""
-    is_alone, is_counted = has_all_rows(shard), is_worth_coding(shard, shard.total_rows)
-    tabled, schema = len(tabled_categories(shard)), shard.schema
-    is_needed = {
-        "dealing": not is_alone,
-        "routing": not is_alone,
-        "buckets.categories": is_counted and tabled > 0,
-        "count_tables": is_counted and tabled < sum(c.is_categorical for c in schema.columns),
-    }
-    return [
-        module
-        for module in COUNTING_KERNELS
-        if not is_needed.get(module, is_counted or not module.startswith("buckets."))
-    ]
-
-
 ALGORITHM = Algorithm(
     grow_auto,
     BINARY,
-    COUNTING_KERNELS,
-    _unused_kernels,
     layouts=EITHER_LAYOUT,
     memory=MemoryNeeds(_bytes_in_memory),
-    # PUBLIC needs each column's distinct values in each node, which only sorted lists can count.
-    counts_values_as="sprint",
     number_criteria=("squared-error", "poisson"),
 )

@@ -61,4 +61,4 @@ _FAMILY = Family(
     is_multiway=True,
     stays_in_memory=True,
 )
-ALGORITHM = Algorithm(grow_id3, _FAMILY, ("multiway",), coordinator_keeps_tree=True)
+ALGORITHM = Algorithm(grow_id3, _FAMILY, coordinator_keeps_tree=True)

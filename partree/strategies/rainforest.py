@@ -22,7 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from partree.data.shard import Rows
-from partree.engine.algorithm import BINARY, COUNTING_KERNELS, LIST_KERNELS, Algorithm
+from partree.engine.algorithm import BINARY, Algorithm
 from partree.engine.buckets.choosing import rows_that_fit
 from partree.engine.buckets.exact_tables import search_tables
 from partree.engine.buckets.growing import grow_in_memory
@@ -160,4 +160,4 @@ def grow_rainforest(task: Task) -> Grown:
     return Grown(tree, shard.schema, choices | finisher.choices)
 
 
-ALGORITHM = Algorithm(grow_rainforest, BINARY, (*COUNTING_KERNELS, *LIST_KERNELS, "counted"))
+ALGORITHM = Algorithm(grow_rainforest, BINARY)

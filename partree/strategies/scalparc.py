@@ -13,20 +13,20 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
-from partree.engine.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
+from partree.engine.algorithm import BINARY, EITHER_LAYOUT, Algorithm, by_levels
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.attribute_list import AttributeList, list_tests, rows_in
 from partree.engine.lists.owners import RowOwners
 from partree.engine.lists.search import SplitSearch
 from partree.engine.lists.split_lists import SplitLists
 from partree.kernels import probe
+from partree.kernels.arrays import Ints
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring
 from partree.options import Layout
 from partree.storage.budget import with_lists
 
 Bytes = NDArray[np.uint8]
-Ints = NDArray[np.int32]
 
 
 def node_table_bytes(first_rows: Sizes) -> int:
@@ -100,7 +100,6 @@ def _rows_at(lists: NodeLists, places: NDArray[np.integer]) -> Ints:
 ALGORITHM = Algorithm(
     by_levels(ScalParC),
     BINARY,
-    LIST_KERNELS,
     layouts=EITHER_LAYOUT,
     memory=with_lists(on_disk=node_table_bytes),
 )

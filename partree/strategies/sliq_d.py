@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
-from partree.engine.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
+from partree.engine.algorithm import BINARY, EITHER_LAYOUT, Algorithm, by_levels
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.attribute_list import AttributeList
 from partree.engine.lists.class_list import ClassList, SliqLists, first_records
@@ -51,7 +51,6 @@ class SliqD:
 ALGORITHM = Algorithm(
     by_levels(SliqD),
     BINARY,
-    (*LIST_KERNELS, "class_list"),
     layouts=EITHER_LAYOUT,
     memory=with_lists(on_disk=class_list_bytes),
 )

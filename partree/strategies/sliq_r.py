@@ -13,7 +13,7 @@ import numpy as np
 
 from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
-from partree.engine.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
+from partree.engine.algorithm import BINARY, EITHER_LAYOUT, Algorithm, by_levels
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.class_list import ClassList, SliqLists, first_records
 from partree.kernels.scoring import Scoring
@@ -48,7 +48,6 @@ class SliqR:
 ALGORITHM = Algorithm(
     by_levels(SliqR),
     BINARY,
-    (*LIST_KERNELS, "class_list"),
     layouts=EITHER_LAYOUT,
     memory=with_lists(replicated_bytes=16, on_disk=class_list_bytes),
 )

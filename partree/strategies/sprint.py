@@ -14,7 +14,7 @@ import numpy as np
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
-from partree.engine.algorithm import BINARY, EITHER_LAYOUT, LIST_KERNELS, Algorithm, by_levels
+from partree.engine.algorithm import BINARY, EITHER_LAYOUT, Algorithm, by_levels
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.search import SplitSearch
 from partree.engine.lists.split_lists import RowBatch, SplitLists
@@ -69,7 +69,6 @@ class Sprint:
 ALGORITHM = Algorithm(
     by_levels(Sprint),
     BINARY,
-    LIST_KERNELS,
     layouts=EITHER_LAYOUT,
     memory=with_lists(replicated_bytes=3),
 )

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import starts_of
+from partree.kernels.arrays import Places
 from partree.tree.splits import Splits, expand_runs
 from partree.tree.tree import Tree
-
-Places = NDArray[np.int64]
 
 
 class Subtrees(NamedTuple):

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.data.observations import poisson_deviances
-
-Floats = NDArray[np.float64]
+from partree.kernels.arrays import Floats
 
 
 class Numbers(NamedTuple):

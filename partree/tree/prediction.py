@@ -9,13 +9,11 @@ from numpy.typing import NDArray
 from partree.data.bins import bin_codes
 from partree.data.schema import Column, Schema
 from partree.data.shard import Rows
+from partree.kernels.arrays import Floats, Places
 from partree.kernels.routing import Routes, route_rows
 from partree.kernels.scoring import NO_BRANCH
 from partree.tree.splits import expand_runs
 from partree.tree.tree import Tree, likeliest, shares_of
-
-Floats = NDArray[np.float64]
-Places = NDArray[np.int64]
 
 _ROWS_IN_STEP = 256
 _PARTS_AT_ONCE = 2**16

@@ -1,3 +1,4 @@
+import json
 import sys
 from pathlib import Path
 
@@ -53,26 +54,19 @@ def test_training_leaves_the_callers_arrays_as_they_were():
     assert all(table[name].tobytes() == untouched[name].tobytes() for name in table)
 
 
-def test_a_fit_loads_no_kernel_that_was_not_loaded_ahead_of_its_clock():
+def test_the_time_to_load_a_kernel_in_mid_fit_is_booked_as_compiling():
     program = """
+import json, time
 import partree
-from partree.api import training
-from partree.kernels import jit
-from tests.tables import BINARY, large_mixed
+from partree.kernels.jit import CACHE
+from tests.tables import large_mixed
 
-def count():
-    loaders = [each for group in jit._loaders.values() for each in group.values()]
-    return sum(each.cache_info().currsize for each in loaders)
-
-fit = training.fit
-def checked(*arguments):
-    before = count()
-    fitted = fit(*arguments)
-    print(count() - before, end="")
-    return fitted
-
-training.fit = checked
-for algorithm in ("id3", *BINARY):
-    partree.train(large_mixed(2000), "class", algorithm=algorithm)
+hours, real_time, load = [], time.perf_counter, CACHE.load_or_compile
+time.perf_counter = lambda: real_time() + 3600 * len(hours)
+CACHE.load_or_compile = lambda *arguments: (hours.append(1), load(*arguments))
+print(json.dumps(partree.train(large_mixed(2000), "class").report))
 """
-    assert run([sys.executable, "-c", program], cwd=Path(__file__).parents[2]).stdout == "0" * 8
+    report = json.loads(run([sys.executable, "-c", program], cwd=Path(__file__).parents[2]).stdout)
+    seconds, phases = report["seconds"], report["per_rank"][0]["by_phase"].values()
+    assert seconds["compile"] > 3600
+    assert max(seconds["load"], seconds["fit"], *(each["seconds"] for each in phases)) < 3600

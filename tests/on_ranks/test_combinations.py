@@ -49,8 +49,8 @@ def train(world, name, prune, **options):
             rows, "class", comm=world, algorithm=name, prune=prune, max_depth=5, **options
         )
     used = {module for module, calls in calls_by_module().items() if calls > before.get(module, 0)}
-    loaded_ahead = load.call_args.args[0]
-    assert used <= set(loaded_ahead), (name, prune, options)
+    if world and world.size > 1:  # a lone process loads each kernel when it is first called
+        assert used <= set(load.call_args.args[0]), (name, prune, options)
     return model
 
 

@@ -1,14 +1,12 @@
 """Choose each column's map from values to codes. kernels/buckets/coding.py applies it."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
 from partree.engine.lists.sample_sort import sampled_rows
+from partree.kernels.arrays import Floats
 from partree.kernels.buckets.coding import NUMBER_SEGMENTS, SEGMENT_BITS, Coding
-
-Floats = NDArray[np.float64]
 
 SEGMENTS = 1 << SEGMENT_BITS
 SAMPLE_ROWS = 4096

@@ -24,11 +24,10 @@ from partree.engine.subtrees.builder import Progress, grow_by_lists
 from partree.engine.subtrees.finishing import Finisher
 from partree.engine.subtrees.handoff import Handoff
 from partree.engine.task import Level, Task
+from partree.kernels.arrays import Ints, Places
 from partree.storage.store import Store
-from partree.tree.grafting import Places, Subtrees, subtrees_below
+from partree.tree.grafting import Subtrees, subtrees_below
 from partree.tree.tree import Tree, rows_of
-
-Ints = NDArray[np.int32]
 
 
 def grow_by_counts(task: Task) -> tuple[Tree, dict[str, Any]]:

@@ -21,16 +21,13 @@ from partree.engine.buckets.table import CodedTable
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.search import CategoryCells, SplitSearch
 from partree.engine.task import Task
-from partree.kernels.arrays import Amounts, Counts
+from partree.kernels.arrays import Amounts, Counts, Ints, Places
 from partree.kernels.buckets.categories import Categories
 from partree.kernels.buckets.coding import SEGMENT_BITS
 from partree.kernels.buckets.records import subtract_tables
 from partree.kernels.buckets.search import Windows
 from partree.kernels.entries import NodeLists, packing_for
 from partree.options import MAX_ROWS
-
-Ints = NDArray[np.int32]
-Places = NDArray[np.int64]
 
 _SHRINKING = 8  # a node keeps its parent's plan until it has this many times fewer rows
 _ANY_BUCKET = 32  # a shift that takes every bucket's number to 0

@@ -12,7 +12,7 @@ from partree.engine.buckets.plans import Plans
 from partree.engine.buckets.table import CodedTable, Piece
 from partree.engine.frontier import Descent
 from partree.engine.summing import with_amounts
-from partree.kernels.arrays import Amounts, Counts, Records
+from partree.kernels.arrays import Amounts, Counts, Ints, Places, Records
 from partree.kernels.buckets import records as kernels
 from partree.kernels.buckets.cells import cells_of
 from partree.kernels.buckets.records import Moves, Pulled, Runs, Slots, Wanted
@@ -22,8 +22,6 @@ from partree.storage.store import Block
 from partree.threads import runs_of_even_work
 from partree.tree.splits import expand_runs
 
-Ints = NDArray[np.int32]
-Places = NDArray[np.int64]
 SlotsOfPiece = Callable[[Piece], Ints]  # each of a piece's rows' open node, or -1
 Loaded = tuple[Records, Runs, dict[int, NDArray[Any]]]  # a piece, with some of its columns
 

@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.comm.communicator import starts_of
 from partree.data.shard import Shard
 from partree.engine.buckets.table import CodedTable
+from partree.kernels.arrays import Ints, Places
 from partree.kernels.buckets.coding import MISSING_CODE, MOST_SHIFT, SEGMENT_BITS
 from partree.kernels.buckets.records import Slots
-
-Ints = NDArray[np.int32]
-Places = NDArray[np.int64]
 
 MOST_BUCKETS = 4096
 _BUCKETS_OF_ALL_RANKS = 8192  # each sends its table, so more ranks make a second count the cheaper

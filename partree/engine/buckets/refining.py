@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import starts_of
 from partree.engine.buckets.search import Found, TableSearch
 from partree.engine.summing import add_rows, with_amounts
+from partree.kernels.arrays import Places
 from partree.kernels.buckets.records import LABEL_BITS, Pulled, room_for_cells
 from partree.kernels.buckets.search import Windows
 from partree.kernels.buckets.settling import Buckets, SortRoom, group_cells, settle_buckets
@@ -25,7 +26,6 @@ from partree.kernels.entries import Packing
 from partree.storage.store import Block, Store
 from partree.threads import runs_of_even_work
 
-Places = NDArray[np.int64]
 Puller = Callable[[NDArray[Any]], list[Block]]  # this rank's `Pulled` cells of some live buckets
 
 PART_BITS = 5  # a large bucket has at most 2^5 parts

@@ -3,11 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.engine.lists.search import SplitSearch
-from partree.kernels.arrays import Counts
+from partree.kernels.arrays import Counts, Ints, Places
 from partree.kernels.buckets.best_cuts import NO_POSITION, BestCuts, write_cuts
 from partree.kernels.buckets.categories import Categories, search_categories
 from partree.kernels.buckets.search import Live, SearchRoom, Windows, search_windows
@@ -17,9 +16,6 @@ from partree.kernels.subset_room import subset_room
 from partree.kernels.sums.words import Layout
 from partree.threads import Workers, runs_of_even_work
 from partree.tree.tree import rows_of
-
-Ints = NDArray[np.int32]
-Places = NDArray[np.int64]
 
 
 class Found(NamedTuple):

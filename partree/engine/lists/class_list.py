@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.shard import LABELS, SLOTS, Shard
@@ -19,13 +18,11 @@ from partree.engine.lists.external_sort import runs_of
 from partree.engine.lists.search import Offer, SplitSearch
 from partree.errors import InputError
 from partree.kernels import class_list as kernels
-from partree.kernels.arrays import Counts, Floats
+from partree.kernels.arrays import Counts, Floats, Ints
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring
 from partree.options import Layout
 from partree.storage.store import Block
-
-Ints = NDArray[np.int32]
 
 
 def first_records(shard: Shard) -> Ints:

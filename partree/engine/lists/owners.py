@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, Sizes, starts_of
 from partree.kernels import dealing
-
-Ints = NDArray[np.int32]
+from partree.kernels.arrays import Ints
 
 
 class RowOwners:

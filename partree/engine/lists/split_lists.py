@@ -16,12 +16,12 @@ from partree.engine.lists.attribute_list import AttributeList, list_tests, rows_
 from partree.engine.lists.building import build_lists
 from partree.engine.lists.search import BATCH_CELLS, Offer
 from partree.kernels import dealing, probe
+from partree.kernels.arrays import Ints
 from partree.kernels.entries import NodeLists
 from partree.options import Layout
 from partree.storage.store import Block
 
 Bytes = NDArray[np.uint8]
-Ints = NDArray[np.int32]
 # A run of row ids, and what gives a value for any of them, counted from the run's start.
 RowBatch = tuple[range, Callable[[Ints], NDArray[Any]]]
 

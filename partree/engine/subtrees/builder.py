@@ -17,7 +17,7 @@ from partree.engine.size_limit import refuse_oversized_tree
 from partree.engine.summing import with_amounts
 from partree.engine.task import Limits, Task
 from partree.kernels import depth_first as kernels
-from partree.kernels.arrays import Counts
+from partree.kernels.arrays import Counts, Ints, Places
 from partree.kernels.counted import Counted
 from partree.kernels.depth_first import MEMBERS, NODES, ROWS_DONE, Lists, Nodes, Room, Roots, Stack
 from partree.kernels.entries import packing_for
@@ -25,11 +25,9 @@ from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subset_room import subset_room
 from partree.storage.budget import working_bytes
 from partree.threads import Workers, runs_of_even_work
-from partree.tree.grafting import Places, Subtrees
+from partree.tree.grafting import Subtrees
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
-
-Ints = NDArray[np.int32]
 
 # Is told the rows that are left, and is given a way to get the subtrees so far.
 Progress = Callable[[int, Callable[[], Subtrees]], None]

@@ -13,14 +13,12 @@ from partree.engine.routing import router
 from partree.engine.size_limit import refuse_oversized_tree
 from partree.engine.subtrees.builder import Progress
 from partree.engine.task import Level, Task
+from partree.kernels.arrays import Ints, Places
 from partree.kernels.scoring import NO_COLUMN
 from partree.storage.buckets import Buckets
-from partree.tree.grafting import Places, Subtrees, graft
+from partree.tree.grafting import Subtrees, graft
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
-
-Ints = NDArray[np.int32]
-
 
 # Grows the subtrees of some leaves, in any order. The rows' slots are places among those, or -1.
 SubtreeGrower = Callable[[Task, Rows, Tree, Places, Progress], Subtrees]

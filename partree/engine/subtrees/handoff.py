@@ -7,11 +7,9 @@ from numpy.typing import NDArray
 
 from partree.data.shard import Shard
 from partree.engine.task import Limits
+from partree.kernels.arrays import Ints, Places
 from partree.options import MAX_ROWS
-from partree.tree.grafting import Places
 from partree.tree.tree import Tree, rows_of
-
-Ints = NDArray[np.int32]
 
 
 class Handoff(NamedTuple):

@@ -13,14 +13,14 @@ Whatever fails verification, or lies below the coarse tree, is grown by RainFore
 from dataclasses import replace
 from typing import Any
 
-from partree.engine.algorithm import BINARY, COUNTING_KERNELS, LIST_KERNELS, Algorithm
+from partree.engine.algorithm import BINARY, Algorithm
 from partree.engine.loop import grow
 from partree.engine.task import Grown, Task
-from partree.strategies import algorithm_named
 from partree.strategies.boat.sampling import coarse_tree, draw_sample
 from partree.strategies.boat.scan import Scan
 from partree.strategies.boat.state import gather_scan
 from partree.strategies.boat.verification import Verifier
+from partree.strategies.rainforest import grow_rainforest
 from partree.tree.tree import Tree
 
 
@@ -55,13 +55,12 @@ def verify(scan: Scan, root: Tree, task: Task) -> tuple[Tree, dict[str, Any]]:
 
 def rebuild(top: Tree, task: Task) -> Grown:
     """Collective. Grow what the scan left open."""
-    return algorithm_named("rainforest").grow(replace(task, partial_tree=top))
+    return grow_rainforest(replace(task, partial_tree=top))
 
 
 ALGORITHM = Algorithm(
     grow_boat,
     BINARY,
-    (*COUNTING_KERNELS, *LIST_KERNELS, "counted", "boat"),
     counts_values=False,
     keeps_state=True,
 )

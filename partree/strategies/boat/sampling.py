@@ -16,14 +16,12 @@ from partree.data.schema import Schema
 from partree.data.shard import Rows
 from partree.engine.subtrees.builder import Batch, build_subtrees
 from partree.engine.task import Limits, Task
+from partree.kernels.arrays import Floats, Ints
 from partree.kernels.boat import HELD, Coarse
 from partree.kernels.depth_first import Nodes
 from partree.kernels.scoring import LEFT, NO_COLUMN, RIGHT, Scoring
 from partree.storage.budget import working_bytes
 from partree.strategies.boat.values import score_cuts, value_counts
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int32]
 
 # The paper's sizes: 20 trees, each from a quarter as many rows as a sample of 200,000.
 _SAMPLE_ROWS, _TREES, _RESAMPLE_SHARE = 200_000, 20, 4

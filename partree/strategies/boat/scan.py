@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator
 from partree.data.inference.ordered import narrowed
 from partree.data.shard import Shard
+from partree.kernels.arrays import Ints
 from partree.kernels.boat import HELD, Coarse, Tally, tally_rows
 from partree.storage.buckets import Buckets
 from partree.storage.store import Store
-
-Ints = NDArray[np.int32]
 
 
 class Scan:

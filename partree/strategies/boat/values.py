@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.kernels.arrays import Ints
 from partree.kernels.boat import score_splits
 from partree.kernels.jit import in_python
 from partree.kernels.scoring import Scoring, for_column
-
-Ints = NDArray[np.int32]
 
 
 def score_cuts(

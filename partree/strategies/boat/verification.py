@@ -17,13 +17,12 @@ from partree.engine.buckets.exact_tables import search_tables
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.engine.lists.search import SplitSearch
 from partree.engine.task import Task
+from partree.kernels.arrays import Ints
 from partree.kernels.boat import HELD, Tally
 from partree.kernels.counted import Counted
 from partree.strategies.boat.scan import Scan
 from partree.strategies.boat.values import merged_counts, value_counts
 from partree.tree.splits import Splits
-
-Ints = NDArray[np.int32]
 
 
 class Verifier:

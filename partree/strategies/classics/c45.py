@@ -138,4 +138,4 @@ _FAMILY = Family(
     stays_in_memory=True,
     tidy=collapsed,
 )
-ALGORITHM = Algorithm(grow_c45, _FAMILY, ("c45", "members", "sorting"), layouts=("columns",))
+ALGORITHM = Algorithm(grow_c45, _FAMILY, layouts=("columns",))

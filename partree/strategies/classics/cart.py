@@ -21,6 +21,7 @@ from partree.engine.loop import grow
 from partree.engine.summing import add_rows, with_amounts
 from partree.engine.task import Grown, Task
 from partree.engine.weighing import weighed
+from partree.kernels.arrays import Ints, Places
 from partree.kernels.cart import NO_SIDE, search_primaries, search_surrogates
 from partree.kernels.members import Findings, Members
 from partree.kernels.scoring import NO_BRANCH, NO_COLUMN
@@ -28,10 +29,7 @@ from partree.kernels.subset_room import subset_room
 from partree.kernels.sums.words import WEIGHT
 from partree.options import MAX_ROWS, Options
 from partree.strategies.classics.table import WholeColumns, of_nodes, picked
-from partree.tree.grafting import Places
 from partree.tree.splits import Splits, Surrogates
-
-Ints = NDArray[np.int32]
 
 _MOST_SURROGATES = 5
 
@@ -179,7 +177,6 @@ _FAMILY = Family(
 ALGORITHM = Algorithm(
     grow_cart,
     _FAMILY,
-    ("cart", "members", "sorting"),
     layouts=("columns",),
     number_criteria=("squared-error",),
 )

@@ -10,14 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import starts_of
+from partree.kernels.arrays import Floats, Places
 from partree.kernels.members import Members
 from partree.pruning.pessimistic import SLACK, estimated_errors
 from partree.strategies.classics.table import WholeColumns, of_nodes
-from partree.tree.grafting import Places
 from partree.tree.splits import expand_runs
 from partree.tree.tree import Tree
-
-Floats = NDArray[np.float64]
 
 
 def prune_and_raise(tree: Tree, table: WholeColumns, confidence: float) -> Tree:

@@ -12,14 +12,11 @@ from partree.data.schema import Column, Schema
 from partree.data.shard import LABELS, Shard
 from partree.engine.lists.local_sort import LocalSorter
 from partree.kernels import members as kernels
+from partree.kernels.arrays import Floats, Ints, Places
 from partree.kernels.entries import Packing
 from partree.kernels.members import Columns, Findings, Listed, Members
 from partree.kernels.scoring import NO_BRANCH
-from partree.tree.grafting import Places
 from partree.tree.splits import Splits, expand_runs
-
-Ints = NDArray[np.int32]
-Floats = NDArray[np.float64]
 
 _MOST_CELLS = 2**18  # of a count table that stands in for a sort
 

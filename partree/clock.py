@@ -1,0 +1,25 @@
+"""The clock of a run's report. It stands still while a kernel is compiled or loaded in mid-run."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_pauses: list[float] = []
+
+
+def now() -> float:
+    return time.perf_counter() - paused_seconds()
+
+
+def paused_seconds() -> float:
+    """Since this process began."""
+    return sum(_pauses)
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    started = time.perf_counter()
+    try:
+        yield
+    finally:
+        _pauses.append(time.perf_counter() - started)
