@@ -25,7 +25,7 @@ from benchmarks import (
 from benchmarks.one_host import confine_mpi
 from benchmarks.programs import flag_name
 from benchmarks.workloads import REGRESSIONS, WORKLOADS
-from partree.comm.diagnosis import available_cores
+from partree.comm.checks.diagnosis import available_cores
 
 
 def _some_of(known):

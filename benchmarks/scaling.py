@@ -8,7 +8,7 @@ from benchmarks.programs import LightGBM, Partree, XGBoost, among
 from benchmarks.timing import medians, print_table, timed
 from benchmarks.workloads import WORKLOADS, agrawal
 from partree.comm.communicator import even_blocks
-from partree.comm.launcher import run_ranks
+from partree.comm.launching.launcher import run_ranks
 
 ALGORITHMS = ("auto", "sprint")
 

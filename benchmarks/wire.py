@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.timing import print_table
-from partree.comm.launcher import find_launcher, run_ranks
+from partree.comm.launching.launcher import find_launcher, run_ranks
 
 RANKS, ROWS, TOLERANCE = 4, 1_000_000, 0.1
 ALGORITHMS = ("sprint", "sliq-r", "sliq-d")

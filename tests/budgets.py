@@ -15,7 +15,7 @@ from partree.storage.store import Store
 def on_disk_with_room_for(items):
     """Every table goes to disk, and every step takes this many items at a time."""
     with (
-        mock.patch("partree.data.loading._memory_needed", return_value=2**63),
+        mock.patch("partree.data.loading.shards._memory_needed", return_value=2**63),
         mock.patch.object(Store, "room_for", return_value=items),
     ):
         yield

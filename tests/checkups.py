@@ -1,8 +1,8 @@
 """Made-up results of `doctor`, for clusters that a test cannot have."""
 
-from partree.comm.links import Links, Speed
+from partree.comm.checks.links import Links, Speed
+from partree.comm.checks.shared_folders import FolderView
 from partree.comm.placement import Placement
-from partree.comm.shared_folders import FolderView
 from partree.lab.checkup import WORKING_FOLDER, Checkup, DataView, HostFacts
 
 WITHIN = Speed(latency=10e-6, bandwidth=4e9)

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from partree.comm.launcher import find_launcher, rank_environment
+from partree.comm.launching.launcher import find_launcher, rank_environment
 
 DEADLINE = 180
 PARTREE = (sys.executable, "-m", "partree")

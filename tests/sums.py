@@ -4,8 +4,8 @@ from dataclasses import replace
 from unittest import mock
 
 import partree
-from partree.data import loading
-from partree.data.rounding import agree_on_rounding
+from partree.data.loading import shards as loading
+from partree.data.targets.rounding import agree_on_rounding
 from tests import oracle
 
 

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from partree.api.learning import grow_tree
 from partree.comm.communicator import Communicator
-from partree.data.features import Features
 from partree.data.inference.categories import UNSEEN, Codebook
-from partree.data.observations import Observations
+from partree.data.new_rows.features import Features
 from partree.data.pooling import RanksPool
-from partree.data.rounding import agree_on_rounding
 from partree.data.schema import Schema
 from partree.data.shard import NO_SLOTS, Shard
+from partree.data.targets.observations import Observations
+from partree.data.targets.rounding import agree_on_rounding
 from partree.engine.task import Task
 from partree.engine.weighing import attribute_costs
 from partree.errors import InputError

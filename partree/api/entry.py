@@ -8,8 +8,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from partree.api.cross_validation import cross_validate
-from partree.api.folding import parse_folding
+from partree.api.folds.cross_validation import cross_validate
+from partree.api.folds.settings import parse_folding
 from partree.api.job import cross_validate_on_new_ranks, train_on_new_ranks
 from partree.api.model import Model
 from partree.api.ranks import parse_ranks

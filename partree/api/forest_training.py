@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.api.class_scores import ClassScores
 from partree.api.forest import Forest
-from partree.api.number_scores import NumberScores
+from partree.api.measures.class_scores import ClassScores
+from partree.api.measures.number_scores import NumberScores
 from partree.comm.communicator import Communicator
 from partree.configs import expanded
 from partree.data.fingerprint import fingerprint

@@ -6,19 +6,19 @@ from typing import Any
 
 import msgspec
 
-from partree.api.cross_validation import cross_validate
-from partree.api.folding import Folding
+from partree.api.folds.cross_validation import cross_validate
+from partree.api.folds.settings import Folding
 from partree.api.model import Model, load
 from partree.api.ranks import frame_of, mapped_table, write_frame
 from partree.api.training import Progress, train_on
 from partree.api.watching import Watch
 from partree.comm.communicator import Communicator
-from partree.comm.jobs import run_job, serve
+from partree.comm.launching.jobs import run_job, serve
 from partree.comm.traces import Trace, tracing, write_trace
 from partree.data.given import Data, Paths, Table
+from partree.data.loading.roles import split_names
 from partree.data.readers.frames import Frame
 from partree.data.readers.locations import refuse_passwords
-from partree.data.roles import split_names
 from partree.data.schema import match_names
 from partree.errors import warn
 from partree.options import Options

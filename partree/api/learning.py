@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from partree.api.folds import by_row_number, folds_of
+from partree.api.folds.partitions import by_row_number, folds_of
 from partree.api.validation import Validation, validation_trials
 from partree.engine.summing import described
 from partree.engine.task import Grower, Grown, Task

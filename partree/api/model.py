@@ -12,16 +12,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.api.evaluation import evaluate
+from partree.api.measures.evaluation import evaluate
 from partree.api.ranks import parse_ranks
 from partree.api.saving import save_model
 from partree.comm.communicator import Communicator
 from partree.comm.cores import lone_workers, start_workers
 from partree.data.dialect import for_new_rows
-from partree.data.features import FeatureReader, Features, read_features
 from partree.data.given import Data, Table, as_data
 from partree.data.inference.categories import typed_classes
-from partree.data.one_record import RecordReader
+from partree.data.new_rows.features import FeatureReader, Features, read_features
+from partree.data.new_rows.one_record import RecordReader
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Schema
 from partree.engine.weighing import positive_label
@@ -140,7 +140,7 @@ class Model:
         """
         rows, threads = as_data(data, reading.pop("query", None)), parse_threads(threads)
         if (ranks := parse_ranks(ranks)) > 1:
-            from partree.api.evaluation_job import evaluate_on_new_ranks
+            from partree.api.measures.evaluation_job import evaluate_on_new_ranks
 
             return evaluate_on_new_ranks(self, rows, reading, ranks, threads)
         return self._evaluate_on(Communicator(), rows, reading, threads)

@@ -19,7 +19,7 @@ import pyarrow as pa
 from partree.comm.communicator import Communicator
 from partree.data.readers.files import local_files
 from partree.data.source import Batch
-from partree.data.writing import names_text_file, write_rows
+from partree.data.writers.tables import names_text_file, write_rows
 from partree.errors import InputError, PartreeWarning, warn
 from partree.outputs import (
     check_writable,

@@ -11,12 +11,12 @@ from partree.api.parts import drafting_parts
 from partree.comm.communicator import Communicator
 from partree.comm.cores import lone_workers, start_workers
 from partree.data.dialect import for_new_rows
-from partree.data.features import FeatureReader
 from partree.data.given import Paths
+from partree.data.new_rows.features import FeatureReader
 from partree.data.readers.files import local_files
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.source import Batch
-from partree.data.writing import check_table_path, write_table
+from partree.data.writers.tables import check_table_path, write_table
 from partree.errors import InputError
 from partree.export.added_columns import LEAF, PREDICTION, share_columns
 from partree.export.explanations import explain

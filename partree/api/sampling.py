@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from partree.api.model import Model
 from partree.data.dialect import dialect_of
-from partree.data.features import open_sources, read_features
 from partree.data.given import Paths
 from partree.data.inference.categories import Codebook
+from partree.data.new_rows.features import open_sources, read_features
 from partree.data.schema import match_names
 from partree.data.source import Batch, Source
-from partree.data.writing import write_table
+from partree.data.writers.tables import write_table
 from partree.errors import InputError
 from partree.options import Options
 from partree.tree.prediction import Predictor

@@ -23,10 +23,10 @@ from partree.comm.cores import start_workers
 from partree.comm.meter import Reading
 from partree.data.dialect import dialect_of
 from partree.data.fingerprint import fingerprint
-from partree.data.fold_columns import FoldColumn
 from partree.data.given import Data, Paths
 from partree.data.grains import find_grains, shared_grains, with_grains
-from partree.data.loading import load_shard
+from partree.data.loading.fold_columns import FoldColumn
+from partree.data.loading.shards import load_shard
 from partree.data.schema import Schema
 from partree.data.shard import Shard
 from partree.engine.task import Grower, Level, Task

@@ -13,11 +13,11 @@ from partree.api.model import Model, load
 from partree.api.saving import find_state
 from partree.api.training import Loaded, Progress, fit, prepare
 from partree.comm.communicator import Communicator
-from partree.data.encoding import recoded
 from partree.data.fingerprint import MODULUS, fingerprint
 from partree.data.given import Data, Paths
-from partree.data.loading import WIDE_INTEGERS, load_shard
-from partree.data.roles import named_columns
+from partree.data.loading.encoding import recoded
+from partree.data.loading.roles import named_columns
+from partree.data.loading.shards import WIDE_INTEGERS, load_shard
 from partree.data.schema import Schema
 from partree.engine.task import Grown, Task
 from partree.errors import InputError, PartreeWarning, warn

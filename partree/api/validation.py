@@ -10,9 +10,9 @@ import numpy as np
 
 from partree.comm.communicator import Communicator
 from partree.data.dialect import Dialect
-from partree.data.features import read_features
 from partree.data.given import Data, Paths, as_data
 from partree.data.inference.categories import UNSEEN, Codebook
+from partree.data.new_rows.features import read_features
 from partree.data.readers.changes import Stamp
 from partree.data.readers.files import find_files, stamp_files
 from partree.data.schema import Column, Schema

@@ -38,7 +38,7 @@ from partree.cli.console import say
 from partree.cli.help import GroupedCommand
 from partree.cli.streams import finish_output, let_output_go_unread, prepare_streams
 from partree.comm.environment import is_first_process, others_may_be_waiting
-from partree.comm.remedies import MpiSetupError
+from partree.comm.launching.remedies import MpiSetupError
 from partree.errors import InputError, PartreeWarning, without_passwords
 from partree.startup import spare_full_collections
 from partree.version import VERSION

@@ -43,10 +43,10 @@ def agreement(
       partree agreement sample.csv --target class --address hub.example.org:7411
     """
     require_extra("sites", *SITES_MODULES)
-    from partree.api.coordinating import options_for_sites
+    from partree.api.sites.coordinating import options_for_sites
     from partree.comm.communicator import Communicator
     from partree.data.given import Paths
-    from partree.data.loading import read_share
+    from partree.data.loading.shards import read_share
     from partree.data.readers.files import local_files
     from partree.sites.agreement import LEAST_MASKED_SITES, parse_address
     from partree.sites.drafting import draft_agreement

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from partree.comm.links import Speed, median_speed
+from partree.comm.checks.links import Speed, median_speed
+from partree.comm.checks.shared_folders import FolderView
 from partree.comm.placement import Placement, hosts_of, shares_of_cores
-from partree.comm.shared_folders import FolderView
 from partree.lab.checkup import KERNEL_CACHE, TEMPORARY_FOLDER, WORKING_FOLDER, Checkup, DataView
 
 Member = TypeVar("Member")

@@ -23,7 +23,7 @@ def coordinate_by_agreement(
 ) -> None:
     agreement, identity = _open(path, key, is_coordinator=True)
     from partree.api.checkpoints import checkpoint_in
-    from partree.api.consortium import run_coordinator
+    from partree.api.sites.over_tls import run_coordinator
     from partree.cli.progress import ConsoleProgress
     from partree.sites.agreement import parse_address
 
@@ -61,7 +61,7 @@ def serve_by_agreement(
     is_dry_run: bool,
 ) -> None:
     agreement, identity = _open(path, key, is_coordinator=False)
-    from partree.api.consortium import read_site, run_site
+    from partree.api.sites.over_tls import read_site, run_site
     from partree.cli.progress import ConsoleProgress
     from partree.data.given import Paths
     from partree.data.readers.files import local_files
@@ -86,7 +86,7 @@ def _open(path: Path, key: Path | None, is_coordinator: bool) -> tuple["Agreemen
     if key is None:
         raise InputError("--agreement needs --key, with the file that partree keygen wrote")
     skip_unused_imports()
-    from partree.api.consortium import identity_in, open_agreement
+    from partree.api.sites.over_tls import identity_in, open_agreement
 
     agreement = open_agreement(path)
     return agreement, identity_in(agreement, key, is_coordinator)

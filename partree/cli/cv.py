@@ -53,8 +53,8 @@ def cv(
         raise InputError("in a config, folds and seed are for pruning. Give cv its own as flags")
 
     def work(comm: "Communicator", progress: "Progress") -> Finish:
-        from partree.api.cross_validation import cross_validate
-        from partree.api.folding import parse_folding
+        from partree.api.folds.cross_validation import cross_validate
+        from partree.api.folds.settings import parse_folding
         from partree.data.given import Paths
 
         result = cross_validate(comm, Paths(run.data), options, parse_folding(ways), progress)

@@ -95,8 +95,8 @@ def _report(checkup: "Checkup", local_files: bool, platform_file: Path | None) -
 
 def _check_install() -> None:
     from partree.cli.checkup_lines import format_speed
-    from partree.comm.diagnosis import LIBRARIES, available_cores, measure_link
-    from partree.comm.launcher import find_launcher
+    from partree.comm.checks.diagnosis import LIBRARIES, available_cores, measure_link
+    from partree.comm.launching.launcher import find_launcher
     from partree.kernels.jit import CACHE
 
     _line("partree", f"{VERSION} on Python {platform.python_version()}, {platform.platform()}")

@@ -28,7 +28,7 @@ def generate(
     import pyarrow as pa
 
     from partree.data.agrawal import LABEL, Agrawal, Recipe
-    from partree.data.writing import check_table_path, write_table
+    from partree.data.writers.tables import check_table_path, write_table
     from partree.options import convert
 
     recipe = {k: v for k, v in context.params.items() if k not in ("output", "raw_text")}

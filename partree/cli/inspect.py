@@ -8,7 +8,7 @@ from partree.data.readers.locations import with_query
 from partree.options import parse_options
 
 if TYPE_CHECKING:
-    from partree.data.inspection import Summary
+    from partree.data.loading.inspection import Summary
 
 _MOST_WORDS = 4
 _OPTIONS = (
@@ -33,7 +33,7 @@ def inspect(
     Examples:
       partree inspect loans.csv
     """
-    from partree.data.inspection import inspect_columns
+    from partree.data.loading.inspection import inspect_columns
     from partree.export.conditions import quoted
 
     options = parse_options({"target": ""} | flags.given(context, *_OPTIONS))

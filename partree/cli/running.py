@@ -28,7 +28,7 @@ Ranks = Annotated[
 
 def relaunch(ranks: int, threads: int = 1) -> NoReturn:
     """The ranks get this command line, and see that they are under a launcher."""
-    from partree.comm.launcher import run_ranks_aloud
+    from partree.comm.launching.launcher import run_ranks_aloud
 
     status = run_ranks_aloud(ranks, ["-m", "partree", *sys.argv[1:]], threads)
     raise typer.Exit(status if status >= 0 else 128 - status)  # as a shell reports a signal

@@ -36,7 +36,7 @@ def sample(
     from partree.data.given import Paths
     from partree.data.readers.files import local_files
     from partree.data.readers.snapshots import one_snapshot
-    from partree.data.writing import check_table_path
+    from partree.data.writers.tables import check_table_path
 
     data = with_query(data, context.params["query"])
     check_table_path(output, local_files(data))

@@ -14,7 +14,7 @@ from partree.cli.results import outputs_of, write_results
 from partree.cli.running import relaunch
 from partree.cli.settings import Run, read_settings
 from partree.comm.environment import launched_as
-from partree.comm.supervision import supervise, withhold
+from partree.comm.launching.supervision import supervise, withhold
 from partree.data.dialect import dialect_of
 from partree.data.readers.locations import refuse_passwords, with_query
 from partree.errors import InputError
@@ -156,7 +156,7 @@ def _refuse_given(context: typer.Context, names: Iterable[str], why: str) -> Non
 
 def _coordinate(run: Run, options: Options) -> None:
     supervise(_COORDINATOR)
-    from partree.api.sites import Member, take_part
+    from partree.api.sites.over_mpi import Member, take_part
     from partree.cli.progress import ConsoleProgress
     from partree.data.given import Paths
 
@@ -180,7 +180,7 @@ def _serve(
 ) -> None:
     name = name or f"site {(launched_as() or (1,))[0]}"
     supervise(name)
-    from partree.api.sites import Member, take_part
+    from partree.api.sites.over_mpi import Member, take_part
     from partree.cli.progress import ConsoleProgress
     from partree.data.given import Paths
     from partree.data.readers.files import local_files

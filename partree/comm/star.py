@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from partree.comm.launching.supervision import withhold
 from partree.comm.recording import Arguments
-from partree.comm.supervision import withhold
 from partree.comm.transport import Array, Sizes, SpellOut, Transport
 
 

@@ -14,7 +14,7 @@ from partree.comm.environment import (
     launched_as,
     launched_by_open_mpi,
 )
-from partree.comm.remedies import no_library, wrong_launcher
+from partree.comm.launching.remedies import no_library, wrong_launcher
 from partree.errors import InputError
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from partree.comm.communicator import Communicator
-from partree.data.rounding import amounts_table
 from partree.data.shard import Shard
+from partree.data.targets.rounding import amounts_table
 from partree.kernels.fingerprint import sum_row_digests
 
 MODULUS = 2**64

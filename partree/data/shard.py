@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
-from partree.data.rounding import Rounding
 from partree.data.schema import Schema
+from partree.data.targets.rounding import Rounding
 from partree.kernels.arrays import Ints
 from partree.kernels.sums.words import Layout
 from partree.options import MAX_ROWS

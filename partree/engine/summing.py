@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.data.rounding import Rounding, amounts_table
+from partree.data.targets.rounding import Rounding, amounts_table
 from partree.kernels.arrays import Amounts, Counts, Floats
 from partree.kernels.scoring import Scoring
 from partree.kernels.sums import words

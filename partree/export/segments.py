@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from partree.data.csv_text import CsvText
 from partree.data.schema import Schema
+from partree.data.writers.csv_text import CsvText
 from partree.export.outline import ALL_ROWS
 from partree.export.risk import Risk
 from partree.export.rules import rules_of

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.data.rounding import values_and_weights
 from partree.data.shard import Rows
+from partree.data.targets.rounding import values_and_weights
 from partree.engine.buckets.growing import grow_by_counts
 from partree.engine.task import Task
 from partree.forests.drawn_columns import DrawnColumns

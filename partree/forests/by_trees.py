@@ -8,8 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from partree.data.rounding import values_and_weights
 from partree.data.shard import Rows
+from partree.data.targets.rounding import values_and_weights
 from partree.engine.summing import add_rows
 from partree.engine.task import Task
 from partree.forests.drawn_columns import (

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
-from partree.data.rounding import amounts_table
 from partree.data.schema import Schema
 from partree.data.shard import Rows
+from partree.data.targets.rounding import amounts_table
 from partree.engine.frontier import Decisions, Frontier, Strategy
 from partree.engine.lists.local_sort import LocalSorter
 from partree.engine.size_limit import refuse_oversized_tree

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.rounding import for_repeated_rows, values_and_weights
 from partree.data.shard import LABELS
+from partree.data.targets.rounding import for_repeated_rows, values_and_weights
 from partree.engine.summing import add_rows, described
 from partree.engine.task import Task
 from partree.engine.weighing import with_class_weights

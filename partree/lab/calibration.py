@@ -5,7 +5,7 @@ import re
 import textwrap
 from xml.sax.saxutils import escape
 
-from partree.comm.links import Speed, median_speed
+from partree.comm.checks.links import Speed, median_speed
 from partree.comm.placement import hosts_of
 from partree.lab.checkup import Checkup
 from partree.lab.projection import MOST_RANKS

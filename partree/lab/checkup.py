@@ -8,12 +8,12 @@ from pathlib import Path
 
 import msgspec
 
+from partree.comm.checks.diagnosis import LIBRARIES
+from partree.comm.checks.links import Links, measure_links
+from partree.comm.checks.shared_folders import FolderView, view_folders
 from partree.comm.communicator import Communicator
-from partree.comm.diagnosis import LIBRARIES
-from partree.comm.links import Links, measure_links
 from partree.comm.placement import Placement
-from partree.comm.shared_folders import FolderView, view_folders
-from partree.data.copies import digest_of_files
+from partree.data.loading.copies import digest_of_files
 from partree.data.readers.files import find_files, path_of
 from partree.errors import InputError, without_passwords
 from partree.kernels.cache_folders import read_sources

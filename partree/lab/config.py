@@ -10,12 +10,12 @@ import msgspec
 from msgspec import Meta
 
 from partree.api.defaults import NUMBER_CRITERIA, with_defaults
-from partree.comm.launcher import split_command
+from partree.comm.launching.launcher import split_command
 from partree.configs import path_from, patterns_from, read_toml
 from partree.data.agrawal import LABEL, Agrawal, Recipe
+from partree.data.loading.roles import split_names
 from partree.data.readers.files import local_files
 from partree.data.readers.locations import refuse_passwords
-from partree.data.roles import split_names
 from partree.data.schema import match_names
 from partree.errors import InputError, suggest
 from partree.lab.amounts import PositiveCount

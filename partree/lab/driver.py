@@ -19,11 +19,11 @@ from typing import Any
 import msgspec
 
 from partree.api.compiling import load_kernels
-from partree.comm.diagnosis import LIBRARIES, Link, measure_link
+from partree.comm.checks.diagnosis import LIBRARIES, Link, measure_link
 from partree.comm.environment import launched_as
-from partree.comm.jobs import run_job
-from partree.comm.launcher import find_launcher
-from partree.comm.placing import placing
+from partree.comm.launching.jobs import run_job
+from partree.comm.launching.launcher import find_launcher
+from partree.comm.launching.placing import placing
 from partree.comm.provenance import describe_launcher
 from partree.comm.traces import Trace
 from partree.errors import InputError, warn

@@ -8,7 +8,7 @@ import msgspec
 from partree.api.compiling import load_kernels
 from partree.api.training import Loaded, Progress, Unpruned, fit, fit_forest, prepare
 from partree.comm.communicator import Communicator
-from partree.comm.jobs import serve
+from partree.comm.launching.jobs import serve
 from partree.comm.placement import hosts_of, is_oversubscribed
 from partree.comm.traces import tracing
 from partree.data.agrawal import Agrawal, Recipe

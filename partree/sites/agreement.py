@@ -18,7 +18,7 @@ from partree.configs import path_from, read_toml
 from partree.data import limits
 from partree.data.inference.categories import are_integers
 from partree.data.inference.ordered import EXACT_INTEGERS, ordered_values
-from partree.data.roles import Roles
+from partree.data.loading.roles import Roles
 from partree.data.schema import Column, Kind, LabelType, Schema, Target, fold, match_names
 from partree.errors import InputError, suggest
 from partree.options import Options, convert, parse_options

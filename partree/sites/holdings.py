@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import starts_of
 from partree.data.inference.categories import in_sorted_order
-from partree.data.observations import Observations
-from partree.data.rounding import Rounding, agree_on_rounding
 from partree.data.schema import Schema
 from partree.data.shard import NO_SLOTS, Shard
+from partree.data.targets.observations import Observations
+from partree.data.targets.rounding import Rounding, agree_on_rounding
 from partree.errors import ProtocolError
 from partree.sites.channel import Channel
 from partree.sites.notation import Votes

@@ -4,21 +4,21 @@ from functools import partial
 
 import numpy as np
 
-from partree.data.chunks import Chunks, Verdict
 from partree.data.dialect import dialect_of
-from partree.data.encoding import joined_as_read
 from partree.data.given import Paths
 from partree.data.inference.categories import UNSEEN, Codebook, are_numbers
 from partree.data.inference.kinds import Locator, Reading, in_source, readings_as, settle
 from partree.data.inference.ordered import refuse_inexact_integers
 from partree.data.inference.pieces import Piece
 from partree.data.limits import check_row_count
-from partree.data.locating import place_of_cell
-from partree.data.passes import ShareReader, Surveys
+from partree.data.loading.chunks import Chunks, Verdict
+from partree.data.loading.encoding import joined_as_read
+from partree.data.loading.locating import place_of_cell
+from partree.data.loading.passes import ShareReader, Surveys
+from partree.data.loading.shares import Share
 from partree.data.readers.files import find_files, open_file
 from partree.data.readers.snapshots import one_snapshot
 from partree.data.schema import Kind, Schema, fold, match_names
-from partree.data.shares import Share
 from partree.errors import InputError, suggest, warn
 from partree.options import Options
 from partree.sites.agreement import Agreement

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from partree.data.observations import poisson_deviances
+from partree.data.targets.observations import poisson_deviances
 from partree.kernels.arrays import Floats
 
 

@@ -9,7 +9,7 @@ from sklearn import metrics
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import partree
-from partree.api import cross_validation
+from partree.api.folds import cross_validation
 from tests.fuzz.harness import command
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
@@ -74,7 +74,7 @@ def test_groups_give_folds_as_even_as_scikit_learns(splits):
 @pytest.mark.parametrize("seed", [None, 3])
 @pytest.mark.parametrize(("most_counted", "groups"), [(1000, 4), (8, 1000)])
 def test_a_group_stays_in_one_fold(splits, monkeypatch, seed, most_counted, groups):
-    monkeypatch.setattr("partree.api.group_folds._MOST_COUNTED", most_counted)
+    monkeypatch.setattr("partree.api.folds.by_group._MOST_COUNTED", most_counted)
     rows = table()
     rows["firm"] = [f"firm {number % groups}" for number in rows["firm"]]
     found = splits(rows, folds=4, group="firm", seed=seed)

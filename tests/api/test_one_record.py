@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 
 import partree
-from partree.data import one_record
 from partree.data.dialect import Dialect
-from partree.data.features import read_features
 from partree.data.given import Table
-from partree.data.one_record import RecordReader
+from partree.data.new_rows import one_record
+from partree.data.new_rows.features import read_features
+from partree.data.new_rows.one_record import RecordReader
 from partree.data.schema import Column, Schema, Target
 
 COLUMNS = (

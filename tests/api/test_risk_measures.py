@@ -23,7 +23,7 @@ def table(rows, classes, seed):
     "options", [{"prune": "none"}, {"weight": "people"}, {"algorithm": "c45"}, {"positive": 0}]
 )
 def test_the_measures_are_scikit_learns(monkeypatch, classes, has_new_class, options):
-    monkeypatch.setattr("partree.api.class_scores._CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr("partree.api.measures.class_scores._CELLS_AT_ONCE", 1000)
     old, new = table(1500, classes, 0), table(900, classes, 1)
     known = sorted(set(old["class"]))
     positive = known[0] if "positive" in options else None

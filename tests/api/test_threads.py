@@ -6,7 +6,7 @@ import pytest
 
 import partree
 from partree.api.predictions import write_predictions
-from partree.comm.launcher import rank_environment
+from partree.comm.launching.launcher import rank_environment
 from partree.comm.placement import Placement, allowed_cores, shares_of_cores
 from partree.data.given import Paths
 from partree.lab.config import identity
@@ -26,7 +26,7 @@ def model():
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("partree.data.features.batch_rows", lambda _: 64)
+    monkeypatch.setattr("partree.data.new_rows.features.batch_rows", lambda _: 64)
 
 
 @pytest.mark.parametrize(("threads", "count"), [(None, 1), (3, 3), (-1, len(allowed_cores()))])

@@ -12,7 +12,7 @@ SMALL = {"x": [1.0, 2, 3, 4, 5, 6, 7], "word": list("pqpqpqp"), "class": list("a
 @pytest.mark.parametrize("algorithm", ["auto", "c45"])
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_measures_are_scikit_learns(monkeypatch, algorithm, classes):
-    monkeypatch.setattr("partree.api.class_scores._CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr("partree.api.measures.class_scores._CELLS_AT_ONCE", 1000)
     model = partree.train(large_mixed(2000, classes), "class", algorithm=algorithm)
     new = large_mixed(1500, classes, seed=1)
     found, actual, predicted = model.evaluate(new), new["class"], model.predict(new)

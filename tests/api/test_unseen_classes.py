@@ -16,8 +16,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr("partree.data.features.batch_rows", lambda _: 700)
-    monkeypatch.setattr("partree.api.class_scores._CELLS_AT_ONCE", 1000)
+    monkeypatch.setattr("partree.data.new_rows.features.batch_rows", lambda _: 700)
+    monkeypatch.setattr("partree.api.measures.class_scores._CELLS_AT_ONCE", 1000)
 
 
 def two_classes(labels=("a", "b")):
@@ -92,7 +92,7 @@ def test_very_many_labels_are_listed_as_one_and_still_counted(capsys):
 
 
 def test_the_number_of_labels_is_estimated_past_what_is_held(monkeypatch):
-    monkeypatch.setattr("partree.api.unseen_classes._MOST_COUNTED", 1500)
+    monkeypatch.setattr("partree.api.measures.unseen_classes._MOST_COUNTED", 1500)
     count = two_classes().evaluate(with_many_labels(9000))["unseen_classes"]
     assert count != 9000
     assert count == pytest.approx(9000, rel=3 / 1500**0.5)

@@ -57,7 +57,7 @@ def trained(name, rows):
 @pytest.mark.parametrize("name", WAYS)
 def test_evaluate(name, monkeypatch):
     model, rows = trained(name, table(name, 0)), table(name, 1)
-    monkeypatch.setattr("partree.data.features.batch_rows", lambda _: 70)
+    monkeypatch.setattr("partree.data.new_rows.features.batch_rows", lambda _: 70)
     found, expected = model.evaluate(rows, threads=2), measures_of(name, rows, model.predict(rows))
     if name == "classes":
         found = {key: found[key] for key in expected}

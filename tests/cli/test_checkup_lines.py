@@ -2,8 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 from partree.cli.checkup_lines import describe, format_speed
-from partree.comm.links import Speed
-from partree.comm.shared_folders import FolderView
+from partree.comm.checks.links import Speed
+from partree.comm.checks.shared_folders import FolderView
 from partree.lab.checkup import WORKING_FOLDER, DataView
 from tests.checkups import BETWEEN, healthy_checkup
 

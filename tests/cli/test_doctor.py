@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from partree.comm import remedies
+from partree.comm.launching import remedies
 from tests.commands import PARTREE, partree, run, under_mpiexec
 
 TRAIN = ("train", "a.csv", "--target", "class")

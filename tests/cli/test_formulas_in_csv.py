@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import partree
 from partree.cli import app
-from partree.data.csv_text import CsvText
+from partree.data.writers.csv_text import CsvText
 from partree.lab.report.page import _as_csv
 
 FORMULAS = ["=1+1", "@SUM(A1)", "+cmd|' /c calc'!A0", "-2+\nf(3)"]

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from partree.comm.links import ring_rounds
+from partree.comm.checks.links import ring_rounds
 
 
 @pytest.mark.parametrize("count", [3, 4, 5, 500, 501])

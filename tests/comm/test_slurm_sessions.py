@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from partree.comm.environment import launched_as
-from partree.comm.launcher import rank_environment
+from partree.comm.launching.launcher import rank_environment
 from tests.commands import DEADLINE, partree
 
 

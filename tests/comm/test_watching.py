@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import partree as package
-from partree.comm.launcher import find_launcher, run_ranks
+from partree.comm.launching.launcher import find_launcher, run_ranks
+from partree.comm.launching.placing import placing
 from partree.comm.placement import Placement, is_oversubscribed
-from partree.comm.placing import placing
 from partree.comm.provenance import as_ranges, describe_launcher
 from partree.errors import InputError
 from tests.commands import partree, run, under_mpiexec

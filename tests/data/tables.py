@@ -9,7 +9,7 @@ import random
 import partree
 from partree.comm.communicator import Communicator
 from partree.data.given import as_data
-from partree.data.loading import load_shard
+from partree.data.loading.shards import load_shard
 from partree.options import parse_options
 from partree.storage.store import Store
 

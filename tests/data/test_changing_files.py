@@ -7,10 +7,11 @@ import pytest
 import partree
 from partree.api import learning, sampling
 from partree.cli import main
-from partree.data import inspection, new_readings
-from partree.data.copies import sampled_blocks
 from partree.data.dialect import Dialect
-from partree.data.passes import ShareReader
+from partree.data.loading import inspection
+from partree.data.loading.copies import sampled_blocks
+from partree.data.loading.passes import ShareReader
+from partree.data.new_rows import readings as new_readings
 from partree.data.readers.files import open_file
 from tests.data.formats import FILES, cut_at, write
 

@@ -7,8 +7,8 @@ import random
 import pytest
 
 from partree import InputError
-from partree.data.dealing import windows
 from partree.data.dialect import Dialect
+from partree.data.loading.dealing import windows
 from partree.data.readers import delimited, text_bytes, text_rows
 from partree.data.readers.files import open_file
 from partree.threads import Workers

@@ -12,7 +12,7 @@ import pytest
 import partree
 from partree import InputError, PartreeWarning
 from partree.data import limits
-from partree.data.inspection import inspect_columns
+from partree.data.loading.inspection import inspect_columns
 from partree.options import parse_options
 from tests.data.tables import grow, kinds, labelled, microseconds, read
 

@@ -13,7 +13,7 @@ import pytest
 from partree import InputError, PartreeWarning
 from partree.data.dialect import Dialect
 from partree.data.readers.files import open_file
-from partree.data.writing import write_table
+from partree.data.writers.tables import write_table
 from tests.data.tables import as_text, customers, grow, kinds, labelled, load, microseconds, read
 
 TABLE = customers()

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from partree.api import training
-from partree.data.rounding import amounts_table
 from partree.data.shard import LABELS
+from partree.data.targets.rounding import amounts_table
 from partree.engine.summing import add_rows, are_mixed
 from partree.kernels.arrays import Floats, Sums, SumTable
 from partree.kernels.criteria import score_bound, score_split

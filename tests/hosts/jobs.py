@@ -32,7 +32,7 @@ main()
 # The command line, whose `-n` starts another program in place of partree.
 _PASSING_ON = """
 from partree.cli import main
-from partree.comm import launcher
+from partree.comm.launching import launcher
 
 def run_ranks(ranks, arguments, *others, run_ranks=launcher.run_ranks, **settings):
     return run_ranks(ranks, ["-c", {program!r}, *arguments[2:]], *others, **settings)

@@ -23,9 +23,9 @@ pytestmark = pytest.mark.thorough
 
 # The command line, with seconds in place of a minute for the sites to start.
 IMPATIENT = """
-import partree.api.sites
+import partree.api.sites.over_mpi
 from partree.cli import main
-partree.api.sites._LEAST_START_UP_SECONDS = 0
+partree.api.sites.over_mpi._LEAST_START_UP_SECONDS = 0
 main()
 """
 

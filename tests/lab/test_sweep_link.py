@@ -2,7 +2,7 @@
 
 import pytest
 
-from partree.comm.diagnosis import Link
+from partree.comm.checks.diagnosis import Link
 from partree.errors import InputError, PartreeWarning
 from partree.lab import driver
 from tests.lab.test_config import sweep_of

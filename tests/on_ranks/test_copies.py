@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import partree
-from partree.data import copies, dealing
+from partree.data.loading import copies, dealing
 from tests.data.formats import FILES, cut_at, write
 
 pytestmark = pytest.mark.mpi

@@ -29,7 +29,7 @@ def table(rows=3000):
 
 @pytest.mark.parametrize("way", WAYS, ids=str)
 def test_any_share_of_the_rows_gives_the_result_of_one_process(world, folder, monkeypatch, way):
-    monkeypatch.setattr("partree.api.group_folds._MOST_COUNTED", 100)
+    monkeypatch.setattr("partree.api.folds.by_group._MOST_COUNTED", 100)
     rows, settings = table(), {"folds": 3, "max_depth": 3, **way}
     expected = partree.cv(rows, "class", **settings)
     on_the_last_rank = rows[: None if world.rank == world.size - 1 else 0]

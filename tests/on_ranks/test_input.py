@@ -11,7 +11,7 @@ import partree
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
 from partree.data.given import Paths, Table
-from partree.data.loading import load_shard
+from partree.data.loading.shards import load_shard
 from partree.engine.lists.building import build_lists
 from partree.options import Options
 from partree.storage.store import Store

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from partree.api.coordinating import coordinate, finish, options_for_sites
+from partree.api.sites.coordinating import coordinate, finish, options_for_sites
 from partree.api.training import Progress
 from partree.comm.communicator import Communicator
 from partree.comm.star import Star
-from partree.data.encoding import joined_as_read
 from partree.data.given import Table
-from partree.data.loading import read_share
+from partree.data.loading.encoding import joined_as_read
+from partree.data.loading.shards import read_share
 from partree.options import parse_options
 from partree.sites.answering import answer_until_finished
 from partree.sites.channel import Channel

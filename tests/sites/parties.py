@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from partree.api.consortium import (
+from partree.api.sites.over_tls import (
     identity_in,
     open_agreement,
     read_site,

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pytest
 
 import partree
-from partree.api import consortium
-from partree.api.consortium import open_agreement, read_site
+from partree.api.sites import over_tls as consortium
+from partree.api.sites.over_tls import open_agreement, read_site
 from partree.data.given import Paths
 from partree.errors import InputError, PartreeWarning
 from partree.sites import answering, questions

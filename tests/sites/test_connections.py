@@ -10,7 +10,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 
 import partree
-from partree.api.consortium import identity_in, open_agreement
+from partree.api.sites.over_tls import identity_in, open_agreement
 from partree.errors import InputError, ProtocolError
 from partree.sites.questions import MOST_ANSWER_WORDS, MOST_MESSAGE_BYTES
 from partree.sites.tls import hub, sockets

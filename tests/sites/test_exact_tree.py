@@ -6,7 +6,7 @@ import pytest
 
 import partree
 from partree.api.checkpoints import Checkpoint
-from partree.api.coordinating import options_for_sites
+from partree.api.sites.coordinating import options_for_sites
 from partree.comm.communicator import Communicator
 from partree.errors import InputError
 from partree.options import parse_options

@@ -7,7 +7,7 @@ import pytest
 
 import partree
 from partree.data import limits
-from partree.data.distinct import DistinctCount
+from partree.data.loading.distinct import DistinctCount
 from partree.sizes import parse_size
 from tests.budgets import advised_memory
 

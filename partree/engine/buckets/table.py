@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, even_blocks
-from partree.data.rounding import amounts_table
 from partree.data.shard import LABELS, Shard
+from partree.data.targets.rounding import amounts_table
 from partree.engine.buckets.coding import SEGMENTS, choose_coding
 from partree.kernels.arrays import Records
 from partree.kernels.buckets.cells import cells_of

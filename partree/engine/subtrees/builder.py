@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
-from partree.data.rounding import amounts_table
 from partree.data.schema import Schema
 from partree.data.shard import NO_SLOTS, Rows, Shard
+from partree.data.targets.rounding import amounts_table
 from partree.engine.lists.attribute_list import check_key_room, tags_of
 from partree.engine.lists.counted_columns import MOST_COUNTED_VALUES, encode_counted, listed_columns
 from partree.engine.lists.local_sort import LocalSorter

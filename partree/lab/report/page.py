@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from partree.data.csv_text import CsvText
+from partree.data.writers.csv_text import CsvText
 from partree.errors import InputError
 from partree.lab import records
 from partree.lab.config import describe

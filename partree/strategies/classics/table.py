@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.bins import bin_codes
-from partree.data.rounding import amounts_table
 from partree.data.schema import Column, Schema
 from partree.data.shard import LABELS, Shard
+from partree.data.targets.rounding import amounts_table
 from partree.engine.lists.local_sort import LocalSorter
 from partree.kernels import members as kernels
 from partree.kernels.arrays import Floats, Ints, Places

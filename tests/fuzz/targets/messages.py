@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from partree.api.consortium import identity_in, open_agreement
-from partree.api.coordinating import options_for_sites
+from partree.api.sites.coordinating import options_for_sites
+from partree.api.sites.over_tls import identity_in, open_agreement
 from partree.comm.communicator import Communicator
 from partree.errors import InputError, ProtocolError
 from partree.options import parse_options

@@ -1,0 +1,1 @@
+"""Cross-validation, and the ways to part rows into folds."""

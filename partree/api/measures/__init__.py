@@ -1,0 +1,1 @@
+"""Compare a model's predictions with the truth."""

@@ -1,0 +1,1 @@
+"""Run a coordinator or a site, over MPI or over TLS."""

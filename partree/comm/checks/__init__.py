@@ -1,0 +1,1 @@
+"""What `doctor` measures: whether ranks start, their links, and the folders that they share."""

@@ -1,0 +1,120 @@
+"""Deal out files that several ranks can see, so that each reads one run of their rows."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from partree.comm.communicator import Communicator, even_blocks, starts_of
+from partree.data.given import Paths
+from partree.data.limits import check_row_count
+from partree.data.loading.copies import (
+    ranks_with_these_files,
+    refuse_different_files,
+    share_snapshots,
+)
+from partree.data.readers.changes import Stamp
+from partree.data.readers.files import Location, find_files, stamp_files
+from partree.data.readers.locations import refuse_passwords
+from partree.data.source import Extent, Source
+from partree.errors import InputError
+
+Opener = Callable[[Location, Stamp | None], Source]
+
+# Roughly, in bytes of text. They only balance the ranks' shares of files in mixed formats.
+_SIZE_OF_UNIT = {"bytes": 1, "packed bytes": 4, "rows": 64}
+
+
+class Run(NamedTuple):
+    """Rows of a source, from `start` to `stop` or to its end."""
+
+    source: Source
+    start: int = 0
+    stop: int | None = None
+
+
+def deal_files(
+    data: Paths, opener: Opener, comm: Communicator, advice: str, local: bool = False
+) -> list[Run]:
+    """Collective. This rank's runs. Those of all ranks, in rank order, are the rows in order.
+
+    If the files are `local`, each host has its own, which are dealt among that host's ranks.
+    Otherwise different files at one path are refused, with the `advice`.
+    """
+    paths = list(data.names)
+    with comm.sharing_input_errors():
+        refuse_passwords(paths)
+        files = find_files(paths)
+        # Every rank stamps before any rank reads, so that no two can read different versions.
+        stamps = stamp_files(files)
+    if local:
+        peers = ranks_with_these_files(files, comm)
+    else:
+        peers = list(range(comm.size))
+        # Before any connection is made: closing a file drops the process's SQLite locks on it.
+        refuse_different_files(paths, files, comm, advice)
+        share_snapshots(files, comm)
+    place = peers.index(comm.rank)
+
+    def measure(source: Source) -> Extent:
+        extent = source.extent()
+        would_idle_ranks = extent.unit == "packed bytes" and len(files) < len(peers)
+        by_rows = extent.unit != "rows" and (data.first_rows or would_idle_ranks)
+        return Extent(source.count_rows(), "rows") if by_rows else extent
+
+    with comm.sharing_input_errors():
+        opened = {each: opener(each, stamps.get(each)) for each in files[place :: len(peers)]}
+        measured = list(map(measure, opened.values()))
+    by_rank = comm.allgather_messages(measured, list[Extent])
+    extents = [by_rank[peers[i % len(peers)]][i // len(peers)] for i in range(len(files))]
+    with comm.sharing_input_errors():
+        if data.first_rows is not None:
+            extents = _first_rows(extents, data.first_rows)
+        runs = []
+        for index, start, stop in windows(extents, place, len(peers)):
+            source = opened.get(files[index]) or opener(files[index], stamps.get(files[index]))
+            runs.append(_run_of(source, extents[index], start, stop))
+    return runs
+
+
+def deal_rows(sources: Sequence[Source], comm: Communicator) -> list[Run]:
+    """This rank's runs of sources that every rank has open."""
+    extents = [Extent(source.count_rows(), "rows") for source in sources]
+    own = windows(extents, comm.rank, comm.size)
+    return [Run(sources[index], start, stop) for index, start, stop in own]
+
+
+def windows(extents: Sequence[Extent], place: int, parts: int) -> list[tuple[int, int, int]]:
+    """(source, start, stop), in each source's own unit, of one of some parts of equal size.
+
+    The first part also has the first source and the empty ones, so that their columns are checked.
+    """
+    check_row_count(sum(size for size, unit in extents if unit == "rows"))
+    is_mixed = len({unit for _, unit in extents}) > 1
+    scales = [_SIZE_OF_UNIT[unit] if is_mixed else 1 for _, unit in extents]
+    offsets = starts_of([size * scale for (size, _), scale in zip(extents, scales, strict=True)])
+    low, high = even_blocks(int(offsets[-1]), parts)[place : place + 2].tolist()
+    found = []
+    for index, ((size, unit), scale) in enumerate(zip(extents, scales, strict=True)):
+        start, stop = ((edge - int(offsets[index])) // scale for edge in (low, high))
+        if unit == "packed bytes":
+            start, stop = (0, size) if start <= size // 2 < stop else (0, 0)
+        start, stop = max(start, 0), min(stop, size)
+        if start < stop:
+            found.append((index, start, stop))
+        elif place == 0 and (index == 0 or size == 0):
+            found.append((index, 0, 0))
+    return found
+
+
+def _run_of(source: Source, extent: Extent, start: int, stop: int) -> Run:
+    if extent.unit == "rows" or start == stop:
+        return Run(source, start, stop)
+    return Run(source.part(start, stop) if extent.unit == "bytes" else source)
+
+
+def _first_rows(extents: list[Extent], rows: int) -> list[Extent]:
+    starts = starts_of([size for size, _ in extents])
+    if rows > starts[-1]:
+        raise InputError(f"{rows:,} rows were asked for, and the data has {starts[-1]:,}")
+    return [Extent(size, "rows") for size in np.diff(starts.clip(max=rows)).tolist()]

@@ -1,0 +1,138 @@
+"""Which rows each rank reads."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from partree.comm.communicator import Communicator
+from partree.data.dialect import dialect_of
+from partree.data.given import Data, Paths, Table
+from partree.data.inference.pieces import Piece
+from partree.data.limits import check_row_count
+from partree.data.loading.copies import TRAINING_ADVICE, all_agree, warn_of_repeated_files
+from partree.data.loading.dealing import Run, deal_files, deal_rows
+from partree.data.loading.fold_columns import FoldColumn
+from partree.data.loading.roles import Header, Roles, assign_roles, header_of
+from partree.data.readers.changes import Stamp
+from partree.data.readers.files import Location, find_files, open_file
+from partree.data.readers.frames import Frame
+from partree.data.schema import Target, match_names
+from partree.data.source import Source
+from partree.errors import without_passwords
+from partree.options import Options
+
+
+@dataclass(frozen=True)
+class Share:
+    """This rank's pieces of the table. Names are spelt as the table's first source has them."""
+
+    pieces: list[Piece]
+    attributes: list[str]
+    target: Target  # with no classes yet
+    marked_categorical: set[str]
+    parsed: set[str]
+    header: list[str]
+    fold_column: FoldColumn | None = None
+
+    @property
+    def group(self) -> str | None:
+        column = self.fold_column
+        return column.name if column and column.role == "group" else None
+
+    @cached_property
+    def leading(self) -> list[str]:
+        """The attributes, and then the fold column, if it is not one of them."""
+        for_folds = [self.fold_column.name] if self.fold_column else []
+        return list(dict.fromkeys([*self.attributes, *for_folds]))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        target = self.target
+        return [*self.leading, *target.numeric_columns, *[target.name] * (not target.is_numeric)]
+
+    @cached_property
+    def attributes_and_numbers(self) -> list[str]:
+        """The columns that are read, but for those that are always words: classes and groups."""
+        names = [*self.leading, *self.target.numeric_columns]
+        return [name for name in names if name != self.group]
+
+
+def open_share(
+    data: Data,
+    options: Options,
+    comm: Communicator,
+    kept: Collection[str],
+    fold_column: FoldColumn | None = None,
+) -> Share:
+    """Collective. Paths or a source that all ranks pass are dealt out in blocks of equal size.
+
+    Anything else, such as a frame or a site's data, is the passing rank's own. A coordinator has
+    none. The `kept` columns are attributes even if they only number the rows.
+    """
+    runs = None if comm.site else _dealt_runs(data, options, comm)
+
+    def list_columns() -> list[Header]:
+        nonlocal runs
+        if runs is None:
+            runs = [Run(source) for source in _own_sources(data, options, comm)]
+        return [header_of(run.source, comm.site) for run in runs]
+
+    def decide(by_rank: list[list[Header]]) -> Roles:
+        headers = [header for own in by_rank for header in own]
+        return assign_roles(headers, options, kept, fold_column)
+
+    roles = comm.agree("columns", list_columns, decide, (list[Header], Roles))
+    target = roles.unread_target(options)
+    for_folds = [roles.fold_column.name] if roles.fold_column else []
+    used = list(
+        dict.fromkeys([*roles.attributes, *for_folds, target.name, *target.numeric_columns])
+    )
+    pieces = []
+    for source, start, stop in runs or ():
+        own_names = match_names(used, source.columns, source.name)
+        names = dict(zip(used, own_names, strict=True))
+        pieces.append(Piece(source, names, start, stop, options.na))
+    return Share(
+        pieces,
+        roles.attributes,
+        target,
+        roles.marked_categorical,
+        roles.parsed,
+        roles.header,
+        roles.fold_column,
+    )
+
+
+def _open(file: Location, options: Options, stamp: Stamp | None = None) -> Source:
+    return open_file(file, [options.target], dialect_of(options), stamp)
+
+
+def _dealt_runs(data: Data, options: Options, comm: Communicator) -> list[Run] | None:
+    paths = list(data.names) if isinstance(data, Paths) else None
+    names_same_files = all_agree(without_passwords(str(paths)), comm)
+    if isinstance(data, Source):
+        return deal_rows([data], comm)
+    if isinstance(data, Paths) and (data.first_rows or (names_same_files and comm.size > 1)):
+        return deal_files(
+            data,
+            lambda file, stamp: _open(file, options, stamp),
+            comm,
+            TRAINING_ADVICE,
+            local=bool(options.local_files),
+        )
+    if comm.size > 1:
+        warn_of_repeated_files(paths or [], comm)
+    return None
+
+
+def _own_sources(data: Data, options: Options, comm: Communicator) -> list[Source]:
+    if comm.site and comm.rank == 0:
+        return []
+    if isinstance(data, Source):
+        return [data]
+    if isinstance(data, Table):
+        name = f"the table of rank {comm.rank}" if comm.size > 1 else "the table"
+        return [Frame(data.content, name)]
+    sources = [_open(file, options) for file in find_files(data.names)]
+    check_row_count(sum(source.count_rows() for source in sources if source.counts_quickly))
+    return sources

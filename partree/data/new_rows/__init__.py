@@ -1,0 +1,1 @@
+"""Read rows to predict or to measure, with the columns and kinds that a model has decided."""

@@ -1,0 +1,67 @@
+"""The columns that --keep copies from new rows. Nothing alters their cells, not even --na."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from partree.comm.communicator import Communicator
+from partree.data.inference.words import workable
+from partree.data.loading.roles import split_names
+from partree.data.schema import match_names
+from partree.data.source import Batch, Source
+from partree.errors import InputError
+
+
+def agree_on_kept(keep: Sequence[str], sources: list[Source], comm: Communicator) -> pa.Schema:
+    """Collective. The names as the first source spells them, with types that suit all sources."""
+    if not keep:
+        return pa.schema([])
+    # A rank may have no source, and rank 0 always has the first.
+    first = comm.broadcast_message(sources[0].columns if sources else [], list[str])
+    with comm.sharing_input_errors():
+        wanted = split_names(keep, first)
+        names = list(dict.fromkeys(match_names(wanted, first, "the data")))
+        own = [_stored_types(source, names).serialize().to_pybytes() for source in sources]
+    by_rank = comm.allgather_messages(own, list[bytes])
+    schemas = [pa.ipc.read_schema(pa.py_buffer(each)) for packed in by_rank for each in packed]
+    return pa.schema({n: _common_type({each.field(n).type for each in schemas}) for n in names})
+
+
+def names_of_copies(source: Source, names: Sequence[str]) -> list[str]:
+    """What to ask the source for, to get these columns unchanged."""
+    return list(map(source.copy_of, match_names(names, source.columns, source.name)))
+
+
+def as_kept(arrays: Batch, fields: pa.Schema, source: Source) -> Batch:
+    copies = []
+    for cells, field in zip(arrays, fields, strict=True):
+        try:
+            # In text, only R's bare NA comes as null.
+            copies.append(
+                _plain(cells.fill_null("NA") if source.is_text else cells).cast(field.type)
+            )
+        except pa.ArrowException:
+            raise InputError(
+                f"cannot keep column {field.name!r}: it holds {cells.type} values in "
+                f"{source.name}, and another type in other files"
+            ) from None
+    return copies
+
+
+def _stored_types(source: Source, names: list[str]) -> pa.Schema:
+    kinds = (_plain(pa.nulls(0, source.type_of(n))).type for n in names_of_copies(source, names))
+    return pa.schema(zip(names, kinds, strict=True))
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(cells.type):
+        return workable(cells.dictionary).take(cells.indices)
+    return workable(cells)
+
+
+def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
+    """Text where they differ, since a float would round a long integer."""
+    kinds = kinds - {pa.null()}
+    if len(kinds) == 1:
+        return kinds.pop()
+    return pa.int64() if kinds and all(map(pa.types.is_signed_integer, kinds)) else pa.string()

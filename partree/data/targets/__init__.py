@@ -1,0 +1,1 @@
+"""Numeric targets, weights and exposures: their checks, and their rounding to integers."""
