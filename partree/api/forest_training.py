@@ -39,7 +39,7 @@ def grow_forest(
         if options.checkpoint:
             rows = fingerprint(shard, comm, in_order=True)
             if comm.rank == 0:
-                saved = SavedTrees(expanded(options.checkpoint), rows, shard.schema, options)
+                saved = SavedTrees(expanded(options.checkpoint), rows, shard, options)
             resumed = _resumed(saved, wanted, comm)
         is_by_trees = table_fits_each_rank(task)
     trees = [unpack_tree(each.tree) for each in resumed]

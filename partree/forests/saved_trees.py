@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from partree.data.schema import Schema
+from partree.data.shard import Shard
 from partree.errors import InputError
 from partree.forests.forest_file import PackedTree, sealed, unpack_tree, unsealed
 from partree.options import Options
@@ -32,11 +32,12 @@ class _Document(Versioned):
 class SavedTrees:
     """For rank 0. The number of trees is no part of the digest, so a later run may add some."""
 
-    def __init__(self, folder: Path, fingerprint: int, schema: Schema, options: Options) -> None:
+    def __init__(self, folder: Path, fingerprint: int, shard: Shard, options: Options) -> None:
         """`fingerprint` is that of the rows, in their order."""
-        self._folder, self._schema = folder, schema
+        self._folder, self._schema = folder, shard.schema
         own = msgspec.structs.replace(options.for_model(), trees=1)
-        deciding = [own, schema.columns, schema.target, fingerprint]
+        # The fingerprint has targets as whole steps above the least, so y and y + 1 share one.
+        deciding = [own, shard.schema.columns, shard.schema.target, shard.rounding, fingerprint]
         self._digest = hashlib.sha256(msgspec.json.encode(deciding)).hexdigest()
 
     def path_of(self, number: int) -> Path:

@@ -182,3 +182,11 @@ def test_a_checkpoint_spares_the_trees_that_it_has(forest, monkeypatch):
 def test_a_tiny_table(rows):
     forest = partree.train({"x": range(rows), "y": list("abc"[:rows])}, "y", trees=30)
     assert forest.predict({"x": range(rows)}).tolist() == list("abc"[:rows])
+
+
+def test_a_checkpoint_is_refused_for_targets_that_were_shifted():
+    table = {"x": np.arange(50), "y": np.arange(50) % 7}
+    settings = {"task": "regression", "trees": 2, "checkpoint": "saved"}
+    partree.train(table, "y", **settings)
+    with pytest.raises(partree.InputError, match="other rows"):
+        partree.train(table | {"y": table["y"] + 1000}, "y", **settings)
