@@ -12,7 +12,7 @@ from partree.api.number_scores import NumberScores
 from partree.comm.communicator import Communicator
 from partree.configs import expanded
 from partree.data.fingerprint import fingerprint
-from partree.engine.size_limit import refuse_oversized_tree
+from partree.engine.size_limit import refuse_oversized_forest
 from partree.engine.task import Task
 from partree.engine.weighing import positive_label
 from partree.forests.by_rows import grow_by_rows
@@ -56,7 +56,7 @@ def grow_forest(
             trees.append(unpack_tree(each.tree))
             losses.append(each.permutation_losses)
             nodes += len(trees[-1])
-            refuse_oversized_tree(nodes, shard.schema.target, comm)
+            refuse_oversized_forest(nodes, len(trees), wanted, shard.schema.target, comm)
             on_trees(len(trees), wanted)
     mean_losses = np.mean(losses, axis=0).tolist()
     return Forest(Stored(trees, shard.schema, options, mean_losses)), choices

@@ -1,4 +1,4 @@
-"""Refuse a tree that would not fit in memory. Every node has a count for every class."""
+"""Refuse a tree or forest that would not fit in memory. Every node has a count for every class."""
 
 from partree.comm.communicator import Communicator
 from partree.data.limits import most_count_cells
@@ -9,6 +9,7 @@ from partree.storage.budget import agree_on_budget
 
 _BYTES_PER_COUNT = 24  # measured at the peak of pruning and saving, with a fifth to spare
 _UNCHECKED_COUNTS = 2**24  # smaller trees are not worth a message between ranks
+_FORESTS_NODE_BYTES, _FORESTS_CLASS_BYTES = 85, 24  # measured, in a forest that has predicted
 
 
 def refuse_oversized_tree(nodes: int, target: Target, comm: Communicator) -> None:
@@ -28,4 +29,25 @@ def refuse_oversized_tree(nodes: int, target: Target, comm: Communicator) -> Non
         f"the tree has reached {nodes:,} nodes, each with a count for the {classes:,} classes of "
         f"{target.name!r}, {limit}. If that column is a measurement, pass --task regression. "
         f"Otherwise limit {remedy}"
+    )
+
+
+def refuse_oversized_forest(
+    nodes: int, grown: int, wanted: int, target: Target, comm: Communicator
+) -> None:
+    """Collective. The `nodes` of the first trees foretell the rest, so it refuses early."""
+    classes, all_nodes = max(len(target.classes), 1), nodes * wanted // grown
+    needed = all_nodes * (_FORESTS_NODE_BYTES + _FORESTS_CLASS_BYTES * classes)
+    needed += needed // comm.size  # one rank saves it, which takes as much again
+    if needed < _UNCHECKED_COUNTS * _BYTES_PER_COUNT:
+        return
+    room = agree_on_budget(None, comm) + nodes * 8 * classes  # the counts so far are in memory
+    if needed <= room:
+        return
+    size = f"{wanted:,} trees would have about {all_nodes:,} nodes"
+    if not target.is_numeric:
+        size += f", each with a count for the {classes:,} classes of {target.name!r}"
+    raise InputError(
+        f"{size}. They need {format_size(needed)}, and a rank has {format_size(room)} free. "
+        "Lower --trees, or limit them with --max-depth or --min-samples-leaf"
     )

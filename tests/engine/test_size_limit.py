@@ -38,6 +38,15 @@ def test_a_tree_that_outgrows_memory_is_refused_and_a_smaller_one_is_not(algorit
         ).depth
 
 
+def test_a_forest_that_would_outgrow_memory_is_refused_after_its_first_tree(tmp_path):
+    table = prices() | {"price": np.arange(3000) % 2}
+    with with_free_memory(5_000_000):
+        with pytest.raises(partree.InputError, match=r"50 trees would have.*Lower --trees"):
+            partree.train(table, "price", trees=50, checkpoint=tmp_path)
+        assert [path.name for path in tmp_path.glob("tree-*")] == ["tree-0"]
+        assert partree.train(table, "price", trees=3).trees == 3
+
+
 @pytest.mark.thorough
 def test_prices_as_classes_end_with_a_message_under_ulimit(tmp_path):
     rng = np.random.default_rng(0)
