@@ -23,7 +23,7 @@ from partree.forests.saved_trees import FinishedTree, SavedTrees
 from partree.forests.voting import Voters
 from partree.tree.prediction import Floats, Places
 
-_ROWS_AT_ONCE = 2**17
+_ROWS_AT_ONCE, _MOST_BYTES_AT_ONCE = 2**17, 2**28
 
 
 def grow_forest(
@@ -87,7 +87,10 @@ def measure_out_of_bag(forest: Forest, task: Task) -> dict[str, Any] | None:
     shard, target, voters = task.shard, task.shard.schema.target, forest._predictor
     classes = ClassScores(target, positive_label(task.options, shard.schema))
     numbers = NumberScores(target.type == "count")
-    for row_numbers, rows in shard.numbered(_ROWS_AT_ONCE):
+    # A row's values and votes are doubles, which are copied in each thread, and to be measured.
+    row_bytes = 8 * (len(shard.schema.columns) + 2 * shard.n_classes) * (2 + task.workers.count)
+    step = min(shard.store.block_length(row_bytes), max(_MOST_BYTES_AT_ONCE // row_bytes, 1))
+    for row_numbers, rows in shard.numbered(min(step, _ROWS_AT_ONCE)):
         votes, has_votes = _votes_of_others(voters, voters.values_of(rows), row_numbers, task)
         targets, weights = shard.targets_of(rows.where(has_votes))
         if target.is_numeric:

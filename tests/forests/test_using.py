@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -190,3 +191,15 @@ def test_a_checkpoint_is_refused_for_targets_that_were_shifted():
     partree.train(table, "y", **settings)
     with pytest.raises(partree.InputError, match="other rows"):
         partree.train(table | {"y": table["y"] + 1000}, "y", **settings)
+
+
+def test_the_votes_out_of_bag_keep_to_the_budget():
+    table = {"x": np.arange(20_000), "y": np.arange(20_000) // 200}
+    settings = {"trees": 1, "max_depth": 2, "memory": "8M"}
+    partree.train(table, "y", **settings)  # which loads the kernels
+    tracemalloc.start()
+    try:
+        partree.train(table, "y", **settings)
+        assert tracemalloc.get_traced_memory()[1] < 8e6
+    finally:
+        tracemalloc.stop()
