@@ -39,7 +39,10 @@ def table_fits_each_rank(task: Task) -> bool:
     threads = int(task.comm.allreduce(np.array([task.workers.count]), "max")[0])
     a_row = shard.row_bytes + _BYTES_A_CELL * columns + _BYTES_A_ROW
     a_row += threads * (_BYTES_A_ROW_AND_THREAD + 4 * fetched)
-    return not shard.store.on_disk and shard.total_rows * a_row <= shard.store.budget
+    needed = shard.total_rows * a_row
+    if task.comm.size > 1:  # a rank keeps its own rows beside the copy of all
+        needed += int(np.diff(shard.first_rows).max()) * shard.row_bytes
+    return not shard.store.on_disk and needed <= shard.store.budget
 
 
 def grow_by_trees(task: Task, numbers: range) -> Iterator[FinishedTree]:

@@ -72,7 +72,11 @@ def keyed_table(cells: list[NDArray[Any]], schema: Schema, workers: Workers) -> 
     values = list(chain.from_iterable(workers.map(fill_keys, runs)))
     is_categorical = np.array([column.is_categorical for column in columns])
     starts = starts_of(list(map(len, values)))
-    return KeyedTable(keys, is_categorical, np.concatenate(values), starts, packing)
+    joined = np.empty(starts[-1])
+    while values:  # each is freed once it is copied, so that they are never all held twice
+        own = values.pop()
+        joined[starts[len(values)] :][: len(own)] = own
+    return KeyedTable(keys, is_categorical, joined, starts, packing)
 
 
 class DrawnColumns:

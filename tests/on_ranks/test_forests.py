@@ -1,6 +1,7 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import partree
@@ -37,6 +38,14 @@ def test_all_ranks_grow_each_tree_of_the_same_forest(world, kind, sharing):
     assert (shared.hash, str(shared)) == (alone.hash, str(alone))
     assert shared.report["choices"]["shared_by"] == "rows"
     assert shared.report["communication"]["by_phase"]["find"]["bytes"] > 0
+
+
+def test_a_ranks_own_rows_count_beside_its_copy_of_all(world):
+    chance = np.random.default_rng(0)
+    table = {f"x{i}": chance.random(4000) for i in range(10)} | {"class": np.arange(4000) % 2}
+    options = {"trees": 1, "max_depth": 1, "memory": 4000 * 290}  # just enough for one process
+    report = partree.train(own_rows(table, world), "class", comm=world, **options).report
+    assert report["choices"]["shared_by"] == ("trees" if world.size == 1 else "rows")
 
 
 def test_ranks_go_on_from_the_checkpoint_of_one_process(world, tmp_path):
