@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from partree.lab.report.exhibits import Row
 from partree.lab.report.study import Group, Interval, Point
 
-PHASES = ("setup", "sample", "scan", "find", "lookup", "apply", "subtrees", "prune")
+PHASES = ("setup", "sample", "scan", "find", "lookup", "apply", "subtrees", "prune",
+          "trees", "out-of-bag")  # fmt: skip
 
 
 def row_of(group: Group, point: Point) -> Row:

@@ -31,6 +31,8 @@ _PARTS = {
     "apply": ("#e69f00", "...."),
     "subtrees": ("#009e73", "\\\\\\\\"),
     "prune": ("#000000", ""),
+    "trees": ("#d55e00", ""),
+    "out-of-bag": ("#cc79a7", "++++"),
     "computing": ("#0072b2", ""),
     WAITING: ("#dddddd", ""),
     TRANSFER: ("#8b1a1a", ""),
