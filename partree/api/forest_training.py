@@ -27,11 +27,14 @@ _ROWS_AT_ONCE, _MOST_BYTES_AT_ONCE = 2**17, 2**28
 
 
 def grow_forest(
-    task: Task, on_trees: Callable[[int, int], None] = lambda *_: None
+    task: Task,
+    on_trees: Callable[[int, int], None] = lambda *_: None,
+    on_resuming: Callable[[int, int], None] = lambda *_: None,
 ) -> tuple[Forest, dict[str, Any]]:
     """Collective. Every rank gets the forest, and the choices that were made, for the report.
 
-    `on_trees` is told how many trees are finished, and how many are wanted.
+    `on_trees` is told how many trees are finished, and how many are wanted. `on_resuming` is
+    told the same of a checkpoint.
     """
     shard, options, comm, wanted = task.shard, task.options, task.comm, task.options.trees or 0
     saved, resumed = None, []
@@ -41,6 +44,7 @@ def grow_forest(
             if comm.rank == 0:
                 saved = SavedTrees(expanded(options.checkpoint), rows, shard, options)
             resumed = _resumed(saved, wanted, comm)
+            on_resuming(len(resumed), wanted)
         is_by_trees = table_fits_each_rank(task)
     trees = [unpack_tree(each.tree) for each in resumed]
     losses = [each.permutation_losses for each in resumed]

@@ -60,6 +60,9 @@ class Progress:
     def level(self, level: Level) -> None:
         pass
 
+    def resumed_trees(self, saved: int, wanted: int) -> None:
+        """Called for a forest that has a checkpoint folder, even if that holds no tree."""
+
     def grew_trees(self, grown: int, wanted: int) -> None:
         pass
 
@@ -205,7 +208,7 @@ def fit_forest(comm: Communicator, loaded: Loaded, progress: Progress) -> Model:
     before = loaded.shard.store.transfers()
     task = Task(loaded.shard, loaded.options, comm, workers=loaded.workers)
     started, meter = time.perf_counter(), comm.new_meter("fit")
-    forest, choices = grow_forest(task, progress.grew_trees)
+    forest, choices = grow_forest(task, progress.grew_trees, progress.resumed_trees)
     with meter.phase("out-of-bag"):
         out_of_bag = measure_out_of_bag(forest, task)
     accounts = comm.gather_messages(_account(comm, loaded, started, before), RankAccount)

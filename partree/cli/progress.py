@@ -86,6 +86,10 @@ class ConsoleProgress(Progress, ExitStack):
             self._logged_at = time.monotonic()
             say(text)
 
+    def resumed_trees(self, saved: int, wanted: int) -> None:
+        if not self._quiet and is_first_process():
+            say(f"the checkpoint on {platform.node()} has {saved:,} of the {wanted:,} trees")
+
     def grew_trees(self, grown: int, wanted: int) -> None:
         if self._quiet or not is_first_process():
             return

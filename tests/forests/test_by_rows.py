@@ -81,7 +81,8 @@ def test_a_killed_run_on_disk_goes_on_by_trees_on_two_ranks(tmp_path, monkeypatc
     killed = [sys.executable, "-c", KILLED_AFTER_TWO_TREES, *train, "--memory", "200K"]
     commands.run(killed, status=-signal.SIGKILL)
     assert not Path("model.json").exists()
-    commands.partree(*train, "-n", 2, "--report", "run.json")
+    said = commands.partree(*train, "-n", 2, "--report", "run.json").stderr
+    assert said.count("has 2 of the 5 trees") == 1
     report = json.loads(Path("run.json").read_text())
     assert report["choices"] == {"shared_by": "trees", "resumed_trees": 2}
     assert report["tree"]["hash"] == partree.train("rows.parquet", "class", trees=5).hash
