@@ -61,8 +61,11 @@ def export(
 
     paths = outputs or []
     names = _formats_of(paths, format_name)
-    for name in (name for name in names if name != "json" or tree is None):
-        check_format(name)
+    for name in names:
+        if name != "json":
+            check_format(name)
+        elif tree is None:
+            raise InputError("only one tree of a forest exports to json: pick it with --tree K")
     settings = ExportSettings(depth, table, dialect, proba, leaf, raw_text)
     settings.refuse_unused(names)
     refuse_sharing(paths)

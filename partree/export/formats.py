@@ -75,7 +75,8 @@ def check_for_forest(name: str, settings: ExportSettings) -> None:
     for what, is_refused in refused.items():
         if is_refused:
             raise InputError(
-                f"{what} is for one tree, and this is a forest. Pick one with --tree K"
+                f"{what} is for one tree, and this is a forest. Pick one with --tree K "
+                "in partree export, or with its tree(K)"
             )
     settings.refuse_unused([name])
 

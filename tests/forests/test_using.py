@@ -123,6 +123,8 @@ def test_the_commands(forest):
     assert command("export", "f.forest", "--tree", 2, "-o", "tree.json", "-o", "tree.txt") == 0
     assert partree.load("tree.json").export("text") == Path("tree.txt").read_text()
     assert partree.load("tree.json").hash == forest.tree(2).hash
+    with pytest.raises(partree.InputError, match="pick it with --tree K"):
+        command("export", "f.forest", "-o", "tree.json")
     for line in ("export -o f.sql", "prune --cp 0.1 -o p.json", f"splits {rows}", f"update {rows}",
                  f"predict {rows} --leaf", f"predict {rows} --explain"):  # fmt: skip
         name, *others = line.split()
