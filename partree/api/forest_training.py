@@ -12,7 +12,7 @@ from partree.api.measures.number_scores import NumberScores
 from partree.comm.communicator import Communicator
 from partree.configs import expanded
 from partree.data.fingerprint import fingerprint
-from partree.engine.size_limit import refuse_oversized_tree
+from partree.engine.size_limit import refuse_oversized_forest
 from partree.engine.task import Task
 from partree.engine.weighing import positive_label
 from partree.forests.by_rows import grow_by_rows
@@ -23,15 +23,18 @@ from partree.forests.saved_trees import FinishedTree, SavedTrees
 from partree.forests.voting import Voters
 from partree.kernels.arrays import Floats, Places
 
-_ROWS_AT_ONCE = 2**17
+_ROWS_AT_ONCE, _MOST_BYTES_AT_ONCE = 2**17, 2**28
 
 
 def grow_forest(
-    task: Task, on_trees: Callable[[int, int], None] = lambda *_: None
+    task: Task,
+    on_trees: Callable[[int, int], None] = lambda *_: None,
+    on_resuming: Callable[[int, int], None] = lambda *_: None,
 ) -> tuple[Forest, dict[str, Any]]:
     """Collective. Every rank gets the forest, and the choices that were made, for the report.
 
-    `on_trees` is told how many trees are finished, and how many are wanted.
+    `on_trees` is told how many trees are finished, and how many are wanted. `on_resuming` is
+    told the same of a checkpoint.
     """
     shard, options, comm, wanted = task.shard, task.options, task.comm, task.options.trees or 0
     saved, resumed = None, []
@@ -39,8 +42,9 @@ def grow_forest(
         if options.checkpoint:
             rows = fingerprint(shard, comm, in_order=True)
             if comm.rank == 0:
-                saved = SavedTrees(expanded(options.checkpoint), rows, shard.schema, options)
+                saved = SavedTrees(expanded(options.checkpoint), rows, shard, options)
             resumed = _resumed(saved, wanted, comm)
+            on_resuming(len(resumed), wanted)
         is_by_trees = table_fits_each_rank(task)
     trees = [unpack_tree(each.tree) for each in resumed]
     losses = [each.permutation_losses for each in resumed]
@@ -56,7 +60,7 @@ def grow_forest(
             trees.append(unpack_tree(each.tree))
             losses.append(each.permutation_losses)
             nodes += len(trees[-1])
-            refuse_oversized_tree(nodes, shard.schema.target, comm)
+            refuse_oversized_forest(nodes, len(trees), wanted, shard.schema.target, comm)
             on_trees(len(trees), wanted)
     mean_losses = np.mean(losses, axis=0).tolist()
     return Forest(Stored(trees, shard.schema, options, mean_losses)), choices
@@ -87,7 +91,10 @@ def measure_out_of_bag(forest: Forest, task: Task) -> dict[str, Any] | None:
     shard, target, voters = task.shard, task.shard.schema.target, forest._predictor
     classes = ClassScores(target, positive_label(task.options, shard.schema))
     numbers = NumberScores(target.type == "count")
-    for row_numbers, rows in shard.numbered(_ROWS_AT_ONCE):
+    # A row's values and votes are doubles, which are copied in each thread, and to be measured.
+    row_bytes = 8 * (len(shard.schema.columns) + 2 * shard.n_classes) * (2 + task.workers.count)
+    step = min(shard.store.block_length(row_bytes), max(_MOST_BYTES_AT_ONCE // row_bytes, 1))
+    for row_numbers, rows in shard.numbered(min(step, _ROWS_AT_ONCE)):
         votes, has_votes = _votes_of_others(voters, voters.values_of(rows), row_numbers, task)
         targets, weights = shard.targets_of(rows.where(has_votes))
         if target.is_numeric:

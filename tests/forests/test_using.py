@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,8 @@ def test_the_commands(forest):
     assert command("export", "f.forest", "--tree", 2, "-o", "tree.json", "-o", "tree.txt") == 0
     assert partree.load("tree.json").export("text") == Path("tree.txt").read_text()
     assert partree.load("tree.json").hash == forest.tree(2).hash
+    with pytest.raises(partree.InputError, match="pick it with --tree K"):
+        command("export", "f.forest", "-o", "tree.json")
     for line in ("export -o f.sql", "prune --cp 0.1 -o p.json", f"splits {rows}", f"update {rows}",
                  f"predict {rows} --leaf", f"predict {rows} --explain"):  # fmt: skip
         name, *others = line.split()
@@ -182,3 +185,23 @@ def test_a_checkpoint_spares_the_trees_that_it_has(forest, monkeypatch):
 def test_a_tiny_table(rows):
     forest = partree.train({"x": range(rows), "y": list("abc"[:rows])}, "y", trees=30)
     assert forest.predict({"x": range(rows)}).tolist() == list("abc"[:rows])
+
+
+def test_a_checkpoint_is_refused_for_targets_that_were_shifted():
+    table = {"x": np.arange(50), "y": np.arange(50) % 7}
+    settings = {"task": "regression", "trees": 2, "checkpoint": "saved"}
+    partree.train(table, "y", **settings)
+    with pytest.raises(partree.InputError, match="other rows"):
+        partree.train(table | {"y": table["y"] + 1000}, "y", **settings)
+
+
+def test_the_votes_out_of_bag_keep_to_the_budget():
+    table = {"x": np.arange(20_000), "y": np.arange(20_000) // 200}
+    settings = {"trees": 1, "max_depth": 2, "memory": "8M"}
+    partree.train(table, "y", **settings)  # which loads the kernels
+    tracemalloc.start()
+    try:
+        partree.train(table, "y", **settings)
+        assert tracemalloc.get_traced_memory()[1] < 8e6
+    finally:
+        tracemalloc.stop()
