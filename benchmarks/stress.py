@@ -23,6 +23,7 @@ import pyarrow.parquet
 
 from benchmarks.footprint import PARTREE
 from benchmarks.one_host import confine_mpi
+from benchmarks.stress_together import together
 from benchmarks.timing import timed
 from partree.options import AlgorithmName, Format
 from partree.strategies import algorithm_named
@@ -153,7 +154,8 @@ def fuzz():
 
 if __name__ == "__main__":
     confine_mpi()
-    parts = {part.__name__: part for part in (neighbours, classes, nodes, columns, ranks, fuzz)}
+    every = (neighbours, classes, nodes, columns, ranks, together, fuzz)
+    parts = {part.__name__: part for part in every}
     for name in sys.argv[1:] or parts:
         print(f"\n### {name}\n", flush=True)
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
