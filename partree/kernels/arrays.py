@@ -17,7 +17,10 @@ class ByCriterion(NamedTuple):
 
 
 class Array(NamedTuple):
-    """A C-contiguous one. `jit` makes numba's type of it, so importing this file is quick."""
+    """Describes a C-contiguous array.
+
+    jit.py makes numba's type from it, so that this file need not import numba, which is slow.
+    """
 
     dtype: type
     dimensions: int = 1
@@ -29,7 +32,7 @@ Entries = Annotated[NDArray[np.int64], Array(np.int64)]
 EntryTable = Annotated[NDArray[np.int64], Array(np.int64, 2)]
 # Positions in, and sizes of, other arrays.
 Offsets = Annotated[NDArray[np.int64], Array(np.int64)]
-Places = Offsets  # of nodes in a tree, or of items in a list
+Places = Offsets  # indexes: of nodes in a tree, or of items in a list
 # Row ids, labels, codes, node numbers and counts: the 4-byte fields that are sent.
 Ints = Annotated[NDArray[np.int32], Array(np.int32)]
 IntTable = Annotated[NDArray[np.int32], Array(np.int32, 2)]
@@ -44,9 +47,11 @@ Counts = Annotated[NDArray[Any], ByCriterion(Array(np.int32, 2), Array(np.int64,
 Floats = Annotated[NDArray[np.float64], Array(np.float64)]
 FloatTable = Annotated[NDArray[np.float64], Array(np.float64, 2)]
 Flags = Annotated[NDArray[np.bool_], Array(np.bool_)]
-Bits = Annotated[NDArray[np.uint8], Array(np.uint8)]
+Bytes = Annotated[NDArray[np.uint8], Array(np.uint8)]
+Bits = Bytes  # packed eight to a byte, lowest first
 ByteTable = Annotated[NDArray[np.uint8], Array(np.uint8, 2)]
-# The counting engine's rows, as buckets/coding.py describes them, and two views of them.
+# The counting engine's rows, as buckets/coding.py describes them, and two views of the same
+# memory: as one flat array of 16-bit fields, and as rows of 64-bit words.
 Records = Annotated[NDArray[np.uint16], Array(np.uint16, 2)]
 RecordFields = Annotated[NDArray[np.uint16], Array(np.uint16)]
 RecordWords = EntryTable
@@ -61,5 +66,6 @@ ColumnValues = Annotated[
 ColumnBits = Annotated[NDArray[np.int32], Array(np.int32, readonly=True)]  # of float32s
 WideColumnBits = Annotated[NDArray[np.int64], Array(np.int64, readonly=True)]  # of float64s
 
-# An unsigned index spares numba the test for a negative one, which matters in inner loops.
+# `x[at(i)]` is `x[i]` for an `i` that is not negative. An unsigned index spares numba the test for
+# a negative one, which matters in inner loops.
 at = np.uint64

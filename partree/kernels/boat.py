@@ -1,4 +1,8 @@
-"""BOAT's clean-up scan, and the scores by which it sizes its buckets."""
+"""BOAT's clean-up scan, and the scores by which it sizes its buckets.
+
+The *coarse tree* comes from a sample, and knows each cut only to within an interval. A row whose
+branch it cannot tell is *held* at that node.
+"""
 
 from typing import NamedTuple
 
@@ -28,7 +32,7 @@ class Coarse(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """By bucket."""
+    """What the scan has seen in each bucket: class counts, and the least and greatest value."""
 
     counts: Counts
     lowest: Floats
@@ -39,7 +43,10 @@ class Tally(NamedTuple):
 def tally_rows(
     coarse: Coarse, node: int, table: FloatTable, labels: Ints, tally: Tally, branches: Ints
 ) -> None:
-    """Count rows into one node's buckets. `branches` gets the one that each takes, or HELD."""
+    """Count rows into one node's buckets. `branches` gets the branch of each row, or HELD.
+
+    `table` is (rows, columns). Until the end, `branches` serves as room for the rows' buckets.
+    """
     columns = table.shape[1]
     for start in range(0, labels.size, _SEARCHES_AT_ONCE):
         rows = table[start : start + _SEARCHES_AT_ONCE]
@@ -62,6 +69,7 @@ def tally_rows(
 
 @kernel
 def score_splits(lefts: Counts, total: Ints, scoring: Scoring, scores: Floats) -> None:
+    """Score each row of `lefts` as the left side of a split of `total`."""
     for i in range(scores.size):
         scores[i] = score_counts(scoring, lefts[i], total)
 
@@ -70,7 +78,10 @@ def score_splits(lefts: Counts, total: Ints, scoring: Scoring, scores: Floats) -
 def _find_buckets(
     edges: Floats, first: int, stop: int, rows: FloatTable, column: int, buckets: Ints
 ) -> None:
-    """The bisections go in step, so that none waits for its own last load."""
+    """Find each row's bucket in one column, among those from `first` to `stop`.
+
+    The bisections go in step, so that none waits for its own last load.
+    """
     for row in range(buckets.size):
         buckets[row] = first
     size = stop - first

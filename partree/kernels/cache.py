@@ -27,7 +27,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 class KernelCache:
-    """For the kernels of one package. A kernel's name is `module.function`."""
+    """The cache of one package's kernels. A kernel's name is `module.function`."""
 
     def __init__(self, package: Path) -> None:
         self._package = package
@@ -42,7 +42,7 @@ class KernelCache:
 
     @property
     def readable_folders(self) -> list[Path]:
-        """The writable one is first, since it has the repairs of a damaged read-only one."""
+        """List the folders. The writable one is first, as it repairs a damaged read-only one."""
         writable, read_only = self._folders
         return [writable, *read_only] if writable else read_only
 
@@ -85,13 +85,17 @@ class KernelCache:
         return writable, read_only
 
     def _is_unchanged(self, module: str) -> bool:
-        """A module is imported when it is needed, which may be after an upgrade."""
+        """Say whether the module's file still has the text that the folder is named after.
+
+        A module is imported when it is needed, which may be after an upgrade.
+        """
         with suppress(OSError):
             text = (self._package / f"{module.replace('.', '/')}.py").read_bytes()
             return text == self.sources.get(module)
         return False
 
     def _read(self, name: str) -> dict[Signature, Any]:
+        """Return a kernel's code by signature, from its first sound file, or else nothing."""
         for path in (folder / f"{name}.nbc" for folder in self.readable_folders):
             try:
                 content = path.read_bytes()
@@ -128,7 +132,7 @@ class KernelCache:
             )
 
     def _checksum(self, name: str, payload: bytes) -> bytes:
-        """It covers the names too, so that a sound file in the wrong place is not run."""
+        """Hash the payload with the names, so that a sound file in the wrong place is not run."""
         return hashlib.sha256(f"{self._folder_name}/{name}\n".encode() + payload).digest()
 
     def _warn_once(self, topic: str, message: str) -> None:
@@ -138,7 +142,7 @@ class KernelCache:
 
 
 class _Variants(NullCache):  # type: ignore[misc]
-    """What a dispatcher asks before it compiles a signature, and tells afterwards."""
+    """One kernel's code by signature, which numba consults before it compiles and adds to after."""
 
     def __init__(self, code: dict[Signature, Any]) -> None:
         self.code = code

@@ -31,7 +31,7 @@ _IRRELEVANT_SETTING = re.compile("CACHE|THREAD|CUDA|GDB|COLOR|WARN|HELP|DUMP")
 
 
 def read_sources(package: Path) -> dict[str, bytes]:
-    """The text of each module, by its name within the package: `scoring`, or `sub.module`."""
+    """Read each module's text, by its name within the package: `scoring`, or `sub.module`."""
     sources = {}
     for folder, subfolders, files in os.walk(package):
         subfolders[:] = set(subfolders) - {"__pycache__"}
@@ -55,7 +55,7 @@ def folder_name(sources: dict[str, bytes]) -> str:
 
 
 def find_folders(package: Path, name: str) -> tuple[Path | None, list[Path]]:
-    """The first folder of this name that can be written, and those that can only be read."""
+    """Return the first folder of this name that can be written, and those that can only be read."""
     writable, read_only = None, []
     for folder in (parent / name for parent in _parents(package)):
         if writable is None:
@@ -69,7 +69,10 @@ def find_folders(package: Path, name: str) -> tuple[Path | None, list[Path]]:
 
 
 def mark_in_use(folder: Path, package: Path) -> None:
-    """The mark's descriptor is never closed, so its lock lasts as long as this process."""
+    """Leave this install's mark in the folder, and lock it for as long as this process lives.
+
+    The mark's descriptor is never closed, since that would release the lock.
+    """
     with suppress(OSError):  # a full disk, another user's mark, or a file system with no locks
         mark = os.open(folder / _mark_name(package), os.O_RDWR | os.O_CREAT, 0o666)
         os.utime(mark)
@@ -90,7 +93,7 @@ def clear_old_folders(current: Path, package: Path) -> None:
 
 
 def _is_superseded(folder: Path, marks: list[Path], current: Path, package: Path) -> bool:
-    """Whether it holds an earlier text of this install's kernels, which no other install used."""
+    """Say whether `folder` has an earlier text of this install's kernels, used by no other."""
     same_target = folder.name.split("-")[1] == current.name.split("-")[1]
     # Two read-only container images may each have a different partree at the same path.
     changes_in_place = os.access(package, os.W_OK)
@@ -98,13 +101,17 @@ def _is_superseded(folder: Path, marks: list[Path], current: Path, package: Path
 
 
 def _is_long_unused(folder: Path) -> bool:
-    """Times of reading count too, since a user who cannot write here leaves no mark."""
+    """Say whether nothing in the folder has been written or read for UNUSED_SECONDS.
+
+    Reading counts too, since a user who cannot write here leaves no mark.
+    """
     files = [path.stat() for path in folder.rglob("*") if path.is_file()]
     times = [max(file.st_atime, file.st_mtime) for file in files]
     return max([folder.stat().st_mtime, *times]) < time.time() - UNUSED_SECONDS
 
 
 def _parents(package: Path) -> Iterator[Path]:
+    """Yield the places where a cache folder may be, in order of preference."""
     if numba.config.CACHE_DIR:
         yield Path(numba.config.CACHE_DIR).absolute()
     yield package / "__pycache__"

@@ -1,7 +1,8 @@
-"""SLIQ's class list, and the passes over attribute lists that use it.
+"""SLIQ's class list, and the passes over attribute lists (entries.py) that use it.
 
-A record packs a row's class and leaf into an int32: `leaf << class_bits | class`. The leaf is a
-slot in the frontier, or CLOSED, which makes the record negative.
+The class list has a *record* for each row, which packs its class and leaf into an int32:
+`leaf << class_bits | class`. The leaf is the number of an open node, or CLOSED, which makes the
+record negative. A kernel's `records` are those of its entries' rows, in the same order.
 """
 
 from partree.kernels.arrays import Entries, Floats, Ints, IntTable, Offsets, at
@@ -20,14 +21,20 @@ def list_rows(entries: Entries, packing: Packing, rows: Ints) -> None:
 
 @kernel
 def look_up(class_list: Ints, first_row: int, rows: Ints, records: Ints) -> None:
-    """A loop of its own, so that the cache misses of many look-ups overlap."""
+    """Fetch the records of `rows`, from a part of the class list that starts at `first_row`.
+
+    This is a loop of its own, so that the cache misses of many look-ups overlap.
+    """
     for i in range(rows.size):
         records[i] = class_list[at(rows[i] - first_row)]
 
 
 @kernel
 def drop_closed(entries: Entries, records: Ints, class_bits: int, leaf_sizes: Offsets) -> int:
-    """Close the gaps that closed leaves' entries leave. Counts the rest, by leaf and in all."""
+    """Remove the entries and records of closed leaves, in place, and return how many are left.
+
+    Each entry that is left adds one to its leaf's count in `leaf_sizes`.
+    """
     kept = 0
     for i in range(entries.size):
         record = records[i]
@@ -54,7 +61,7 @@ def group_by_leaf(
 def summarise_leaves(
     lists: NodeLists, records: Ints, counts: IntTable, last_values: Floats
 ) -> None:
-    """Each leaf's class counts and greatest value, from sorted entries that are not yet grouped."""
+    """Find each leaf's class counts and greatest value, from sorted entries not yet grouped."""
     class_bits = lists.packing.key_shift - lists.packing.row_bits
     for i in range(records.size):
         leaf, label = at(records[i] >> class_bits), at(records[i] & ((1 << class_bits) - 1))
@@ -68,10 +75,13 @@ def list_updates(
     records: Ints,
     packing: Packing,
     tests: ListTests,
-    child_slots: IntTable,
+    child_pairs: IntTable,
     updates: IntTable,
 ) -> int:
-    """Write (row id, new leaf) for the rows of the leaves that this attribute won; count them."""
+    """Write (row id, new leaf) for the rows of the leaves that this attribute won; count them.
+
+    `child_pairs` has each leaf's two children, as open nodes of the next level or CLOSED.
+    """
     class_bits = packing.key_shift - packing.row_bits
     n_updates = 0
     for i in range(entries.size):
@@ -79,14 +89,15 @@ def list_updates(
         if tests.won[at(leaf)]:
             branch = entry_branch(tests, leaf, key_of(entries[i], packing))
             updates[at(n_updates), 0] = row_of(entries[i], packing)
-            updates[at(n_updates), 1] = child_slots[at(leaf), at(branch)]
+            updates[at(n_updates), 1] = child_pairs[at(leaf), at(branch)]
             n_updates += 1
     return n_updates
 
 
 @kernel
 def apply_updates(class_list: Ints, first_row: int, class_bits: int, updates: IntTable) -> None:
+    """Move each row of `updates`, which are (row id, new leaf), to its new leaf."""
     for i in range(updates.shape[0]):
-        place = at(updates[i, 0] - first_row)
-        label = class_list[place] & ((1 << class_bits) - 1)
-        class_list[place] = updates[i, 1] << class_bits | label
+        row = at(updates[i, 0] - first_row)
+        label = class_list[row] & ((1 << class_bits) - 1)
+        class_list[row] = updates[i, 1] << class_bits | label

@@ -1,18 +1,21 @@
-"""A categorical attribute's count tables: packed by every rank, summed by a node's coordinator.
+"""A categorical attribute's count tables: packed by every rank, and added up by a node's owner.
 
-A node with many rows travels as its table, categories x classes. One with fewer rows than the
-tables of all ranks have cells travels as a length, then one cell number for each of its rows.
-Where nodes have sums, such a row travels as its category and its amounts.
+A node with many rows is *dense*: it travels as its table, categories x classes. One with fewer rows
+than the tables of all ranks have cells is *sparse*: it travels as a length, then for each row the
+number of its cell in the table. Where nodes have sums (criteria.py), a sparse row travels as its
+category and its amounts.
+
+__init__.py defines entry, key, members and room.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from partree.kernels.arrays import Counts, Entries, Flags, IntTable, NodeCounts, Offsets, at
+from partree.kernels.arrays import Counts, Entries, Flags, Ints, IntTable, NodeCounts, Offsets, at
 from partree.kernels.criteria import add_entry, rows_in
 from partree.kernels.cuts import record_cut
-from partree.kernels.entries import NodeLists, Packing, key_of, label_of, row_of, section_of
+from partree.kernels.entries import NodeLists, Packing, entries_of, key_of, label_of, row_of
 from partree.kernels.jit import by_criterion, helper, inlined, kernel_by_criterion
 from partree.kernels.many_categories import may_compete
 from partree.kernels.scoring import (
@@ -31,7 +34,7 @@ _SCANNED_PER_SORTED = 16  # categories that can be scanned in the time that one 
 
 
 class Inbox(NamedTuple):
-    """The packed tables that a coordinator has received, for a run of open nodes."""
+    """The packed tables that an owner has received, for a run of open nodes."""
 
     words: NodeCounts
     cursors: Offsets  # where each sender's next node starts
@@ -44,37 +47,43 @@ def pack_tables(
     lists: NodeLists,
     scoring: Scoring,
     is_dense: Flags,
-    classes: int,
+    width: int,
     ends: Offsets,
     out: NodeCounts,
 ) -> None:
-    """Add a stretch to `out`, which starts as zeros. Node i's part ends at `ends[i]`."""
+    """Add these entries to `out`, which starts as zeros. Node i's part ends at `ends[i]`.
+
+    `width` is the number of classes, or of words in a node's sums. A list that is read from disk in
+    stretches takes one call for each.
+    """
     packing = lists.packing
     for node in range(is_dense.size):
-        section = section_of(lists, node)
+        entries = entries_of(lists, node)
         part = out[ends[node - 1] if node else 0 : ends[node]]
         if is_dense[node]:
-            for entry in section:
-                add_entry(scoring, entry, packing, part[key_of(entry, packing) * classes :])
+            for entry in entries:
+                add_entry(scoring, entry, packing, part[key_of(entry, packing) * width :])
         else:
-            part[0] += _pack_rows(scoring, section, packing, classes, part[1 + part[0] :])
+            part[0] += _pack_rows(scoring, entries, packing, width, part[1 + part[0] :])
 
 
 @inlined
 def _pack_cells(
-    scoring: Scoring, section: Entries, packing: Packing, classes: int, out: NodeCounts
+    scoring: Scoring, entries: Entries, packing: Packing, width: int, out: NodeCounts
 ) -> int:
-    for i in range(section.size):
-        out[i] = key_of(section[i], packing) * classes + label_of(section[i], packing)
-    return section.size
+    """Write each entry's cell number, and return the number of words written."""
+    for i in range(entries.size):
+        out[i] = key_of(entries[i], packing) * width + label_of(entries[i], packing)
+    return entries.size
 
 
 @inlined
 def _pack_amounts(
-    scoring: Scoring, section: Entries, packing: Packing, classes: int, out: NodeCounts
+    scoring: Scoring, entries: Entries, packing: Packing, width: int, out: NodeCounts
 ) -> int:
+    """Write each entry's category and amounts, and return the number of words written."""
     size = 0
-    for entry in section:
+    for entry in entries:
         out[size] = key_of(entry, packing)
         for amount in scoring.summed.amounts[row_of(entry, packing)]:
             size += 1
@@ -85,26 +94,26 @@ def _pack_amounts(
 
 @inlined
 def _unpack_cell(
-    scoring: Scoring, words: NodeCounts, at_word: int, table: Counts
+    scoring: Scoring, words: NodeCounts, cursor: int, table: Counts
 ) -> tuple[int, int]:
-    cell, classes = words[at(at_word)], table.shape[1]
+    """Add the row at `cursor` to `table`. Return its category, and where the next row starts."""
+    cell, classes = words[at(cursor)], table.shape[1]
     code = int(np.int64(np.uint32(cell) // np.uint32(classes)))  # 32 bits divide faster
     table[code, cell - code * classes] += 1
-    return code, at_word + 1
+    return code, cursor + 1
 
 
 @inlined
 def _unpack_amounts(
-    scoring: Scoring, words: NodeCounts, at_word: int, table: Counts
+    scoring: Scoring, words: NodeCounts, cursor: int, table: Counts
 ) -> tuple[int, int]:
-    layout, code = scoring.summed.layout, int(words[at_word])
-    weight = words[at_word + 2] if layout.weight else 1
-    add_amounts(layout, words[at_word + 1], weight, scoring.summed.spare, table[code])
-    return code, at_word + 2 + layout.weight
+    """Do what `_unpack_cell` does, for a row that has amounts."""
+    layout, code = scoring.summed.layout, int(words[cursor])
+    weight = words[cursor + 2] if layout.weight else 1
+    add_amounts(layout, words[cursor + 1], weight, scoring.summed.spare, table[code])
+    return code, cursor + 2 + layout.weight
 
 
-# The first gives the words that it wrote. The second adds a row to its category's counts, and gives
-# that category and where the next row starts.
 _pack_rows = by_criterion(_pack_cells, _pack_amounts)
 _unpack_row = by_criterion(_unpack_cell, _unpack_amounts)
 
@@ -119,14 +128,15 @@ def search_tables(
     best: Candidates,
     members: IntTable,
 ) -> int:
-    """Improve `best`. Each subset that does adds rows (node, code, branch) to `members`.
+    """Add up each node's tables from all senders, and improve `best` with its best subset.
 
-    Returns the number of those rows.
+    Each subset that becomes a node's best adds rows of (node, code, branch) to `members`. Returns
+    the number of those rows.
     """
     n_members = 0
-    for place in range(inbox.is_dense.size):
-        node = inbox.first_node + place
-        is_dense = inbox.is_dense[place]
+    for i in range(inbox.is_dense.size):
+        node = inbox.first_node + i
+        is_dense = inbox.is_dense[i]
         n_codes = _sum_dense(inbox, room) if is_dense else _sum_sparse(inbox, scoring, room)
         n_members += try_subsets(
             room, n_codes, node, column, totals[node], scoring, best, members[n_members:]
@@ -135,6 +145,16 @@ def search_tables(
             for label in range(totals.shape[1]):
                 room.count_table[code, label] = 0
     return n_members
+
+
+@inlined
+def list_codes(counts: Counts, codes: Ints) -> int:
+    """List in `codes` the slots of one column's count table that have rows, and count them."""
+    n_codes = 0
+    for code in range(counts.shape[0]):
+        codes[n_codes] = code
+        n_codes += rows_in(counts[code]) > 0
+    return n_codes
 
 
 @helper
@@ -148,6 +168,11 @@ def try_subsets(
     best: Candidates,
     members: IntTable,
 ) -> int:
+    """Make the best subset of the table in `room` the node's best split, if it beats that.
+
+    Returns the number of rows (node, code, branch) written to `members`: `n_codes`, or 0 if it
+    lost.
+    """
     if n_codes < 2:
         return 0
     score = best_subset(room, n_codes, total, for_column(scoring, column))
@@ -168,6 +193,7 @@ def try_subsets(
 
 @inlined
 def _sum_dense(inbox: Inbox, room: SubsetRoom) -> int:
+    """Add the senders' next tables into `room`. List the codes that have rows, and count them."""
     categories, classes = room.count_table.shape
     n_codes = 0
     for code in range(categories):
@@ -183,13 +209,15 @@ def _sum_dense(inbox: Inbox, room: SubsetRoom) -> int:
 
 @inlined
 def _sum_sparse(inbox: Inbox, scoring: Scoring, room: SubsetRoom) -> int:
+    """Add the senders' next rows into `room`. List their codes in order, and count them."""
     n_codes = 0
     for sender in range(inbox.cursors.size):
-        at_word = inbox.cursors[sender] + 1
-        inbox.cursors[sender] = stop = at_word + inbox.words[at_word - 1]
-        while at_word < stop:
-            code, at_word = _unpack_row(scoring, inbox.words, at_word, room.count_table)
-            # `order` holds stale places, which `codes` confirms or not: nothing needs clearing.
+        cursor = inbox.cursors[sender] + 1
+        inbox.cursors[sender] = stop = cursor + inbox.words[cursor - 1]
+        while cursor < stop:
+            code, cursor = _unpack_row(scoring, inbox.words, cursor, room.count_table)
+            # `order` gives a listed code's place in `codes`. A stale place fails the check below,
+            # so `order` needs no clearing.
             place = room.order[code]
             if not (0 <= place < n_codes and room.codes[place] == code):
                 room.order[code], room.codes[n_codes] = n_codes, code

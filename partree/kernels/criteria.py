@@ -1,11 +1,14 @@
 """All that the engine's kernels ask of a criterion, but for the search among subsets.
 
-Each operation has two forms, and the kernel that calls it gets one when it is compiled:
+Each operation has two forms. `by_criterion` joins them under one name, and a kernel that calls it
+gets one form or the other when it is compiled:
 
-- for plain classes, a node has int32 class counts, and a list entry carries its label;
-- for weights and numbers, a node has int64 sums, and an entry's row id leads to its amounts.
+- for plain classes, a node has int32 class counts, and a list entry (entries.py) carries its label;
+- for weights and numbers, a node has int64 sums, and an entry's row id leads to its amounts: the
+  row's target and weight, as integers (sums/words.py).
 
-So unweighted classification pays nothing for the other criteria.
+So unweighted classification pays nothing for the other criteria. Both forms take the same
+arguments, though one may not use them all.
 """
 
 from partree.kernels import scoring as class_counts
@@ -27,7 +30,7 @@ def _rows_in_sums(sums: Sums) -> int:
 
 
 @inlined
-def _has_two_classes(scoring: Scoring, counts: NodeCounts) -> bool:
+def _has_several_classes(scoring: Scoring, counts: NodeCounts) -> bool:
     majority = 0
     for label in range(counts.size):
         majority = max(majority, counts[label])
@@ -61,17 +64,23 @@ def _clear_label(scoring: Scoring, entry: int, packing: Packing, counts: NodeCou
 
 @inlined
 def _clear_sums(scoring: Scoring, entry: int, packing: Packing, sums: Sums) -> None:
-    for word in range(sums.size if sums[words.ROWS] else 0):
-        sums[word] = 0
+    if sums[words.ROWS]:  # else an earlier entry has cleared them
+        for word in range(sums.size):
+            sums[word] = 0
 
 
+#: The number of rows that some counts or sums cover.
 rows_in = by_criterion(class_counts.rows_in, _rows_in_sums)
 #: Whether a node's rows have different targets.
-is_mixed = by_criterion(_has_two_classes, _has_mixed_sums)
+is_mixed = by_criterion(_has_several_classes, _has_mixed_sums)
+#: Add one entry's row, or several, to some counts or sums.
 add_entry = by_criterion(_add_label, _add_amounts)
 add_entries = by_criterion(_add_labels, summed_sweeps.add_entries)
 #: Once this is called for each entry that was added, the counts are all zero.
 clear_entry = by_criterion(_clear_label, _clear_sums)
+#: The score of a split, given its left side. It is -inf if a side is too small.
 score_split = by_criterion(sweeps.score_counts, score_sums)
+#: The first best cut in a run of sorted entries.
 best_cut = by_criterion(sweeps.best_class_cut, summed_sweeps.best_summed_cut)
+#: An upper bound on the scores of the cuts inside a bucket of values.
 score_bound = by_criterion(bounds.score_bound, bound_sums)

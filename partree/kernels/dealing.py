@@ -1,4 +1,7 @@
-"""Group items by the rank that they must go to."""
+"""Group items by the rank that they must go to.
+
+That rank is the item's *owner*. A *section* is the part of a sorted list that one rank holds.
+"""
 
 from typing import NamedTuple
 
@@ -20,7 +23,7 @@ class Splitters(NamedTuple):
 
 @kernel
 def find_owners(rows: Ints, first_rows: Offsets, owners: Ints, sizes: Offsets) -> None:
-    """The rank whose block holds each row, and how many each rank gets."""
+    """Find the rank whose block of row ids holds each row, and add to each rank's `sizes`."""
     for i in range(rows.size):
         rank, span = 0, sizes.size
         while span > 1:
@@ -33,7 +36,7 @@ def find_owners(rows: Ints, first_rows: Offsets, owners: Ints, sizes: Offsets) -
 
 @kernel
 def dealing_order(owners: Ints, cursors: Offsets, order: Offsets) -> None:
-    """A stable argsort of `owners`, given where each rank's items start."""
+    """Write a stable argsort of `owners`. `cursors` come in as where each rank's items start."""
     for i in range(owners.size):
         order[at(cursors[at(owners[i])])] = i
         cursors[at(owners[i])] += 1
@@ -43,7 +46,7 @@ def dealing_order(owners: Ints, cursors: Offsets, order: Offsets) -> None:
 def find_sections(
     values: ColumnValues, first_row: int, splitters: Splitters, owners: Ints, sizes: Offsets
 ) -> None:
-    """The rank whose section of the sorted list holds each value, and how many each rank gets.
+    """Find the rank whose section holds each value, and add to each rank's `sizes`.
 
     A block's binary searches go in step, so that they are vectorised and never branch.
     """
@@ -75,15 +78,16 @@ def find_sections(
 
 @kernel
 def deal_words(words: WideColumnBits, owners: Ints, cursors: Offsets, dealt: Entries) -> None:
+    """Group 8-byte items by owner, stably. `cursors` come in as where each rank's items start."""
     for i in range(words.size):
-        place = cursors[at(owners[i])]
-        cursors[at(owners[i])] = place + 1
-        dealt[at(place)] = words[i]
+        position = cursors[at(owners[i])]
+        cursors[at(owners[i])] = position + 1
+        dealt[at(position)] = words[i]
 
 
 @inlined
 def _reaches(value: float, row: int, splitter: float, splitter_row: int) -> bool:
-    """Whether (value, row) sorts at or after a splitter. Missing values come last."""
+    """Say whether (value, row) sorts at or after a splitter. Missing values come last."""
     missing, splitter_missing = np.isnan(value), np.isnan(splitter)
     above = (value > splitter) | (missing & ~splitter_missing)
     tied = (value == splitter) | (missing & splitter_missing)

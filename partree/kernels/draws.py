@@ -1,17 +1,18 @@
-"""A forest's chance. Each draw is a hash of what it is for, so no rank or thread has to be told.
+"""A forest's random draws. Each is a hash of what it is for, so ranks need not exchange them.
 
-docs/forests.md defines the draws, since they decide the forest.
+A *key* here is a *draw key*: 64 random bits that belong to a tree or a node, and from which its
+draws are derived. docs/forests.md defines the draws, since they decide the forest.
 """
 
 import math
 
 import numpy as np
 
-from partree.kernels.arrays import Bits, Ints, IntTable, Offsets, at
+from partree.kernels.arrays import Bytes, Ints, IntTable, Offsets, at
 from partree.kernels.jit import inlined, kernel
 
-MOST_DRAWS = 15  # of one row for one tree. More would happen once in 5e13 times
-ROWS, NODES = range(2)  # the two keys that are derived from a tree's
+MOST_DRAWS = 15  # the most copies of a row in a sample. More would happen once in 5e13 times
+_FOR_ROWS, _FOR_NODES = range(2)  # the two keys that are derived from a tree's
 
 # A row is drawn as often as the number of these that its 53 random bits reach.
 _POISSON_STEPS = (
@@ -21,7 +22,7 @@ _POISSON_STEPS = (
 
 @inlined
 def derived(key: int, number: int) -> int:
-    """The output of SplitMix64 at this place, from 0, after starting at `key`."""
+    """Return output `number`, counted from 0, of a SplitMix64 generator that starts at `key`."""
     bits = np.uint64(key) + np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -30,18 +31,19 @@ def derived(key: int, number: int) -> int:
 
 @inlined
 def _top_bits(key: int) -> int:
+    """Return the top 53 bits, as a number that is not negative."""
     return (key >> 11) & (2**53 - 1)
 
 
 @kernel
 def root_key(seed: int, tree: int) -> int:
-    return derived(derived(seed, tree), NODES)
+    return derived(derived(seed, tree), _FOR_NODES)
 
 
 @kernel
-def draw_rows(seed: int, tree: int, rows: Offsets, draws: Bits) -> None:
-    """How often each of these rows is in this tree's sample: a Poisson number with a mean of 1."""
-    key = derived(derived(seed, tree), ROWS)
+def draw_rows(seed: int, tree: int, rows: Offsets, draws: Bytes) -> None:
+    """Write how often each row is in this tree's sample: a Poisson number with a mean of 1."""
+    key = derived(derived(seed, tree), _FOR_ROWS)
     for i in range(rows.size):
         bits, count = _top_bits(derived(key, rows[i])), 0
         for step in range(MOST_DRAWS):
@@ -56,7 +58,7 @@ def child_key(key: int, branch: int) -> int:
 
 @inlined
 def swap_in_column(key: int, turn: int, columns: Ints) -> None:
-    """One step of a Fisher-Yates shuffle, which puts a node's next column at `columns[turn]`.
+    """Put a node's next column at `columns[turn]`, by one step of a Fisher-Yates shuffle.
 
     Taking the same steps backwards restores the order.
     """
@@ -66,7 +68,7 @@ def swap_in_column(key: int, turn: int, columns: Ints) -> None:
 
 @kernel
 def key_nodes(key_of_root: int, parent: Offsets, first_child: Offsets, keys: Offsets) -> None:
-    """The key of each node of a tree, whose parents come before their children."""
+    """Write the key of each node of a tree, in which parents come before their children."""
     keys[0] = key_of_root
     for node in range(1, keys.size):
         keys[node] = child_key(keys[parent[node]], node - first_child[parent[node]])

@@ -1,10 +1,11 @@
-"""The entries of an attribute list: one int64 each.
+"""The entries of an attribute list: one int64 for each row.
 
     | 0 | key | label | row id |
           ^ key_shift   ^ row_bits
 
-A key is the place of the entry's value among the distinct values on this rank, so a scan sees
-whether two neighbours differ without reading the values. Each field is as wide as the data needs.
+A *key* is the index of the entry's value among the sorted distinct values on this rank, so a scan
+sees whether two neighbours differ without reading the values. In a categorical list it is the
+category's code. Each field is as wide as the data needs.
 """
 
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from partree.kernels.jit import inlined, view
 
 
 class Packing(NamedTuple):
+    """The bits at which an entry's label and its key start."""
+
     row_bits: int
     key_shift: int
 
@@ -24,11 +27,12 @@ def packing_for(rows: int, classes: int) -> Packing:
 
 
 def most_keys(packing: Packing) -> int:
+    """Return how many distinct values the key field can tell apart."""
     return 1 << (63 - packing.key_shift)
 
 
 class NodeLists(NamedTuple):
-    """This rank's section of one attribute list, grouped by open node and sorted within each."""
+    """This rank's part of one attribute list, grouped by open node and sorted within each."""
 
     entries: Entries
     starts: Offsets  # (open nodes + 1,)
@@ -52,13 +56,13 @@ def key_of(entry: int, packing: Packing) -> int:
 
 
 @view
-def section_of(lists: NodeLists, node: int) -> Entries:
+def entries_of(lists: NodeLists, node: int) -> Entries:
     return lists.entries[lists.starts[node] : lists.starts[node + 1]]
 
 
 @inlined
 def count_second_class(entries: Entries, packing: Packing) -> int:
-    """For two classes. Unlike a histogram, this loop is vectorised."""
+    """Count the entries of label 1, of two classes. Unlike a histogram, this is vectorised."""
     label_bit = 1 << packing.row_bits
     total = 0
     for i in range(entries.size):
@@ -68,6 +72,7 @@ def count_second_class(entries: Entries, packing: Packing) -> int:
 
 @inlined
 def add_labels(entries: Entries, packing: Packing, counts: Ints) -> None:
+    """Add the entries to the class counts in `counts`."""
     if counts.size == 2:
         second = count_second_class(entries, packing)
         counts[0] += entries.size - second

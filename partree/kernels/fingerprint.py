@@ -8,7 +8,7 @@ from partree.kernels.jit import inlined, kernel
 
 @kernel
 def sum_row_digests(table: FloatTable, labels: Ints) -> int:
-    """Modulo 2^64, so the sums of parts add up to that of the whole."""
+    """Add up the rows' digests modulo 2^64, so the sums of parts add up to that of the whole."""
     total = 0
     for row in range(labels.size):
         digest = _mix(labels[row] + 1)
@@ -21,7 +21,7 @@ def sum_row_digests(table: FloatTable, labels: Ints) -> int:
 
 @inlined
 def _mix(word: int) -> int:
-    """Each bit of the word moves every bit of the result."""
+    """Scramble a word, so that each of its bits affects every bit of the result."""
     for multiplier in (0x5851F42D4C957F2D, 0x2545F4914F6CDD1D):
         word = (word ^ (word >> 32 & 0xFFFFFFFF)) * multiplier
     return word ^ (word >> 29 & 0x7FFFFFFFF)

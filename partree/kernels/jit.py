@@ -1,4 +1,8 @@
-"""Compile kernels from their annotations, or load them from the cache."""
+"""Compile kernels from their annotations, or load them from the cache.
+
+Python calls a `@kernel`, or one of its variants for sums. Only kernels and other helpers can call a
+`@helper`, `@inlined` or `@view` function. criteria.py explains class counts and sums.
+"""
 
 import functools
 import importlib
@@ -38,29 +42,31 @@ if numba.config.DISABLE_JIT:
 
 
 def helper(function: Function) -> Function:
-    """A function that only kernels call. It is compiled into them."""
+    """Mark a function that only kernels call. It is compiled into them."""
     return _for_kernels(function, forceinline=False)
 
 
 def inlined(function: Function) -> Function:
-    """A helper for inner loops, where a call would cost more than its body."""
+    """Mark a helper for inner loops, where a call would cost more than its body."""
     return _for_kernels(function, forceinline=True)
 
 
 def view(function: Function) -> Function:
-    """A helper that returns part of an array, which numba allows only if it is pasted in."""
+    """Mark a helper that returns part of an array, which numba allows only if it is pasted in."""
     return cast(Function, numba.njit(function, inline="always"))
 
 
 def in_python(function: Function) -> Function:
-    """A helper, for Python to call on a few scalars."""
+    """Return a helper's plain Python function, to call outside a kernel."""
     return cast(Function, cast(Any, function).py_func)
 
 
 def by_criterion(for_classes: Function, for_sums: Function) -> Function:
-    """One of two helpers, chosen as its caller is compiled.
+    """Make one helper of two: the first for class counts, and the second for sums.
 
-    The choice goes by the type of the `Scoring` among the arguments, or else of the first array.
+    The choice is made as the caller is compiled, so it costs nothing at run time. It goes by the
+    type of `summed` in a `Scoring` argument. With no such argument, an int64 first array means
+    sums.
     """
 
     def chosen(arguments: Sequence[Any]) -> Any:
@@ -76,25 +82,28 @@ def by_criterion(for_classes: Function, for_sums: Function) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """A function that Python calls, with the types of its annotations. It releases the GIL."""
+    """Mark a function that Python calls, with the types of its annotations. It releases the GIL."""
     compiled = _loader(function, for_sums=False, serves=(False, True))
     return _as_kernel(function, lambda *arguments: compiled()(*arguments))
 
 
 def kernel_for_sums(function: Function) -> Function:
-    """A kernel that meets the criterion, and only ever has sums."""
+    """Mark a kernel whose `ByCriterion` arguments always have their types for sums."""
     compiled = _loader(function, for_sums=True, serves=(True,))
     return _as_kernel(function, lambda *arguments: compiled()(*arguments))
 
 
 def kernel_by_criterion(function: Function) -> Function:
-    """A kernel that is compiled for class counts, or for sums, or both, as each is first needed."""
+    """Mark a kernel that is compiled twice, for class counts and for sums, as each is needed.
+
+    A call goes by its first `ByCriterion` argument or field: None or int32 means class counts.
+    """
     for_classes, for_sums = (_loader(function, each, serves=(each,)) for each in (False, True))
     path = functools.cache(lambda: _path_to_criterion(function))
 
     def call(*arguments: Any) -> Any:
-        telling = functools.reduce(operator.getitem, path(), arguments)
-        is_for_classes = telling is None or getattr(telling, "dtype", None) == np.int32
+        deciding = functools.reduce(operator.getitem, path(), arguments)
+        is_for_classes = deciding is None or getattr(deciding, "dtype", None) == np.int32
         return (for_classes if is_for_classes else for_sums)()(*arguments)
 
     return _as_kernel(function, call)
@@ -106,8 +115,12 @@ def _as_kernel(function: Function, call: Any) -> Function:
 
 
 def _loader(function: Callable[..., Any], for_sums: bool, serves: tuple[bool, ...]) -> Loader:
+    """Return a function that compiles or loads the kernel once, and register it for `load`.
+
+    `serves` has False if runs with class counts need this kernel, and True if runs with sums do.
+    """
     module = function.__module__.removeprefix(f"{__package__}.")
-    name = f"{module}.{function.__name__}{'-for-sums' * for_sums}"
+    name = f"{module}.{function.__name__}{'-for-sums' if for_sums else ''}"
 
     @functools.cache
     def compiled() -> Any:
@@ -123,7 +136,7 @@ def _loader(function: Callable[..., Any], for_sums: bool, serves: tuple[bool, ..
 
 
 def call_before_compiling(announce: Callable[[], None]) -> None:
-    """Once, when a kernel is first called that is not in the cache."""
+    """Have `announce` called once, when a kernel that is not in the cache is first called."""
     _before_compiling[:] = [announce]
 
 
@@ -144,6 +157,7 @@ def load_all(on_compile: Callable[[], None] = lambda: None) -> None:
 
 
 def _load(groups: list[Group], on_compile: Callable[[], None]) -> None:
+    """Compile what no other process is compiling, then wait for the rest, and load it all."""
     _before_compiling.clear()
     groups = [group for group in groups if group not in _loaded]
     for module, _ in groups:
@@ -170,7 +184,10 @@ def _run_loaders(group: Group) -> None:
 
 
 def _for_kernels(function: Function, forceinline: bool) -> Function:
-    """Compiled once: numba would do it again for each width of integer, and for each constant."""
+    """Make a helper that takes every integer as an int64.
+
+    numba would otherwise compile it again for each width of integer, and for each constant.
+    """
     dispatcher = numba.njit(
         function,
         pipeline_class=HelperCompiler,
@@ -198,12 +215,14 @@ def _compile(function: Callable[..., Any], name: str, for_sums: bool) -> Any:
 
 
 def _signatures(function: Callable[..., Any], for_sums: bool) -> list[Signature]:
+    """List the kernel's signatures: more than one if an annotation offers several types."""
     arguments = [_numba_types(hint, for_sums) for hint in _hints_in(function)]
     variants = max(map(len, arguments))
     return [tuple(kinds[i % len(kinds)] for kinds in arguments) for i in range(variants)]
 
 
 def _numba_types(hint: Any, for_sums: bool) -> tuple[Any, ...]:
+    """Return the numba types that an annotation allows. Most allow one."""
     if isinstance(hint, types.Type):
         return (hint,)
     if isinstance(hint, Array):
@@ -220,7 +239,7 @@ def _numba_types(hint: Any, for_sums: bool) -> tuple[Any, ...]:
 
 
 def _path_to_criterion(holder: Any) -> list[int]:
-    """The places, within each other, of the first argument or field whose type is by criterion."""
+    """Return the indexes that lead to the first `ByCriterion` argument or field, or []."""
     for place, hint in enumerate(_hints_in(holder)):
         if get_origin(hint) is Annotated:
             if isinstance(get_args(hint)[1], ByCriterion):
@@ -231,6 +250,6 @@ def _path_to_criterion(holder: Any) -> list[int]:
 
 
 def _hints_in(holder: Any) -> list[Any]:
-    """Of a function's arguments, or of a named tuple's fields."""
+    """List the annotations of a function's arguments, or of a named tuple's fields."""
     hints = get_type_hints(holder, include_extras=True)
     return [hint for name, hint in hints.items() if name != "return"]

@@ -1,4 +1,4 @@
-"""Spare numba the parts of compiling that do nothing for kernels. They took most of a first run.
+"""Spare numba the parts of compiling that do nothing for kernels. They are most of its work.
 
 - A helper is compiled only as far as LLVM's IR, to be linked into the kernels that call it. numba
   would also optimise it and make machine code of it, with all the helpers below it.
@@ -12,14 +12,18 @@ from numba.core.compiler import Compiler
 
 
 class _KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """Skips the optimisation of each function alone."""
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
 
 class _HelperLibrary(_KernelLibrary):
+    """Also skips the optimisation of the whole module, and its machine code."""
+
     @property
     def codegen(self) -> "_HelperLibrary":
-        """numba asks for this only to call `set_env`, which needs machine code."""
+        """Stand in for the code generator, whose `set_env` would need machine code."""
         return self
 
     def set_env(self, name: str, environment: Any) -> None:
@@ -33,6 +37,8 @@ class _HelperLibrary(_KernelLibrary):
 
 
 class KernelCompiler(Compiler):  # type: ignore[misc]
+    """numba's usual pipeline, which writes into a `library_class`."""
+
     library_class = _KernelLibrary
 
     def compile_extra(self, function: Any) -> Any:

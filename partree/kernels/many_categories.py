@@ -2,6 +2,8 @@
 
 Among its subsets, the best fits noise so well that it beats true signal. Pruning would then take
 the whole subtree. So such a subset competes only if `likelihood` pruning would keep it alone.
+
+The test compares description lengths, in nats: see code_lengths.py.
 """
 
 import math
@@ -23,7 +25,10 @@ from partree.kernels.sums.words import rough_sum_of, squared_error
 
 @helper
 def may_compete(scoring: Scoring, room: SubsetRoom, n_codes: int, total: NodeCounts) -> bool:
-    """Whether the subset in `room.branch` shortens the targets' code by more than it costs."""
+    """Say whether the subset in `room.branch` saves more nats on the targets than it costs.
+
+    It overwrites `room.left`.
+    """
     if not scoring.guarded_columns or n_codes <= MOST_FREE_CATEGORIES:
         return True
     saving = _leaf_nats(scoring, total, total)
@@ -31,15 +36,19 @@ def may_compete(scoring: Scoring, room: SubsetRoom, n_codes: int, total: NodeCou
         for word in range(total.size):
             room.left[word] = 0
         for code in room.codes[:n_codes]:
-            for word in range(total.size if (room.branch[code] == LEFT) == is_left else 0):
-                room.left[word] += room.count_table[code, word]
+            if (room.branch[code] == LEFT) == is_left:
+                for word in range(total.size):
+                    room.left[word] += room.count_table[code, word]
         saving -= _leaf_nats(scoring, room.left, total)
     return bool(saving > subset_nats(scoring.guarded_columns, n_codes))
 
 
 @helper
 def _class_nats(weights: NodeCounts, unit: float) -> float:
-    """Krichevsky and Trofimov's code. A row weighs `unit` times its weight here."""
+    """Return the nats of a leaf's labels, by Krichevsky and Trofimov's code.
+
+    `unit` turns the classes' `weights` into weights by which a row has 1 on average.
+    """
     whole, nats = 0.0, 0.0
     for label in range(weights.size):
         whole += weights[label] * unit
@@ -54,6 +63,7 @@ def _nats_of_counts(scoring: Scoring, counts: NodeCounts, parent: NodeCounts) ->
 
 @helper
 def _nats_of_sums(scoring: Scoring, sums: Sums, parent: Sums) -> float:
+    """Return the nats of a leaf's targets, from its sums."""
     layout, step, unit = scoring.summed.layout, scoring.summed.step, scoring.summed.unit
     if layout.classes:
         return _class_nats(sums[1 : 1 + layout.classes], unit)

@@ -15,7 +15,7 @@ _TO_READ, _TO_SECOND_LEVEL, _DATA = map(ir.IntType(32), (0, 2, 1))
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _prefetch_address(_: Any, address: Any) -> Any:
-    """One that is not ours does no harm."""
+    """Emit LLVM's prefetch. An address that is not ours does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
@@ -31,5 +31,5 @@ def _prefetch_address(_: Any, address: Any) -> Any:
 
 @inlined
 def prefetch(array: Any, item: int) -> None:
-    """`item` counts through the flattened array, and may lie outside it."""
+    """Start to load an item into cache. `item` indexes the flat array, and may lie outside it."""
     _prefetch_address(np.int64(array.ctypes.data) + item * array.itemsize)

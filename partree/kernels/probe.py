@@ -1,7 +1,11 @@
-"""SPRINT's probe structure, one bit for each row, and the splitting of lists through it."""
+"""SPRINT's probe structure, one bit for each row, and the splitting of lists through it.
 
-from partree.kernels.arrays import Bits, Counts, Entries, Ints, IntTable, Offsets, at
-from partree.kernels.entries import NodeLists, Packing, add_labels, key_of, row_of, section_of
+entries.py describes the lists. `child_pairs` is (open nodes, 2): each node's left and right child,
+as the number of an open node of the next level, or -1 if the child is closed.
+"""
+
+from partree.kernels.arrays import Bits, Bytes, Counts, Entries, Ints, IntTable, Offsets, at
+from partree.kernels.entries import NodeLists, Packing, add_labels, entries_of, key_of, row_of
 from partree.kernels.jit import inlined, kernel
 from partree.kernels.routing import ListTests, entry_branch
 from partree.kernels.scoring import LEFT, RIGHT
@@ -11,22 +15,22 @@ from partree.kernels.scoring import LEFT, RIGHT
 def rows_taking(lists: NodeLists, tests: ListTests, branches: Ints, rows: Ints) -> int:
     """List the rows that take `branches[node]`, in the nodes that this attribute won.
 
-    Returns their number. `rows` needs one spare place at its end.
+    Returns their number. `rows` needs one spare item at its end.
     """
     n_rows, packing = 0, lists.packing
     for node in range(branches.size):
         if not tests.won[node]:
             continue
-        section, wanted = section_of(lists, node), branches[node]
-        if tests.subsets.starts[node] < tests.subsets.starts[node + 1]:
-            for entry in section:
+        entries, wanted = entries_of(lists, node), branches[node]
+        if tests.subsets.starts[node] < tests.subsets.starts[node + 1]:  # a categorical test
+            for entry in entries:
                 rows[at(n_rows)] = row_of(entry, packing)
                 n_rows += entry_branch(tests, node, key_of(entry, packing)) == wanted
             continue
-        present = _count_below(section, packing, tests.missing_key)
-        cut = _count_below(section[:present], packing, tests.first_right_key[node])
-        absent = section[present:] if tests.missing_branch[node] == wanted else section[:0]
-        for part in (section[:cut] if wanted == LEFT else section[cut:present], absent):
+        n_present = _count_below(entries, packing, tests.missing_key)
+        n_left = _count_below(entries[:n_present], packing, tests.first_right_key[node])
+        missing = entries[n_present:] if tests.missing_branch[node] == wanted else entries[:0]
+        for part in (entries[:n_left] if wanted == LEFT else entries[n_left:n_present], missing):
             taking = rows[n_rows:]
             for i in range(part.size):
                 taking[i] = row_of(part[i], packing)
@@ -42,22 +46,23 @@ def mark_rows(rows: Ints, probe: Bits) -> None:
 
 @kernel
 def list_enquiries(
-    lists: NodeLists, tests: ListTests, child_slots: IntTable, places: Ints, branches: Bits
+    lists: NodeLists, tests: ListTests, child_pairs: IntTable, positions: Ints, branches: Bytes
 ) -> int:
-    """List the places of the entries whose branch must be asked for, and return their number.
+    """List the positions of the entries whose branch ScalParC must ask for, and count them.
 
-    Entries of the nodes that this attribute won know theirs, which goes to `branches`.
+    Entries of the nodes that this attribute won know theirs, which goes to `branches`. A node with
+    no open child needs none.
     """
-    n_places = 0
-    for node in range(child_slots.shape[0]):
-        for place in range(lists.starts[node], lists.starts[node + 1]):
+    n_positions = 0
+    for node in range(child_pairs.shape[0]):
+        for position in range(lists.starts[node], lists.starts[node + 1]):
             if tests.won[node]:
-                key = key_of(lists.entries[at(place)], lists.packing)
-                branches[at(place)] = entry_branch(tests, node, key)
-            elif max(child_slots[node, LEFT], child_slots[node, RIGHT]) >= 0:
-                places[at(n_places)] = place
-                n_places += 1
-    return n_places
+                key = key_of(lists.entries[at(position)], lists.packing)
+                branches[at(position)] = entry_branch(tests, node, key)
+            elif max(child_pairs[node, LEFT], child_pairs[node, RIGHT]) >= 0:
+                positions[at(n_positions)] = position
+                n_positions += 1
+    return n_positions
 
 
 @kernel
@@ -65,7 +70,7 @@ def split_lists(
     lists: NodeLists,
     probe: Bits,
     marked_branch: Ints,
-    child_slots: IntTable,
+    child_pairs: IntTable,
     spare: Entries,
     new_starts: Offsets,
     new_counts: Counts,
@@ -75,61 +80,69 @@ def split_lists(
     before  | a1 b1 a2 a3 b2 | c1 d1 c2 |      d is closed
     after   | a1 a2 a3 | b1 b2 | c1 c2 |
 
-    If `marked_branch` is empty, `probe` has a byte for each entry, with its branch. Unless
-    `new_counts` has no rows, it gets the children's class counts while they are in cache.
+    A row whose bit is set in `probe` takes its node's `marked_branch`. If `marked_branch` is empty,
+    `probe` has a byte for each entry instead, with its branch.
+
+    `new_starts` gets where each open child starts. `new_counts`, unless it is empty, gets their
+    class counts while their entries are in cache.
     """
-    entries, end = lists.entries, 0
+    whole = lists.entries
+    end = 0  # of the children that are written so far
     new_starts[0] = 0
-    for node in range(child_slots.shape[0]):
-        left_slot, right_slot = child_slots[node, LEFT], child_slots[node, RIGHT]
-        if left_slot < 0 and right_slot < 0:
+    for node in range(child_pairs.shape[0]):
+        left_child, right_child = child_pairs[node, LEFT], child_pairs[node, RIGHT]
+        if left_child < 0 and right_child < 0:
             continue
-        section, lefts = section_of(lists, node), entries[end:]
+        entries, lefts = entries_of(lists, node), whole[end:]
         if marked_branch.size:
             flip = marked_branch[node] == LEFT
-            n_right = partition(section, lists.packing, probe, flip, lefts, spare)
+            n_right = partition(entries, lists.packing, probe, flip, lefts, spare)
         else:
             branches, n_right = probe[lists.starts[node] :], 0
-            for i in range(section.size):
-                lefts[at(i - n_right)] = spare[at(n_right)] = section[i]
+            for i in range(entries.size):
+                lefts[at(i - n_right)] = spare[at(n_right)] = entries[i]
                 n_right += branches[i]
-        if left_slot >= 0:
-            end += section.size - n_right
-            new_starts[left_slot + 1] = end
-        if right_slot >= 0:
-            rights = entries[end:]
+        if left_child >= 0:
+            end += entries.size - n_right
+            new_starts[left_child + 1] = end
+        if right_child >= 0:
+            rights = whole[end:]
             for i in range(n_right):
                 rights[i] = spare[i]
             end += n_right
-            new_starts[right_slot + 1] = end
-        for slot in (left_slot, right_slot):
-            if 0 <= slot < new_counts.shape[0]:
-                child = entries[new_starts[slot] : new_starts[slot + 1]]
-                add_labels(child, lists.packing, new_counts[slot])
+            new_starts[right_child + 1] = end
+        for child in (left_child, right_child):
+            if 0 <= child < new_counts.shape[0]:
+                child_entries = whole[new_starts[child] : new_starts[child + 1]]
+                add_labels(child_entries, lists.packing, new_counts[child])
 
 
 @inlined
 def partition(
-    section: Entries, packing: Packing, probe: Bits, flip: bool, stay: Entries, go: Entries
+    entries: Entries, packing: Packing, probe: Bits, flip: bool, kept: Entries, out: Entries
 ) -> int:
-    """Marked rows go, or with `flip` stay. Counts those that go. `stay` may start at `section`."""
-    n_gone = 0
-    for i in range(section.size):
-        entry = section[i]
+    """Stable partition: move the rows marked in `probe` to `out`, or the unmarked ones if `flip`.
+
+    The others go to `kept`, which may start at or before `entries`. Returns the number moved.
+    """
+    n_moved = 0
+    for i in range(entries.size):
+        entry = entries[i]
         row = row_of(entry, packing)
         # Writing to both sides and advancing one avoids a branch that cannot be predicted.
-        stay[at(i - n_gone)] = entry
-        go[at(n_gone)] = entry
-        n_gone += (probe[at(row >> 3)] >> (row & 7) & 1) ^ flip
-    return n_gone
+        kept[at(i - n_moved)] = entry
+        out[at(n_moved)] = entry
+        n_moved += (probe[at(row >> 3)] >> (row & 7) & 1) ^ flip
+    return n_moved
 
 
 @inlined
-def _count_below(section: Entries, packing: Packing, key: int) -> int:
-    low, high = 0, section.size
+def _count_below(entries: Entries, packing: Packing, key: int) -> int:
+    """Count the sorted entries whose keys are below `key`, by bisection."""
+    low, high = 0, entries.size
     while low < high:
         middle = (low + high) >> 1
-        if key_of(section[middle], packing) < key:
+        if key_of(entries[middle], packing) < key:
             low = middle + 1
         else:
             high = middle

@@ -1,4 +1,7 @@
-"""Send rows down tests: list entries while a tree grows, and whole rows when it predicts."""
+"""Send rows down tests: list entries while a tree grows, and whole rows when it predicts.
+
+__init__.py defines entry, key and code.
+"""
 
 from typing import NamedTuple
 
@@ -21,13 +24,15 @@ class ListTests(NamedTuple):
     """The tests that one attribute has won, in terms of its keys on this rank."""
 
     won: Flags  # by open node
-    first_right_key: Offsets
+    first_right_key: Offsets  # the least key above the node's cut
     missing_key: int
     missing_branch: Ints
     subsets: Subsets
 
 
 class Tests(NamedTuple):
+    """Each node's test: `x <= cut` goes left, or where the cut is NaN, `subsets` decide."""
+
     cut: Floats
     missing_branch: Ints
     subsets: Subsets
@@ -39,21 +44,23 @@ class Routes(NamedTuple):
     feature: Ints  # the row of the value table that the node tests; negative in a leaf
     first_child: Offsets
     tests: Tests
-    unseen_branch: Ints  # NO_BRANCH: such a row stops here
+    unseen_branch: Ints  # for a value that the test names no branch for. NO_BRANCH: it stops here
 
 
 @inlined
 def category_branch(subsets: Subsets, node: int, code: int) -> int:
-    place, size = subsets.starts[node], subsets.starts[node + 1] - subsets.starts[node]
+    """Find a category's branch by bisection. It is NO_BRANCH if the node did not see it."""
+    member, size = subsets.starts[node], subsets.starts[node + 1] - subsets.starts[node]
     while size > 1:
         half = size >> 1
-        place += half * (subsets.codes[at(place + half)] <= code)
+        member += half * (subsets.codes[at(member + half)] <= code)
         size -= half
-    return int(subsets.branches[place]) if subsets.codes[place] == code else NO_BRANCH
+    return int(subsets.branches[member]) if subsets.codes[member] == code else NO_BRANCH
 
 
 @inlined
 def entry_branch(tests: ListTests, node: int, key: int) -> int:
+    """Return the branch of a list entry with this key, in a node that its attribute won."""
     if tests.subsets.starts[at(node)] < tests.subsets.starts[at(node + 1)]:
         return category_branch(tests.subsets, node, key)
     if key == tests.missing_key:
@@ -93,18 +100,18 @@ def route_rows(routes: Routes, values: FloatTable, travelling: Ints, nodes: Offs
 
 
 @kernel
-def take_branches(tests: Tests, places: Offsets, values: Floats, branches: Ints) -> None:
-    """Put each value to the test at its place."""
+def take_branches(tests: Tests, nodes: Offsets, values: Floats, branches: Ints) -> None:
+    """Put each value to the test of its node, and write the branch that it takes."""
     for i in range(values.size):
-        branches[i] = branch_of(tests, places[i], values[i])
+        branches[i] = branch_of(tests, nodes[i], values[i])
 
 
 @inlined
-def branch_of(tests: Tests, place: int, value: float) -> int:
-    """NO_BRANCH if the test names none for this value."""
-    if np.isnan(tests.cut[place]):
-        return category_branch(tests.subsets, place, int(value))
-    return branch_of_number(value, tests.cut[place], tests.missing_branch[place])
+def branch_of(tests: Tests, node: int, value: float) -> int:
+    """Return a value's branch at a node, or NO_BRANCH if the test names none for it."""
+    if np.isnan(tests.cut[node]):
+        return category_branch(tests.subsets, node, int(value))
+    return branch_of_number(value, tests.cut[node], tests.missing_branch[node])
 
 
 @inlined

@@ -7,7 +7,7 @@ import numpy as np
 from partree.kernels.arrays import Counts, FloatTable, Ints, NodeCounts, at
 from partree.kernels.jit import helper, inlined
 
-_INSERTED_RUN = 8
+_INSERTED_RUN = 8  # codes that are sorted by insertion before the merging starts
 
 
 class SubsetRoom(NamedTuple):
@@ -16,17 +16,17 @@ class SubsetRoom(NamedTuple):
     count_table: Counts  # all zero between nodes
     codes: Ints  # the node's categories, in ascending order
     branch: Ints  # the result, by code
-    order: Ints
-    run_ends: Ints
-    run_heads: Ints
-    spare_codes: Ints
+    order: Ints  # the codes, in the order in which the search takes them
+    run_ends: Ints  # in `order`, where each run of categories with equal counts ends
+    run_heads: Ints  # and where its first category that is still on the right is
+    spare_codes: Ints  # for `sort_codes`
     sort_keys: FloatTable  # two rows: see `sort_codes`
-    left: NodeCounts
-    labels: Ints  # the places at which the node's counts are not zero
+    left: NodeCounts  # the counts of the categories that are on the left so far
+    labels: Ints  # the indexes at which the node's counts are not zero
 
 
 def subset_room(categories: int, like: Counts) -> SubsetRoom:
-    """For counts that are as wide as those of `like`, and of its dtype."""
+    """Make room for so many categories, with counts of the width and dtype of `like`."""
     codes, branch, order, run_ends, run_heads, spare = np.empty((6, categories), np.int32)
     left, labels = np.empty(like.shape[1], like.dtype), np.empty(like.shape[1], np.int32)
     count_table = np.zeros((categories, like.shape[1]), like.dtype)
@@ -38,6 +38,7 @@ def subset_room(categories: int, like: Counts) -> SubsetRoom:
 
 @inlined
 def move_category(room: SubsetRoom, code: int, labels: Ints, sign: int) -> None:
+    """Add a category's counts to `room.left`, or with a `sign` of -1 take them away."""
     for label in labels:
         room.left[label] += sign * room.count_table[code, label]
 

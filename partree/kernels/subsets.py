@@ -1,4 +1,13 @@
-"""Find the best subset of a categorical attribute's values from one node's count table."""
+"""Find the best subset of a categorical attribute's values from one node's count table.
+
+- With two classes or a numeric target, the categories have an order whose best prefix is the best
+  subset, as Breiman et al. showed.
+- Otherwise, all subsets of a few categories are tried, and a greedy search takes on more.
+
+Throughout, `codes` are the node's categories, and `labels` are the indexes at which its counts, or
+sums, are not zero. `room` has the table, the left side so far and the result (subset_room.py). Each
+`_best` function returns its best score, and marks that subset LEFT in `room.branch`.
+"""
 
 import numpy as np
 
@@ -8,9 +17,9 @@ from partree.kernels.scoring import (
     LEFT,
     RIGHT,
     Scoring,
+    class_terms,
     rounding_margin,
     score_of,
-    term,
     weighed_gain,
 )
 from partree.kernels.subset_room import SubsetRoom, move_category, sort_codes
@@ -23,7 +32,10 @@ _MAX_GREEDY_CATEGORIES, _MAX_GREEDY_RUNS = 4096, 256
 
 @helper
 def best_subset(room: SubsetRoom, n_codes: int, total: NodeCounts, scoring: Scoring) -> float:
-    """Search the first `n_codes` of `room.codes`, set `room.branch`, and return the score."""
+    """Search the first `n_codes` of `room.codes`, set `room.branch`, and return the score.
+
+    The score is -inf if no subset is allowed.
+    """
     codes, labels = room.codes[:n_codes], room.labels[: _list_labels(room, total)]
     for i in range(n_codes):
         room.branch[codes[i]] = RIGHT
@@ -41,9 +53,10 @@ def best_subset(room: SubsetRoom, n_codes: int, total: NodeCounts, scoring: Scor
 def better_than_prefixes(
     room: SubsetRoom, n_codes: int, total: NodeCounts, scoring: Scoring, score: float
 ) -> float:
-    """After `best_subset` gave `score`: if it tried only prefixes, try all subsets of a few codes.
+    """Improve on the `score` of `best_subset`, if it tried only the prefixes of a few codes.
 
-    One that is no prefix can win only where `min_leaf` rules the best prefix out.
+    It tries all their subsets. One that is no prefix can win only where `min_leaf` rules the best
+    prefix out. Returns the better score, whose subset is in `room.branch`.
     """
     labels = room.labels[: _list_labels(room, total)]
     is_small = n_codes <= MAX_EXHAUSTIVE_CATEGORIES
@@ -56,7 +69,7 @@ def better_than_prefixes(
 
 @inlined
 def _list_labels(room: SubsetRoom, total: NodeCounts) -> int:
-    """Put the node's classes in `room.labels`, and count them. The left side starts empty."""
+    """Put the node's classes in `room.labels`, and count them. Also empty `room.left`."""
     n_labels = 0
     for label in range(total.size):
         room.left[label] = 0
@@ -68,12 +81,15 @@ def _list_labels(room: SubsetRoom, total: NodeCounts) -> int:
 
 @inlined
 def _order_by_share(scoring: Scoring, room: SubsetRoom, codes: Ints, labels: Ints) -> None:
+    """Put the codes in `room.order`, by their rising share of the first of two classes."""
     # In a small node most categories have one class. They go to the ends, and need no sort.
-    order, mixed, pure = room.order[: codes.size], room.run_ends, room.run_heads
+    order = room.order[: codes.size]
+    mixed, pure = room.run_ends, room.run_heads  # borrowed: only the greedy search has runs
     n_first = n_mixed = n_last = 0
     for i in range(codes.size):
         counts = room.count_table[at(codes[i])]
         first, second = counts[at(labels[0])], counts[at(labels[1])]
+        # Writing to all three lists and advancing one avoids a jump that cannot be predicted.
         order[at(n_first)] = mixed[at(n_mixed)] = pure[at(n_last)] = codes[i]
         room.sort_keys[0, at(n_mixed)] = first / (first + second)
         n_first, n_last = n_first + (first == 0), n_last + (second == 0)
@@ -87,7 +103,7 @@ def _order_by_share(scoring: Scoring, room: SubsetRoom, codes: Ints, labels: Int
 def _best_prefix(
     room: SubsetRoom, codes: Ints, labels: Ints, total: NodeCounts, scoring: Scoring
 ) -> float:
-    """The best subset is a prefix of the categories in order of their class share, or mean."""
+    """Try each prefix of the categories, in order of their class share or their mean."""
     _order_categories(scoring, room, codes, labels)
     order, best_score, best_size = room.order, -np.inf, 0
     for size in range(1, codes.size):
@@ -104,20 +120,23 @@ def _best_prefix(
 def _best_of_all(
     room: SubsetRoom, codes: Ints, labels: Ints, total: NodeCounts, scoring: Scoring, to_beat: float
 ) -> float:
-    """Subsets in counting order. The last category stays right, as mirror images score alike."""
-    best_score, best_members = to_beat, 0
-    for members in range(1, 1 << (codes.size - 1)):
+    """Try every subset, by counting in binary. Only one that scores over `to_beat` is marked.
+
+    The last category stays right, as mirror images score alike.
+    """
+    best_score, best_bits = to_beat, 0
+    for subset in range(1, 1 << (codes.size - 1)):
         bit = 0
-        while not members >> bit & 1:  # counting carries: low members leave, and one joins
+        while not subset >> bit & 1:  # counting carries: low categories leave, and one joins
             move_category(room, codes[bit], labels, -1)
             bit += 1
         score, n_left, n_right = _score_adding(scoring, room, codes[bit], labels, total)
         if score > best_score and min(n_left, n_right) >= scoring.min_leaf:
-            best_score, best_members = score, members
+            best_score, best_bits = score, subset
         move_category(room, codes[bit], labels, 1)
-    if best_members:
+    if best_bits:
         for bit in range(codes.size):
-            room.branch[codes[bit]] = LEFT if best_members >> bit & 1 else RIGHT
+            room.branch[codes[bit]] = LEFT if best_bits >> bit & 1 else RIGHT
     return best_score
 
 
@@ -125,7 +144,7 @@ def _best_of_all(
 def _best_greedy(
     room: SubsetRoom, n_runs: int, labels: Ints, total: NodeCounts, scoring: Scoring
 ) -> float:
-    """SLIQ's search: add the best category while that helps, or while the left side is too small.
+    """Add the best category while that helps, or while the left side is too small, as SLIQ does.
 
     Categories with equal counts score alike, so only the first left in each such run is tried.
     That keeps a column of identifiers from taking quadratic time.
@@ -153,7 +172,7 @@ def _best_greedy(
 def _best_in_batches(
     room: SubsetRoom, codes: Ints, labels: Ints, total: NodeCounts, scoring: Scoring
 ) -> float:
-    """The greedy search, but the categories are ranked again only after each batch of additions.
+    """Search greedily, but rank the categories again only after each batch of additions.
 
     Each batch is half as large again as the last, so the rankings number O(log categories).
     """
@@ -166,7 +185,7 @@ def _best_in_batches(
         n_waiting = 0
         for i in range(waiting.size):
             code = waiting[i]
-            if i - n_waiting < batch:
+            if i - n_waiting < batch:  # the difference is how many this batch has added
                 score, n_left, n_right = _score_adding(scoring, room, code, labels, total)
                 if score > best_score and n_right >= scoring.min_leaf:
                     room.branch[code] = LEFT
@@ -181,6 +200,10 @@ def _best_in_batches(
 
 @inlined
 def _find_equal_runs(room: SubsetRoom, codes: Ints, labels: Ints) -> int:
+    """Put the codes in `room.order`, with those of equal counts together, and count such runs.
+
+    Run r is `room.order[room.run_heads[r] : room.run_ends[r]]`.
+    """
     order, table = room.order[: codes.size], room.count_table
     for i in range(codes.size):
         digest = 0
@@ -205,15 +228,15 @@ def _find_equal_runs(room: SubsetRoom, codes: Ints, labels: Ints) -> int:
 def _score_adding_counts(
     scoring: Scoring, room: SubsetRoom, code: int, labels: Ints, total: NodeCounts
 ) -> tuple[float, int, int]:
-    """The score and the sides' sizes if one more category went left."""
+    """Return the score and each side's rows, if this category joined those on the left."""
     left_sum = right_sum = n_left = n_right = 0
     for label in labels:
         on_left = room.left[label] + room.count_table[code, label]
-        on_right = total[label] - on_left
-        left_sum += term(scoring, on_left)
-        right_sum += term(scoring, on_right)
+        left_term, right_term = class_terms(scoring, on_left, total[label])
+        left_sum += left_term
+        right_sum += right_term
         n_left += on_left
-        n_right += on_right
+        n_right += total[label] - on_left
     if scoring.weights.size:
         move_category(room, code, labels, 1)
         gain = weighed_gain(scoring, room.left, total)
@@ -227,6 +250,7 @@ def _are_two_classes(scoring: Scoring, labels: Ints) -> bool:
     return labels.size == 2
 
 
+# Each has a form for class counts and one for sums: see criteria.py.
 _has_an_order = by_criterion(_are_two_classes, for_sums.has_an_order)
 _order_categories = by_criterion(_order_by_share, for_sums.order_categories)
 _score_adding = by_criterion(_score_adding_counts, for_sums.score_adding)

@@ -9,7 +9,7 @@ _PARTREE = f"{_KERNELS.partition('.')[0]}."
 
 
 def kernel_modules_used_by(*users: Any) -> list[str]:
-    """`users` are modules, classes or functions. The names are as `jit.load` takes them."""
+    """Name the kernel modules that these modules, classes or functions reach, for `jit.load`."""
     found, visited = set(), set()
     waiting = list(users)
     while waiting:

@@ -15,7 +15,7 @@ from partree.engine.summing import with_amounts
 from partree.kernels.arrays import Amounts, Counts, Ints, Places, Records
 from partree.kernels.buckets import records as kernels
 from partree.kernels.buckets.cells import cells_of
-from partree.kernels.buckets.records import Moves, Pulled, Runs, Slots, Wanted
+from partree.kernels.buckets.records import Moves, Pulled, Runs, SlotMaps, Wanted
 from partree.kernels.entries import Packing
 from partree.kernels.scoring import Scoring
 from partree.storage.store import Block
@@ -188,7 +188,7 @@ class NodeRecords:
 
         def count(some: list[tuple[Records, Runs]], run: range, out: Counts) -> Counts:
             own = slice(run.start, run.stop)
-            own_slots = Slots(*(array[own] for array in slots))
+            own_slots = SlotMaps(*(array[own] for array in slots))
             for place, (records, runs) in enumerate(some):
                 counted = _of(runs, counting.children[own])
                 width = records.shape[1]

@@ -14,7 +14,7 @@ from partree.data.shard import Shard
 from partree.engine.buckets.table import CodedTable
 from partree.kernels.arrays import Ints, Places
 from partree.kernels.buckets.coding import MISSING_CODE, MOST_SHIFT, SEGMENT_BITS
-from partree.kernels.buckets.records import Slots
+from partree.kernels.buckets.records import SlotMaps
 
 MOST_BUCKETS = 4096
 _BUCKETS_OF_ALL_RANKS = 8192  # each sends its table, so more ranks make a second count the cheaper
@@ -69,12 +69,12 @@ class Plans:
         return starts_of(self.first_slots[:, -1])
 
     @cached_property
-    def slots(self) -> Slots:
+    def slots(self) -> SlotMaps:
         numeric, offset = self.buckets.shape[1], self.first_slots[:, :-1].copy()
         shift, last = np.zeros_like(offset), np.full_like(offset, MISSING_CODE)
         shift[:, :numeric], last[:, :numeric] = self.shift, self.low + self.buckets
         offset[:, :numeric] -= self.low
-        return Slots(shift, last, offset)
+        return SlotMaps(shift, last, offset)
 
     def codes_of(self, buckets: Ints) -> Ints:
         """From (nodes, numeric places, 2) first and last buckets, their first and last codes."""

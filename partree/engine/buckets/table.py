@@ -14,7 +14,7 @@ from partree.engine.buckets.coding import SEGMENTS, choose_coding
 from partree.kernels.arrays import Records
 from partree.kernels.buckets.cells import cells_of
 from partree.kernels.buckets.coding import (
-    FIELDS_A_WORD,
+    FIELDS_PER_WORD,
     FIRST_CODE_FIELD,
     MEMO_BITS,
     ROWS_AT_ONCE,
@@ -40,7 +40,7 @@ class Piece(NamedTuple):
 
 
 def record_fields(columns: int, amounts: int) -> int:
-    return (-(-(FIRST_CODE_FIELD + columns) // FIELDS_A_WORD) + amounts) * FIELDS_A_WORD
+    return (-(-(FIRST_CODE_FIELD + columns) // FIELDS_PER_WORD) + amounts) * FIELDS_PER_WORD
 
 
 class CodedTable:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
 from partree.data.shard import Shard
-from partree.kernels.coding import HASH_SLOTS, code_values, store_codes
+from partree.kernels.coding import HASH_SIZE, code_values, store_codes
 from partree.kernels.counted import Counted
 
 Columns = Sequence[NDArray[Any]]
@@ -61,7 +61,7 @@ def _code_columns(columns: Columns, indices: list[int], most: int) -> dict[int, 
 
 def _code(values: NDArray[Any], most: int) -> Coded | None:
     codes, distinct = np.empty(len(values), np.uint8), np.empty(most)
-    count = code_values(values, np.full(HASH_SLOTS, -1, np.int32), distinct, codes)
+    count = code_values(values, np.full(HASH_SIZE, -1, np.int32), distinct, codes)
     return (codes, distinct[:count]) if count >= 0 else None
 
 

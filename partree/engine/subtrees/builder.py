@@ -19,7 +19,16 @@ from partree.engine.task import Limits, Task
 from partree.kernels import depth_first as kernels
 from partree.kernels.arrays import Counts, Ints, Places
 from partree.kernels.counted import Counted
-from partree.kernels.depth_first import MEMBERS, NODES, ROWS_DONE, Lists, Nodes, Room, Roots, Stack
+from partree.kernels.depth_first import (
+    MEMBERS,
+    NODES,
+    ROWS_DONE,
+    Lists,
+    Nodes,
+    Roots,
+    Stack,
+    SubtreeRoom,
+)
 from partree.kernels.entries import packing_for
 from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subset_room import subset_room
@@ -149,9 +158,9 @@ def build_subtrees(
     return made_nodes(nodes, stack.tally)
 
 
-def room_for(rows: int, schema: Schema, like: Counts) -> Room:
+def room_for(rows: int, schema: Schema, like: Counts) -> SubtreeRoom:
     codes = max(MOST_COUNTED_VALUES + 1, *(column.n_codes for column in schema.columns))
-    return Room(
+    return SubtreeRoom(
         np.zeros(rows // 8 + 1, np.uint8),
         np.empty(rows + 1, np.int64),
         np.empty_like(like[:1]),

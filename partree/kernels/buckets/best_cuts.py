@@ -17,7 +17,7 @@ NO_POSITION = -1
 
 
 class BestCuts(NamedTuple):
-    """By node. Unless its position is NO_POSITION, the best split is a cut with no value yet."""
+    """Each node's best split. One with a position is a cut whose value is not yet worked out."""
 
     best: Candidates
     position: Ints
@@ -27,6 +27,7 @@ class BestCuts(NamedTuple):
 
 @kernel_by_criterion
 def write_cuts(cuts: BestCuts) -> None:
+    """Give each best cut its value, from its two neighbouring values."""
     for node in range(cuts.position.size):
         if cuts.position[node] != NO_POSITION:
             cuts.best.cut[node] = cut_between(cuts.low[node], cuts.high[node])
@@ -36,18 +37,19 @@ def write_cuts(cuts: BestCuts) -> None:
 def offer_cut(
     cuts: BestCuts, node: int, column: int, position: int, branch: int, score: float
 ) -> bool:
-    """Whether it is the new best, whose left counts the caller must then fill in.
+    """Make this cut the node's best if it is better, and say whether it was.
 
-    Ties go to the earlier column, then the lower cut, then missing values on the right.
+    The caller must then fill in its left counts. `branch` is that of the missing values. Ties go to
+    the earlier column, then the lower cut, then missing values on the right.
     """
     best = cuts.best
     if score < best.score[node] or score == -np.inf:
         return False
     if score == best.score[node]:
-        lateness = column - best.column[node]
-        if lateness == 0:
-            lateness = position - cuts.position[node]
-        if lateness > 0 or (lateness == 0 and branch <= best.missing_branch[node]):
+        later_by = column - best.column[node]
+        if later_by == 0:
+            later_by = position - cuts.position[node]
+        if later_by > 0 or (later_by == 0 and branch <= best.missing_branch[node]):
             return False
     best.score[node], best.column[node], best.missing_branch[node] = score, column, branch
     cuts.position[node], cuts.low[node], cuts.high[node] = position, np.nan, np.nan
@@ -58,7 +60,10 @@ def offer_cut(
 def tell_neighbours(
     cuts: BestCuts, node: int, start: int, stop: int, lowest: float, highest: float
 ) -> None:
-    """Tell the best cut of a bucket in its column, whose rows are at positions [start, stop)."""
+    """If the best cut is at an end of this bucket, note the bucket's value that is next to it.
+
+    The bucket is in the cut's column, and its rows are at positions [start, stop).
+    """
     if cuts.position[node] == start:
         cuts.high[node] = lowest
     if cuts.position[node] == stop and np.isnan(cuts.low[node]):

@@ -2,20 +2,30 @@
 
 As a cut passes through a bucket, the left side's counts stay in a box: from those before the
 bucket to those after it. The score is convex in those counts, so it peaks at a corner of the box.
+
+A *bucket* is a range of a column's values. ../scoring.py defines terms and weighed scores.
 """
 
 import numpy as np
 
 from partree.kernels.arrays import Ints, NodeCounts
 from partree.kernels.jit import helper, inlined
-from partree.kernels.scoring import GINI, Scoring, rounding_margin, rows_in, score_of, term
+from partree.kernels.scoring import (
+    GINI,
+    Scoring,
+    rounding_margin,
+    rows_in,
+    score_of,
+    two_class_sums,
+)
 
 
 @helper
 def score_bound(scoring: Scoring, before: Ints, after: Ints, extra: Ints, total: Ints) -> float:
-    """More than the score of any allowed split whose left counts lie in the box, its ends included.
+    """Return more than the score of any allowed cut inside a bucket, or at its ends.
 
-    `extra` rows are on the left as well. The bound is -inf if `min_leaf` allows no such split.
+    `before` and `after` are the counts below the bucket's two edges, and `extra` rows are on the
+    left as well. The bound is -inf if `min_leaf` allows no such cut.
     """
     n_extra = rows_in(extra)
     most_left, most_right = rows_in(after) + n_extra, rows_in(total) - rows_in(before) - n_extra
@@ -30,14 +40,14 @@ def score_bound(scoring: Scoring, before: Ints, after: Ints, extra: Ints, total:
 
 @inlined
 def _best_corner(scoring: Scoring, before: Ints, after: Ints, extra: Ints, total: Ints) -> float:
+    """Return the best score at the box's four corners, for two classes with no weights."""
     best = -np.inf
     for corner in range(4):
         left0 = (after[0] if corner & 1 else before[0]) + extra[0]
         left1 = (after[1] if corner & 2 else before[1]) + extra[1]
         right0, right1 = total[0] - left0, total[1] - left1
-        left_sum = term(scoring, left0) + term(scoring, left1)
-        right_sum = term(scoring, right0) + term(scoring, right1)
-        # An empty side adds nothing to either score, just as one of one row and no terms.
+        left_sum, right_sum = two_class_sums(scoring, left0, left1, total)
+        # An empty side must add nothing to the score. Calling it one row does so, without a 0 / 0.
         n_left, n_right = max(left0 + left1, 1), max(right0 + right1, 1)
         best = max(best, score_of(scoring, left_sum, right_sum, n_left, n_right))
     return best
@@ -47,7 +57,7 @@ def _best_corner(scoring: Scoring, before: Ints, after: Ints, extra: Ints, total
 def best_corners_by_class(
     scoring: Scoring, before: NodeCounts, after: NodeCounts, extra: NodeCounts, total: NodeCounts
 ) -> float:
-    """In O(classes), where the box has 2^classes corners.
+    """Bound the score over the box in O(classes) time, though it has 2^classes corners.
 
     The score is a sum over classes. A class's term is convex in two weights on the left: its own,
     and that of all the others. So each term peaks at one of four corners, and those peaks add up.
@@ -80,7 +90,7 @@ def best_corners_by_class(
 
 @inlined
 def _class_term(scoring: Scoring, own: float, side: float) -> float:
-    """What a class of weight `own` adds to the score, on a side of weight `side`."""
+    """Return what a class of weight `own` adds to the score, on a side of weight `side`."""
     if own <= 0:
         return 0.0
     share = own / max(side, own)

@@ -3,20 +3,19 @@
 from typing import NamedTuple
 
 from partree.kernels.arrays import Counts, Ints, IntTable, Offsets
-from partree.kernels.count_tables import try_subsets
-from partree.kernels.criteria import rows_in
+from partree.kernels.count_tables import list_codes, try_subsets
 from partree.kernels.jit import kernel_by_criterion
 from partree.kernels.scoring import Candidates, Scoring
 from partree.kernels.subset_room import SubsetRoom
 
 
 class Categories(NamedTuple):
-    """Each node's table has a slot for each code of each of these columns."""
+    """The categorical columns. A node's table has a *slot*, a row of counts, for each category."""
 
     columns: Ints
     first_slot: Ints  # counted from the node's start
     n_codes: Ints
-    node_starts: Offsets
+    node_starts: Offsets  # the slot at which each node's table starts
 
 
 @kernel_by_criterion
@@ -40,14 +39,13 @@ def search_categories(
         n_own = 0
         for place in range(categories.columns.size):
             first = categories.node_starts[node] + categories.first_slot[place]
-            counts, n_codes = tables[first : first + categories.n_codes[place]], 0
-            for code in range(counts.shape[0]):
-                room.codes[n_codes] = code
-                n_codes += rows_in(counts[code]) > 0
-            own, column = SubsetRoom(counts, *room[1:]), categories.columns[place]
+            counts = tables[first : first + categories.n_codes[place]]
+            n_codes = list_codes(counts, room.codes)
+            column = categories.columns[place]
+            own_room = SubsetRoom(counts, *room[1:])  # with `counts` as its table
             found = try_subsets(
-                own, n_codes, node, column, totals[node], scoring, best, members[n_members:]
+                own_room, n_codes, node, column, totals[node], scoring, best, members[n_members:]
             )
-            n_own = found or n_own
+            n_own = found or n_own  # a better column writes over the node's members
         n_members += n_own
     return n_members

@@ -20,15 +20,18 @@ _CHECKS_BOUNDS = bool(config.BOUNDSCHECK)  # numba checks arrays, but not pointe
 
 
 class Cells(NamedTuple):
-    """By column. It holds no reference to the columns, so the caller must keep them alive."""
+    """Where each column lies in memory, by the column's number.
+
+    It holds no reference to the columns, so the caller must keep them alive.
+    """
 
     addresses: Offsets
     lengths: Offsets
-    kinds: Offsets
+    kinds: Offsets  # the dtype, as an index in _KINDS
 
 
 def cells_of(columns: Mapping[int, NDArray[Any]]) -> Cells:
-    """By the columns' numbers. One that is not given has no cells."""
+    """Describe columns, which are given by their numbers. One that is not given has no cells."""
     facts = np.zeros((3, max(columns, default=0) + 1), np.int64)
     for number, column in columns.items():
         assert column.flags.c_contiguous
@@ -38,6 +41,8 @@ def cells_of(columns: Mapping[int, NDArray[Any]]) -> Cells:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _pointer(_: Any, address: Any, dtype: Any) -> Any:
+    """Turn an address into a pointer to items of `dtype`."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
@@ -58,7 +63,10 @@ def cell_at(cells: Cells, column: int, row: int) -> float:
 
 @inlined
 def read_cells(cells: Cells, column: int, start: int, out: Floats) -> None:
-    """A run of cells. A loop for each dtype is vectorised, where one of `cell_at` is not."""
+    """Fill `out` with a column's cells from row `start` on.
+
+    A loop for each dtype is vectorised, where a loop of `cell_at` is not.
+    """
     if _CHECKS_BOUNDS and not 0 <= start <= cells.lengths[column] - out.size:
         raise IndexError
     address, kind = cells.addresses[column], cells.kinds[column]

@@ -1,6 +1,10 @@
 """The passes over a block's records: count them, pull some out, and move them to children.
 
 A node's records are one run of the block, in no particular order.
+
+coding.py describes records, their fields and words, and a column's place. A *bucket* is a run of
+one column's codes, and has a *slot*, a row of counts, in its node's table. A *cell* is one row's
+value in one column.
 """
 
 from typing import NamedTuple
@@ -9,7 +13,7 @@ import numpy as np
 
 from partree.kernels.arrays import (
     Amounts,
-    Bits,
+    Bytes,
     Floats,
     Ints,
     IntTable,
@@ -22,7 +26,7 @@ from partree.kernels.arrays import (
 )
 from partree.kernels.buckets.cells import Cells, cell_at
 from partree.kernels.buckets.coding import (
-    FIELDS_A_WORD,
+    FIELDS_PER_WORD,
     FIRST_CODE_FIELD,
     LABEL_FIELD,
     MISSING_CODE,
@@ -35,20 +39,23 @@ from partree.kernels.scoring import LEFT, RIGHT, Scoring
 from partree.kernels.sums.tables import add_class_weight, add_words
 from partree.kernels.sums.words import write_number
 
-LABEL_BITS = 16  # of a tag
-ROWS_AT_ONCE = 256  # that stay in the first-level cache while several columns are read
-_FIELDS_A_LINE, _FIELDS_AHEAD = 32, 2048
+LABEL_BITS = 16  # the low bits of a `Pulled` tag
+ROWS_AT_ONCE = 256  # records that stay in the first-level cache while several columns are read
+_FIELDS_PER_CACHE_LINE, _FIELDS_AHEAD = 32, 2048
 
 
 class Runs(NamedTuple):
-    """Each node's records."""
+    """Where each node's records start and stop."""
 
     starts: Offsets
     stops: Offsets
 
 
-class Slots(NamedTuple):
-    """(nodes, places). In a node's table, a code's slot is min(code >> shift, last) + offset."""
+class SlotMaps(NamedTuple):
+    """Maps a code to its slot in a node's table: min(code >> shift, last) + offset.
+
+    Each array is (nodes, places).
+    """
 
     shift: IntTable
     last: IntTable
@@ -81,42 +88,54 @@ def count_records(
     fields: RecordFields,
     words: Offsets,
     scoring: Scoring,
-    width: int,
+    n_fields: int,
     runs: Runs,
-    slots: Slots,
+    slots: SlotMaps,
     table_starts: Offsets,
     cleared: Offsets,
-    classes: int,
+    width: int,
     room: IntTable,
     tables: NodeCounts,
 ) -> None:
-    """Add each run's rows to its table. The tables come flattened, and so do the records, twice.
+    """Add each run's records to its node's table, which starts at slot `table_starts[node]`.
 
-    A few records at a time, one vectorised loop turns all their fields into places in the table,
-    and a second adds there. `room` has four rows, each as long as those records' fields.
+    `fields` and `words` are both the flattened records, of `n_fields` each. `tables` is flat too,
+    with `width` counts in a slot. First, `cleared[node]` slots of a table are set to zero, which
+    also brings them to cache.
 
-    First, as many of a table's slots as `cleared` says are set to zero, which brings them to cache.
+    A few records at a time, one vectorised loop turns all their fields into `targets`, which are
+    indexes in the table, and a second adds there. `room` has four rows, each as long as those
+    records' fields.
     """
-    places, shift, last, offset, found = slots.shift.shape[1], room[0], room[1], room[2], room[3]
+    n_places = slots.shift.shape[1]
+    shift, last, offset, targets = room[0], room[1], room[2], room[3]
     for node in range(runs.starts.size):
-        for record in range(
-            0, min(found.size, (runs.stops[node] - runs.starts[node]) * width), width
-        ):
-            for place in range(places):
+        # The node's map is repeated for each record of a block, to line up with the fields.
+        fields_in_node = (runs.stops[node] - runs.starts[node]) * n_fields
+        for record in range(0, min(targets.size, fields_in_node), n_fields):
+            for place in range(n_places):
                 field = at(record + FIRST_CODE_FIELD + place)
                 shift[field], last[field] = slots.shift[node, place], slots.last[node, place]
-                offset[field] = slots.offset[node, place] * classes
-        table, stop = tables[table_starts[node] * classes :], runs.stops[node] * width
-        for cell in range(cleared[node] * classes):
-            table[cell] = 0
-        for start in range(runs.starts[node] * width, stop, found.size):
-            block = fields[start : min(start + found.size, stop)]
-            for line in range(start, start + found.size, _FIELDS_A_LINE):
+                offset[field] = slots.offset[node, place] * width
+        table, stop = tables[table_starts[node] * width :], runs.stops[node] * n_fields
+        for word in range(cleared[node] * width):
+            table[word] = 0
+        for start in range(runs.starts[node] * n_fields, stop, targets.size):
+            block = fields[start : min(start + targets.size, stop)]
+            for line in range(start, start + targets.size, _FIELDS_PER_CACHE_LINE):
                 prefetch(fields, line + _FIELDS_AHEAD)
             for i in range(block.size):  # in 4-byte arithmetic, which numba would widen
                 bucket = np.int32(np.uint32(block[i]) >> (np.uint32(shift[i]) & np.uint32(31)))
-                found[i] = min(bucket, last[i]) * np.int32(classes) + offset[i]
-            _add_block(scoring, block, words[start // FIELDS_A_WORD :], width, found, places, table)
+                targets[i] = min(bucket, last[i]) * np.int32(width) + offset[i]
+            _add_block(
+                scoring,
+                block,
+                words[start // FIELDS_PER_WORD :],
+                n_fields,
+                targets,
+                n_places,
+                table,
+            )
 
 
 @inlined
@@ -124,14 +143,15 @@ def _add_labels(
     scoring: Scoring,
     block: RecordFields,
     words: Offsets,
-    width: int,
-    found: Ints,
-    places: int,
+    n_fields: int,
+    targets: Ints,
+    n_places: int,
     table: NodeCounts,
 ) -> None:
-    for record in range(0, block.size, width):
+    """Count each record of `block` at the `targets` of its codes, under its label."""
+    for record in range(0, block.size, n_fields):
         counts = table[block[at(record + LABEL_FIELD)] :]
-        own = found[record + FIRST_CODE_FIELD : record + FIRST_CODE_FIELD + places]
+        own = targets[record + FIRST_CODE_FIELD : record + FIRST_CODE_FIELD + n_places]
         for place in range(own.size):
             counts[at(np.uint32(own[place]))] += 1
 
@@ -141,24 +161,26 @@ def _add_amounts(
     scoring: Scoring,
     block: RecordFields,
     words: Offsets,
-    width: int,
-    found: Ints,
-    places: int,
+    n_fields: int,
+    targets: Ints,
+    n_places: int,
     table: NodeCounts,
 ) -> None:
-    layout, spare, step = scoring.summed.layout, scoring.summed.spare, width // FIELDS_A_WORD
+    """Add each record's amounts to the sums at the `targets` of its codes."""
+    layout, spare = scoring.summed.layout, scoring.summed.spare
+    n_words = n_fields // FIELDS_PER_WORD
     # The words of all the rows are written first, since a vector load of fresh words stalls.
-    rows = int(np.int64(np.uint32(block.size) // np.uint32(width)))  # 32 bits divide faster
+    rows = int(np.int64(np.uint32(block.size) // np.uint32(n_fields)))  # 32 bits divide faster
     for row in range(rows):
-        last = at((row + 1) * step - 1)
+        last = at((row + 1) * n_words - 1)  # a record ends in its value, and then any weight
         value, weight = words[last - at(layout.weight)], words[last] if layout.weight else 1
         if layout.classes:
-            first = row * width + FIRST_CODE_FIELD
-            add_class_weight(value, weight, found[first : first + places], table)
+            first = row * n_fields + FIRST_CODE_FIELD
+            add_class_weight(value, weight, targets[first : first + n_places], table)
         else:
             write_number(layout, value, weight, spare, row * layout.width)
     if not layout.classes:
-        add_words(spare, layout.width, rows, found[FIRST_CODE_FIELD:], width, places, table)
+        add_words(spare, layout.width, rows, targets[FIRST_CODE_FIELD:], n_fields, n_places, table)
 
 
 _add_block = by_criterion(_add_labels, _add_amounts)
@@ -173,11 +195,14 @@ def subtract_tables(
     rests: Offsets,
     sizes: Offsets,
 ) -> None:
-    """Each table at `rests` becomes the old one at `wholes`, less the new one at `parts`."""
+    """Make each table at `rests` the `old` one at `wholes`, less the `new` one at `parts`.
+
+    So one child's table comes from its parent's and its sibling's. All the arrays are flat.
+    """
     for i in range(sizes.size):
         whole, part, rest = old[wholes[i] :], new[parts[i] :], new[rests[i] :]
-        for cell in range(sizes[i]):
-            rest[cell] = whole[cell] - part[cell]
+        for word in range(sizes[i]):
+            rest[word] = whole[word] - part[word]
 
 
 @kernel
@@ -185,37 +210,43 @@ def pull_cells(
     records: Records,
     words: RecordWords,
     runs: Runs,
-    slots: Slots,
+    slots: SlotMaps,
     wanted: Wanted,
     cells: Cells,
-    bucket_at: Ints,
+    bucket_of_slot: Ints,
     out: Pulled,
 ) -> int:
-    """Returns how many. `bucket_at` is room for one table's slots, and is -1 between nodes."""
+    """Copy the cells of the `wanted` buckets to `out`, and return how many there are.
+
+    `words` is the same memory as `records`. `bucket_of_slot` is room for one table's slots, and is
+    -1 between nodes.
+    """
     count = 0
     for node in range(runs.starts.size):
         first, stop = wanted.node_starts[node], wanted.node_starts[node + 1]
         for bucket in range(first, stop):
-            bucket_at[wanted.slot[bucket]] = bucket
+            bucket_of_slot[wanted.slot[bucket]] = bucket
         for start in range(runs.starts[node], runs.stops[node], ROWS_AT_ONCE):
             place, end = -1, min(start + ROWS_AT_ONCE, runs.stops[node])
             for bucket in range(first, stop):
                 if wanted.place[bucket] == place:
-                    continue
+                    continue  # one pass over a column serves all of its buckets
                 place = wanted.place[bucket]
                 shift, last = slots.shift[node, place], slots.last[node, place]
                 offset, field = slots.offset[node, place], at(FIRST_CODE_FIELD + place)
                 for record in range(start, end):
                     prefetch(records, (record + ROWS_AT_ONCE) * records.shape[1] + np.int64(field))
-                    found = bucket_at[at(_slot_of(records[at(record), field], shift, last, offset))]
-                    if found >= 0:
-                        out.tags[at(count)] = found << LABEL_BITS | records[at(record), LABEL_FIELD]
+                    slot = _slot_of(records[at(record), field], shift, last, offset)
+                    own_bucket = bucket_of_slot[at(slot)]
+                    if own_bucket >= 0:
+                        label = records[at(record), LABEL_FIELD]
+                        out.tags[at(count)] = own_bucket << LABEL_BITS | label
                         out.values[at(count)] = row_id(records, record)
                         _copy_amounts(words, record, out.amounts, count)
                         count += 1
         for bucket in range(first, stop):
-            bucket_at[wanted.slot[bucket]] = -1
-    # In a loop of their own, many of these cache misses are under way at once.
+            bucket_of_slot[wanted.slot[bucket]] = -1
+    # Replace each row id by its value. In a loop of their own, many cache misses overlap.
     for i in range(count):
         column = wanted.column[at(out.tags[i] >> LABEL_BITS)]
         out.values[i] = cell_at(cells, column, int(out.values[i]))
@@ -233,9 +264,10 @@ def list_categories(
     entries: Offsets,
     amounts: Amounts,
 ) -> None:
-    """Each run's cells of a column that has no codes, as list entries.
+    """Write each run's cells of a column that records have no code for, as list entries.
 
-    An entry has its label, or else, as its row id, its place among the `amounts`.
+    An entry's key is the category. Below that is its label, or else its row in `amounts`, which
+    this fills too.
     """
     count = 0
     for node in range(runs.starts.size):
@@ -255,7 +287,7 @@ def _copy_amounts(words: RecordWords, record: int, amounts: Amounts, row: int) -
 
 
 class Moves(NamedTuple):
-    """The nodes' tests."""
+    """The nodes' tests, in terms of the records' codes."""
 
     column: Ints  # negative where the records need not move
     place: Ints  # negative for a column that has no codes
@@ -270,14 +302,15 @@ def move_records(
     runs: Runs,
     moves: Moves,
     cells: Cells,
-    branch_of_code: Bits,
+    branch_of_code: Bytes,
     strays: IntTable,
     middles: Offsets,
 ) -> None:
     """Partition each run in place, so that the right child's records start at its middle.
 
     As in BlockQuicksort, a batch from each end is tested with no jumps, and those of its records
-    that are on the wrong side, the strays, are then swapped in pairs. `words` is `records` again.
+    that are on the wrong side, the strays, are then swapped in pairs. `words` is the same memory as
+    `records`, and `strays` is room for a batch of each side.
     """
     subsets = moves.tests.subsets
     for node in range(runs.starts.size):
@@ -293,11 +326,11 @@ def move_records(
         low, high = runs.starts[node], runs.stops[node]  # what lies between is not yet tested
         side = taken = waiting = 0  # strays[side, taken:waiting] have no partners yet
         while low < high:
-            end = side if taken == waiting else 1 - side
+            new_side = side if taken == waiting else 1 - side
             size = min(ROWS_AT_ONCE, high - low)
-            record, step = (low, 1) if end == LEFT else (high - 1, -1)
-            low, high = (low + size, high) if end == LEFT else (low, high - size)
-            found, new = 0, strays[end]
+            record, step = (low, 1) if new_side == LEFT else (high - 1, -1)
+            low, high = (low + size, high) if new_side == LEFT else (low, high - size)
+            n_new, new = 0, strays[new_side]
             for _ in range(size):
                 ahead = (record + step * ROWS_AT_ONCE) * records.shape[1]
                 prefetch(records, ahead + np.int64(field))
@@ -308,18 +341,18 @@ def move_records(
                 else:
                     code = records[at(record), field] + wrap & MISSING_CODE
                     branch = code > cut_code
-                    if code == cut_code:
+                    if code == cut_code:  # only the value itself can tell
                         value = cell_at(cells, column, row_id(records, record))
                         branch = branch_of_number(value, cut, RIGHT)
-                new[at(found)] = record
-                found += branch ^ end
+                new[at(n_new)] = record
+                n_new += branch ^ new_side
                 record += step
-            pairs = min(waiting - taken, found)
+            pairs = min(waiting - taken, n_new)
             for i in range(pairs):
                 _swap(words, strays[side, at(taken + i)], new[i])
             taken += pairs
             if taken == waiting:
-                side, taken, waiting = end, pairs, found
+                side, taken, waiting = new_side, pairs, n_new
         for i in range(waiting - 1, taken - 1, -1):  # the last strays cross the middle
             _swap(words, strays[side, i], low - 1 if side == LEFT else low)
             low += -1 if side == LEFT else 1

@@ -1,4 +1,10 @@
-"""Score the cuts between the buckets of count tables, and find the buckets that could beat them."""
+"""Score the cuts between the buckets of count tables, and find the buckets that could beat them.
+
+A *bucket* is a range of one column's values, and has a *slot*, a row of counts, in its node's
+table. Only the cuts at the *edges* between buckets can be scored from the table. A bucket is *live*
+if the bound on the cuts inside it is above the node's best score. best_cuts.py defines a cut's
+position.
+"""
 
 from typing import NamedTuple
 
@@ -11,7 +17,7 @@ from partree.kernels.jit import by_criterion, inlined, kernel_by_criterion
 from partree.kernels.scoring import LEFT, NO_BRANCH, RIGHT, Scoring, for_column
 from partree.kernels.sums.tables import add_up_sums
 
-_FIRST_CUTS = 8  # of a window, which give a score that lets most of its buckets be skipped
+_FIRST_CUTS = 8  # cuts tried first in a window, for a score by which most buckets are skipped
 
 
 class Windows(NamedTuple):
@@ -24,9 +30,9 @@ class Windows(NamedTuple):
     node_starts: Offsets  # (nodes + 1,)
     column: Ints
     first_slot: Offsets
-    buckets: Ints
+    buckets: Ints  # how many
     before: Counts  # of the node's values below the window
-    # Bucket b's one value is values[value_at + b >> value_shift], which is NaN if it may have more.
+    # Bucket b's one value is values[(value_at + b) >> value_shift]. NaN means it may have more.
     values: Floats
     value_at: Offsets
     value_shift: Ints
@@ -42,7 +48,7 @@ class Live(NamedTuple):
 
 
 class SearchRoom(NamedTuple):
-    """For one node."""
+    """Working memory for the windows of one node."""
 
     sums: Counts  # by slot: the values below each bucket, and then those below the window's end
     positions: Ints  # the rows in each of `sums`
@@ -63,20 +69,25 @@ def search_windows(
     live: Live,
     occupied: IntTable,
 ) -> int:
-    """Improve `cuts`, and count the buckets that were live when they were reached.
+    """Improve `cuts` with the cuts at edges. Fill `live`, and return how many buckets it has.
 
-    `occupied` gets each window's first and last bucket that have rows.
+    A bucket is listed if it was live when it was reached, so a later cut may yet rule it out.
+    Buckets are bounded in runs of `step`, which grows while runs fall short, and shrinks when one
+    does not. `occupied` gets each window's first and last bucket that have rows.
     """
     n_live = 0
     for node in range(first_node, stop_node):
-        first, stop, total = windows.node_starts[node], windows.node_starts[node + 1], totals[node]
+        first, stop = windows.node_starts[node], windows.node_starts[node + 1]
+        total = totals[node]
         # The first sweep tries a few cuts of each window. The second bounds the rest by those.
         for is_second in (False, True):
-            base = 0
+            base = 0  # where the window's part of `room` starts
             for window in range(first, stop):
                 column, size = windows.column[window], windows.buckets[window]
-                counts, own = tables[windows.first_slot[window] :], for_column(scoring, column)
-                sums, positions, missing = room.sums[base:], room.positions[base:], counts[size]
+                own = for_column(scoring, column)
+                counts = tables[windows.first_slot[window] :]
+                missing = counts[size]
+                sums, positions = room.sums[base:], room.positions[base:]
                 base += size + 1
                 if not is_second:
                     _add_up(windows.before[window], counts, size, sums, positions, occupied[window])
@@ -86,15 +97,16 @@ def search_windows(
                 n_missing, step = rows_in(missing), (end - bucket) // _FIRST_CUTS + 1
                 while bucket < end:
                     edge = min(bucket + step, end)
-                    if positions[at(edge)] == positions[at(bucket)]:
+                    if positions[at(edge)] == positions[at(bucket)]:  # no rows
                         bucket = edge
                         continue
                     is_run = edge - bucket > 1
+                    # A single bucket of one value has no cut inside it to bound.
                     if is_second and (is_run or np.isnan(_value_of(windows, window, bucket))):
                         bound = -np.inf
-                        for extra in range(2 if n_missing else 1):
-                            rows = missing if extra else room.no_rows
-                            found = score_bound(own, sums[bucket], sums[edge], rows, total)
+                        for missing_go_left in range(2 if n_missing else 1):
+                            also_left = missing if missing_go_left else room.no_rows
+                            found = score_bound(own, sums[bucket], sums[edge], also_left, total)
                             bound = max(bound, found)
                         if bound <= cuts.best.score[node]:
                             bucket, step = edge, 2 * step
@@ -109,9 +121,11 @@ def search_windows(
                         n_live += 1
                     _try_edge(cuts, node, column, own, sums[edge], missing, total, room.left)
                     bucket = edge
+        # A bucket of one value that is next to the best cut gives that cut a neighbouring value.
         base = 0
         for window in range(first, stop):
-            positions, base = room.positions[base:], base + windows.buckets[window] + 1
+            positions = room.positions[base:]
+            base += windows.buckets[window] + 1
             if windows.column[window] == cuts.best.column[node]:
                 for bucket in range(windows.buckets[window]):
                     start, end = positions[bucket], positions[bucket + 1]
@@ -125,6 +139,7 @@ def search_windows(
 def _add_up(
     before: NodeCounts, counts: Counts, size: int, sums: Counts, positions: Ints, occupied: Ints
 ) -> None:
+    """Fill in a window's running `sums` and `positions`, and its `occupied` range of buckets."""
     for label in range(before.size):
         sums[0, label] = before[label]
     positions[0] = rows_in(before)
@@ -139,6 +154,7 @@ def _add_up(
 
 @inlined
 def _add_up_classes(counts: Counts, size: int, sums: Counts, positions: Ints) -> None:
+    """Write running totals from `sums[0]` on, and the number of rows in each to `positions`."""
     classes, position = counts.shape[1], np.int64(positions[0])
     if classes == 2:  # the running sums stay in registers
         zeros, ones = np.int64(sums[0, 0]), np.int64(sums[0, 1])
@@ -172,10 +188,10 @@ def _try_edge(
     """Score the cut that has `below` on its left, with the missing rows on either side."""
     position, n_missing = rows_in(below), rows_in(missing)
     is_above_all = position + n_missing == rows_in(total)  # so it parts present from missing
-    for side in range(2 if n_missing and not is_above_all else 1):
+    for missing_go_left in range(2 if n_missing and not is_above_all else 1):
         for label in range(total.size):
-            left[label] = below[label] + (missing[label] if side else 0)
-        branch = LEFT if side else RIGHT if n_missing else NO_BRANCH
+            left[label] = below[label] + (missing[label] if missing_go_left else 0)
+        branch = LEFT if missing_go_left else RIGHT if n_missing else NO_BRANCH
         if offer_cut(cuts, node, column, position, branch, score_split(scoring, left, total)):
             if is_above_all:
                 cuts.low[node] = cuts.high[node] = np.inf
@@ -185,5 +201,6 @@ def _try_edge(
 
 @inlined
 def _value_of(windows: Windows, window: int, bucket: int) -> float:
-    place = windows.value_at[at(window)] + bucket >> windows.value_shift[at(window)]
-    return float(windows.values[at(place)])
+    """Return a bucket's one value, or NaN if it may have several."""
+    index = windows.value_at[at(window)] + bucket >> windows.value_shift[at(window)]
+    return float(windows.values[at(index)])

@@ -1,4 +1,9 @@
-"""Sort the cells of small live buckets, and try every cut inside them."""
+"""Sort the cells of small live buckets, and try every cut inside them.
+
+A *bucket* is a range of one column's values in one node. It is *live* while its bound says that a
+cut inside it could win (search.py). Its *cells* are its rows' values, which records.py pulls out.
+best_cuts.py defines a cut's position.
+"""
 
 from typing import NamedTuple
 
@@ -18,13 +23,13 @@ class Buckets(NamedTuple):
 
     node: Ints
     column: Ints
-    bound: Floats
+    bound: Floats  # on the scores of the cuts inside
     before: Counts  # of the node's values below the bucket
-    missing: Counts
+    missing: Counts  # of the node's missing values in the column
 
 
 class SortRoom(NamedTuple):
-    """For the largest bucket."""
+    """Working memory, as long as the largest bucket."""
 
     values: Floats
     entries: Entries
@@ -37,10 +42,10 @@ def group_cells(pulled: Pulled, cursors: Offsets, out: Pulled) -> None:
     """Put each cell at its bucket's cursor, and move that on."""
     for i in range(pulled.tags.size):
         bucket = at(pulled.tags[i] >> LABEL_BITS)
-        place = at(cursors[bucket])
-        out.tags[place], out.values[place] = pulled.tags[i], pulled.values[i]
+        position = at(cursors[bucket])
+        out.tags[position], out.values[position] = pulled.tags[i], pulled.values[i]
         for amount in range(pulled.amounts.shape[1]):
-            out.amounts[place, amount] = pulled.amounts[i, amount]
+            out.amounts[position, amount] = pulled.amounts[i, amount]
         cursors[bucket] += 1
 
 
@@ -55,9 +60,10 @@ def settle_buckets(
     room: SortRoom,
     cuts: BestCuts,
 ) -> None:
-    """Improve `cuts`. Bucket i has cells [starts[i], starts[i + 1]).
+    """Improve `cuts` with every cut inside these buckets.
 
-    Below `packing.key_shift`, a cell's tag is a list entry's.
+    Bucket i has the cells from `starts[i]` to `starts[i + 1]`. Below `packing.key_shift`, a cell's
+    tag has what a list entry has there: its label, or its row among the amounts.
     """
     best, left, shift = cuts.best, room.left, packing.key_shift
     for i in range(buckets.node.size):
@@ -68,37 +74,42 @@ def settle_buckets(
         values, entries = room.values[:size], room.entries[:size]
         _sort(cells.values[starts[i] :], cells.tags[starts[i] :], values, entries, room.bin_ends)
         key = 0
-        for place in range(size):
-            key += place > 0 and values[place] != values[at(place - 1)]
-            entries[place] = key << shift | entries[place] & (1 << shift) - 1
-        own, total, missing = for_column(scoring, column), totals[node], buckets.missing[i]
+        for cell in range(size):  # tags become list entries
+            key += cell > 0 and values[cell] != values[at(cell - 1)]
+            entries[cell] = key << shift | entries[cell] & (1 << shift) - 1
+        own = for_column(scoring, column)
+        total, missing = totals[node], buckets.missing[i]
         start, has_missing = rows_in(buckets.before[i]), rows_in(missing) > 0
-        for side in range(2 if has_missing else 1):
-            _fill(left, buckets.before[i], missing, side)
+        for missing_go_left in range(2 if has_missing else 1):
+            _start_counts(left, buckets.before[i], missing, missing_go_left)
             to_beat = np.nextafter(best.score[node], -np.inf)  # so that a tie is found too
-            score, place = best_cut(entries, packing, 0, left, total, own, to_beat)
-            branch = LEFT if side else RIGHT if has_missing else NO_BRANCH
-            if place > 0 and offer_cut(cuts, node, column, start + place, branch, score):
-                cuts.low[node], cuts.high[node] = values[place - 1], values[place]
-                _fill(best.left_counts[node], buckets.before[i], missing, side)
-                add_entries(own, entries[:place], packing, best.left_counts[node])
+            score, n_below = best_cut(entries, packing, 0, left, total, own, to_beat)
+            branch = LEFT if missing_go_left else RIGHT if has_missing else NO_BRANCH
+            if n_below > 0 and offer_cut(cuts, node, column, start + n_below, branch, score):
+                cuts.low[node], cuts.high[node] = values[n_below - 1], values[n_below]
+                _start_counts(best.left_counts[node], buckets.before[i], missing, missing_go_left)
+                add_entries(own, entries[:n_below], packing, best.left_counts[node])
         if best.column[node] == column:
             tell_neighbours(cuts, node, start, start + size, values[0], values[size - 1])
 
 
 @inlined
-def _fill(left: NodeCounts, before: NodeCounts, missing: NodeCounts, missing_times: int) -> None:
+def _start_counts(
+    left: NodeCounts, before: NodeCounts, missing: NodeCounts, missing_go_left: int
+) -> None:
+    """Set `left` to the counts of the rows that are left of every cut in the bucket."""
     for label in range(left.size):
-        left[label] = before[label] + missing[label] * missing_times
+        left[label] = before[label] + (missing[label] if missing_go_left else 0)
 
 
 @inlined
 def _sort(
     values: Floats, tags: Entries, out_values: Floats, out_tags: Entries, bin_ends: Ints
 ) -> None:
-    """A bucket's values are about evenly spread, so dealing them into bins all but sorts them.
+    """Sort as many values as `out_values` holds into it, and their tags into `out_tags`.
 
-    A Shell sort does the rest. Its first gap suits the fullest bin, so no input takes long.
+    A bucket's values are about evenly spread, so dealing them into bins all but sorts them. A Shell
+    sort does the rest. Its first gap suits the fullest bin, so no input takes long.
     """
     size, lowest, highest = out_values.size, values[0], values[0]
     for i in range(size):

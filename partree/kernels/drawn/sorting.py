@@ -10,7 +10,11 @@ _MOST_SPREAD = 256  # entries that are spread over as many bins, and then sorted
 
 @helper
 def sort_entries(entries: Entries, shift: int, spare: Entries, bins: Ints) -> bool:
-    """By their keys, which start at bit `shift`. False if all have one key, and so no split."""
+    """Sort entries in place by their keys, which start at bit `shift`.
+
+    Returns False if all have one key, and so no split. `spare` is room for the entries, and `bins`
+    for 2^DIGIT_BITS counts.
+    """
     low, high, size = 2**31, 0, entries.size
     for i in range(size):
         low, high = min(low, entries[i] >> shift), max(high, entries[i] >> shift)
@@ -39,7 +43,7 @@ def sort_entries(entries: Entries, shift: int, spare: Entries, bins: Ints) -> bo
 def _sort_by_digit(
     entries: Entries, base: int, shift: int, bits: int, spare: Entries, bins: Ints
 ) -> None:
-    """A stable counting sort, by these bits of each entry's distance from `base`."""
+    """Sort stably, by `bits` bits from `shift` up of each entry's distance from `base`."""
     mask, start = (1 << bits) - 1, 0
     for digit in range(mask + 1):
         bins[digit] = 0
@@ -49,9 +53,9 @@ def _sort_by_digit(
     for digit in range(mask + 1):
         bins[digit], start = start, start + bins[digit]
     for i in range(entries.size):
-        place = at((spare[i] - base) >> shift & mask)
-        entries[at(bins[place])] = spare[i]
-        bins[place] += 1
+        own_digit = at((spare[i] - base) >> shift & mask)
+        entries[at(bins[own_digit])] = spare[i]
+        bins[own_digit] += 1
 
 
 @inlined

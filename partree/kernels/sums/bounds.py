@@ -3,6 +3,8 @@
 A cut inside the bucket sends some of its weight left. The surplus then lies near the straight line
 between those of the bucket's two edges: if the bucket weighs m, within sqrt(its squared error x m)
 / 2. The gain is convex in the left weight and the surplus, so it peaks at a corner of that band.
+
+A *bucket* is a range of a column's values. gains.py defines the surplus, and words.py the sums.
 """
 
 import numpy as np
@@ -19,7 +21,11 @@ ROUNDING = 2e-15  # more than a few operations on floats lose, as a share of the
 
 @inlined
 def bound_sums(scoring: Scoring, before: Sums, after: Sums, extra: Sums, total: Sums) -> float:
-    """As `score_bound` in ../buckets/bounds.py."""
+    """Return more than the score of any allowed cut inside a bucket, or at its ends.
+
+    `before` and `after` are the sums below the bucket's two edges, and `extra` rows are on the left
+    as well. The bound is -inf if `min_leaf` allows no such cut.
+    """
     most_left, most_right = after[ROWS] + extra[ROWS], total[ROWS] - before[ROWS] - extra[ROWS]
     if min(most_left, most_right) < scoring.min_leaf:
         return -np.inf
@@ -37,7 +43,7 @@ def bound_sums(scoring: Scoring, before: Sums, after: Sums, extra: Sums, total: 
 
 @inlined
 def table_slack(scoring: Scoring, weight: int, events: float) -> float:
-    """More than the table of logarithms can add to a Poisson score."""
+    """Return more than the table of logarithms can add to a Poisson score."""
     return 1e-10 * events * scoring.scale if uses_log_table(scoring, weight, events) else 0.0
 
 
@@ -51,7 +57,9 @@ def _number_bound(
     extra: Sums,
     total: Sums,
 ) -> float:
+    """Do `bound_sums` for a numeric target, before the scale and the column's cost are applied."""
     word, radix = at(layout.weight), float(1 << layout.limb_bits)
+    # The weights of the node, of the rows that are surely left, and of the bucket.
     weight, below, inside = total[word], before[word] + extra[word], after[word] - before[word]
     sum_below = sum_inside = squares = 0.0
     for limb in range(layout.first_square - 1, layout.weight, -1):
@@ -87,12 +95,22 @@ def _number_bound(
 
 @helper
 def _box_bound(
-    weight: int, least: int, most: int, below: float, inside: float, rate: float, error: float
+    weight: int,
+    least: int,
+    most: int,
+    sum_below: float,
+    sum_inside: float,
+    rate: float,
+    error: float,
 ) -> float:
-    """Poisson's gain is convex in the left side's exposure and events, and both only grow."""
+    """Bound Poisson's gain by the corners of a box: it is convex in the left exposure and events.
+
+    The exposure runs from `least` to `most`, and the events from `sum_below` to that plus
+    `sum_inside`.
+    """
     bound = 0.0
     for on_left in (least, most):
-        for events in (below - error, below + inside + error):
+        for events in (sum_below - error, sum_below + sum_inside + error):
             gain = poisson_gain(events - on_left * rate, on_left, weight - on_left, rate)
             bound = max(bound, gain)
     return bound

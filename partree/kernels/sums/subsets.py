@@ -1,4 +1,7 @@
-"""What the search for a subset of categories asks of sums."""
+"""What the search for a subset of categories (../subsets.py) asks of sums.
+
+`words` are the indexes at which the node's sums are not zero. words.py lays the sums out.
+"""
 
 import numpy as np
 
@@ -12,19 +15,20 @@ from partree.kernels.sums.words import ROWS, mean_of, rough_sum_of
 
 @inlined
 def has_an_order(scoring: Scoring, words: Ints) -> bool:
-    """`words` are those that the node uses: its rows, and then two classes, say."""
+    """Say whether the target is numeric, or has two classes here: three words, with ROWS."""
     return not scoring.summed.layout.classes or words.size == 3
 
 
 @helper
 def order_categories(scoring: Scoring, room: SubsetRoom, codes: Ints, words: Ints) -> None:
-    """By their means, or by their shares of the first class."""
+    """Put the codes in `room.order`, by their means, or by their shares of the first class."""
     layout, order = scoring.summed.layout, room.order[: codes.size]
-    # A key has only 53 bits, so it is the distance from the least mean.
+    # A float has only 53 bits, so means are sorted by their distance from the least.
     least, events = 1 << 62, scoring.summed.events
-    for i in range(0 if layout.classes else codes.size):
-        sums = room.count_table[codes[i]]
-        least = min(least, int(rough_sum_of(layout, sums) / sums[layout.weight]))
+    if not layout.classes:
+        for i in range(codes.size):
+            sums = room.count_table[codes[i]]
+            least = min(least, int(rough_sum_of(layout, sums) / sums[layout.weight]))
     for i in range(codes.size):
         order[i], sums = codes[i], room.count_table[codes[i]]
         if layout.classes:
@@ -43,6 +47,7 @@ def order_categories(scoring: Scoring, room: SubsetRoom, codes: Ints, words: Int
 def score_adding(
     scoring: Scoring, room: SubsetRoom, code: int, words: Ints, total: Sums
 ) -> tuple[float, int, int]:
+    """Return the score and each side's rows, if this category joined those on the left."""
     move_category(room, code, words, 1)
     is_split = 0 < room.left[ROWS] < total[ROWS]
     score = gain_of_sums(scoring, room.left, total) if is_split else -np.inf

@@ -1,4 +1,7 @@
-"""Find the best cut in one run of sorted entries, whose row ids lead to their amounts."""
+"""Find the best cut in one run of sorted entries, whose row ids lead to their amounts.
+
+words.py defines amounts and sums, and gains.py the score and the *surplus* that it comes from.
+"""
 
 from partree.kernels.arrays import Entries, Sums, at
 from partree.kernels.entries import Packing, key_of, row_of
@@ -6,7 +9,7 @@ from partree.kernels.jit import helper, inlined
 from partree.kernels.scoring import POISSON, Scoring, greatest_rise
 from partree.kernels.sums.bounds import ROUNDING, table_slack
 from partree.kernels.sums.gains import class_gain, rows_that_count, score_sums
-from partree.kernels.sums.words import ROWS, VALUE, add_row, rough_sum_of, weight_at
+from partree.kernels.sums.words import ROWS, VALUE, add_row, rough_sum_of, weight_of
 
 
 @helper
@@ -25,7 +28,11 @@ def best_summed_cut(
     scoring: Scoring,
     to_beat: float,
 ) -> tuple[float, int]:
-    """As `best_class_cut` in ../sweeps.py."""
+    """Find the first best cut that scores over `to_beat`: its score, and the entries before it.
+
+    Returns (to_beat, -1) if there is none. The arguments are those of `best_class_cut` in
+    ../sweeps.py.
+    """
     search = (entries, packing, key_before, left, total, scoring, to_beat)
     return (
         _best_for_classes(*search) if scoring.summed.layout.classes else _best_for_numbers(*search)
@@ -42,7 +49,10 @@ def _best_for_classes(
     scoring: Scoring,
     to_beat: float,
 ) -> tuple[float, int]:
-    """After a poor cut, it skips as much weight as must cross before one could win."""
+    """Find the best cut of weighted classes.
+
+    After a poor cut, it skips as much weight as must change sides before one could win.
+    """
     summed, weight = scoring.summed, 0
     for word in range(1, total.size):
         weight += total[word]
@@ -57,7 +67,7 @@ def _best_for_classes(
                 to_beat, position = score, i
             weight_to_skip = (to_beat - margin - score) * weight_per_unit_of_score
         add_row(summed, row, left)
-        weight_to_skip -= weight_at(summed.layout, summed.amounts, row)
+        weight_to_skip -= weight_of(summed.layout, summed.amounts, row)
         key_before = key
     return to_beat, position
 
@@ -72,45 +82,56 @@ def _best_for_numbers(
     scoring: Scoring,
     to_beat: float,
 ) -> tuple[float, int]:
-    """A running surplus in floats, with a bound on its error, brackets each cut's score.
+    """Find the best cut of a numeric target, and score only a few cuts exactly.
 
-    The first pass finds a score that the best is sure to reach. The second gives the few cuts that
-    could reach it to the exact scorer. Poisson's gain is at most the squared error's over the rate.
+    A running surplus in floats, with a bound on its error, brackets each cut's score. The first
+    pass finds a score that the best is sure to reach. The second gives the few cuts that could
+    reach it to the exact scorer. Poisson's gain is at most the squared error's over the rate, so
+    the same filter serves it.
     """
     layout, amounts = scoring.summed.layout, scoring.summed.amounts
     rows, weight = total[ROWS], int(total[at(layout.weight)])
-    whole, first_sum = rough_sum_of(layout, total), rough_sum_of(layout, left)
-    mean, is_poisson = whole / weight, scoring.criterion == POISSON
+    total_sum, first_sum = rough_sum_of(layout, total), rough_sum_of(layout, left)
+    mean, is_poisson = total_sum / weight, scoring.criterion == POISSON
     factor = weight / scoring.cost * (scoring.scale / mean if is_poisson else 1.0)
-    slack, least_weight = table_slack(scoring, weight, whole), scoring.summed.least_weight
+    slack, least_weight = table_slack(scoring, weight, total_sum), scoring.summed.least_weight
     # A cut is out if its surplus^2 is below `floor` x the product of its sides' weights.
     floor = max(to_beat - slack, 0.0) / factor * (1 - 1e-12)
     first_allowed = scoring.min_leaf - left[ROWS]
-    last_allowed, first_weight = rows - scoring.min_leaf - left[ROWS], int(left[at(layout.weight)])
-    position, added, stop = -1, 0, entries.size
+    last_allowed = rows - scoring.min_leaf - left[ROWS]
+    position, stop = -1, entries.size
+    added = 0  # the entries that are in `left`, which only the exact scorer needs
+    # Each pass starts from these. `magnitude` adds up the operands whose rounding is in `surplus`.
+    first_weight = int(left[at(layout.weight)])
     first_surplus, first_key = first_sum - first_weight * mean, key_before
-    first_size = first_sum + first_weight * mean
+    first_magnitude = first_sum + first_weight * mean
     for is_exact in (False, True):
-        surplus, size, on_left, key_before = first_surplus, first_size, first_weight, first_key
-        last_hopeful = -1
+        surplus, magnitude, on_left, key_before = (
+            first_surplus,
+            first_magnitude,
+            first_weight,
+            first_key,
+        )
+        last_that_may_win = -1
         for i in range(stop):
             key, row = key_of(entries[i], packing), row_of(entries[i], packing)
-            error, sides = ROUNDING * size, float(on_left) * (weight - on_left)
-            is_hopeful = (abs(surplus) + error) ** 2 >= floor * sides
-            if is_hopeful & (key != key_before) and first_allowed <= i <= last_allowed:
-                last_hopeful = i
+            error, sides = ROUNDING * magnitude, float(on_left) * (weight - on_left)
+            may_win = (abs(surplus) + error) ** 2 >= floor * sides
+            if may_win & (key != key_before) and first_allowed <= i <= last_allowed:
+                last_that_may_win = i
                 if is_exact:
                     add_entries(scoring, entries[added:i], packing, left)
-                    added, score = i, score_sums(scoring, left, total)
+                    added = i
+                    score = score_sums(scoring, left, total)
                     if score > to_beat:
                         to_beat, position = score, i
                         floor = max(floor, (score - slack) / factor * (1 - 1e-12))
                 elif not is_poisson and min(on_left, weight - on_left) >= least_weight:
                     floor = max(floor, max(abs(surplus) - error, 0.0) ** 2 / sides * (1 - 1e-12))
-            value, own = float(amounts[at(row), VALUE]), weight_at(layout, amounts, row)
-            surplus += own * (value - mean)
-            size += own * (value + mean) + abs(surplus)
-            on_left += own
+            value, row_weight = float(amounts[at(row), VALUE]), weight_of(layout, amounts, row)
+            surplus += row_weight * (value - mean)
+            magnitude += row_weight * (value + mean) + abs(surplus)
+            on_left += row_weight
             key_before = key
-        stop = last_hopeful + 1
+        stop = last_that_may_win + 1
     return to_beat, position

@@ -1,4 +1,7 @@
-"""Fill tables of sums and add them up, with vector instructions that numba would not choose."""
+"""Fill tables of sums and add them up, with vector instructions that numba would not choose.
+
+words.py lays out the sums: `width` int64 words for each slot of a table.
+"""
 
 from typing import Any
 
@@ -16,15 +19,20 @@ _WORDS_AHEAD = 1024
 
 
 def _vector_sum(lanes: int) -> Any:
-    """It takes three arrays, each with a start among its flattened words: out = one + other."""
+    """Make a function `(out, i, one, j, other, k)` that adds `lanes` words in one instruction.
+
+    It sets out[i:] = one[j:] + other[k:], where the indexes count through the flattened arrays.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def address(place: int) -> Any:
-            array = context.make_array(signature.args[place])(context, builder, arguments[place])
-            start = builder.gep(array.data, [arguments[place + 1]])
+        def address(argument: int) -> Any:
+            array = context.make_array(signature.args[argument])(
+                context, builder, arguments[argument]
+            )
+            start = builder.gep(array.data, [arguments[argument + 1]])
             return builder.bitcast(start, ir.VectorType(ir.IntType(64), lanes).as_pointer())
 
-        operands = (builder.load(address(place), align=8) for place in (2, 4))
+        operands = (builder.load(address(argument), align=8) for argument in (2, 4))
         builder.store(builder.add(*operands), address(0), align=8)
         return context.get_dummy_value()
 
@@ -41,11 +49,15 @@ _sum_four_words, _sum_two_words = _vector_sum(4), _vector_sum(2)
 def add_words(
     words: Sums, width: int, rows: int, starts: Ints, stride: int, count: int, table: Sums
 ) -> None:
-    """Add each row's `width` words at `count` starts in a flat table. Row i's are at i x stride."""
-    for row in range(rows if _CHECKS_BOUNDS else 0):
-        for i in range(row * stride, row * stride + count):
-            if not 0 <= starts[i] <= table.size - width:
-                raise IndexError
+    """Add each row's `width` words to a flat table, at each of that row's `count` starts.
+
+    Row i has `words[i * width :]`, and its starts are `starts[i * stride :]`.
+    """
+    if _CHECKS_BOUNDS:
+        for row in range(rows):
+            for i in range(row * stride, row * stride + count):
+                if not 0 <= starts[i] <= table.size - width:
+                    raise IndexError
     if width == 4:
         for row in range(rows):
             for i in range(count):
@@ -69,6 +81,7 @@ def add_words(
 
 @inlined
 def add_class_weight(label: int, weight: int, starts: Ints, table: Sums) -> None:
+    """Add one weighted row to the sums at each of `starts`, in a flat table."""
     for i in range(starts.size):
         table[at(starts[i] + ROWS)] += 1
         table[at(starts[i] + 1 + label)] += weight
@@ -76,7 +89,10 @@ def add_class_weight(label: int, weight: int, starts: Ints, table: Sums) -> None
 
 @inlined
 def add_up_sums(buckets: SumTable, size: int, sums: SumTable, positions: Ints) -> None:
-    """From `sums[0]`, fill in the sums and the rows that are below each later bucket's edge."""
+    """Write running totals: `sums[b + 1] = sums[b] + buckets[b]`, for the first `size` buckets.
+
+    The caller fills in `sums[0]`. `positions` gets the number of rows in each later total.
+    """
     width = buckets.shape[1]
     if _CHECKS_BOUNDS and size >= min(len(buckets) + 1, len(sums)):
         raise IndexError

@@ -31,6 +31,8 @@ _WIDE = _WideType("int256")
 
 
 def _operation(instruction: str) -> Any:
+    """Make a function for kernels that widens two operands, and applies this LLVM instruction."""
+
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         return getattr(builder, instruction)(*(builder.zext(each, _BITS) for each in operands))
 
@@ -42,7 +44,7 @@ plus, minus, times = map(_operation, ("add", "sub", "mul"))
 
 @intrinsic  # type: ignore[untyped-decorator]
 def words_of(_: Any, number: Any) -> Any:
-    """Its four int64s, from the lowest."""
+    """Split a wide integer into four int64s, from the lowest."""
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         shifted = (builder.lshr(operands[0], _BITS(64 * place)) for place in range(4))
@@ -54,7 +56,10 @@ def words_of(_: Any, number: Any) -> Any:
 
 @inlined
 def as_float(number: Wide) -> float:
-    """Exact up to 2^53. A number and its negative round alike, so mirror images of a split tie."""
+    """Convert a wide integer, exactly up to 2^53.
+
+    A number and its negative round alike, so mirror images of a split tie.
+    """
     is_negative = words_of(number)[3] < 0
     result = 0.0
     for word in words_of(minus(0, number) if is_negative else number)[::-1]:
