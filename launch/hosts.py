@@ -87,7 +87,7 @@ read -r
 
 
 def why_unavailable(mpi="openmpi"):
-    """What keeps this machine from making test hosts, or None."""
+    """Return what keeps this machine from making test hosts, or None."""
     if sys.platform != "linux" or os.geteuid() != 0:
         return "test hosts need root, on Linux"
     tools = ("unshare", "nsenter", "ip", "tc", "nft", _LAUNCHERS[mpi])
@@ -104,6 +104,8 @@ def why_unavailable(mpi="openmpi"):
 
 
 class Host:
+    """One test host. `first_process` is the id of the process that holds its namespaces."""
+
     def __init__(self, name, address, first_process, environment):
         self.name, self.address, self.environment = name, address, environment
         self._pid = first_process
@@ -111,7 +113,7 @@ class Host:
         self._own_pids = {first_process}
 
     def popen(self, command, env=None, cwd=None, **settings):
-        """As subprocess.Popen, but `env` adds to the host's environment."""
+        """Start a command on the host, as subprocess.Popen does. `env` adds to its environment."""
         enter = ["nsenter", f"--target={self._pid}", "--net", "--uts", "--ipc", "--mount"]
         command = [*enter, "env", f"--chdir={Path(cwd or '.').absolute()}", *map(str, command)]
 
@@ -129,7 +131,7 @@ class Host:
             return thread.submit(start).result()
 
     def run(self, command, timeout=None, **settings):
-        """As subprocess.run, with the output captured as text."""
+        """Run a command on the host, as subprocess.run does, and capture its output as text."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         job = self.popen(command, text=True, **pipes | settings)
         try:
@@ -139,12 +141,13 @@ class Host:
         return subprocess.CompletedProcess(command, job.returncode, output, errors)
 
     def path(self, path):
-        """Where this process finds the host's own `path`, such as LOCAL / "loans.csv"."""
+        """Return where this process finds the host's own `path`, such as LOCAL / "loans.csv"."""
         return Path(f"/proc/{self._pid}/root{path}")
 
     def processes(self):
-        """The live psutil.Process of everything that was started on the host since it came up."""
-        namespace, found = Path(f"/proc/{self._pid}/ns/net").readlink(), []
+        """Return a psutil.Process for all that was started on the host and is still running."""
+        namespace = Path(f"/proc/{self._pid}/ns/net").readlink()
+        found = []
         for pid in set(psutil.pids()) - self._own_pids:
             with suppress(OSError, psutil.Error):  # it has ended
                 if Path(f"/proc/{pid}/ns/net").readlink() == namespace:
@@ -152,7 +155,7 @@ class Host:
         return found
 
     def traffic(self):
-        """The bytes that the host's link has (sent, received), with their packets' headers."""
+        """Return the bytes that the host's link has (sent, received), with packets' headers."""
         counters = self.path("/sys/class/net/eth0/statistics")
         return tuple(int((counters / name).read_text()) for name in ("tx_bytes", "rx_bytes"))
 
@@ -178,7 +181,7 @@ class Hosts:
         if reason := why_unavailable(self._mpi):
             raise RuntimeError(reason)
         with ExitStack() as stack:
-            self._switch = _hold(stack, ["--net"], "echo ready; read -r").pid
+            self._switch = _start_holder(stack, ["--net"], "echo ready; read -r").pid
             self._on_switch("ip", "link", "add", "switch", "up", "type", "bridge")
             self._hosts = [self._boot(stack, name) for name in self._addresses]
             self.restore_links()
@@ -197,7 +200,7 @@ class Hosts:
         return len(self._hosts)
 
     def launcher(self, hosts=None, slots=None):
-        """The command, up to its -n, that fills these hosts in order. By default, all of them."""
+        """Return the command, up to its -n, that fills these hosts in order: by default, all."""
         names = self._addresses if hosts is None else [host.name for host in hosts]
         places = ",".join(f"{name}:{slots or self._slots}" for name in names)
         return [shutil.which(_LAUNCHERS[self._mpi], path=_PATH), "-host", places]
@@ -223,7 +226,7 @@ class Hosts:
         )
 
     def allow_only(self, routes):
-        """Drop all but these, until `restore_links`.
+        """Drop all traffic but that of these routes, until `restore_links`.
 
         A route (a, b) lets two hosts reach each other. (a, b, port) lets `a` connect to that TCP
         port of `b`.
@@ -250,6 +253,7 @@ class Hosts:
         )
 
     def _boot(self, stack, name):
+        """Start one host, and link it to the switch. Closing `stack` shuts it down."""
         names = {"localhost": "127.0.0.1"} | self._addresses
         values = {
             "name": name,
@@ -261,7 +265,7 @@ class Hosts:
         script = "".join(f"{key}={shlex.quote(text)}\n" for key, text in values.items()) + _BOOT
         namespaces = ["--net", "--uts", "--ipc", "--pid", "--fork", "--mount-proc"]
         environment = self._environment()
-        holder = _hold(stack, namespaces, script, environment)
+        holder = _start_holder(stack, namespaces, script, environment)
         [first_process] = psutil.Process(holder.pid).children()
         host = Host(name, names[name], first_process.pid, environment)
         stack.callback(host._shut_down, holder)
@@ -283,6 +287,7 @@ class Hosts:
         return os.environ | _MPI_SETTINGS[self._mpi] | own | self._env
 
     def _filter(self, *commands):
+        """Run nftables commands on the switch."""
         self._on_switch("nft", "; ".join(commands))
 
     def _on_switch(self, *command):
@@ -296,7 +301,7 @@ def bits_per_second(rate):
     return round(float(match[1]) * {"k": 1e3, "m": 1e6, "g": 1e9}[match[2]])
 
 
-def _hold(stack, namespaces, script, environment=None):
+def _start_holder(stack, namespaces, script, environment=None):
     """Start a script in new namespaces. It prints "ready", and ends when its input does."""
     holder = subprocess.Popen(
         ["unshare", *namespaces, "bash", "-c", script],
@@ -330,6 +335,7 @@ def _in_network_of(pid, *command):
 
 
 def _administer(*command):
+    """Run a system tool, and raise its error output if it fails."""
     ended = subprocess.run(command, env={"PATH": _PATH}, capture_output=True, text=True)
     if ended.returncode:
         raise RuntimeError(f"`{shlex.join(command)}` failed: {ended.stderr.strip()}")

@@ -1,7 +1,13 @@
 """The operations through which every message passes.
 
-All are collective. They take and give typed arrays, and sizes count items along the first axis.
-A result may be the very array that was passed in, so treat both as read-only.
+All are collective. They take and give typed arrays, and sizes count items along the first axis. A
+result may be the very array that was passed in, so treat both as read-only.
+
+In an ordinary job any rank may talk to any other. In a job of *sites*, each rank but 0 keeps its
+data to itself and talks only to rank 0, the *coordinator*. Such a job has `broadcast`, `gather` and
+`add_up`, and the other operations raise. A site's *audit* is its own log of all that it sends.
+
+A *complaint* is the text of an `InputError`, on its way to the other ranks.
 """
 
 import time
@@ -24,18 +30,18 @@ from partree.errors import STOPPED, InputError, without_passwords
 Message = TypeVar("Message")
 Reply = TypeVar("Reply")
 
-_SPEAKERS_HEAD_START = 5
+_SECONDS_FOR_RANK_0_TO_ABORT = 5
 
 
 class Communicator:
-    """With no transport, it is the communicator of a lone process."""
+    """One rank's end of a job. With no transport, the job is this process alone."""
 
     def __init__(self, transport: Transport | None = None) -> None:
         self._transport = transport or LoneProcess()
         self.rank = self._transport.rank
         self.size = self._transport.size
         self.library = self._transport.library  # the MPI's name and version
-        self.site = self._transport.site  # this rank's name, if its cells must stay with it
+        self.site = self._transport.site  # this rank's name in a job of sites, or None
 
     @property
     def meter(self) -> Meter:
@@ -43,10 +49,12 @@ class Communicator:
 
     @property
     def placements(self) -> list[Placement]:
+        """The host and cores of each rank. In a job of sites, those of this rank alone."""
         return self._transport.placements
 
     @property
     def _mesh(self) -> Mesh:
+        """The transport, for an operation that needs every rank joined to every other."""
         if not isinstance(self._transport, Mesh):
             raise RuntimeError("sites talk only to the coordinator")
         return self._transport
@@ -55,36 +63,41 @@ class Communicator:
         return self._mesh.allreduce(local, reduction)
 
     def exscan(self, local: Array, reduction: Reduction) -> Array:
-        """The reduction over all earlier ranks. The first rank gets an array of no items."""
+        """Reduce over all earlier ranks. The first rank gets an array of no items."""
         return self._mesh.exscan(local, reduction)
 
     def broadcast(self, items: Array, root: int = 0) -> Array:
-        """The root's items. Other ranks pass any array of the same dtype and item shape."""
+        """Return the root's items. Other ranks pass any array of the same dtype and item shape."""
         return self._transport.broadcast(items, root)
 
     def allgather(self, part: Array) -> tuple[Array, Sizes]:
-        """Every rank's part, joined in rank order, and the size of each."""
+        """Return every rank's part, joined in rank order, and the size of each."""
         return self._mesh.allgather(part)
 
     def gather(self, part: Array, root: int = 0) -> tuple[Array, Sizes]:
-        """As `allgather`, but the ranks other than the root get no items."""
+        """Give the root every rank's part, joined, and the size of each. Others get no items."""
         return self._transport.gather(part, root)
 
     def alltoall(
         self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
     ) -> tuple[Array, Sizes]:
-        """Send the r-th run of `parts` to rank r. Passing `incoming` spares sending the sizes."""
+        """Cut `parts` into runs of these sizes, and send the r-th run to rank r.
+
+        Returns the runs received, joined in rank order, and the size of each. If all ranks know
+        those sizes already, they pass them as `incoming`, which spares a round of messages.
+        """
         return self._mesh.exchange("alltoall", parts, sizes, incoming)
 
     def send_batches(
         self, parts: Array, sizes: Sizes, incoming: Sizes | None = None
     ) -> tuple[Array, Sizes]:
-        """As `alltoall`, but point-to-point: one batch for each peer that has any."""
+        """Do what `alltoall` does by point-to-point messages, which skip the empty runs."""
         return self._mesh.exchange("send", parts, sizes, incoming)
 
     def add_up(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Among sites: the coordinator gets the sum of all parties' words, modulo 2^64."""
-        assert isinstance(self._transport, Star)
+        """In a job of sites, give the coordinator the sum of all ranks' words, modulo 2^64."""
+        if not isinstance(self._transport, Star):
+            raise RuntimeError("add_up is for a job of sites: use allreduce")
         return self._transport.add_up(words)
 
     def barrier(self) -> None:
@@ -108,7 +121,7 @@ class Communicator:
             if self.site:
                 self._abort(f"{self.site} was stopped by a signal", 130)
             if self.rank:  # rank 0 has most likely had the signal too, and says so for all
-                time.sleep(_SPEAKERS_HEAD_START)
+                time.sleep(_SECONDS_FOR_RANK_0_TO_ABORT)
             self._abort(STOPPED, 130)
         except OSError as error:
             self._abort(f"error on {self.site or f'rank {self.rank}'}: {error}")
@@ -122,21 +135,25 @@ class Communicator:
         self._transport.close()
 
     def new_meter(self, stage: str = "other") -> Meter:
-        """Start a new account. A trace goes on, and names this part of the run `stage`."""
+        """Replace the meter with an empty one.
+
+        Any trace goes on, and calls what follows `stage`.
+        """
         old, self._transport.meter = self.meter, Meter(self.size, stage)
         old.end_span()
         self.meter.recording = old.recording
         return self.meter
 
     def allgather_messages(self, message: Message, kind: type[Message]) -> list[Message]:
-        """For set-up and reports, which are not arrays: every rank's message, as MessagePack."""
+        """Return every rank's message. A message is any value that msgspec can encode."""
         return _decode(*self.allgather(_encode(message)), kind)
 
     def gather_messages(self, message: Message, kind: type[Message]) -> list[Message]:
-        """Every rank's message on rank 0, and none elsewhere."""
+        """Return every rank's message on rank 0, and an empty list elsewhere."""
         return _decode(*self.gather(_encode(message)), kind)
 
     def broadcast_message(self, message: Message | None, kind: type[Message]) -> Message:
+        """Return rank 0's message. The other ranks pass None."""
         return msgspec.msgpack.decode(self.broadcast(_encode(message)).data, type=kind)
 
     def agree(
@@ -146,7 +163,11 @@ class Communicator:
         decide: Callable[[list[Message]], Reply],
         kinds: tuple[type[Message], type[Reply]],
     ) -> Reply:
-        """Rank 0 decides from what every rank prepares. An InputError in either reaches all."""
+        """Call `prepare` on every rank and `decide` on rank 0, and give every rank the decision.
+
+        An InputError in either is raised on all ranks. `topic` names the message in a site's audit,
+        and `kinds` has the types that `prepare` and `decide` return.
+        """
         prepared = _attempt(prepare)
         if prepared.complaint:
             prepared.complaint = self.shareable(prepared.complaint)
@@ -159,11 +180,11 @@ class Communicator:
         return cast(Reply, reply.value_or_raise())
 
     def shareable(self, complaint: str) -> str:
-        """What other ranks may hear of an InputError on this one."""
+        """Return what other ranks may hear of a complaint. A site keeps the details to itself."""
         return self._transport.shareable(complaint)
 
     def sending(self, topic: str, spell_out: SpellOut) -> AbstractContextManager[None]:
-        """Say what the block sends, and how its bytes are read, for a site's audit."""
+        """Name what the block sends, for a site's audit. `spell_out` decodes it for that log."""
         return self._transport.sending(topic, spell_out)
 
     @contextmanager
@@ -179,6 +200,8 @@ class Communicator:
 
 
 class _Attempt(msgspec.Struct, Generic[Message], omit_defaults=True):
+    """What a step of `agree` returned, or the complaint that it raised."""
+
     value: Message | None = None
     complaint: str | None = None
 
@@ -201,12 +224,12 @@ def _spell_out_attempt(part: NDArray[Any]) -> Any:
 
 
 def even_blocks(total: int, parts: int) -> Sizes:
-    """The parts + 1 edges that cut `total` items into runs of nearly equal length."""
+    """Return the parts + 1 edges that cut `total` items into runs of nearly equal length."""
     return np.array([total * part // parts for part in range(parts + 1)], np.int64)
 
 
 def starts_of(sizes: NDArray[Any] | Sequence[int]) -> Sizes:
-    """The len(sizes) + 1 edges of consecutive runs."""
+    """Return the len(sizes) + 1 edges of consecutive runs of these sizes."""
     starts = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=starts[1:])
     return starts

@@ -1,4 +1,4 @@
-"""The threads that a rank gets."""
+"""Decide how many threads a rank gets, and start them."""
 
 import os
 
@@ -10,7 +10,7 @@ from partree.threads import Workers
 
 
 def start_workers(threads: int, comm: Communicator) -> Workers:
-    """A `threads` of -1 asks for this rank's share of the cores."""
+    """Start this rank's threads. A `threads` of -1 asks for its share of the cores."""
     is_bound = len(allowed_cores()) == 1 < (os.cpu_count() or 1)
     if threads != 1 and is_bound and comm.rank == 0 and comm.size > 1:
         warn(
@@ -23,5 +23,5 @@ def start_workers(threads: int, comm: Communicator) -> Workers:
 
 
 def lone_workers(threads: object) -> Workers:
-    """For prediction, which runs on one process. `threads` is as the user gave it."""
+    """Start the threads of a lone process, as for prediction. `threads` is the user's, unparsed."""
     return start_workers(parse_threads(threads), Communicator())

@@ -33,7 +33,7 @@ _LOCAL_RANK_VARIABLES = (
 
 
 def launched_as() -> tuple[int, int | None] | None:
-    """This process's rank and, if the launcher tells it, the job's size. None with no launcher."""
+    """Return (rank, job size), or None with no launcher. The size is None if it is not told."""
     for rank, size in _LAUNCHER_VARIABLES:
         if rank in os.environ and (size is None or size in os.environ):
             launch = int(os.environ[rank]), int(os.environ[size]) if size else None
@@ -42,7 +42,10 @@ def launched_as() -> tuple[int, int | None] | None:
 
 
 def _describes_a_slurm_session(rank: int, size: int | None) -> bool:
-    """srun's MPI plugins give an interactive shell the variables of rank 0 too."""
+    """Tell whether this rank and size were only inherited from an interactive Slurm shell.
+
+    srun's MPI plugins give such a shell the variables of rank 0.
+    """
     return (
         rank == 0
         and (size is None or str(size) == os.environ.get("SLURM_STEP_NUM_TASKS"))
@@ -64,17 +67,20 @@ def _launched_by_an_mpi() -> bool:
 
 
 def is_first_on_its_host() -> bool:
-    """False if the launcher does not tell."""
+    """Tell whether this is its host's lowest rank. False if the launcher does not say."""
     return next(filter(None, map(os.environ.get, _LOCAL_RANK_VARIABLES)), None) == "0"
 
 
 def others_may_be_waiting() -> bool:
-    """Whether this is one of several ranks, and has yet to join them. They would wait forever."""
+    """Tell whether this is one of several ranks and has not started MPI.
+
+    If it exits now, the others may wait for it forever.
+    """
     launch = launched_as()
     return launch is not None and launch[1] != 1 and "mpi4py" not in sys.modules
 
 
 def is_first_process() -> bool:
-    """Whether this is the one process of the job that speaks and writes."""
+    """Tell whether this is rank 0 or a lone process: the one that prints and writes files."""
     launch = launched_as()
     return launch is None or launch[0] == 0

@@ -14,7 +14,7 @@ def merge_onto_rank_0(
     absorb: Callable[[Message], None],
     kind: type[Message],
 ) -> None:
-    """Collective. It goes up a binomial tree, so a rank sends once and holds two summaries at most.
+    """Collective. Merge up a binomial tree, so a rank sends once and holds two summaries at most.
 
     `pack` gives this rank's summary so far. `absorb` adds that of the ranks which come next.
     """

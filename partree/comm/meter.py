@@ -1,4 +1,8 @@
-"""One rank's account of its time and its traffic."""
+"""One rank's account of its time and its traffic.
+
+Both are booked to a *phase*, such as "find" or "apply", and to a level of the tree, if the phase
+has one. docs/communication.md lists the phases.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,10 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree import clock
-from partree.comm.recording import Arguments, Call, Recording
-
-# The operations in which peers get different parts. In the others, a trace need not list them.
-_BY_PEER = ("send", "alltoall", "scan")
+from partree.comm.recording import BY_PEER, Arguments, Call, Recording
 
 
 class Traffic(msgspec.Struct, array_like=True):
@@ -28,12 +29,16 @@ class Traffic(msgspec.Struct, array_like=True):
 
 
 class Reading(msgspec.Struct):
+    """All that a meter has booked so far."""
+
     traffic: list[Traffic]
     seconds: list[tuple[str, int | None, float]]  # by phase and level, with the time in calls
     sent_to: list[int]  # bytes by receiving rank
 
 
 class Meter:
+    """The running account. `stage` names this part of the run in a trace, such as "fit"."""
+
     def __init__(self, ranks: int, stage: str = "other") -> None:
         self.recording: Recording | None = None  # while the run is traced
         self._stage = stage
@@ -46,12 +51,16 @@ class Meter:
 
     @contextmanager
     def phase(self, name: str, level: int | None = None, is_sealed: bool = False) -> Iterator[None]:
-        """Book time and traffic to a phase. An inner one takes over, unless this is sealed."""
+        """Book the block's time and traffic to a phase. The level defaults to the outer phase's.
+
+        A phase inside the block takes over while it lasts, but is ignored if this one `is_sealed`.
+        """
         if self._is_sealed:
             yield
             return
-        outer, self._is_sealed = self._current, is_sealed
-        self._switch((name, outer[1] if level is None and outer else level))
+        outer = self._current
+        self._is_sealed = is_sealed
+        self._switch((name, self.level if level is None else level))
         try:
             yield
         finally:
@@ -67,7 +76,8 @@ class Meter:
         arguments: Arguments,
     ) -> None:
         """Book one call. `sent_to` has the bytes for each rank, and zero for this one."""
-        key, sent = (*self.current, operation), int(sent_to.sum())
+        key = (*self.current, operation)
+        sent = int(sent_to.sum())
         traffic = self._traffic.setdefault(key, Traffic(*key))
         traffic.calls += 1
         traffic.bytes_sent += sent
@@ -75,7 +85,7 @@ class Meter:
         traffic.seconds += seconds
         self._sent_to += sent_to
         if self.recording is not None:
-            listed = enumerate(sent_to.tolist()) if operation in _BY_PEER else ()
+            listed = enumerate(sent_to.tolist()) if operation in BY_PEER else ()
             bytes_to = {peer: size for peer, size in listed if size}
             self.end_span(Call(operation, sent, received, arguments, bytes_to))
 
@@ -86,7 +96,7 @@ class Meter:
 
     @property
     def current(self) -> tuple[str, int | None]:
-        """The phase and the level."""
+        """The phase and the level that are being booked to."""
         return self._current or ("other", None)
 
     @property
@@ -98,6 +108,7 @@ class Meter:
         return Reading(list(self._traffic.values()), seconds, self._sent_to.tolist())
 
     def _switch(self, phase: tuple[str, int | None] | None) -> None:
+        """Book the time since the last switch to the current phase, and enter this one."""
         self.end_span()
         now = clock.now()
         if self._current:

@@ -1,6 +1,10 @@
 """The transport over MPI. Importing this module starts MPI.
 
-The meter books the payload that must cross between ranks, as docs/communication.md defines it.
+Here *sizes* count items and *lengths* count bytes. The meter books the payload that must cross
+between ranks, as docs/communication.md defines it.
+
+Point-to-point messages have no tags. MPI keeps those between two ranks in order, and both ends cut
+a long part into the same pieces.
 """
 
 import faulthandler
@@ -30,7 +34,7 @@ Bytes = NDArray[np.uint8]
 
 
 class MpiTransport(Transport):
-    """What the mesh and the sites' star have in common over MPI."""
+    """What `MpiMesh` and the sites' `MpiStar` have in common."""
 
     def __init__(
         self,
@@ -59,14 +63,17 @@ class MpiTransport(Transport):
         self._comm.Abort(status)
 
     def _pieces(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
+        """Cut an array into views that each fit one MPI message. An empty array has none."""
         step = self._max_bytes // flat.itemsize
         return [flat[start : start + step] for start in range(0, flat.size, step)]
 
 
 class MpiMesh(MpiTransport, Mesh):
-    """All-gathers and all-to-alls are MPI's own blocking calls, which clusters tune.
+    """The transport of an ordinary job. Making one is collective.
 
-    They spin, so where ranks share cores the same parts go as batches that yield the core.
+    If every rank has a core (`may_spin`), all-gathers and all-to-alls are MPI's own blocking calls,
+    which clusters tune. Those calls spin, so where ranks share cores the same parts go point to
+    point, and a rank yields its core while it waits.
     """
 
     def __init__(
@@ -77,13 +84,14 @@ class MpiMesh(MpiTransport, Mesh):
     ) -> None:
         self._first_timeout = timeout
         super().__init__(comm, max_message_bytes)
-        self.may_spin = False
+        self.may_spin = False  # until the placements are known
         own = np.frombuffer(msgspec.msgpack.encode(own_placement()), np.uint8)
         parts = _runs(*self.allgather(own))
         self._placements = [msgspec.msgpack.decode(each.data, type=Placement) for each in parts]
         self.may_spin = not is_oversubscribed(self._placements)
 
     def _connect(self, comm: MPI.Intracomm) -> None:
+        """Start the watchdog first, since duplicating a communicator waits for every rank."""
         self._watchdog = Watchdog(self, own_placement().host)
         self._watchdog.timeout = self._first_timeout
         self._comm = comm  # for an abort before there is another
@@ -113,9 +121,11 @@ class MpiMesh(MpiTransport, Mesh):
     def exscan(self, local: Array, reduction: Reduction) -> Array:
         self._start_call("scan")
         result = self._reduce(self._comm.Iexscan, local, reduction)
-        distance, size = self._ranks - self.rank, local.nbytes
-        self._book(size * (distance == 1), size * (distance == -1), Arguments(size))
-        return result if self.rank else cast(Array, result[:0])
+        # Booked as a chain, in which each rank sends to the next.
+        length = local.nbytes
+        sent, received = self._at_rank(self.rank + 1, length), self._at_rank(self.rank - 1, length)
+        self._book(sent, received, Arguments(length))
+        return result if self.rank else cast(Array, result[:0])  # MPI leaves rank 0's undefined
 
     def broadcast(self, items: Array, root: int) -> Array:
         self._start_call("broadcast")
@@ -125,7 +135,7 @@ class MpiMesh(MpiTransport, Mesh):
         wait([self._comm.Ibcast(piece, root) for piece in self._pieces(as_bytes(result))])
         total = size.nbytes + result.nbytes
         arguments = Arguments(result.nbytes, root, sends_lengths=True)
-        self._book(total * (self.rank == root), total * (self._ranks == root), arguments)
+        self._book(total if self.rank == root else 0, self._at_rank(root, total), arguments)
         return cast(Array, result)
 
     def allgather(self, part: Array) -> tuple[Array, Sizes]:
@@ -150,13 +160,12 @@ class MpiMesh(MpiTransport, Mesh):
         size = np.array([len(part)], np.int64)
         wait([self._comm.Igather(size, sizes, root)])
         joined = room_like(part, sizes.sum())
-        lengths, is_root = sizes * _item_bytes(part), self._ranks == root
-        self._transfer(
-            _runs(as_bytes(part), part.nbytes * is_root), _runs(as_bytes(joined), lengths)
-        )
-        received = (size.nbytes + lengths) * (self.rank == root)
+        lengths = sizes * _item_bytes(part)  # all zero, except on the root
+        outgoing = _runs(as_bytes(part), self._at_rank(root, part.nbytes))
+        self._transfer(outgoing, _runs(as_bytes(joined), lengths))
+        received = size.nbytes + lengths if self.rank == root else 0
         arguments = Arguments(part.nbytes, root, sends_lengths=True)
-        self._book((size.nbytes + part.nbytes) * is_root, received, arguments)
+        self._book(self._at_rank(root, size.nbytes + part.nbytes), received, arguments)
         return joined, sizes
 
     def barrier(self) -> None:
@@ -165,6 +174,7 @@ class MpiMesh(MpiTransport, Mesh):
         self._book(0, 0, Arguments())
 
     def _reduce(self, start: Any, local: Array, reduction: Reduction) -> Array:
+        """Reduce piece by piece with `start`, which is one of MPI's non-blocking reductions."""
         outgoing = np.ascontiguousarray(local).reshape(-1)
         result = np.empty_like(outgoing)
         pieces = zip(self._pieces(outgoing), self._pieces(result), strict=True)
@@ -177,7 +187,8 @@ class MpiMesh(MpiTransport, Mesh):
         self._start_call(operation)
         header = 0
         if incoming is None:
-            sizes, incoming = np.ascontiguousarray(sizes, np.int64), np.empty(self.size, np.int64)
+            sizes = np.ascontiguousarray(sizes, np.int64)
+            incoming = np.empty(self.size, np.int64)
             wait([self._comm.Ialltoall(sizes, incoming)])
             header = sizes.itemsize
         received = room_like(parts, incoming.sum())
@@ -193,9 +204,11 @@ class MpiMesh(MpiTransport, Mesh):
     def _alltoallv(
         self, outgoing: Bytes, sent_lengths: Sizes, incoming: Bytes, lengths: Sizes
     ) -> None:
-        """A rank's parts together must fit MPI's counts, so any very long ones go as batches.
+        """Call Alltoallv, but send any very long part point to point.
 
-        No rank knows all the lengths. But both ends of a part know its own, and so agree on it.
+        A rank's parts together must fit MPI's 32-bit counts, so each may have only its share. No
+        rank knows all the lengths, but both ends of a part know that one, and so agree on its
+        route.
         """
         longest = self._max_bytes // self.size
         if max(sent_lengths.max(), lengths.max()) <= longest:
@@ -237,19 +250,22 @@ def _item_bytes(array: NDArray[Any]) -> int:
 
 
 def room_like(like: Array, items: int) -> Array:
+    """Allocate room for so many items, with the dtype and item shape of `like`."""
     return cast(Array, np.empty((items, *like.shape[1:]), like.dtype))
 
 
 def as_bytes(array: NDArray[Any]) -> Bytes:
+    """Return the array's bytes: a view if it is contiguous, and otherwise a copy."""
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def _short_and_long(parts: list[Bytes], longest: int) -> tuple[list[Bytes], list[Bytes]]:
-    """Each part stands in one of the two lists, and is empty in the other."""
+    """Return the short parts and the long ones. Each list has empty parts in the other's places."""
     short = [part if len(part) <= longest else part[:0] for part in parts]
     return short, [part[len(kept) :] for part, kept in zip(parts, short, strict=True)]
 
 
 def _runs(flat: Bytes, lengths: Sizes) -> list[NDArray[Any]]:
+    """Cut an array into consecutive views of these lengths."""
     edges = accumulate(lengths.tolist(), initial=0)
     return [flat[start:stop] for start, stop in pairwise(edges)]

@@ -13,7 +13,7 @@ import msgspec
 
 
 class Placement(msgspec.Struct, frozen=True, array_like=True):
-    """Of one rank."""
+    """Where one rank runs."""
 
     host: str
     machine: str  # containers have host names of their own, and share their machine's cores
@@ -22,6 +22,8 @@ class Placement(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Host(msgspec.Struct, frozen=True):
+    """One host of a job, with the number of ranks that it has."""
+
     name: str
     ranks: int
     cores: int  # that those ranks may run on
@@ -37,7 +39,7 @@ def own_placement() -> Placement:
 
 
 def hosts_of(placements: list[Placement]) -> list[Host]:
-    """In the order of their first ranks."""
+    """Sum up the ranks by host, in the order of each host's first rank."""
     by_host = defaultdict(list)
     for placement in placements:
         by_host[placement.host].append(placement)
@@ -48,7 +50,7 @@ def hosts_of(placements: list[Placement]) -> list[Host]:
 
 
 def shares_of_cores(placements: list[Placement]) -> list[Fraction]:
-    """By rank. Each core is divided evenly among the ranks that may run on it."""
+    """Return each rank's cores, with each core divided evenly among the ranks that may run on it."""
     users = Counter((each.machine, core) for each in placements for core in each.cores)
 
     @functools.cache  # unbound ranks of one machine all have the same cores
@@ -65,6 +67,7 @@ def is_oversubscribed(placements: list[Placement]) -> bool:
 
 @functools.cache
 def _machine() -> str:
+    """Identify the running kernel, which all the containers of one machine share."""
     with suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return platform.node()

@@ -16,6 +16,7 @@ from partree.errors import without_passwords
 
 _LAUNCHER = re.compile(r"(mpiexec|mpirun|orterun|prterun|srun|aprun|jsrun)\b.*")
 _PROGRAM = re.compile(r"partree|python[\d.]*")
+# Flags whose value is a folder, which may have the name of a program.
 _TAKE_A_FOLDER = ("wdir", "wd", "chdir", "D", "path", "prefix", "PYTHONPATH")
 # Launchers pass variables on as NAME=VALUE, or as NAME VALUE.
 _SECRET_NAME = r"\w*(?:PASS|PWD|SECRET|TOKEN|KEY|CREDENTIAL)\w*"
@@ -42,14 +43,14 @@ def provenance_of(comm: Communicator) -> dict[str, Any]:
 
 
 def as_ranges(cores: frozenset[int]) -> str:
-    """As taskset writes them: 0-3,8."""
+    """Write cores as taskset does: 0-3,8."""
     runs = groupby(enumerate(sorted(cores)), lambda pair: pair[1] - pair[0])
     ends = ((run[0][1], run[-1][1]) for run in (list(group) for _, group in runs))
     return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in ends)
 
 
 def describe_launcher(words: list[str]) -> str:
-    """A command, up to the program that it starts, without any secret that it passes on."""
+    """Write a launcher's command up to the program that it starts, with its secrets hidden."""
     shown: list[str] = []
     for word, before in zip(words, ["", *words], strict=False):
         is_setting = "=" in word or before.lstrip("-") in _TAKE_A_FOLDER
@@ -62,6 +63,7 @@ def describe_launcher(words: list[str]) -> str:
 
 @functools.cache
 def _own_launcher() -> str | None:
+    """Describe the launcher of this process, found among its ancestors or in Slurm's variables."""
     import psutil
 
     with suppress(psutil.Error):

@@ -1,9 +1,13 @@
-"""One rank's run as a sequence of spans, each either computing or one call."""
+"""The raw material of a trace: one rank's run as *spans*, each of computing or of one call."""
 
 import time
 from typing import NamedTuple
 
 import msgspec
+
+LENGTH_BYTES = 8  # go ahead of a part whose receiver cannot know its length
+# The operations in which peers get different parts. In the others, a trace need not list them.
+BY_PEER = ("send", "alltoall", "scan")
 
 
 class Arguments(NamedTuple):
@@ -11,7 +15,7 @@ class Arguments(NamedTuple):
 
     buffer_bytes: int = 0  # this rank's own part
     root: int | None = None
-    sends_lengths: bool = False  # 8 bytes for each part go ahead of the parts
+    sends_lengths: bool = False  # whether each part's length goes ahead of the parts
 
 
 class Call(msgspec.Struct, array_like=True):
@@ -23,17 +27,19 @@ class Call(msgspec.Struct, array_like=True):
 
 
 class Span(msgspec.Struct, array_like=True):
-    """It starts where the one before ended."""
+    """A period of one rank's run. It starts where the one before ended."""
 
     stage: str
     phase: str
     level: int | None
     end: int  # nanoseconds on this host's clock
     cpu_end: int  # nanoseconds that this thread has computed for
-    call: Call | None
+    call: Call | None  # None while computing
 
 
 class Recording(msgspec.Struct):
+    """One rank's spans, and its two clocks when the first began."""
+
     host: str
     start: int
     cpu_start: int

@@ -23,7 +23,10 @@ def in_interactive_step() -> bool:
 
 
 def _is_our_interactive_shell(process: int) -> bool:
-    """Unlike a wrapper script, an interactive shell gives each command its own process group."""
+    """Tell whether a process is the interactive shell that ran this command.
+
+    Unlike a wrapper script, such a shell gives each command a process group of its own.
+    """
     import psutil
 
     with suppress(OSError, psutil.Error):

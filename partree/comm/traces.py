@@ -1,6 +1,7 @@
-"""Every rank's computing and calls, in Chrome's trace-event format.
+"""A *trace*: every rank's computing and calls, in Chrome's trace-event format.
 
-docs/communication.md describes the events.
+Each span of a rank's `Recording` becomes a *slice*, which is Chrome's word for an event with a
+duration. docs/communication.md describes the events.
 """
 
 import gzip
@@ -15,42 +16,48 @@ import numpy as np
 from msgspec import Meta
 
 from partree.comm.communicator import Communicator
-from partree.comm.recording import Call, Recording, Span
+from partree.comm.recording import BY_PEER, Call, Recording, Span
 from partree.outputs import write_bytes
 
 FORMAT_VERSION = 1
-Amount = Annotated[int, Meta(ge=0, le=2**62)]
+NonNegative = Annotated[int, Meta(ge=0, le=2**62)]
 
 
 class Details(msgspec.Struct, omit_defaults=True):
+    """The `args` of an event. Each kind of event fills only some of them."""
+
     name: str | None = None  # of a rank, in the events that label its track
     sort_index: int | None = None
     stage: str | None = None
     phase: str | None = None
     level: int | None = None
     peer: int | Literal["all", "several", "none"] | None = None
-    bytes: Amount | None = None
-    bytes_received: Amount | None = None
-    waiting: Amount | None = None  # microseconds until the last rank made the same call
-    buffer_bytes: Amount = 0
-    root: Amount | None = None
+    bytes: NonNegative | None = None
+    bytes_received: NonNegative | None = None
+    waiting: NonNegative | None = None  # microseconds until the last rank made the same call
+    buffer_bytes: NonNegative = 0
+    root: NonNegative | None = None
     sends_lengths: bool = False
-    bytes_to: dict[int, Amount] = {}
+    bytes_to: dict[int, NonNegative] = {}
 
 
 class Event(msgspec.Struct, omit_defaults=True):
-    """Times are whole microseconds. `tts` and `tdur` are on the thread's CPU clock."""
+    """One event, under Chrome's field names. Times are whole microseconds.
+
+    `ts` and `dur` are its start and length, and `tts` and `tdur` the same on the thread's CPU
+    clock.
+    """
 
     name: str
-    ph: Literal["X", "M"]
-    pid: Amount  # the rank
-    tid: Amount
+    ph: Literal["X", "M"]  # a slice, or metadata
+    pid: NonNegative  # the rank
+    tid: NonNegative
     args: Details
     cat: Literal["stage", "compute", "call"] | None = None
-    ts: Amount | None = None
-    dur: Amount | None = None
-    tts: Amount | None = None
-    tdur: Amount | None = None
+    ts: NonNegative | None = None
+    dur: NonNegative | None = None
+    tts: NonNegative | None = None
+    tdur: NonNegative | None = None
 
 
 class About(msgspec.Struct):
@@ -65,7 +72,10 @@ class Trace(msgspec.Struct, rename="camel"):
 
 @contextmanager
 def tracing(comm: Communicator, is_wanted: bool) -> Iterator[list[Trace]]:
-    """Collective. Record the block, if rank 0 wants that. Its list then gets the one trace."""
+    """Collective. Trace the block, if rank 0 wants that.
+
+    Yields an empty list. On rank 0, the trace is appended to it when the block ends.
+    """
     traces: list[Trace] = []
     if not comm.allreduce(np.array([int(is_wanted and comm.rank == 0)]), "max")[0]:
         yield traces
@@ -87,6 +97,7 @@ def write_trace(path: Path, trace: Trace) -> None:
 
 
 def _trace_of(recordings: list[Recording]) -> Trace:
+    """Join the ranks' recordings. Time zero on each host is the earliest start there."""
     zeros: dict[str, int] = {}
     for each in recordings:
         zeros[each.host] = min(each.start, zeros.get(each.host, each.start))
@@ -103,8 +114,12 @@ def _trace_of(recordings: list[Recording]) -> Trace:
 
 
 def _slices(recording: Recording, rank: int, zero: int) -> list[Event]:
-    """Ends are rounded, not lengths, so that slices neither overlap nor drift."""
-    slices, start, cpu_start = [], (recording.start - zero) // 1000, 0
+    """Make a slice of each span.
+
+    Ends are rounded, not lengths, so slices cannot overlap or drift.
+    """
+    slices = []
+    start, cpu_start = (recording.start - zero) // 1000, 0
     for span in recording.spans:
         end, cpu_end = (span.end - zero) // 1000, (span.cpu_end - recording.cpu_start) // 1000
         times = start, end - start, cpu_start, cpu_end - cpu_start
@@ -131,14 +146,19 @@ def _call_details(span: Span, call: Call, rank: int) -> Details:
     )
     if details.root not in (None, rank):
         details.peer = details.root
-    elif call.operation in ("send", "alltoall", "scan"):
-        peers = list(call.bytes_to)
-        details.peer = "several" if peers[1:] else peers[0] if peers else "none"
+    elif call.operation in BY_PEER:
+        if len(call.bytes_to) == 1:
+            (details.peer,) = call.bytes_to
+        else:
+            details.peer = "several" if call.bytes_to else "none"
     return details
 
 
 def _mark_waiting(by_rank: list[list[Event]]) -> None:
-    """Every call is collective, so the ranks' n-th calls are one and the same."""
+    """Set each call's `waiting`.
+
+    Every call is collective, so all ranks' n-th calls are the same.
+    """
     calls = ([each for each in slices if each.cat == "call"] for slices in by_rank)
     for same_call in zip(*calls, strict=True):
         last_start = max(each.ts or 0 for each in same_call)
@@ -147,7 +167,7 @@ def _mark_waiting(by_rank: list[list[Event]]) -> None:
 
 
 def _under_stages(slices: list[Event]) -> Iterator[Event]:
-    """Each stage gets a slice of its own, which a viewer draws above those that it holds."""
+    """Yield the slices, with one more that spans each stage. A viewer draws it above them."""
     for stage, group in groupby(slices, lambda each: each.args.stage or ""):
         first, *_ = held = list(group)
         length = sum(each.dur or 0 for each in held)

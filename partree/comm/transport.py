@@ -1,8 +1,11 @@
 """What a `Communicator` needs from the layer that moves its bytes.
 
-A `Transport` joins rank 0 to every other rank. A `Mesh` also joins those to each other. A method
-that shares its name with one of `Communicator` is described there. Each call that sends must begin
-with `_start_call`, and book its bytes with `_book`.
+A `Transport` joins rank 0 to every other rank. There are two kinds:
+- A `Mesh` also joins those ranks to each other. `LoneProcess` and `MpiMesh` are meshes.
+- A `Star`, in star.py, joins a coordinator to its sites and no more.
+
+A method that shares its name with one of `Communicator` is described there. Each call that sends
+must begin with `_start_call`, and book its bytes with `_book`.
 """
 
 import sys
@@ -26,6 +29,8 @@ SpellOut = Callable[[NDArray[Any]], Any]  # from a message to what an audit show
 
 
 class OpenCall(NamedTuple):
+    """The call that a rank is in, for the watchdog to see."""
+
     operation: str
     started: float
 
@@ -43,7 +48,7 @@ class Transport(ABC):
 
     @property
     def placements(self) -> list[Placement]:
-        """By rank. Sites do not tell theirs, so in a star there is only this rank's own."""
+        """Where each rank runs. Sites do not tell, so a star has only this rank's placement."""
         return [own_placement()]
 
     @abstractmethod
@@ -70,16 +75,24 @@ class Transport(ABC):
         self.open_call = OpenCall(operation, time.perf_counter())
 
     def _book(self, sent_to: Any, received_from: Any, arguments: Arguments) -> None:
-        """End a call. Sizes are by rank, or one for all ranks; what stays here is not traffic."""
+        """End the open call, and book its bytes. What a rank sends to itself does not count.
+
+        `sent_to` and `received_from` are each an array by rank, or one number for every rank.
+        """
         assert self.open_call is not None
-        (operation, started), self.open_call = self.open_call, None
+        operation, started = self.open_call
+        self.open_call = None
         received = int((received_from * self._others).sum())
         seconds = time.perf_counter() - started
         self.meter.record(operation, sent_to * self._others, received, seconds, arguments)
 
+    def _at_rank(self, rank: int, length: int) -> Sizes:
+        """Return an array by rank that has `length` at this rank, if it exists, and else zeros."""
+        return np.where(self._ranks == rank, length, 0)
+
 
 class Mesh(Transport):
-    """Its ranks have one owner, so they withhold nothing from each other and keep no audit."""
+    """A transport between any two ranks. They trust each other, so they keep no audit."""
 
     @abstractmethod
     def allreduce(self, local: Array, reduction: Reduction) -> Array: ...
@@ -94,7 +107,7 @@ class Mesh(Transport):
     def exchange(
         self, operation: str, parts: Array, sizes: Sizes, incoming: Sizes | None
     ) -> tuple[Array, Sizes]:
-        """An all-to-all. `operation` is "alltoall", or "send" for point-to-point batches."""
+        """Do an all-to-all. `operation` is "alltoall", or "send" for point-to-point messages."""
 
     @abstractmethod
     def barrier(self) -> None: ...

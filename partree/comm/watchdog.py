@@ -13,7 +13,10 @@ _CHECK_SECONDS = 0.5
 
 
 class Watchdog:
-    """A thread of its own, since the rank's main thread may be blocked inside MPI."""
+    """Warns of a long wait in a call, and aborts the job after `timeout` seconds, if that is set.
+
+    It has a thread of its own, since the rank's main thread may be blocked inside MPI.
+    """
 
     def __init__(self, transport: Transport, host: str) -> None:
         self.timeout: float | None = None
@@ -24,10 +27,12 @@ class Watchdog:
         threading.Thread(target=self._watch, name="partree watchdog", daemon=True).start()
 
     def _watch(self) -> None:
-        rank, warned_of = self._transport.rank, None
+        rank = self._transport.rank
+        warned_of = None
         # Most ranks wait at once, and a thousand messages would hide the cause. So only ranks 0,
         # 1, 2, 4, ... warn, and higher ranks leave lower ones a moment to end the job.
-        warns, delay = rank.bit_count() <= 1, 2 * _CHECK_SECONDS * min(rank.bit_length(), 3)
+        warns = rank.bit_count() <= 1
+        delay = 2 * _CHECK_SECONDS * min(rank.bit_length(), 3)
         while not self._stopped.wait(_CHECK_SECONDS):
             if (call := self._transport.open_call) is None:
                 continue
@@ -38,12 +43,12 @@ class Watchdog:
             elif warns and waited > WARNING_SECONDS and call is not warned_of:
                 warned_of = call
                 where = self._describe(call, f"{waited:.0f} s")
-                advice = ". --timeout ends a job that waits so long" * (self.timeout is None)
+                advice = ". --timeout ends a job that waits so long" if self.timeout is None else ""
                 sys.stderr.write(f"partree: warning: {where}. {_CAUSES}{advice}\n")
                 sys.stderr.flush()
 
     def _describe(self, call: OpenCall, length: str) -> str:
         phase, level = self._transport.meter.current
-        place = f"phase {phase}" + f" of level {level}" * (level is not None)
+        place = f"phase {phase}" if level is None else f"phase {phase} of level {level}"
         rank = self._transport.rank
         return f"rank {rank} on {self._host} has waited {length} in {call.operation}, in {place}"

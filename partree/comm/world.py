@@ -19,7 +19,7 @@ from partree.errors import InputError
 
 
 def join_world(timeout: float | None = None) -> Communicator:
-    """Collective. `timeout` limits the wait in each call."""
+    """Collective. Return the communicator of all ranks. `timeout` limits the wait in each call."""
     launch = launched_as()
     if launch is None or launch[1] == 1:
         return Communicator()
@@ -38,7 +38,10 @@ def join_world(timeout: float | None = None) -> Communicator:
 
 
 def join_some_ranks(ranks: list[int]) -> Communicator:
-    """Collective on these ranks only, after `join_world`. They are numbered anew, in this order."""
+    """Return a communicator of these ranks of the world, numbered anew in this order.
+
+    It is collective on these ranks only, and must come after `join_world`.
+    """
     world = _load_library().COMM_WORLD
     everyone = world.Get_group()
     members = everyone.Incl(ranks)
@@ -51,13 +54,17 @@ def join_some_ranks(ranks: list[int]) -> Communicator:
 
 
 def join_star(names: list[str], timeout: float, audit: BinaryIO | None) -> Communicator:
-    """Collective, after `join_world`. `names` are the coordinator's and then the sites'."""
+    """Collective, after `join_world`. Return the communicator of a job of sites.
+
+    `names` has the coordinator's name and then the sites'. A site logs what it sends to `audit`.
+    """
     from partree.comm.mpi_star import MpiStar
 
     return Communicator(MpiStar(names, timeout, audit))
 
 
 def _load_library() -> Any:
+    """Return mpi4py's `MPI` module, without starting MPI."""
     import mpi4py
 
     mpi4py.rc(initialize=False, finalize=True)
@@ -66,7 +73,8 @@ def _load_library() -> Any:
             from mpi4py import MPI
     except (ImportError, RuntimeError):
         error = no_library(platform.node())
-        # Rank 0 speaks for a job, but its host may have the library, and nothing can reach it.
+        # Only rank 0 prints errors, but its host may have the library. Without MPI this host
+        # cannot tell it, so one rank here prints too.
         if is_first_on_its_host() and not is_first_process():
             sys.stderr.write(f"partree: error: {error}\n")
         raise error from None
@@ -75,14 +83,14 @@ def _load_library() -> Any:
 
 @contextmanager
 def _without_mismatch_warning() -> Iterator[None]:
-    """mpi4py's own word on a mismatch would double ours."""
+    """Silence mpi4py's warning of a wrong launcher, which `wrong_launcher` explains better."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "suspicious MPI execution environment")
         yield
 
 
 def adopt(mpi_comm: Any, timeout: float | None = None) -> Communicator:
-    """A metered communicator over an mpi4py one. Collective."""
+    """Collective. Wrap an mpi4py communicator in a metered one."""
     if not hasattr(mpi_comm, "Iexscan"):
         raise InputError("comm must be an mpi4py communicator, such as MPI.COMM_WORLD")
     if mpi_comm.size == 1:

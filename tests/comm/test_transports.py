@@ -53,3 +53,15 @@ def test_a_site_cannot_reach_the_other_sites():
     comm = Communicator(SiteOnAList())
     with pytest.raises(RuntimeError, match="only to the coordinator"):
         comm.allreduce(np.array([1]), "sum")
+
+
+@pytest.mark.parametrize("operation", ["gather", "broadcast"])
+def test_only_the_coordinator_is_a_root_among_sites(operation):
+    comm = Communicator(SiteOnAList())
+    with pytest.raises(RuntimeError, match="only to the coordinator"):
+        getattr(comm, operation)(np.array([1]), root=2)
+
+
+def test_add_up_is_refused_without_sites():
+    with pytest.raises(RuntimeError, match="job of sites"):
+        Communicator().add_up(np.array([1]))

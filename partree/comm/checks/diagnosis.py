@@ -1,4 +1,7 @@
-"""Launch ranks, to learn whether the launcher and the library work together, and how fast."""
+"""Launch ranks, to learn whether the launcher and the library work together, and how fast.
+
+The ranks run this very module. Rank 0 prints the answer, which the launching process reads.
+"""
 
 import subprocess
 import sys
@@ -16,14 +19,14 @@ from partree.comm.world import join_world
 from partree.errors import InputError
 
 LIBRARIES = ("numpy", "numba", "mpi4py", "pyarrow")
-_MARK = "partree-link "  # sets the answer apart from whatever the launcher prints
+_ANSWER_PREFIX = "partree-link "  # sets the answer apart from whatever the launcher prints
 _DEADLINE_SECONDS = 120
 _MORE_SECONDS_PER_RANK = 1
-_SPEAKERS_HEAD_START = 2
+_SECONDS_FOR_RANK_0_TO_PRINT = 2
 
 
 class Link(msgspec.Struct, frozen=True):
-    """As partree sees it: through Python and the meter."""
+    """The speed between two ranks of a job, with the overhead of Python and the meter."""
 
     library: str
     latency: float  # seconds for one small exchange
@@ -36,14 +39,14 @@ def available_cores() -> int:
 
 
 def measure_link(ranks: int, launcher: Sequence[str] | None = None) -> Link:
-    """Launch `ranks`, at least 2, and measure between their hosts, or else within their one."""
+    """Launch at least 2 ranks, and measure the link between their hosts, or within their one."""
     deadline = _DEADLINE_SECONDS + _MORE_SECONDS_PER_RANK * ranks
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     try:
         ended = run_ranks(ranks, ["-m", __name__], launcher, deadline, **streams)
     except subprocess.TimeoutExpired:
         raise InputError(f"{ranks} ranks did not finish in {deadline} s") from None
-    if found := ended.stdout.partition(_MARK)[2]:
+    if found := ended.stdout.partition(_ANSWER_PREFIX)[2]:
         answer = msgspec.json.Decoder(Link | str).decode(found.splitlines()[0])
         if not isinstance(answer, Link):
             raise InputError(answer)
@@ -53,16 +56,17 @@ def measure_link(ranks: int, launcher: Sequence[str] | None = None) -> Link:
 
 
 def _link_of(world: Communicator) -> Link:
-    """Collective."""
+    """Collective. Measure all the links, and return the median one as a single rank gets it."""
     if world.size == 1:
         raise InputError("the launcher started no second rank")
     links, hosts = measure_links(world), hosts_of(world.placements)
     speed = median_speed((links.between or links.within).values())
-    sharers = max(host.ranks for host in hosts) if links.between else 1
-    return Link(world.library, speed.latency, speed.bandwidth / sharers, len(hosts))
+    ranks_sharing_the_link = max(host.ranks for host in hosts) if links.between else 1
+    return Link(world.library, speed.latency, speed.bandwidth / ranks_sharing_the_link, len(hosts))
 
 
 def _print_link() -> None:
+    """Run on each launched rank. Rank 0 prints a `Link`, or an error's text, as JSON."""
     answer: Link | str
     try:
         world = join_world()
@@ -71,10 +75,10 @@ def _print_link() -> None:
     except InputError as error:
         answer = str(error)
     if is_first_process():
-        print(_MARK + msgspec.json.encode(answer).decode(), flush=True)
+        print(_ANSWER_PREFIX + msgspec.json.encode(answer).decode(), flush=True)
     elif isinstance(answer, str):
         # The other ranks may have started MPI, and only a failure makes the launcher end them.
-        time.sleep(_SPEAKERS_HEAD_START)
+        time.sleep(_SECONDS_FOR_RANK_0_TO_PRINT)
         sys.exit(1)
 
 

@@ -23,14 +23,17 @@ _MOST_TRIES = 3
 
 
 def probe_latency(pair: Communicator, seconds: float) -> float:
-    """Collective, on two ranks, for about `seconds`. The time of one small exchange."""
+    """Collective, on two ranks.
+
+    Sample for about `seconds`, and return one small exchange's time.
+    """
     message = np.ones(_SMALL_BYTES, np.uint8)
     samples = _repeat(lambda: _time_exchanges(pair, message, _SMALL_EXCHANGES_PER_SAMPLE), seconds)
     return float(np.quantile(samples, 0.1)) / _SMALL_EXCHANGES_PER_SAMPLE
 
 
 def probe_bandwidth(pairs: Communicator, seconds: float) -> float:
-    """Collective. Bytes a second for each pair, each way at once.
+    """Collective. Return the bytes a second that each pair of ranks sends, each way at once.
 
     Each rank of the first half is paired with one of the second, and all pairs send together. It
     takes about `seconds`, or a few times that if the samples are not steady.
@@ -57,6 +60,7 @@ def probe_bandwidth(pairs: Communicator, seconds: float) -> float:
 
 
 def _repeat(sample: Callable[[], float], seconds: float) -> list[float]:
+    """Take samples, each a time, until they add up to `seconds`."""
     samples: list[float] = []
     while len(samples) < _FEWEST_SAMPLES or sum(samples) < seconds:
         samples.append(sample())
@@ -64,7 +68,10 @@ def _repeat(sample: Callable[[], float], seconds: float) -> list[float]:
 
 
 def _time_exchanges(pairs: Communicator, message: NDArray[np.uint8], exchanges: int) -> float:
-    """The slowest rank's time, so that all ranks take the same decisions from it."""
+    """Collective. Have each pair swap the message so many times, and return the seconds it took.
+
+    Every rank gets the slowest rank's time, so that all take the same decisions from it.
+    """
     sizes = np.zeros(pairs.size, np.int64)
     sizes[(pairs.rank + pairs.size // 2) % pairs.size] = message.size
     started = time.perf_counter()

@@ -20,22 +20,21 @@ from partree.comm.placement import hosts_of
 from partree.comm.world import join_some_ranks
 
 _SECONDS_FOR_LATENCY = 0.25
-# For bandwidth.
-_SECONDS_WITHIN_HOSTS = 0.15
+_SECONDS_WITHIN_HOSTS = 0.15  # for measuring bandwidth, as is the next
 _SECONDS_BETWEEN_HOSTS = 1.6
 
 _Sides = tuple[list[int], list[int]]  # ranks that are paired by their places in the two lists
 
 
 class Speed(msgspec.Struct, frozen=True):
-    """As partree sees it: through Python and the meter."""
+    """A link's speed, with the overhead of Python and the meter."""
 
     latency: float  # seconds for one small exchange
     bandwidth: float  # bytes a second, each way at once
 
 
 class Links(msgspec.Struct, frozen=True):
-    """By host. A host with one rank is not in `within`, and a lone host is not in `between`."""
+    """Speeds by host. A host with one rank is not in `within`, and a lone host not in `between`."""
 
     within: dict[str, Speed]  # the bandwidth is each rank's, while all send
     between: dict[str, Speed]  # the bandwidth is that of the host's ranks together
@@ -50,6 +49,7 @@ def measure_links(world: Communicator) -> Links:
 
 
 def _within_hosts(ranks_on: dict[str, list[int]], world: Communicator) -> dict[str, Speed]:
+    """Collective. Measure each host by pairing some of its ranks with as many others."""
     by_machine = defaultdict(list)
     for host in hosts_of(world.placements):
         if host.ranks > 1:
@@ -66,6 +66,7 @@ def _within_hosts(ranks_on: dict[str, list[int]], world: Communicator) -> dict[s
 
 
 def _between_hosts(ranks_on: dict[str, list[int]], world: Communicator) -> dict[str, Speed]:
+    """Collective. Measure each host against its neighbours in the ring, and keep its best."""
     to_neighbours = defaultdict(list)
     for neighbours in ring_rounds(list(ranks_on)):
         sides = [_equally_long(ranks_on[one], ranks_on[other]) for one, other in neighbours]
@@ -77,7 +78,7 @@ def _between_hosts(ranks_on: dict[str, list[int]], world: Communicator) -> dict[
 
 
 def ring_rounds(hosts: list[str]) -> list[list[tuple[str, str]]]:
-    """Every pair of neighbours once, in rounds in which no host appears twice."""
+    """List every pair of neighbours once, in rounds in which no host appears twice."""
     rounds = [list(zip(hosts[first::2], hosts[first + 1 :: 2], strict=False)) for first in (0, 1)]
     if len(hosts) > 2:
         if len(hosts) % 2:
@@ -92,7 +93,10 @@ def median_speed(speeds: Iterable[Speed]) -> Speed:
 
 
 def _best(speeds: list[Speed]) -> Speed:
-    """A pair is as slow as its slower host, so a host's better pair says more about that host."""
+    """Return the best latency and bandwidth of a host's pairs.
+
+    A pair is as slow as its slower host, so the better pair says more about this one.
+    """
     return Speed(min(each.latency for each in speeds), max(each.bandwidth for each in speeds))
 
 
@@ -101,7 +105,10 @@ def _equally_long(one: list[int], other: list[int]) -> _Sides:
 
 
 def _measure_round(groups: list[_Sides], seconds: float, world: Communicator) -> list[Speed]:
-    """Collective. By group. The bandwidth gets `seconds`, and is that of one pair of a group."""
+    """Collective. Measure all the groups at once, and return the speed of one pair in each.
+
+    `seconds` is the time spent on the bandwidth.
+    """
     first_pairs = [[one[0], other[0]] for one, other in groups]
     latencies = _probe_groups(probe_latency, first_pairs, _SECONDS_FOR_LATENCY, world)
     all_pairs = [one + other for one, other in groups]
@@ -114,7 +121,7 @@ def _probe_groups(
     seconds: float,
     world: Communicator,
 ) -> list[float]:
-    """Collective. What `probe` finds in each group of ranks."""
+    """Collective. Run `probe` in each group of ranks at once, and return each group's result."""
     world.barrier()
     found = 0.0
     if own := next((ranks for ranks in groups if world.rank in ranks), None):

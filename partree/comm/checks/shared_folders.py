@@ -17,7 +17,10 @@ class FolderView(msgspec.Struct, frozen=True):
 
 
 def view_folders(folders: dict[str, Path], comm: Communicator) -> dict[str, FolderView]:
-    """Collective. Ranks know a folder by its key, and a rank that need not look passes none."""
+    """Collective. Write a file in each folder, and report whose files this rank sees there.
+
+    Ranks match folders by key, since their paths may differ. A rank that need not look passes none.
+    """
     job = comm.broadcast_message(uuid.uuid4().hex, str)
     # Two keys may be one folder on some hosts only, so each key has its own files.
     prefixes = {key: f".partree-{uuid.uuid5(uuid.UUID(job), key).hex}-" for key in folders}
@@ -43,6 +46,7 @@ def view_folders(folders: dict[str, Path], comm: Communicator) -> dict[str, Fold
 
 
 def _first_writer(folder: Path, prefix: str) -> int | None:
+    """Return the lowest rank that has a file in the folder, or None."""
     with suppress(OSError):
         ranks = (int(file.name.removeprefix(prefix)) for file in folder.glob(f"{prefix}*"))
         return min(ranks, default=None)

@@ -25,10 +25,12 @@ from partree.startup import spare_full_collections
 
 Request = TypeVar("Request", bound=msgspec.Struct)
 
-_COMPLAINT_MARK = "partree job refused: "  # starts a line of output, if rank 0 has no folder
+_COMPLAINT_PREFIX = "partree job refused: "  # starts a line of output, if rank 0 has no folder
 
 
 class Outcome(msgspec.Struct):
+    """What rank 0 hands back: a result with its warnings, or the text of an InputError."""
+
     result: dict[str, Any] = {}
     warnings: list[str] = []
     complaint: str | None = None
@@ -44,7 +46,10 @@ def run_job(
     threads: int = 1,
     **popen: Any,
 ) -> Outcome:
-    """`module` calls `serve` when it is run. Rank 0 must see `folder`."""
+    """Run `module` on new ranks, and return its outcome or raise its error.
+
+    The module's main must call `serve`, which gets `request`. Rank 0 must see `folder`.
+    """
     write_bytes(folder / "request.json", msgspec.json.encode(request))
     popen |= {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     arguments = ["-m", module, str(folder.absolute())]
@@ -55,13 +60,13 @@ def run_job(
             raise InputError(outcome.complaint)
         if ended.returncode == 0:
             return outcome
-    if printed := re.search(f"{_COMPLAINT_MARK}(.*)", ended.stdout):
+    if printed := re.search(f"{_COMPLAINT_PREFIX}(.*)", ended.stdout):
         raise InputError(printed[1])
     raise RuntimeError(f"the ranks ended with status {ended.returncode}:\n{ended.stdout[-4000:]}")
 
 
 def serve(kind: type[Request], work: Callable[[Request, Communicator], dict[str, Any]]) -> None:
-    """Collective. The first rank's result goes back to `run_job`."""
+    """Collective. Call `work` with the request of `run_job`, and hand rank 0's result back."""
     spare_full_collections()
     folder = Path(sys.argv[1])
     try:
@@ -76,13 +81,13 @@ def serve(kind: type[Request], work: Callable[[Request, Communicator], dict[str,
     if not is_first_process():
         return
     if outcome.complaint and not folder.is_dir():
-        print(_COMPLAINT_MARK + outcome.complaint, flush=True)
+        print(_COMPLAINT_PREFIX + outcome.complaint, flush=True)
     else:
         write_bytes(folder / "outcome.json", msgspec.json.encode(outcome))
 
 
 def _share_request(folder: Path, comm: Communicator) -> bytes:
-    """Collective."""
+    """Collective. Read the request on rank 0, and return it on every rank."""
     request = None
     with comm.sharing_input_errors():
         if comm.rank == 0:

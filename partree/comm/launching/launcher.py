@@ -36,7 +36,7 @@ _OWN_JOB_VARIABLE = re.compile(r"PMI_(RANK|SIZE|FD|JOBID)|PMIX_(RANK|NAMESPACE|S
 
 
 def find_launcher() -> list[str]:
-    """The launcher's command, up to its -n."""
+    """Return the launcher's command, up to its -n."""
     if chosen := os.environ.get("PARTREE_LAUNCHER"):
         return split_command(chosen)
     # mpi4py loads this environment's own MPI first, so its launcher comes before the PATH's.
@@ -55,6 +55,7 @@ def split_command(command: str) -> list[str]:
 
 
 def rank_environment(threads: int = 1) -> dict[str, str]:
+    """Return the environment for a launcher whose ranks will each have so many threads."""
     own = {name: text for name, text in os.environ.items() if not _OWN_JOB_VARIABLE.fullmatch(name)}
     return _ENVIRONMENT | ({} if threads == 1 else _UNBOUND) | own
 
@@ -95,17 +96,18 @@ def run_ranks(
 
 
 def run_ranks_aloud(ranks: int, python_arguments: Sequence[str], threads: int = 1) -> int:
-    """Copy what the ranks print to `sys.stdout` and `sys.stderr`, and return their exit status.
+    """Run ranks, copy what they print to `sys.stdout` and `sys.stderr`, and return their status.
 
     The launcher does not get those streams itself, since it ends the job if their reader goes.
     """
     with ThreadPoolExecutor(2) as copiers, ExitStack() as stack:
-        pipes, copies = {}, []
+        pipes: dict[str, Any] = {}
+        copies = []
         for name in ("stdout", "stderr"):
             reading, pipes[name] = os.pipe()
             stack.callback(os.close, pipes[name])
             copies.append(copiers.submit(_copy, reading, getattr(sys, name).buffer))
-        status = run_ranks(ranks, python_arguments, None, None, threads, **pipes).returncode
+        status = run_ranks(ranks, python_arguments, threads=threads, **pipes).returncode
     for copy in copies:
         copy.result()
     return status

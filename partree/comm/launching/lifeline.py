@@ -23,7 +23,7 @@ _CHECK_SECONDS = 1
 
 @contextmanager
 def tied_to_this_process(launcher: subprocess.Popen[str]) -> Iterator[None]:
-    """The launcher's job ends if this process dies in the block, or leaves it early."""
+    """End the launcher's job if this process dies in the block, or leaves it early."""
     with subprocess.Popen(
         [sys.executable, "-P", __file__, str(launcher.pid)],
         stdin=subprocess.PIPE,
@@ -37,6 +37,10 @@ def tied_to_this_process(launcher: subprocess.Popen[str]) -> Iterator[None]:
 
 
 def _watch(launcher: psutil.Process) -> None:
+    """Be the watcher: wait until standard input closes, and then end the launcher's job.
+
+    Meanwhile, kill a launcher that still waits for another host after its ranks here have ended.
+    """
     started: list[psutil.Process] = []  # by the launcher, on this host: ranks, and its ssh
     ranks: list[psutil.Process] = []
     last_seen = math.inf  # when a rank was last running here
@@ -60,6 +64,7 @@ def _watch(launcher: psutil.Process) -> None:
 
 
 def _is_a_rank(process: psutil.Process) -> bool:
+    """Recognise a rank by the start of the command that `run_ranks` gives it."""
     with suppress(psutil.Error):
         return process.cmdline()[:2] == [sys.executable, "-P"]
     return False
@@ -72,7 +77,7 @@ def _awaits_another_host(launcher: psutil.Process) -> bool:
 
 
 def _kill(processes: list[psutil.Process]) -> None:
-    """The last first, so that children go before their parents."""
+    """Kill the processes in reverse order, so that children go before their parents."""
     for process in reversed(processes):
         with suppress(psutil.Error):
             process.kill()

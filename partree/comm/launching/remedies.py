@@ -51,7 +51,7 @@ def no_library(host: str) -> MpiSetupError:
 
 
 def wrong_launcher(vendor: str, processes: int | None) -> MpiSetupError:
-    """`vendor` is that of the library that this process has loaded."""
+    """Explain that the launcher and the MPI library that is loaded, `vendor`'s, do not match."""
     loaded = _loaded_library()
     launcher = (loaded and _launcher_of(loaded, vendor)) or f"the mpiexec of {vendor}"
     use_launcher = f"Start partree with {launcher}, which PARTREE_LAUNCHER can name for -n"
@@ -71,7 +71,7 @@ def wrong_launcher(vendor: str, processes: int | None) -> MpiSetupError:
 
 
 def _libraries_of_launchers() -> Iterator[Path]:
-    """The libraries that were installed with the launchers on the PATH, in its order."""
+    """Yield the libraries that were installed with the launchers on the PATH, in its order."""
     for folder in os.get_exec_path():
         if launcher := shutil.which("mpiexec", path=folder) or shutil.which("mpirun", path=folder):
             prefix = Path(launcher).resolve().parent.parent
@@ -81,7 +81,7 @@ def _libraries_of_launchers() -> Iterator[Path]:
 
 
 def _loaded_library() -> Path | None:
-    """Only Linux tells."""
+    """Return the path of the MPI library that this process has loaded. Only Linux can tell."""
     with suppress(OSError):
         for mapping in os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines():
             path = Path(mapping.split(maxsplit=5)[-1])
@@ -91,6 +91,7 @@ def _loaded_library() -> Path | None:
 
 
 def _launcher_of(library: Path, vendor: str) -> Path | None:
+    """Return the mpiexec that was installed with this library, if there is one."""
     # Debian keeps the launchers of both MPIs in one folder, and tells them apart by a suffix.
     names = ("mpiexec.openmpi" if vendor == "Open MPI" else "mpiexec.mpich", "mpiexec")
     launchers = (prefix / "bin" / name for prefix in library.parents[1:3] for name in names)

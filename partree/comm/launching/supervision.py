@@ -1,4 +1,7 @@
-"""Name a rank that dies. A launcher gives only a process id, and kills the rest at once."""
+"""Report the failure of a site or a coordinator under its own name.
+
+When a rank dies, a launcher gives only a process id, and kills the rest at once.
+"""
 
 import math
 import os
@@ -12,7 +15,10 @@ _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def supervise(name: str) -> None:
-    """Return in a child process. The parent stays, to tell how it ends. Call this before MPI."""
+    """Fork, and return in the child. The parent stays to report how it ends, and never returns.
+
+    Call this before MPI starts.
+    """
     watched, held = os.pipe()
     child = os.fork()
     if child == 0:
@@ -44,13 +50,13 @@ def supervise(name: str) -> None:
 
 
 def _stop_with_parent(watched: int) -> None:
-    """A user may kill either of the two processes, which look alike."""
+    """Stop the child when its parent dies. They look alike, so a user may kill either."""
     os.read(watched, 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 def withhold(name: str, complaint: str) -> str:
-    """Print a site's complaint at the site, and return what the others may hear of it."""
+    """Print a site's error at the site, and return a message without details for the others."""
     sys.stderr.write(f"partree: error at {name}: {complaint}\n")
     sys.stderr.flush()
     return f"{name} cannot go on. It keeps the reason, which may quote a cell or a source's name"
@@ -58,7 +64,10 @@ def withhold(name: str, complaint: str) -> str:
 
 @contextmanager
 def start_up_deadline(seconds: float) -> Iterator[None]:
-    """For calls that block inside MPI. The alarm kills this process, and its parent says why."""
+    """Kill this process with SIGALRM if the block takes too long. `supervise` then says why.
+
+    A call that blocks inside MPI cannot be ended by an exception.
+    """
     signal.alarm(math.ceil(seconds))
     try:
         yield
