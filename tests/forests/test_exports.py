@@ -167,6 +167,16 @@ def test_onnx_past_the_size_limit_is_refused(name, monkeypatch):
             forest.export("onnx")
 
 
+def test_an_onnx_test_takes_room_only_for_its_own_categories():
+    rng = np.random.default_rng(0)
+    words = [f"w{code}" for code in rng.integers(1000, size=3000)]
+    table = pa.table({"word": words, "x": rng.random(3000), "y": rng.choice(list("abc"), 3000)})
+    forest = partree.train(table, "y", trees=2, categorical=["word"])
+    assert len(forest.export("onnx")) < 200 * forest.nodes  # a dense test would take 4,000 bytes
+    rows = pa.table({"word": [*words[:300], "new", None], "x": rng.random(302)})
+    np.testing.assert_array_equal(run_onnx(forest, rows)[1], forest.predict_proba(rows))
+
+
 def test_pmml_comes_a_tree_at_a_time():
     pieces = case("ties")[0]._exported("pmml", ExportSettings())
     assert [piece.count(b"<TreeModel") for piece in pieces] == [0, 1, 1, 1, 1, 0]
