@@ -9,9 +9,10 @@ PREDICTION = "prediction"
 
 
 def share_columns(tree: Tree, target: Target, proba: bool) -> dict[str, int]:
-    """Each column's name, and its class's label.
+    """Return the columns of class shares to add: from each one's name to its class's number.
 
-    A tree that scores a risk gives it unasked, since all its leaves may predict one class.
+    `proba` asks for every class. A tree with a positive class always gives that one's share, since
+    all its leaves may predict the same class.
     """
     if proba and tree.numbers:
         raise InputError("this model is a regression, which has no class shares for --proba")

@@ -9,12 +9,13 @@ from partree.tree.tree import Tree
 _MOST_WEIGHTS_LISTED = 8
 
 
-def counted(amount: int, one: str, many: str) -> str:
-    return f"{amount:,} {one if amount == 1 else many}"
+def counted(amount: int, one: str, many: str | None = None) -> str:
+    """Write "1 leaf" or "1,200 leaves". The plural is by default the singular with an s."""
+    return f"{amount:,} {one if amount == 1 else many or one + 's'}"
 
 
 def size_in_words(tree: Tree) -> str:
-    """Counts every node that is drawn, which `Tree.n_nodes` and `Tree.n_leaves` do not."""
+    """Describe a tree's size. Unlike `Tree.n_nodes`, this counts every node that is drawn."""
     nodes = counted(len(tree), "node", "nodes")
     leaves = counted(int(tree.is_leaf.sum()), "leaf", "leaves")
     size = f"{nodes}, {leaves}, depth {tree.depth:,}"
@@ -30,7 +31,7 @@ def title_of(tree: Tree, schema: Schema) -> str:
 
 
 def prediction_notes(tree: Tree, schema: Schema) -> list[str]:
-    """Lines that say what the predictions are, unless they plainly follow from the rows."""
+    """Return lines that explain any rates, exposure or weights behind the predictions."""
     target, notes = schema.target, []
     if tree.positive is not None:
         notes.append(
@@ -50,7 +51,7 @@ def prediction_notes(tree: Tree, schema: Schema) -> list[str]:
 
 
 def picture_notes(tree: Tree, schema: Schema) -> list[str]:
-    """For a picture that has bars."""
+    """Return the `prediction_notes`, and for a regression a line that explains the bars."""
     if not tree.numbers or len(tree) == 1:
         return prediction_notes(tree, schema)
     means = tree.numbers.means
@@ -62,6 +63,7 @@ def picture_notes(tree: Tree, schema: Schema) -> list[str]:
 
 
 def _event(schema: Schema, label: int) -> str:
+    """Write "target = class"."""
     return f"{quoted(schema.target.name)} = {quoted(schema.target.classes[label])}"
 
 

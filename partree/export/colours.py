@@ -1,4 +1,7 @@
-"""The colours of classes and of rates, and the legend that explains them."""
+"""The colours of classes and of rates, and the legend that explains them.
+
+A *rate* is a node's share of the positive class: see risk.py.
+"""
 
 from typing import NamedTuple
 
@@ -23,7 +26,7 @@ class Legend(NamedTuple):
 
 
 def legend_of(tree: Tree, schema: Schema) -> Legend | None:
-    """A regression tree has one colour, and so no legend."""
+    """Return the legend of a picture, or None for a regression tree, which has one colour."""
     if tree.numbers:
         return None
     if tree.positive is not None:
@@ -41,7 +44,7 @@ def legend_of(tree: Tree, schema: Schema) -> Legend | None:
 
 
 def class_colours(tree: Tree) -> list[str]:
-    """By label. If there are too few colours, the largest classes get them and the rest grey."""
+    """Return each class's colour. If there are too few, the smallest classes share grey."""
     n_classes = tree.counts.shape[1]
     if n_classes <= len(COLOURS):
         return list(COLOURS[:n_classes])
@@ -50,7 +53,7 @@ def class_colours(tree: Tree) -> list[str]:
 
 
 class RateScale:
-    """From the tree's least rate to its greatest.
+    """A colour scale from the tree's least rate to its greatest.
 
     It is even in the square root, so that one small leaf of 100% does not leave the rest all pale.
     """
@@ -74,7 +77,7 @@ class RateScale:
 
 
 def ink_on(colour: str) -> str:
-    """The colour for text on this one."""
+    """Return black or white, whichever is easier to read on this colour."""
     red, green, blue = ((channel / 255) ** 2.2 for channel in _channels(colour))
     luminance = 0.2126 * red + 0.7152 * green + 0.0722 * blue
     return "black" if luminance >= _LEAST_LUMINANCE_UNDER_BLACK else "white"

@@ -1,4 +1,8 @@
-"""What a branch, or several on the same column, ask of that column, and how that is worded."""
+"""What a branch, or several on the same column, ask of that column, and how that is worded.
+
+A *code* is the number of a category or of a bin, and missing has the last one. A column's *grain*
+is the precision of its values, which lets short_cuts.py print a cut in fewer digits.
+"""
 
 import json
 import math
@@ -7,9 +11,11 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from partree.data.schema import Column, Schema
 from partree.export.short_cuts import Bound, shortest_bound
+from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
 _MICROSECONDS_A_DAY = 86_400 * 10**6
@@ -29,6 +35,7 @@ class Condition:
     high: float | None = None
 
     def __and__(self, other: "Condition") -> "Condition":
+        """Return the values that pass both conditions, which must be on the same column."""
         takes_missing = self.takes_missing and other.takes_missing
         if self.codes is not None and other.codes is not None:
             return Condition(self.column, takes_missing, self.codes & other.codes)
@@ -37,14 +44,21 @@ class Condition:
         return Condition(self.column, takes_missing, low=low, high=high)
 
 
+def listed_codes(splits: Splits, place: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Return the codes that the test at this place lists, and the branch of each."""
+    members = slice(*splits.subsets.starts[place : place + 2])
+    return splits.codes[members], splits.code_branches[members]
+
+
 def branch_condition(tree: Tree, schema: Schema, child: int) -> Condition:
-    """That of the branch which leads to a node."""
+    """Return the condition of the branch that leads to `child`."""
     splits, node = tree.splits, tree.parent.item(child)
-    branch, index = child - tree.first_child.item(node), splits.column.item(node)
+    branch = child - tree.first_child.item(node)
+    index = splits.column.item(node)
     column = schema.columns[index]
     if column.has_codes:
-        members = slice(*splits.subsets.starts[node : node + 2])
-        codes = frozenset(splits.codes[members][splits.code_branches[members] == branch].tolist())
+        listed, branches = listed_codes(splits, node)
+        codes = frozenset(listed[branches == branch].tolist())
         return Condition(index, column.missing_code in codes, codes - {column.missing_code})
     cut, takes_missing = splits.cut.item(node), splits.missing_branch.item(node) == branch
     if branch:
@@ -53,12 +67,12 @@ def branch_condition(tree: Tree, schema: Schema, child: int) -> Condition:
 
 
 def condition_of(tree: Tree, schema: Schema, child: int) -> str:
-    """The branch which leads to a node, in words."""
+    """Word the branch that leads to `child`."""
     return in_words(branch_condition(tree, schema, child), tree, schema)
 
 
 def in_words(condition: Condition, tree: Tree, schema: Schema) -> str:
-    """Complete, so that a reader can apply it."""
+    """Word a condition in full, with every category, so that a reader can apply it."""
     column = schema.columns[condition.column]
     name = quoted(column.name)
     if condition.codes == frozenset() or condition.low == math.inf:
@@ -82,7 +96,10 @@ def is_long_list(condition: Condition, schema: Schema) -> bool:
 
 
 def summed_up(condition: Condition, schema: Schema) -> str:
-    """A long list. Its size comes first, which a picture that clips the text then keeps."""
+    """Word a long list of categories as its size and a few examples.
+
+    The size comes first, so that a picture which clips the text keeps it.
+    """
     column, codes = schema.columns[condition.column], sorted(condition.codes or ())
     examples = (quoted(column.categories[code]) for code in codes[:_CATEGORIES_IN_A_SUMMARY])
     verb = "is missing or" if condition.takes_missing else "is"
@@ -90,6 +107,7 @@ def summed_up(condition: Condition, schema: Schema) -> str:
 
 
 def _cut_bound(cut: float | None, column: Column, tree: Tree, schema: Schema) -> Bound | None:
+    """Return the test `x <= cut` in the form that is to be printed, or None for no cut."""
     if cut is None:
         return None
     bound = Bound(cut, is_strict=False)
@@ -103,7 +121,7 @@ def _cut_bound(cut: float | None, column: Column, tree: Tree, schema: Schema) ->
 
 
 def _bin_ranges(codes: frozenset[int], column: Column, schema: Schema) -> str:
-    """One range for each run of neighbouring bins."""
+    """Word a set of bins, as one range for each run of neighbours."""
     edges, grain = column.edges or (), schema.grains.get(column.name)
 
     def edge_above(code: int) -> Bound | None:
@@ -121,7 +139,7 @@ def _bin_ranges(codes: frozenset[int], column: Column, schema: Schema) -> str:
 
 
 def _range(column: Column, low: Bound | None, high: Bound | None) -> str:
-    """The values that fail the test `low`, and pass the test `high`."""
+    """Word the values that fail the test `low` and pass the test `high`. None is an open end."""
     name = quoted(column.name)
     if high is None:
         if low is None:
@@ -134,7 +152,7 @@ def _range(column: Column, low: Bound | None, high: Bound | None) -> str:
 
 
 def format_cut(cut: float, column: Column) -> str:
-    """A number with every digit that it has, or a time to a tenth of a nanosecond."""
+    """Write a number with every digit that it has, or a time to a tenth of a nanosecond."""
     if column.kind == "numeric" or not abs(cut) < 2**63:
         return repr(cut).removesuffix(".0")
     microseconds, rest = divmod(round(Fraction(cut) * 10**4), 10**4)
@@ -146,13 +164,13 @@ def format_cut(cut: float, column: Column) -> str:
 
 
 def amount_in_words(rows: float) -> str:
-    """C4.5 has parts of rows."""
+    """Write a number of rows, with up to two decimals, since C4.5 has fractions of rows."""
     return f"{rows:,.2f}".rstrip("0").rstrip(".")
 
 
 def rows_in_words(rows: float) -> str:
     amount = amount_in_words(rows)
-    return f"{amount} row{'s' * (amount != '1')}"
+    return "1 row" if amount == "1" else f"{amount} rows"
 
 
 def quoted(word: str) -> str:

@@ -23,7 +23,8 @@ def dot_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
         yield "  </table>>;"
     for entry in outline(tree, schema, depth):
         lines = [entry.summary, entry.outcome, entry.details]
-        lines += [f"{entry.hidden:,} nodes below"] * bool(entry.hidden)
+        if entry.hidden:
+            lines.append(f"{entry.hidden:,} nodes below")
         label = "\\n".join(shortened(line, _WIDTH).translate(_ESCAPES) for line in lines if line)
         yield f'  {entry.node} [label="{label}", {_colouring(tree, entry)}];'
         if entry.node:
@@ -32,6 +33,7 @@ def dot_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
 
 
 def _colouring(tree: Tree, entry: Entry) -> str:
+    """Return the attributes that colour a node. Two digits after a colour are its opacity."""
     if tree.positive is not None:
         return f'fillcolor="{entry.colour}", fontcolor={ink_on(entry.colour)}'
     if tree.numbers:
@@ -41,7 +43,7 @@ def _colouring(tree: Tree, entry: Entry) -> str:
 
 
 def _caption_rows(tree: Tree, schema: Schema) -> Iterator[str]:
-    """The notes and the legend, as rows of a table in the graph's label."""
+    """Yield the notes and the legend, as rows of a table in the graph's label."""
     legend = legend_of(tree, schema)
     for line in prediction_notes(tree, schema) + ([f"{legend.heading}:"] if legend else []):
         yield f'<td align="left" colspan="{_KEYS_IN_A_ROW}">{_as_markup(line)}</td>'

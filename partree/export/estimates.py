@@ -10,7 +10,7 @@ _DIGITS = 4
 
 
 def estimate_in_words(tree: Tree, node: int) -> str:
-    """With more digits where the node's targets lie close together, far from zero."""
+    """Write a node's mean, with more digits where its targets lie close together, far from zero."""
     assert tree.numbers
     spread = _spread(tree, node) or _spread(tree, int(tree.parent[node]))
     mean = float(tree.numbers.means[node])
@@ -19,7 +19,7 @@ def estimate_in_words(tree: Tree, node: int) -> str:
 
 
 def spread_in_words(tree: Tree, node: int, has_exposure: bool) -> str:
-    """For a rate, the events and exposure behind it. Otherwise the standard deviation."""
+    """Write a node's standard deviation or, with an exposure, its events and exposure."""
     assert tree.numbers
     if not has_exposure:
         return f"sd {rounded(_spread(tree, node))}"
@@ -28,7 +28,7 @@ def spread_in_words(tree: Tree, node: int, has_exposure: bool) -> str:
 
 
 def rounded(number: float, digits: int = _DIGITS) -> str:
-    """To so many significant digits, or to a whole number if that has more."""
+    """Write a number to so many significant digits, or as a whole number if that has more."""
     short = float(f"{number:.{digits}g}")
     if not 1e-5 < abs(number) < 1e16:
         return repr(short).removesuffix(".0")
@@ -36,5 +36,6 @@ def rounded(number: float, digits: int = _DIGITS) -> str:
 
 
 def _spread(tree: Tree, node: int) -> float:
+    """Return the standard deviation of a node's targets."""
     assert tree.numbers
     return float(np.sqrt(tree.numbers.squared_errors[node] / tree.weights[node]))

@@ -1,4 +1,9 @@
-"""The tests behind each prediction, in words."""
+"""The tests behind each prediction, in words.
+
+A row's *end* is the node or the rule that decides its prediction. A test on its way is *unanswered*
+if it has no branch for the row's value, which is missing or new. The row's *fate* is what happens
+to it then, which depends on `Tree.unseen`.
+"""
 
 from collections import defaultdict
 from functools import cache
@@ -26,7 +31,10 @@ _WITHOUT_A_BRANCH = {
 def explain(
     tree: Tree, schema: Schema, predictor: Predictor, values: NDArray[np.float64]
 ) -> list[str]:
-    """Each starts with a word of ours, so that no spreadsheet takes it for a formula."""
+    """Return a text for each row of `values`, which is (tested columns, rows).
+
+    Each text starts with a fixed word, so that no spreadsheet takes it for a formula.
+    """
     if tree.positive is None:
         return _reasons(tree, schema, predictor, values)
     shares, places = predictor.outcomes(values.copy())
@@ -38,14 +46,17 @@ def explain(
 def _reasons(
     tree: Tree, schema: Schema, predictor: Predictor, values: NDArray[np.float64]
 ) -> list[str]:
-    wording, ends = _Wording(tree, schema), predictor.deciders(values)
+    """Return "IF ... AND ..." for each row: the conditions that led it to its end."""
+    wording = _Wording(tree, schema)
+    ends = predictor.deciders(values)
     unanswered = {} if tree.rules else _unanswered(tree, ends, values)
     cells = dict(zip(tree.tested.tolist(), values, strict=True))
     terms_of, own_category = cache(wording.terms), cache(wording.own_category)
     for end in np.unique(ends).tolist():  # in order, so that a deep tree's paths are walked once
         terms_of(end, frozenset())
     without_terms = "no rule applies" if tree.rules else "the tree has no tests"
-    texts, distinct = [], dict[str, str]()  # rows with the same text share one string
+    texts = []
+    distinct: dict[str, str] = {}  # rows with the same text share one string
     for row, end in enumerate(ends.tolist()):
         words = [
             term if isinstance(term, str) else own_category(term, cells[term.column].item(row))
@@ -59,7 +70,7 @@ def _reasons(
 def _unanswered(
     tree: Tree, ends: NDArray[np.int64], values: NDArray[np.float64]
 ) -> dict[int, set[int]]:
-    """By row: the nodes on its way whose tests have no branch for its value."""
+    """Return, for each row that has any, the nodes on its way whose tests are unanswered."""
     unanswered: dict[int, set[int]] = defaultdict(set)
     rows, nodes = np.arange(len(ends)), np.where(tree.is_leaf[ends], tree.parent[ends], ends)
     while len(rows) and len(tree) > 1:
@@ -76,7 +87,7 @@ class _Wording:
         self._tree, self._schema, self._paths = tree, schema, Paths(tree, schema)
 
     def terms(self, end: int, unanswered: frozenset[int]) -> list[_Term]:
-        """The conditions that a row met, and then what became of it where it met none."""
+        """Return the conditions that a row met on its way, and then its fate at unanswered tests."""
         tree, paths = self._tree, self._paths
         if tree.rules:
             return self._met(paths.merged(tree.rules.conditions[end]))
@@ -93,12 +104,14 @@ class _Wording:
         return [*self._met(met), *fates]
 
     def own_category(self, condition: Condition, code: float) -> str:
+        """Word a long list of categories by the row's own category and the list's size."""
         column, size = self._schema.columns[condition.column], len(condition.codes or ())
         if code == column.missing_code:
             return f"{quoted(column.name)} is missing, which goes with {size:,} categories"
         return f"{quoted(column.name)} = {quoted(column.categories[int(code)])}, one of {size:,}"
 
     def _met(self, conditions: dict[int, Condition]) -> list[_Term]:
+        """Word the conditions, but leave the long lists for `own_category`."""
         return [
             each if is_long_list(each, self._schema) else self._paths.term(each)
             for each in conditions.values()

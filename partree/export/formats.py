@@ -32,9 +32,10 @@ def export(
     settings: ExportSettings,
     na: Sequence[str],
 ) -> Iterable[bytes]:
-    """In pieces, since a large tree's text may be far larger than the tree.
+    """Return a tree or a forest in the format `name`, as pieces of a file.
 
-    A forest's trees must have passed `check_for_forest`.
+    It comes in pieces since a large tree's text may be far larger than the tree. `na` has the
+    model's marks for missing. A forest must have passed `check_for_forest`.
     """
     tree = trees[0]
     _check(tree, name, settings)
@@ -65,7 +66,7 @@ def check_format(name: str) -> None:
 
 
 def check_for_forest(name: str, settings: ExportSettings) -> None:
-    """A forest's text is a summary, which it writes itself."""
+    """Refuse a format or a setting that needs one tree. "text" passes: a forest has a summary."""
     check_format(name)
     refused = {
         f"the {name} export": name not in ("text", *_FOR_MANY_TREES),
@@ -82,6 +83,7 @@ def check_for_forest(name: str, settings: ExportSettings) -> None:
 
 
 def _check(tree: Tree, name: str, settings: ExportSettings) -> None:
+    """Refuse a format or a setting that does not suit this tree."""
     check_format(name)
     depth, dialect = settings.depth, settings.dialect
     if tree.rules and (name in _DRAWN or depth is not None):

@@ -1,4 +1,7 @@
-"""The cells that are missing without being null, listed for programs other than our readers."""
+"""The cells that are missing without being null, listed in full for SQL, PMML, ONNX and HTML.
+
+A *mark* is a value of `--na`, such as -999. partree's readers also take other spellings of it.
+"""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +26,7 @@ _MIDNIGHTS = [
 
 
 class Marks:
-    """A model's `--na`. It is false if there is none."""
+    """A model's marks. The object is false if there are none."""
 
     def __init__(self, na: Sequence[str]) -> None:
         self._marks = [mark.strip() for mark in na]
@@ -33,7 +36,7 @@ class Marks:
 
     @cached_property
     def words(self) -> list[str]:
-        """For trimmed text. As in `Piece`, -999 also marks -999.0, and a date its midnight."""
+        """The trimmed texts that are missing. -999 also marks -999.0, and a date its midnight."""
         words = set()
         for mark in self._marks:
             bare = re.sub(r"(?<=\d)([.,]00?|[ T]00:00:00(\.0+)?Z?)$", "", mark)
@@ -45,11 +48,11 @@ class Marks:
 
     @cached_property
     def numbers(self) -> list[float]:
-        """For cells of a numeric type."""
+        """The marks that are numbers, for comparing with cells of a numeric type."""
         return self._values_as("plain numbers")
 
     def values(self, column: Column) -> list[float]:
-        """For an ordered column that is given as doubles."""
+        """Return the marks as doubles, for a column of numbers, dates or times."""
         if column.kind == "numeric":
             return self.numbers
         return self._values_as("times of day" if column.kind == "time" else "year-month-day dates")

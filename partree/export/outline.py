@@ -28,6 +28,8 @@ Bar = list[tuple[str, float]]  # colours, each with its part of the length
 
 
 class Entry(NamedTuple):
+    """One node, worded for a picture or for a line of text."""
+
     node: int
     parent: int  # the root is its own
     depth: int
@@ -44,11 +46,12 @@ class Entry(NamedTuple):
     is_pure: bool  # it has one class, so the details add nothing to the outcome
 
 
-_Outcome = tuple[str, str, Bar, str, bool]  # the last fields of an entry
+# What a node predicts, as the last fields of an entry: colour, outcome, bar, details and is_pure.
+_Outcome = tuple[str, str, Bar, str, bool]
 
 
 def outline(tree: Tree, schema: Schema, depth: int | None = None) -> Iterator[Entry]:
-    """Depth first."""
+    """Yield an entry for each node, depth first, down to `depth` if that is given."""
     if tree.numbers:
         outcome_of = _number_outcomes(tree, schema)
     elif tree.positive is not None:
@@ -56,7 +59,7 @@ def outline(tree: Tree, schema: Schema, depth: int | None = None) -> Iterator[En
     else:
         outcome_of = _class_outcomes(tree, schema)
     for node in tree.depth_first(depth):
-        is_cut = bool(tree.depths[node] == depth)
+        is_at_limit = bool(tree.depths[node] == depth)
         condition, summary = _condition_and_summary(tree, schema, node)
         yield Entry(
             node,
@@ -64,8 +67,8 @@ def outline(tree: Tree, schema: Schema, depth: int | None = None) -> Iterator[En
             int(tree.depths[node]),
             condition,
             summary,
-            is_cut or bool(tree.is_leaf[node]),
-            int(tree.sizes[node] - 1) * is_cut,
+            is_at_limit or bool(tree.is_leaf[node]),
+            int(tree.sizes[node] - 1) if is_at_limit else 0,
             *outcome_of(node),
         )
 
@@ -136,7 +139,7 @@ def name_of(tree: Tree, node: int) -> str:
 
 
 def percent(share: float) -> str:
-    """The one place where a class's share is rounded, so that all views print the same digits."""
+    """Write a class's share. Every view rounds it here, so all print the same digits."""
     return f"{share:.1%}"
 
 

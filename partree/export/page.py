@@ -1,4 +1,8 @@
-"""One HTML page that needs no other file. Its script makes a node's elements when it is opened."""
+"""One HTML page that needs no other file.
+
+page.html is its template. That takes in page.css, the page_*.js scripts, which share one scope, and
+the tree as JSON. The scripts make a node's elements only when its parent is opened.
+"""
 
 import json
 import re
@@ -29,7 +33,7 @@ def page_lines(
     importances: dict[str, float],
     marks: Marks,
 ) -> Iterator[str]:
-    """Figures reach the script as text, since JavaScript rounds halves differently."""
+    """Yield the page. Figures reach its script as text, since JavaScript rounds differently."""
     ranked = sorted(importances.items(), key=lambda item: -item[1])
     entries, paths = list(outline(tree, schema, depth)), Paths(tree, schema)
     is_cut = depth is not None and depth < tree.depth
@@ -58,7 +62,10 @@ def _source(name: str) -> str:
 
 
 def _node(tree: Tree, schema: Schema, paths: Paths, entry: Entry) -> list[Any]:
-    """As page_tree.js unpacks it. Text that repeats the field before it is left empty."""
+    """Return a node's fields, as page_tree.js describes and unpacks them.
+
+    Text that repeats an earlier field is left empty, to keep the page small.
+    """
     term = brief_term = entry.condition
     if entry.node:
         # A node has its own column's merged condition. The script finds the others above it.
@@ -82,7 +89,7 @@ def _node(tree: Tree, schema: Schema, paths: Paths, entry: Entry) -> list[Any]:
 
 
 def _leaves(tree: Tree, schema: Schema, ends: list[int]) -> dict[str, list[_Cell]]:
-    """By heading, the columns of the list of leaves."""
+    """Return the columns of the table of leaves, by heading."""
     columns: dict[str, list[_Cell]] = {"Leaf": [(str(node), node) for node in ends]}
     if tree.numbers:
         means = tree.numbers.means

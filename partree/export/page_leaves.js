@@ -1,4 +1,5 @@
-// The list of leaves. It sorts them all, and draws only the first.
+// The table of leaves. It sorts them all, but draws only the first few until more are asked for.
+// `content`, `nodes` and the helpers that make elements come from page_tree.js.
 
 const LEAVES_AT_FIRST = 25;
 const leafColumns = Object.values(content.leaves);  // each a list of [text, key to sort by]
@@ -18,7 +19,8 @@ function drawMoreLeaves() {
   byId("more-leaves").firstChild.textContent = `The first ${inWords(leafRows.rows.length)} of ${inWords(leaves.length)}.`;
 }
 
-// Numbers of leaves go up first, and figures go down first.
+// Sort by the column at `place`, or reverse the order if it is sorted by that one already.
+// The first column, of leaf numbers, starts ascending, and the others descending.
 function sortLeaves(place) {
   const heading = leafHeadings.cells[place], order = heading.getAttribute("aria-sort");
   const isAscending = order ? order === "descending" : place === 0;

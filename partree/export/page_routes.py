@@ -1,11 +1,15 @@
-"""What the page needs to send a record down the tree, and to mark where unlisted values go."""
+"""What the HTML page needs to send a record down the tree, and to note where odd values go.
+
+A value is *unlisted* at a test that has no branch for it: a category or a bin that the node did not
+see in training, or a missing value. `Tree.unseen` says what then happens to the row.
+"""
 
 import math
 from typing import Any
 
 from partree.data.inference.words import BLANKS
 from partree.data.schema import Column, Schema
-from partree.export.conditions import quoted
+from partree.export.conditions import listed_codes, quoted
 from partree.export.marks import MISSING_AMONG_NUMBERS, Marks
 from partree.export.outline import Entry
 from partree.kernels.scoring import NO_BRANCH
@@ -18,7 +22,7 @@ _FATES_AT_A_TEST = {"stay": "stops here", "spread": "takes every branch in part"
 
 
 def routes_of(tree: Tree, schema: Schema, inner: list[int], marks: Marks) -> Json:
-    """As page_trace.js reads it. `inner` has the nodes whose children are on the page."""
+    """Return the tests and columns for page_trace.js. `inner` has the nodes that show children."""
     surrogates = tree.surrogates
     tests: dict[int, Json] = {
         node: _test(tree.splits, node) | {"largest": tree.largest_branch.item(node)}
@@ -40,7 +44,10 @@ def routes_of(tree: Tree, schema: Schema, inner: list[int], marks: Marks) -> Jso
 
 
 def unlisted_note(tree: Tree, schema: Schema, entry: Entry) -> str:
-    """On the branch that takes a value which none lists, or on the test if no one branch does."""
+    """Return a node's note on where unlisted values go, or "".
+
+    The note is on the child that takes them. If no one child does, it is on the node with the test.
+    """
     if tree.unseen in _FATES_AT_A_TEST:
         unlisted = "" if entry.is_end else _unlisted(tree.splits, entry.node, schema)
         name = quoted(schema.columns[tree.splits.column[entry.node]].name)
@@ -54,11 +61,11 @@ def unlisted_note(tree: Tree, schema: Schema, entry: Entry) -> str:
 
 
 def _unlisted(splits: Splits, node: int, schema: Schema) -> str:
-    """The values for which a test has no branch, if there are any."""
+    """Name the values for which a node's test has no branch, or return ""."""
     column = schema.columns[splits.column[node]]
     if not column.has_codes:
         return "missing" if splits.missing_branch[node] == NO_BRANCH else ""
-    codes = splits.codes[slice(*splits.subsets.starts[node : node + 2])]
+    codes = listed_codes(splits, node)[0]
     kinds = [] if column.missing_code in codes else ["missing"]
     if column.is_categorical or (codes != column.missing_code).sum() < column.missing_code:
         kinds.append("unlisted")
@@ -69,8 +76,7 @@ def _test(splits: Splits, place: int) -> Json:
     test: Json = {"column": splits.column.item(place)}
     if not math.isnan(cut := splits.cut.item(place)):
         return test | {"cut": _number(cut), "missing": splits.missing_branch.item(place)}
-    members = slice(*splits.subsets.starts[place : place + 2])
-    codes, branches = splits.codes[members], splits.code_branches[members]
+    codes, branches = listed_codes(splits, place)
     return test | {"codes": codes.tolist(), "branches": branches.tolist()}
 
 
@@ -86,5 +92,5 @@ def _column(column: Column, marks: Marks) -> Json:
 
 
 def _number(value: float) -> float | str:
-    """JSON has no infinity, but JavaScript's `Number` reads this word."""
+    """Write an infinity as a word, which JSON can hold and JavaScript's `Number` reads."""
     return value if math.isfinite(value) else str(value).replace("inf", "Infinity")

@@ -1,7 +1,9 @@
 // Search. A column's name finds that column's tests, and other words find any text.
+// `depthFirst`, `columns` and `select` come from page_tree.js.
 
-let found = null;
+let found = null;  // the node of the current match
 
+// Return the nodes that match lower-case text, and words for what kind of match they are.
 function matchesOf(wanted) {
   const tested = [...new Set(depthFirst.slice(1).map((node) => node.column))];
   const nameOfColumn = (column) => columns[column].name.toLowerCase();
@@ -16,6 +18,7 @@ function matchesOf(wanted) {
   return { matches: depthFirst.filter((node) => textOf(node).includes(wanted)), kind: "lines with this text" };
 }
 
+// Go to the next match if `step` is 1, or to the one before if it is -1.
 function findAnother(step) {
   found?.text.classList.remove("found");
   const wanted = byId("search").value.trim().toLowerCase();

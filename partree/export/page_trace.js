@@ -1,4 +1,5 @@
 // The form that sends one record down the tree, as `Predictor.nodes` does.
+// page_routes.py writes `content.routes`. The nodes and the helpers come from page_tree.js.
 
 const NO_BRANCH = -1, UNSEEN = -1;
 const { unseen, blanks, missingAmongNumbers } = content.routes;
@@ -14,7 +15,7 @@ function parseNumber(text) {
   return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : NaN;
 }
 
-// In microseconds since midnight.
+// Return microseconds since midnight.
 function parseTime(text) {
   const [, hours, minutes, seconds = 0, digits = ""] = TIME.exec(text) ?? [];
   if (!(hours < 24 && minutes < 60 && seconds < 60)) return NaN;
@@ -22,7 +23,7 @@ function parseTime(text) {
   return ((hours * 60 + Number(minutes)) * 60 + Number(seconds)) * 1e6 + microseconds;
 }
 
-// In microseconds since 1970. With no offset it is in UTC, wherever the browser is.
+// Return microseconds since 1970. Text with no offset is in UTC, wherever the browser is.
 function parseMoment(text) {
   const [, day, clock = "0:00", sign, hours = 0, minutes = 0] = MOMENT.exec(text) ?? [];
   const midnight = new Date(`${day}T00:00Z`);
@@ -38,7 +39,8 @@ const KINDS = {
   categorical: { hint: "a category" },
 };
 
-// As `Codebook` does, this takes a category padded, in another letter case, or with .0 after it.
+// Return a category's code, the code after the last if it is missing, or UNSEEN. As in `Codebook`,
+// it may be padded, in another letter case, or have .0 after it.
 function codeOf(text, { categories }) {
   if (text && categories.includes(text)) return categories.indexOf(text);
   if (blanks.includes(text.trim())) return categories.length;
@@ -51,7 +53,8 @@ function codeOf(text, { categories }) {
   return code === forms.lastIndexOf(loose(text)) ? code : UNSEEN;
 }
 
-// A number, which is NaN if it is missing, or the code of a category or a bin. null if unreadable.
+// Return what the tree tests: a number, which is NaN if missing, or the code of a category or a bin.
+// Return null if the text cannot be read.
 function valueOf(text, column) {
   if (column.categories) return codeOf(text, column);
   const bare = text.trim(), isBlank = blanks.includes(bare) || missingAmongNumbers.includes(bare.toLowerCase());
@@ -70,7 +73,7 @@ function branchOf(test, values) {
   return isNaN(value) ? test.missing : Number(value > Number(test.cut));
 }
 
-// The branch of a value that the test does not list, and the reason in words.
+// Return the branch for a value that the test does not list, and the reason in words.
 function fallbackOf(test, values) {
   if (unseen === "stay") return [NO_BRANCH, "so the record stops here"];
   for (const surrogate of test.surrogates ?? []) {
@@ -80,6 +83,8 @@ function fallbackOf(test, values) {
   return [test.largest, unseen === "spread" ? "so it takes every branch in part. The largest is" : "so it takes the largest branch"];
 }
 
+// Return the node where the record ends, and each step in words. `isMixed` says that it took every
+// branch of some test in part, so that this node is only one of its leaves.
 function traceOf(values) {
   const steps = [];
   let node = root, isMixed = false;

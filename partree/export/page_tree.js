@@ -1,10 +1,20 @@
 // The tree, as a flat list of the lines that are open, and the selected node's rule.
+// This script comes first, and the others use its names. page.py writes `content`.
 
 const byId = (id) => document.getElementById(id);
 const content = JSON.parse(byId("content").textContent);
 const { columns, tests } = content.routes;
 const inWords = (count) => count.toLocaleString("en");
 
+// A node's fields, from `_node` in page.py:
+//   above      its parent's number
+//   outcome    its prediction and rows, and `after` is the rest of its line
+//   details    its tooltip
+//   bar        [colour, share of the length] for each part
+//   hidden     how many nodes below it the depth limit leaves out
+//   unlisted   a note on where missing and new values go
+//   condition  the branch that leads to it, and `summary` is the short form of a long list
+//   term       that condition merged with those above on its column; `briefTerm` is its short form
 const nodes = [];  // by number
 const depthFirst = content.nodes.map((fields) => {
   const [number, above, outcome, after, details, bar, hidden, unlisted, condition, summary, term, briefTerm] = fields;
@@ -31,6 +41,7 @@ function make(tag, className, ...children) {
   return element;
 }
 
+// Make a span of colour. `length` is its share of its parent's width.
 function patch(className, colour, length) {
   const element = make("span", className);
   element.style.background = colour;
@@ -40,7 +51,7 @@ function patch(className, colour, length) {
 
 const barOf = (parts) => make("span", "bar", ...parts.map(([colour, length]) => patch("", colour, length)));
 const nameOf = (node) => `${node.children.length || node.hidden ? "Node" : "Leaf"} ${node.number}`;
-// What follows the name. A risk tree's line has the name in it too.
+// Return the text that follows a node's name. A risk tree's outcome repeats the name, so drop it there.
 const factsOf = (node) => `: ${node.outcome.replace(`(${nameOf(node).toLowerCase()}, `, "(")}${node.after}`;
 
 function linkTo(node, text) {
@@ -55,7 +66,8 @@ function pathTo(node) {
   return path.reverse();
 }
 
-// Each column's last term on the path has its earlier conditions merged in.
+// Return the whole rule that leads to a node. `field` is "term" or "briefTerm".
+// Only each column's last term is needed, since it has the earlier conditions merged in.
 function ruleOf(node, field) {
   const terms = new Map(pathTo(node).map((step) => [step.column, step[field]]));
   return [...terms.values()].join(" AND ") || root.condition;
@@ -65,6 +77,7 @@ function ruleOf(node, field) {
 
 const nodeOfLine = new WeakMap();
 
+// Make a node's line, closed. As in the text format, a very deep line starts again at the margin.
 function draw(node) {
   const isDeep = node.depth > content.levelsIndented;
   const levels = isDeep ? (node.depth - 1) % content.levelsIndented : node.depth;
@@ -122,6 +135,7 @@ function moveTabStop(node) {
   (tabStop = node).line.tabIndex = 0;
 }
 
+// Open the path to a node, highlight its line, and show its rule.
 function select(node) {
   for (const step of pathTo(node)) expand(step.parent);
   byId("tree").querySelector("[aria-selected]")?.removeAttribute("aria-selected");
@@ -138,6 +152,7 @@ function goTo(node, block = "center") {
   node.line.scrollIntoView({ block });
 }
 
+// Go to the node that the URL names, as in #node-12.
 function followAddress() {
   const node = nodes[/^#node-(\d+)$/.exec(location.hash)?.[1]];
   if (node) goTo(node);

@@ -11,7 +11,10 @@ _CONDITIONS_CACHED = 4096
 
 
 class Paths:
-    """Columns come in the order of their first tests. Asking for nodes depth first is quickest."""
+    """Finds and words a tree's paths, with caches. Asking for nodes depth first is quickest.
+
+    Conditions come in a dict by column, in the order of each column's first test.
+    """
 
     def __init__(self, tree: Tree, schema: Schema) -> None:
         self._tree = tree
@@ -21,7 +24,7 @@ class Paths:
         self._trail: list[tuple[int, dict[int, Condition]]] = [(0, {})]
 
     def to(self, node: int) -> dict[int, Condition]:
-        """By column."""
+        """Return the merged conditions from the root to a node. The dict is shared: leave it be."""
         below, depth = [], self._tree.depths.item(node)
         while depth >= len(self._trail) or self._trail[depth][0] != node:
             below.append(node)
@@ -34,14 +37,18 @@ class Paths:
     def merged(
         self, nodes: Iterable[int], earlier: dict[int, Condition] | None = None
     ) -> dict[int, Condition]:
-        """By column. Each node stands for the branch that leads to it."""
+        """Merge the branches that lead to these nodes, into a copy of `earlier` if it is given."""
         merged = dict(earlier or {})
         for own in map(self.branch, nodes):
             merged[own.column] = merged[own.column] & own if own.column in merged else own
         return merged
 
     def term(self, condition: Condition) -> str:
-        """As one side of an AND. A spreadsheet would take a leading minus for a formula."""
+        """Word a condition as one side of an AND.
+
+        It gets brackets if it has an "or", or a leading minus, which a spreadsheet would take for a
+        formula.
+        """
         words = self.in_words(condition)
         return f"({words})" if " or " in words or words.startswith("-") else words
 

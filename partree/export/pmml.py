@@ -56,6 +56,7 @@ def pmml_lines(trees: Sequence[Tree], schema: Schema, marks: Marks) -> Iterator[
 
 
 def _segments(trees: Sequence[Tree], schema: Schema) -> Iterator[str]:
+    """Yield a forest's Segment elements as text, one for each tree."""
     for number, tree in enumerate(trees):
         segment = Element("Segment", id=str(number))
         segment.extend([Element("True"), _tree_model(tree, tested_columns([tree], schema), schema)])
@@ -63,6 +64,7 @@ def _segments(trees: Sequence[Tree], schema: Schema) -> Iterator[str]:
 
 
 def _text(element: Element, level: int = 0) -> str:
+    """Write an element as XML, indented to start at `level`."""
     indent(element, " ", level)
     text = tostring(element, "unicode")
     if found := _NOT_IN_XML.search(text):
@@ -86,6 +88,7 @@ def _data_dictionary(columns: list[Column], schema: Schema, marks: Marks) -> Ele
 
 
 def _model(tag: str, columns: list[Column], schema: Schema) -> Element:
+    """Start a model's element, with the MiningSchema that names its inputs and its target."""
     model = Element(
         tag, functionName="regression" if schema.target.is_numeric else "classification"
     )
@@ -114,6 +117,7 @@ def _missing_values(column: Column, marks: Marks) -> list[str]:
 
 
 def _node(test: Test | None, choice: Choice, logic: Logic, schema: Schema) -> Element:
+    """Translate a choice into a Node that is entered if `test` holds, or always if that is None."""
     node, classes = Element("Node"), schema.target.classes
     node.append(Element("True") if test is None else _predicate(test))
     if choice.cases:

@@ -17,7 +17,7 @@ class _Output:
         self._taken = {target.name, *(column.name for column in columns)}
 
     def add(self, name: str, attributes: dict[str, str], formula: Element | None = None) -> str:
-        """Returns the field's name, which is kept apart from the columns'."""
+        """Add a field, and return its name, which gets leading underscores if a column has it."""
         while name in self._taken:
             name = f"_{name}"
         field = SubElement(self.element, "OutputField", {"name": name} | attributes)
@@ -31,13 +31,14 @@ class _Output:
 
 
 def type_of(target: Target) -> dict[str, str]:
+    """Return the attributes that declare the target's type."""
     if target.is_numeric:
         return _NUMBER
     return {"optype": "categorical", "dataType": _TYPES[target.type]}
 
 
 def tree_output(columns: list[Column], target: Target) -> Element:
-    """The names and their order are those that pypmml makes up for a model with no Output."""
+    """Build a tree's Output, with the names and order that pypmml gives a model that has none."""
     output = _Output(columns, target)
     output.add(f"predicted_{target.name}", {"feature": "predictedValue"} | type_of(target))
     if target.classes:
@@ -48,9 +49,10 @@ def tree_output(columns: list[Column], target: Target) -> Element:
 
 
 def forest_output(columns: list[Column], target: Target) -> Element:
-    """A formula picks the label, since scorers break ties between mean shares in their own ways.
+    """Build a forest's Output.
 
-    A formula may only read earlier fields, so the shares come first.
+    A formula picks the label, since scorers break ties between mean shares in their own ways. A
+    formula may only read earlier fields, so the shares come first.
     """
     output, predicted = _Output(columns, target), f"predicted_{target.name}"
     if target.is_numeric:
@@ -65,7 +67,10 @@ def forest_output(columns: list[Column], target: Target) -> Element:
 
 
 def _likeliest(labels: list[Element], shares: list[str], largest: str) -> Element:
-    """The first label that ties with the largest. Halving keeps the nesting to log2(classes)."""
+    """Build the formula for the first label whose share ties with the field `largest`.
+
+    `shares` names each label's field. Halving keeps the nesting to log2(classes).
+    """
     if len(labels) == 1:
         return labels[0]
     half = len(labels) // 2
@@ -96,6 +101,7 @@ def _constant(text: str, kind: str) -> Element:
 
 
 def _label(label: str, kind: str, share: str) -> Element:
+    """Build the formula that always gives this label. `share` names any field that has a share."""
     if kind != "string":
         return _constant(label, kind)
     # pypmml misreads < and & in a Constant, so text is the name of a bin that holds every share.

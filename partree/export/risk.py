@@ -1,4 +1,7 @@
-"""A tree's positive class: its rate, and the lift of that rate over the root's."""
+"""The figures of a *risk tree*: one that has a positive class, such as "defaulted".
+
+A node's *rate* is its share of that class, and its *lift* is its rate divided by the root's.
+"""
 
 import math
 from typing import Any
@@ -10,7 +13,7 @@ from partree.tree.tree import Tree, shares_of
 
 
 class Risk:
-    """Of a tree that has a positive class."""
+    """The rates of a risk tree."""
 
     def __init__(self, tree: Tree) -> None:
         assert tree.positive is not None
@@ -19,7 +22,7 @@ class Risk:
         self.base_rate = float(self.rates[0])
 
     def lift(self, rate: Any) -> Any:
-        """Of one rate or an array of them."""
+        """Return the lift of one rate, or of each in an array."""
         return rate / (self.base_rate or 1)
 
     def in_words(self, rate: float) -> str:
@@ -27,7 +30,7 @@ class Risk:
 
 
 def rate_in_words(rate: float) -> str:
-    """To one decimal as any share is, or below 1% to two significant digits."""
+    """Write a rate as a percentage: to one decimal, or below 1% to two significant digits."""
     decimals = -1 - math.floor(math.log10(rate)) if 0 < rate < 0.01 else 1
     return f"{rate:.{decimals}%}"
 

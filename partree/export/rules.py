@@ -20,7 +20,7 @@ class Rule(NamedTuple):
 
 
 def rules_of(tree: Tree, schema: Schema) -> Iterator[Rule]:
-    """A rule set's in the order that they are tried, and a tree's depth first."""
+    """Yield a rule set's rules in the order that they are tried, or a tree's depth first."""
     paths = Paths(tree, schema)
     if tree.rules:
         for number, (nodes, counts) in enumerate(zip(*tree.rules, strict=True)):
@@ -32,7 +32,7 @@ def rules_of(tree: Tree, schema: Schema) -> Iterator[Rule]:
 
 
 def rule_lines(tree: Tree, schema: Schema) -> Iterator[str]:
-    """A rule's confidence is the share that it predicts for its class."""
+    """Yield the notes, and a line for each rule. Confidence is the predicted class's share."""
     yield from prediction_notes(tree, schema)
     risk = None if tree.positive is None else Risk(tree)
     for number, premise, rows in rules_of(tree, schema):

@@ -19,12 +19,17 @@ _ROWS_AT_ONCE = 1024
 
 
 def segment_lines(tree: Tree, schema: Schema, raw_text: bool = False) -> Iterator[str]:
-    """The header, and then some whole lines at a time. Numbers have all their digits."""
-    text, figures = CsvText("the segments", raw_text=raw_text), _figures(tree, schema)
+    """Yield the header, and then many whole lines at a time. Numbers have all their digits.
+
+    `raw_text` leaves text as it is, even where a spreadsheet would take it for a formula.
+    """
+    text = CsvText("the segments", raw_text=raw_text)
+    figures = _figures(tree, schema)
     predictions = predictions_of(tree, schema.target)
     names = ["leaf", "rule", "rows", "prediction", *figures]
     yield text.of_rows([names]).decode().removesuffix("\n")
-    rules, unconditional = rules_of(tree, schema), "otherwise" if tree.rules else ALL_ROWS
+    rules = rules_of(tree, schema)
+    unconditional = "otherwise" if tree.rules else ALL_ROWS
     while batch := list(islice(rules, _ROWS_AT_ONCE)):
         leaves = np.array([rule.number for rule in batch])
         columns = [
@@ -38,7 +43,7 @@ def segment_lines(tree: Tree, schema: Schema, raw_text: bool = False) -> Iterato
 
 
 def _figures(tree: Tree, schema: Schema) -> dict[str, NDArray[np.float64]]:
-    """The columns after `prediction`, each by node or by rule."""
+    """Return the columns that follow `prediction`, each with a value for every node or rule."""
     if tree.positive is not None:
         risk = Risk(tree)
         return {"rate": risk.rates, "lift": risk.lift(risk.rates)}

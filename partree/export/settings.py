@@ -26,7 +26,7 @@ class ExportSettings(NamedTuple):
     raw_text: bool = False
 
     def refuse_unused(self, formats: Collection[str]) -> None:
-        """Each option that was given must suit at least one of these formats."""
+        """Refuse any option that was given but suits none of these formats."""
         for option, suited in _FORMATS.items():
             is_given = getattr(self, option) is not self._field_defaults[option]
             if is_given and not set(formats).intersection(suited):
@@ -34,6 +34,6 @@ class ExportSettings(NamedTuple):
                 raise InputError(f"{flag_of(option)} is for {listed}")
 
     def for_format(self, name: str) -> "ExportSettings":
-        """Without the options that do not suit it."""
+        """Return these settings without the options that do not suit the format."""
         own = {key: getattr(self, key) for key, suited in _FORMATS.items() if name in suited}
         return ExportSettings(**own)

@@ -23,8 +23,9 @@ class Bound(NamedTuple):
 
 
 def shortest_bound(exact: Bound, grain: Grain | None, is_midpoint: bool) -> Bound:
-    """A test that sends every value of the grain the same way as `exact` does.
+    """Return the shortest test that sends every value of the column the same way as `exact`.
 
+    `grain` says what those values are: of at most so many decimals, or float32, or None for any.
     `is_midpoint` says that no training row that meets the test has the exact number as its value.
     """
     if _digits(exact.number) <= _MOST_PLAIN_DIGITS:
@@ -50,7 +51,10 @@ def shortest_bound(exact: Bound, grain: Grain | None, is_midpoint: bool) -> Boun
 
 
 def _between_float32s(left: float) -> Bound:
-    """It holds whether a float32 is widened to meet the number, or the number is narrowed."""
+    """Return a short test that parts the float32s up to `left` from those above it.
+
+    It holds whether a float32 is widened to meet the number, or the number is narrowed.
+    """
     below = np.float32(left)
     if float(below) > left:
         below = np.nextafter(below, np.float32(-np.inf))
@@ -61,5 +65,5 @@ def _between_float32s(left: float) -> Bound:
 
 
 def _digits(number: float) -> int:
-    """The significant ones."""
+    """Count a number's significant digits."""
     return len(repr(number).partition("e")[0].replace(".", "").strip("-0"))

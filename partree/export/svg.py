@@ -53,7 +53,10 @@ def svg_lines(tree: Tree, schema: Schema, depth: int | None) -> Iterator[str]:
 def _caption(
     legend: Legend | None, notes: list[str], top: float, room: float, width_of: Callable[[str], int]
 ) -> Drawing:
-    """The legend, which wraps to the width `room`, and then the notes."""
+    """Draw the legend, wrapped to the width `room`, and then the notes.
+
+    The drawing's height is measured from the top of the picture, and not from `top`.
+    """
     elements, width, y = [], 0, top + _PADDING
     if legend:
         elements.append(f'<text x="{_PADDING}" y="{y + 12}">{legend.heading}:</text>')
@@ -75,6 +78,7 @@ def _caption(
 
 
 def _as_boxes(entries: list[Entry]) -> Drawing:
+    """Draw a box for each node, with a column for each depth."""
     widths = [0] * (max(entry.depth for entry in entries) + 1)
     for entry in entries:
         widest = max(map(_width_of, _texts(entry, _LETTERS_IN_A_BOX)))
@@ -100,7 +104,7 @@ def _as_boxes(entries: list[Entry]) -> Drawing:
 
 
 def _as_lines(entries: list[Entry], top: int) -> Drawing:
-    """With no titles, since Chromium takes quadratic time over them."""
+    """Draw an indented line for each node. None has a tooltip: Chromium is quadratic in those."""
     tops = {entry.node: top + _PADDING + _LINE_PITCH * row for row, entry in enumerate(entries)}
     elements, width = [], 0
     for entry in entries:
@@ -116,10 +120,11 @@ def _as_lines(entries: list[Entry], top: int) -> Drawing:
 
 
 def _bar(entry: Entry, y: int, width: int, height: int) -> str:
-    """Rarer classes are the grey that is left."""
+    """Draw a node's bar. Any length that its parts leave is grey."""
     parts, start = [], 0.0
     rest = 1 - sum(share for _, share in entry.bar)
-    for colour, share in entry.bar + [("#ddd", rest)] * (rest > 1e-3):
+    shares = [*entry.bar, ("#ddd", rest)] if rest > 1e-3 else entry.bar
+    for colour, share in shares:
         place = f'x="{start:.1f}" y="{y}" width="{share * width:.1f}" height="{height}"'
         parts.append(f'<rect {place} fill="{colour}"/>')
         start += share * width
@@ -127,7 +132,8 @@ def _bar(entry: Entry, y: int, width: int, height: int) -> str:
 
 
 def _texts(entry: Entry, letters: int) -> tuple[str, str]:
-    below = f" +{entry.hidden:,} nodes" * bool(entry.hidden)
+    """Return a node's condition and its outcome, each clipped to fit."""
+    below = f" +{entry.hidden:,} nodes" if entry.hidden else ""
     return shortened(entry.summary, letters), shortened(entry.outcome, 2 * letters) + below
 
 

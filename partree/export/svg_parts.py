@@ -13,7 +13,10 @@ class Drawing(NamedTuple):
 
 
 def tops_of(entries: list[Entry], first: int, pitch: int) -> dict[int, int]:
-    """Each end has a row, and a parent is midway between its children."""
+    """Return each node's y.
+
+    Leaves are `pitch` apart, and a parent is midway between its children.
+    """
     ends = [entry.node for entry in entries if entry.is_end]
     tops = {node: first + pitch * row for row, node in enumerate(ends)}
     children: dict[int, list[int]] = defaultdict(list)

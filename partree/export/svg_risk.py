@@ -1,4 +1,7 @@
-"""A small risk tree, laid out for a slide: boxes that lead to a table with a row for each leaf."""
+"""A small risk tree, laid out for a slide: boxes that lead to a table with a row for each leaf.
+
+risk.py defines a risk tree, a rate and a lift. `tops` and `rights` are the boxes' edges, by node.
+"""
 
 import re
 import unicodedata
@@ -46,7 +49,7 @@ def as_slide(entries: list[Entry], tree: Tree, title: str) -> Drawing:
 
 
 def text_width(text: str, is_bold: bool = False) -> int:
-    """The viewer chooses the font, so this allows for DejaVu Sans, the widest that is common."""
+    """Estimate text's width in pixels for DejaVu Sans, the widest font that a viewer may choose."""
     return round(_FONT_SIZE * sum(map(_width_in_ems, text)) * (1.11 if is_bold else 1))
 
 
@@ -59,7 +62,7 @@ def _width_in_ems(letter: str) -> float:
 
 
 def _box(entry: Entry, risk: Risk) -> tuple[int, str]:
-    """Its width, and its elements."""
+    """Return the width of a node's box, and its elements."""
     rate = risk.rates.item(entry.node)
     condition = shortened(_LONG_CUT.sub(r"\1…", entry.summary), _LETTERS_IN_A_BOX)
     figures = f"{rate_in_words(rate)}, lift {lift_in_words(risk.lift(rate))}"
@@ -76,7 +79,7 @@ def _box(entry: Entry, risk: Risk) -> tuple[int, str]:
 def _table(
     ends: list[Entry], tree: Tree, risk: Risk, tops: dict[int, int], rights: dict[int, int]
 ) -> Drawing:
-    """Right of all the boxes: each end's bar and figures."""
+    """Draw each leaf's bar and figures, to the right of all the boxes."""
     rows = [_cells(entry.node, tree, risk) for entry in ends]
     left = max(rights.values()) + _GAP
     edge, edges = left + _BAR, []

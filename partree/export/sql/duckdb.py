@@ -1,4 +1,8 @@
-"""DuckDB, whose tables reach `predict` through Arrow. It drops the branches for other types."""
+"""The SQL of DuckDB. reading.py explains a `Cell` and its steps.
+
+DuckDB's tables reach `predict` through Arrow, so a category must be written as Arrow writes it. A
+column has one type, and DuckDB drops the branches of a CASE that are for other types.
+"""
 
 import datetime
 import decimal
@@ -26,7 +30,7 @@ _HAS_ZONE = "'(?i):[0-9.]+ ?(z|utc|[+-][0-9:]+)$'"
 
 class _DuckdbCell(Cell):
     def let(self, label: str, expression: str) -> str:
-        """All columns' steps stand side by side, so a label holds its column's name."""
+        """Name a step after its column too, since all columns' steps stand in one SELECT."""
         return super().let(_helper_name(self.column, label), expression)
 
     def text(self) -> str:
@@ -54,7 +58,7 @@ class _DuckdbCell(Cell):
         return case([(is_typed, case(pairs, own, of=own))], own) if pairs else own
 
     def number(self) -> str:
-        """A decimal goes through its text, since its cast may be off in the last place."""
+        """Read a decimal through its text, since its cast may be off in the last place."""
         branches = [
             (
                 self._has_type("FLOAT|DOUBLE|U?(TINY|SMALL|BIG)INT|U?INTEGER"),
@@ -65,7 +69,10 @@ class _DuckdbCell(Cell):
         return self.let("number", case(branches))
 
     def is_float(self) -> str:
-        """pandas makes floats of decimals, and a model then has 12.5 for their 12.50."""
+        """Count a decimal as a float too, if no category has its spelling.
+
+        pandas makes floats of decimals, so a model trained through it has 12.5 for 12.50.
+        """
         is_float = self._has_type("FLOAT|DOUBLE")
         if not any(re.fullmatch(r"-?\d+\.\d*[1-9]", each) for each in self.column.categories):
             return is_float
@@ -107,15 +114,16 @@ class _DuckdbCell(Cell):
         return rf"regexp_replace(lower({self.trimmed(text)}), '([0-9])[.]0+$', '\1')"
 
     def _has_type(self, pattern: str) -> str:
+        """Return the condition that the name of the column's type matches a regular expression."""
         if re.fullmatch(r"[\w ]+", pattern):
             return f"typeof({self.raw}) = '{pattern}'"
         return f"regexp_full_match(typeof({self.raw}), '{pattern}')"
 
 
 class Duckdb(ReadingDialect):
-    """The cells are added to the table's columns, since a subquery for each row would be a join.
+    """Adds the cells to the table's columns, and drops them again at the end.
 
-    That would change the order of the rows.
+    A subquery for each row would become a join, which changes the order of the rows.
     """
 
     cell_type = _DuckdbCell
@@ -136,7 +144,7 @@ class Duckdb(ReadingDialect):
         helpers = [helper for cell in self._cells for helper in cell.steps]
         yield f"SELECT v.* EXCLUDE ({', '.join(helpers)}),"
         yield f"{expression} AS {label}"
-        # A subquery for every column's nth step. In one SELECT, each use of a step would copy it.
+        # The n-th subquery has every column's n-th step. In one SELECT, each use would copy a step.
         layers = list(zip_longest(*(cell.steps.items() for cell in self._cells)))
         for layer in reversed(layers):
             yield "FROM (SELECT"
@@ -150,12 +158,16 @@ def _helper_name(column: Column, label: str) -> str:
 
 
 def _from_nanoseconds(moment: str) -> str:
+    """Return the SQL for a timestamp's microseconds since 1970, with nanoseconds as a fraction."""
     ticks = f"epoch_ns(CAST({moment} AS TIMESTAMP_NS))"
     return f"CAST({ticks} // 1000 AS DOUBLE) + {ticks} % 1000 / 1000"
 
 
 def _as_duckdb_writes(category: str) -> str:
-    """What `word` first makes of the typed cell that Arrow wrote as this category."""
+    """Return DuckDB's text for the typed cell that Arrow wrote as this category.
+
+    The two differ only for a few timestamps, times and decimals.
+    """
     if re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}[+-]\d{4}", category):
         with suppress(ValueError, OverflowError):  # in the zone of the connection that trained it
             moment = datetime.datetime.fromisoformat(category).astimezone(datetime.UTC)

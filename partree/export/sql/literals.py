@@ -10,7 +10,7 @@ from partree.errors import InputError
 
 
 def table_name(table: str) -> str:
-    """A dot parts the schema from the table, except inside double quotes."""
+    """Quote a table's name. A dot parts the schema from the table, except inside double quotes."""
     with suppress(csv.Error):
         if all(parts := next(csv.reader([table], delimiter="."))):
             return ".".join(map(name, parts))
@@ -36,13 +36,14 @@ def listed(constants: Iterable[str]) -> str:
 
 
 def case(branches: Iterable[tuple[str, str]], otherwise: str = "NULL", of: str = "") -> str:
-    """A CASE on one line. With `of`, each branch starts with a value in place of a condition."""
+    """Write a CASE on one line. With `of`, a branch starts with a value, and not a condition."""
     whens = " ".join(f"WHEN {when} THEN {then}" for when, then in branches)
-    return f"CASE {of}{' ' * bool(of)}{whens} ELSE {otherwise} END" if whens else otherwise
+    opening = f"CASE {of}" if of else "CASE"
+    return f"{opening} {whens} ELSE {otherwise} END" if whens else otherwise
 
 
 def iso_text(microseconds: int, kind: str) -> str | None:
-    """A datetime in UTC, or a time of day. None if it is outside the years 1 to 9999."""
+    """Write a datetime in UTC, or a time of day. Return None outside the years 1 to 9999."""
     try:
         moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(microseconds=microseconds)
     except OverflowError:

@@ -1,4 +1,7 @@
-"""The columns that the SELECT adds, each as a constant for every leaf."""
+"""The columns that the SELECT adds, each as a constant for every leaf.
+
+"Leaf" here is any outcome of logic.py: the node or the rule at which a row ends.
+"""
 
 from collections import Counter
 from collections.abc import Callable
@@ -18,16 +21,18 @@ _LEAVES_IN_ONE_CASE = 32
 
 
 class Output(NamedTuple):
+    """One added column: the leaf, the prediction, or a class's share."""
+
     name: str  # as SQL writes it
     constants: dict[int, str]  # by leaf, in ascending order
     is_double: bool = False
 
     def typed(self, expression: str) -> str:
-        """PostgreSQL would take the constants for decimals."""
+        """Cast an expression if it is a double, since PostgreSQL would make it a decimal."""
         return f"CAST({expression} AS DOUBLE PRECISION)" if self.is_double else expression
 
     def looked_up(self, leaf: str) -> str:
-        """The value, from an expression for the leaf's number."""
+        """Return the SQL for this column's value, given the SQL for the leaf's number."""
         if self.name == LEAF:
             return leaf
         ((commonest, _),) = Counter(self.constants.values()).most_common(1)
@@ -42,6 +47,7 @@ def outputs_of(
     settings: ExportSettings,
     constant: Callable[[object], str],
 ) -> list[Output]:
+    """Return the columns that the settings ask for. `constant` writes a value in the dialect."""
     leaves, written = sorted(logic.choice.outcomes()), cache(constant)
     outputs = [Output(LEAF, {leaf: str(leaf) for leaf in leaves})] if settings.leaf else []
     predictions = map(written, logic.predictions.take(leaves).to_pylist())
@@ -57,21 +63,22 @@ def outputs_of(
 
 
 def case_for_each(outputs: list[Output], tree: TreeCase) -> str:
-    """A list for a SELECT, in which each output has the whole tree."""
+    """Write a SELECT's list in which each output has its own copy of the tree's CASE."""
     return ",\n".join(f"{each.typed(tree(each.constants))} AS {each.name}" for each in outputs)
 
 
 def lookup_for_each(outputs: list[Output], leaf: str) -> str:
-    """A list for a SELECT that already has the leaf's number."""
+    """Write a SELECT's list in which each output is looked up by the leaf's number."""
     return ",\n".join(f"  {each.looked_up(leaf)} AS {each.name}" for each in outputs)
 
 
 def leaf_case(outputs: list[Output], tree: TreeCase) -> str:
+    """Write the tree's CASE so that it gives the leaf's number."""
     return tree({leaf: str(leaf) for leaf in outputs[0].constants})
 
 
 def _search(leaf: str, pairs: list[tuple[int, str]], otherwise: str) -> str:
-    """A database tries a CASE's branches in turn, so a long one is halved."""
+    """Write a binary search for a leaf's value, since a database tries a CASE's branches in turn."""
     if len(pairs) <= _LEAVES_IN_ONE_CASE:
         return case([(str(number), value) for number, value in pairs], otherwise, of=leaf)
     half = len(pairs) // 2

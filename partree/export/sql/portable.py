@@ -26,6 +26,8 @@ _EMPTY_IN_SQLITE = "CASE CAST(1 = 1 AS TEXT) WHEN '1' THEN '' END"
 
 
 class Portable:
+    """The `SqlDialect` for when none is named. `columns` are those that the model tests."""
+
     def __init__(self, table: str, columns: list[Column], marks: Marks) -> None:
         self._table, self._columns, self._marks = table, columns, marks
         self._words = {each.name: _as_word(each) for each in columns if each.is_categorical}
@@ -37,7 +39,10 @@ class Portable:
         return constant(value)
 
     def select(self, outputs: list[Output], tree: TreeCase) -> Iterator[str]:
-        """Only a join can share one CASE among the outputs here, and it may reorder the rows."""
+        """Yield the SELECT. With a few outputs, each has its own copy of the tree's CASE.
+
+        More share one through a join with a table of leaves, though a join may reorder the rows.
+        """
         self._warn_of_differences()
         if len(outputs) <= _MOST_CASES:
             yield f"SELECT t.*, {case_for_each(outputs, tree)}"
@@ -74,7 +79,7 @@ class Portable:
         return f"({own} AND {self._is_present(column)})" if passes_missing or self._marks else own
 
     def _is_present(self, column: Column) -> str:
-        """For a NULL it is either false or unknown."""
+        """Write the condition that a cell is not missing. For a NULL it is false or unknown."""
         cell, marks = _cell(column), self._marks
         if not column.is_categorical:
             text = f"LOWER(CAST({cell} AS TEXT))"
@@ -104,11 +109,14 @@ class Portable:
         return f"({rounded} AND {self._is_present(test.column)})"
 
     def _double(self, value: float) -> str:
-        """The cast makes the cell a double too, even in a SQLite column that is declared TEXT."""
+        """Write a constant with a cast, which makes a cell that meets it a double too.
+
+        That holds even in a SQLite column that is declared TEXT.
+        """
         return f"CAST({self.constant(value)} AS DOUBLE PRECISION)"
 
     def _forms(self, word: str, column: Column) -> list[str]:
-        """The texts that a database may give for a cell that training read as this word."""
+        """Return the texts that a database may give for a cell that training read as this word."""
         categories = self._categories[column.name]
         if categories <= _BOOLEANS.keys():
             return [word, *_BOOLEANS[word]]
@@ -133,11 +141,12 @@ class Portable:
 
 
 def _cell(column: Column) -> str:
-    """With its table, since SQLite takes a lone quoted name that it lacks for text."""
+    """Name a column with its table, since SQLite takes an unknown quoted name alone for text."""
     return f"t.{name(column.name)}"
 
 
 def _as_word(column: Column) -> str:
+    """Write a categorical cell as the text that is compared with its categories."""
     text = f"CAST({_cell(column)} AS TEXT)"
     if not all(map(_SHORTEST_DECIMAL.fullmatch, column.categories)):
         return text
@@ -146,10 +155,11 @@ def _as_word(column: Column) -> str:
 
 
 def _compare_moment(test: Compare) -> str:
-    """The database turns the constant into the cell's own type, which may be coarser.
+    """Write the comparison of a date or a time with a cut.
 
-    A date drops the hours, which is right for <= and >. DuckDB's TIMESTAMP_S and TIMESTAMP_MS
-    round, so where they would round up, the next tick gets a test of its own.
+    The database turns the constant into the cell's own type, which may be coarser. A date drops the
+    hours, which is right for <= and >. DuckDB's TIMESTAMP_S and TIMESTAMP_MS round, so where they
+    would round up, the next tick gets a test of its own.
     """
     cell, is_above = _cell(test.column), test.operator in (">", ">=")
     is_cut = test.operator in ("<=", ">")

@@ -1,4 +1,7 @@
-"""PostgreSQL, which checks the types in every branch of a CASE. So a cell goes through its text."""
+"""The SQL of PostgreSQL. reading.py explains a `Cell` and its steps.
+
+PostgreSQL checks the types in every branch of a CASE, so every cell is read through its text.
+"""
 
 import math
 
@@ -21,7 +24,7 @@ class _PostgresqlCell(Cell):
         return constant(value)
 
     def text(self) -> str:
-        """JSON's dates are ISO whatever the DateStyle. "C" overrides the column's collation."""
+        """Write dates through JSON, which ignores DateStyle, and override the column's collation."""
         as_json = f"to_json({self.raw}) #>> '{{}}'"
         text = case([(self._has_type(_DATES), as_json)], f"{self.raw}::text")
         return self.let("cell", f'{text} COLLATE "C"')
@@ -79,11 +82,13 @@ class _PostgresqlCell(Cell):
         return f"regexp_replace(lower({self.trimmed(text)}), '(?<=[0-9])[.]0+$', '')"
 
     def _has_type(self, names: str) -> str:
-        """coalesce turns a domain into its base type."""
+        """Return the condition that the column has one of these types, or a domain over one."""
+        # coalesce turns a domain into its base type.
         own = self.let("kind", f"pg_typeof(coalesce({self.raw}, NULL))")
         return f"{own} = ANY ('{{{names}}}'::regtype[])"
 
     def _in_utc(self, text: str) -> str:
+        """Return the SQL that reads text as a timestamp in UTC. An infinity becomes a far date."""
         branches = [
             (f"{text} = 'infinity'", "'9999-12-31'"),
             (f"{text} = '-infinity'", "'0001-01-01'"),

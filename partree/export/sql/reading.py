@@ -29,7 +29,11 @@ _WHOLE_IN_ANY_FLOAT = 2**24  # below this, Arrow writes a whole float as it does
 
 
 class Cell(ABC):
-    """Expressions for one column. `let` names one, so that later ones need not repeat it."""
+    """Builds the SQL that reads one column. Each method returns an SQL expression.
+
+    A method may add *steps* with `let`: named expressions that later ones use without repeating
+    them. The dialect must compute the steps, in order, before any expression that was returned.
+    """
 
     def __init__(self, column: Column, table: str) -> None:
         self.column, self.table = column, table
@@ -41,6 +45,7 @@ class Cell(ABC):
         return constant(value)
 
     def let(self, label: str, expression: str) -> str:
+        """Add a step, and return the name by which to use it."""
         self.steps[label] = expression
         return label
 
@@ -48,7 +53,7 @@ class Cell(ABC):
         return f"{expression} IN {listed(map(self.constant, values))}"
 
     def complaint(self, wanted: str, text: str) -> str:
-        """The message with which the query fails on a cell that it cannot read."""
+        """Build the message with which the query fails on a cell that it cannot read."""
         return f"{self.constant(f'column {self.column.name} has no {wanted} in: ')} || {text}"
 
     @abstractmethod
@@ -72,24 +77,25 @@ class Cell(ABC):
 
     @abstractmethod
     def is_float32(self) -> str | None:
-        """None if the database has no such type."""
+        """Whether the cell is a 4-byte float. None if the database has no such type."""
 
     @abstractmethod
-    def parsed_number(self, text: str) -> str: ...
+    def parsed_number(self, text: str) -> str:
+        """Read trimmed text as a double. The query fails if it is no number."""
 
     @abstractmethod
     def microseconds(self, text: str) -> str:
-        """A date or a time as a double. `text` is the cell's, trimmed."""
+        """Read a date or a time as a double. `text` is the cell's, trimmed."""
 
     @abstractmethod
     def trimmed(self, text: str) -> str: ...
 
     @abstractmethod
     def loosened(self, text: str) -> str:
-        """Trimmed, in lower case, and with no zero fraction: see `Codebook`."""
+        """Trim text, lower its case and drop a zero fraction, to match it as `Codebook` does."""
 
     def value(self, marks: Marks) -> str:
-        """What the tree tests."""
+        """Build what the tree tests: a double or a category, with NULL for missing."""
         if self.column.is_categorical:
             return self._category(marks)
         is_numeric = self.column.kind == "numeric"
@@ -107,6 +113,7 @@ class Cell(ABC):
         return case(branches, self.parsed_number(text) if is_numeric else self.microseconds(text))
 
     def _category(self, marks: Marks) -> str:
+        """Build the category that the cell matches, exactly or loosely, or else its own text."""
         categories, book = self.column.categories, Codebook(self.column.categories)
         word = self.let("word", case([(self.is_float(), self._float_word(book))], self.word()))
         branches = []
@@ -123,7 +130,10 @@ class Cell(ABC):
         return case(branches, case(matches, word, of=self.loosened(word)))
 
     def _float_word(self, book: Codebook) -> str:
-        """Databases write floats in their own ways, so all but small whole ones go by value."""
+        """Build the category of a float cell.
+
+        Databases write floats in their own ways, so all but small whole ones are matched by value.
+        """
         number, categories = self.number(), self.column.categories
         values = PLAIN.parse(pa.array(categories, pa.string())).drop_null().unique()
 
@@ -154,7 +164,10 @@ class Cell(ABC):
 
 
 class ReadingDialect:
-    """Its tests read the cells of `v`, a subquery of one row for each row of the table."""
+    """The base of each database's `SqlDialect`.
+
+    The tree's tests read `v`: a subquery with the `Cell.value` of each tested column, for one row.
+    """
 
     cell_type: type[Cell]
     fence: str  # ends a subquery, so that its expressions are not copied into each of their uses
@@ -193,23 +206,27 @@ class ReadingDialect:
             yield from self._select_by_leaf(leaf_case(outputs, tree), outputs)
 
     def _reference(self, column: Column) -> str:
+        """Return the name by which a test reads the column's value."""
         return f"v.{name(column.name)}"
 
     def _select_with_cells(self, expression: str, label: str) -> Iterator[str]:
+        """Yield a SELECT that adds one column, `label`, from an expression over `v`."""
         yield f"SELECT t.*, ({self._from_cells(expression)}) AS {label}"
         yield f"FROM {self._table} AS t"
 
     def _select_by_leaf(self, leaf: str, outputs: list[Output]) -> Iterator[str]:
-        """The cells are read and the tree is walked once, however many outputs there are."""
+        """Yield a SELECT that walks the tree once, and looks up each output by the leaf."""
         yield f"SELECT t.*,\n{lookup_for_each(outputs, 'n.value')}"
         yield f"FROM {self._table} AS t"
         yield self.lateral.format(self._from_cells(leaf))
 
     def _from_cells(self, expression: str) -> str:
+        """Write the subquery that defines `v`, and selects an expression over it."""
         cells = ",\n".join(map(self._subquery, self._cells))
         return f"SELECT {expression}\nFROM (SELECT\n{cells}\n{self.fence}) AS v"
 
     def _subquery(self, cell: Cell) -> str:
+        """Write one column of `v`, as a WITH that has a query for each of the cell's steps."""
         value = cell.value(self._marks)
         steps, earlier = [], ""
         for label, expression in cell.steps.items():
@@ -227,7 +244,7 @@ class ReadingDialect:
 
 
 def _loose_forms(categories: tuple[str, ...], book: Codebook) -> dict[str, str]:
-    """From what `Cell.loosened` may give, to the one category that it stands for."""
+    """Map each text that `Cell.loosened` may give to the one category that it stands for."""
     forms = {"true", "false", "1", "0"}
     for category in categories:
         bare = category.strip()

@@ -1,4 +1,7 @@
-"""SQLite, where each cell has its own type, empty text is missing, and dates are ISO text."""
+"""The SQL of SQLite. reading.py explains a `Cell` and its steps.
+
+Here each cell has a type of its own, empty text is missing, and dates are ISO text.
+"""
 
 from partree.export.sql.literals import case
 from partree.export.sql.reading import SPACES, Cell, ReadingDialect
@@ -18,7 +21,11 @@ class _SqliteCell(Cell):
         return case([(f"typeof({cell}) IN ('integer', 'real')", f"CAST({cell} AS REAL)")])
 
     def is_float(self) -> str:
-        """One real makes floats of a column's integers, which changes how wide ones are written."""
+        """Count a wide integer as a float too, if its column has any real.
+
+        The reader then makes floats of the whole column, which changes how wide integers are
+        written.
+        """
         cell = self._cell()
         is_wide = f"typeof({cell}) = 'integer' AND abs(CAST({cell} AS REAL)) >= 1e10"
         has_reals = f"EXISTS (SELECT 1 FROM {self.table} AS t WHERE typeof({self.raw}) = 'real')"
@@ -31,7 +38,7 @@ class _SqliteCell(Cell):
         return None
 
     def parsed_number(self, text: str) -> str:
-        """A cast never fails, but a comparison turns only well-formed text into a number."""
+        """Check text by comparing it with its cast, since a cast alone never fails."""
         branches = [
             (f"{text} = CAST({text} AS NUMERIC)", f"CAST({text} AS REAL)"),
             (f"lower({text}) IN ('inf', '+inf', 'infinity', '+infinity')", "9e999"),
@@ -40,7 +47,7 @@ class _SqliteCell(Cell):
         return case(branches, self._failure("plain number", text))
 
     def microseconds(self, text: str) -> str:
-        """SQLite's own functions round to milliseconds, and know fewer offsets."""
+        """Parse the text in parts: SQLite rounds to milliseconds, and knows fewer offsets."""
         is_time = self.column.kind == "time"
         day = "'1970-01-01'" if is_time else f"substr({text}, 1, 10)"
         after_day = text if is_time else f"ltrim(substr({text}, 11), ', Tt')"
@@ -78,7 +85,10 @@ class _SqliteCell(Cell):
         return self.let("cell", f"nullif({self.raw}, '')")
 
     def _failure(self, wanted: str, text: str) -> str:
-        """Outside a trigger SQLite cannot raise an error, but it quotes a bad JSON path in one."""
+        """Make the query fail with a message, by using the message as a bad JSON path.
+
+        Outside a trigger, SQLite has no function that raises an error.
+        """
         return f"json_extract('0', {self.complaint(wanted, text)})"
 
 

@@ -22,10 +22,10 @@ class SqlDialect(Protocol):
     def constant(self, value: object) -> str: ...
 
     def condition(self, test: Compare | Among | Missing) -> str:
-        """One that can stand beside AND and OR with no more brackets."""
+        """Write a test so that it can stand beside AND and OR with no more brackets."""
 
     def select(self, outputs: list[Output], tree: TreeCase) -> Iterator[str]:
-        """The lines that give the table's own columns, and then the outputs."""
+        """Yield the lines of a SELECT of the table's own columns, and then the outputs."""
 
 
 def sql_lines(tree: Tree, schema: Schema, settings: ExportSettings, marks: Marks) -> Iterator[str]:
@@ -38,6 +38,7 @@ def sql_lines(tree: Tree, schema: Schema, settings: ExportSettings, marks: Marks
 
 
 def _expression(choice: Choice, outcomes: dict[int, str], sql: SqlDialect, indent: str) -> str:
+    """Write a choice as nested CASEs. `outcomes` has the constant that each outcome gives."""
     if not choice.cases:
         return outcomes[choice.otherwise]
     inner = f"{indent}  "
@@ -51,6 +52,6 @@ def _expression(choice: Choice, outcomes: dict[int, str], sql: SqlDialect, inden
 def _condition(test: Test, sql: SqlDialect, is_inner: bool = False) -> str:
     if not isinstance(test, Joined):
         return sql.condition(test)
-    parts = (_condition(each, sql, True) for each in test.tests)
+    parts = (_condition(each, sql, is_inner=True) for each in test.tests)
     joined = f" {test.operator.upper()} ".join(parts) or "1 = 0"
     return f"({joined})" if is_inner else joined
