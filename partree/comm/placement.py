@@ -50,7 +50,7 @@ def hosts_of(placements: list[Placement]) -> list[Host]:
 
 
 def shares_of_cores(placements: list[Placement]) -> list[Fraction]:
-    """Return each rank's cores, with each core divided evenly among the ranks that may run on it."""
+    """Return each rank's cores, with a core divided evenly among the ranks that may run on it."""
     users = Counter((each.machine, core) for each in placements for core in each.cores)
 
     @functools.cache  # unbound ranks of one machine all have the same cores

@@ -87,7 +87,7 @@ class _Wording:
         self._tree, self._schema, self._paths = tree, schema, Paths(tree, schema)
 
     def terms(self, end: int, unanswered: frozenset[int]) -> list[_Term]:
-        """Return the conditions that a row met on its way, and then its fate at unanswered tests."""
+        """Return the conditions that a row met, and then its fate at any unanswered tests."""
         tree, paths = self._tree, self._paths
         if tree.rules:
             return self._met(paths.merged(tree.rules.conditions[end]))

@@ -173,7 +173,7 @@ def _no_branch(splits: Splits, place: int, schema: Schema) -> Test:
 
 
 def _coded(column: Column, codes: list[int]) -> Test:
-    """Return the test that a value has one of these codes: of categories, of bins, or of missing."""
+    """Return the test that a value has one of these codes: of categories, bins or missing."""
     ways: list[Test] = [Missing(column)] if column.missing_code in codes else []
     codes = [code for code in codes if code != column.missing_code]
     if not codes:

@@ -145,7 +145,7 @@ def _mean_of_trees(
 def _forest_tables(
     trees: Sequence[Tree], schema: Schema, room: int
 ) -> tuple[Steps, NDArray[np.int32], NDArray[np.float64]]:
-    """Return the steps, each tree's first step, and the votes: (all trees' leaves, classes or 1)."""
+    """Return the steps, each tree's first step, and the votes: (all leaves, classes or 1)."""
     leaves = sum(int(tree.is_leaf.sum()) for tree in trees)
     vote_bytes = 8 * leaves * max(len(schema.target.classes), 1)
     # A lower bound first, since making the steps of such a forest would take many minutes.

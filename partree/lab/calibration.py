@@ -39,7 +39,7 @@ _PLATFORM = """\
 
 
 def platform_xml(checkup: Checkup) -> str:
-    """For a checkup of two or more ranks. Every host of the platform is like the median one."""
+    """Write a platform whose hosts are all like the median one. It needs two or more ranks."""
     hosts, links = hosts_of(checkup.placements), checkup.links
     within = median_speed(links.within.values()) if links.within else ASSUMED_WITHIN_HOST
     # SimGrid wants a link even for a lone host, which never uses it.
@@ -55,6 +55,7 @@ def platform_xml(checkup: Checkup) -> str:
 
 
 def _origin(checkup: Checkup) -> list[str]:
+    """Return lines that say when, where and with what software the figures were measured."""
     hosts = hosts_of(checkup.placements)
     names = [host.name for host in hosts[:_MOST_HOSTS_NAMED]]
     if len(hosts) > len(names):
@@ -73,7 +74,7 @@ def _origin(checkup: Checkup) -> list[str]:
 
 
 def _as_comment(text: str) -> str:
-    """XML forbids `--` in a comment, and smpirun looks for tags even there."""
+    """Escape and wrap text for an XML comment, where `--` is forbidden and smpirun seeks tags."""
     printable = escape(text.encode("unicode_escape").decode())
     return textwrap.fill(
         re.sub("-(?=-)", "- ", printable),

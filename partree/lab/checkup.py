@@ -34,7 +34,7 @@ class DataView(msgspec.Struct, frozen=True):
 
 
 class HostFacts(msgspec.Struct, frozen=True):
-    """As the host's first rank finds them."""
+    """What a host's first rank finds there."""
 
     versions: dict[str, str]
     data: dict[str, DataView]  # by path
@@ -48,7 +48,10 @@ class Checkup(msgspec.Struct, frozen=True):
 
 
 def check_hosts(data: list[str], folders: list[Path], world: Communicator) -> Checkup:
-    """Collective, on all the ranks that the launcher started."""
+    """Collective, on all ranks.
+
+    Look at each host's software, data and folders, and at the links.
+    """
     hosts = [each.host for each in world.placements]
     is_first_on_host = hosts.index(hosts[world.rank]) == world.rank
     views = view_folders(_named_folders(folders) if is_first_on_host else {}, world)
@@ -88,5 +91,8 @@ def _view_data(path: str) -> DataView:
 
 
 def _label(text: str) -> str:
-    """Safe to send and to print. A path may be any bytes, and a URI may have a password."""
+    """Make text safe to send and to print.
+
+    A path may be any bytes, and a URI may have a password.
+    """
     return without_passwords(text.encode(errors="backslashreplace").decode())

@@ -1,4 +1,7 @@
-"""A sweep's config file, and the cases that it stands for."""
+"""A sweep's config file, and the cases that it stands for.
+
+A key whose value is a list is *swept*. A *case* is one combination of the swept values.
+"""
 
 import json
 import math
@@ -18,7 +21,7 @@ from partree.data.readers.files import local_files
 from partree.data.readers.locations import refuse_passwords
 from partree.data.schema import match_names
 from partree.errors import InputError, suggest
-from partree.lab.amounts import PositiveCount
+from partree.lab.number_types import PositiveCount
 from partree.options import Options, convert, own_name, parse_options
 
 Parameters = dict[str, Any]  # the keys of one case, each with one value
@@ -41,6 +44,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _Size(msgspec.Struct):
+    """The keys that say how many ranks and rows a case has."""
+
     ranks: PositiveCount = 1
     ranks_per_host: PositiveCount | None = None
     rows: PositiveCount | None = None
@@ -48,6 +53,8 @@ class _Size(msgspec.Struct):
 
 
 class Case(NamedTuple):
+    """One combination of a sweep's values. It reads `paths`, or generates rows by `recipe`."""
+
     parameters: Parameters
     ranks: int
     ranks_per_host: int | None
@@ -85,7 +92,7 @@ _MAX_CASES = 10_000
 
 
 def read_sweep(path: Path, launcher: str | None = None) -> Sweep:
-    """Checks every case, so that a mistake shows before anything runs."""
+    """Read a config and check every case, so that a mistake shows before anything runs."""
     given = read_toml(path) | ({"launcher": launcher} if launcher else {})
     if isinstance(given.get("baseline"), str):
         given["baseline"] = own_name(given["baseline"])
@@ -107,6 +114,7 @@ def read_sweep(path: Path, launcher: str | None = None) -> Sweep:
 
 
 def _axis(key: str, value: Any) -> list[Any]:
+    """Return the values that a key takes: those of its list if it is swept, and else just one."""
     values = value if isinstance(value, list) and key not in _NEVER_SWEPT else [value]
     if not values:
         raise InputError(f"{key} is an empty list")
@@ -115,6 +123,8 @@ def _axis(key: str, value: Any) -> list[Any]:
 
 
 def _case(parameters: Parameters, folder: Path) -> Case:
+    """Check one combination of values. `folder` is the config's, from which its paths start."""
+
     def chosen(keys: tuple[str, ...]) -> Parameters:
         return {key: value for key, value in parameters.items() if key in keys}
 
@@ -153,7 +163,7 @@ def _case(parameters: Parameters, folder: Path) -> Case:
 
 
 def identity(parameters: Parameters) -> str:
-    """The same whether or not a default is spelt out."""
+    """Return text that identifies a case, and is the same whether or not a default is spelt out."""
     defaults = _DEFAULTS
     if "algorithm" in parameters:
         own = Options(target=LABEL, algorithm=parameters["algorithm"])
@@ -166,8 +176,8 @@ def identity(parameters: Parameters) -> str:
         own, named = with_defaults(own), ("algorithm", "target", "exposure", "trees")
         defaults = defaults | {key: getattr(own, key) for key in _OPTION_KEYS if key not in named}
     defaults = defaults | {"threads": 1, "task": "classification"}
-    telling = {k: v for k, v in parameters.items() if k not in defaults or v != defaults[k]}
-    return json.dumps(telling, sort_keys=True)
+    not_default = {k: v for k, v in parameters.items() if k not in defaults or v != defaults[k]}
+    return json.dumps(not_default, sort_keys=True)
 
 
 def describe(parameters: Parameters) -> str:
@@ -180,5 +190,6 @@ def describe(parameters: Parameters) -> str:
 
 
 def varying_keys(all_parameters: list[Parameters]) -> list[str]:
+    """Return the keys that do not have the same value in all of these."""
     keys = dict.fromkeys(key for parameters in all_parameters for key in parameters)
     return [key for key in keys if len({repr(each.get(key)) for each in all_parameters}) > 1]

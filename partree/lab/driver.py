@@ -1,4 +1,7 @@
-"""Do the runs of a sweep that its results do not hold yet. This process never starts MPI."""
+"""Do the runs of a sweep that its results do not hold yet. This process never starts MPI.
+
+A *run* is one repeat of one case (config.py). Each is a job of its own, whose ranks run trial.py.
+"""
 
 import datetime
 import fcntl
@@ -38,7 +41,10 @@ _JOB_PREFIX = ".run-"
 
 
 def pending_runs(sweep: Sweep, folder: Path, retry_failed: bool) -> list[tuple[Case, int]]:
-    """Every case once, then every case again, so that a slow spell hits them all alike."""
+    """Return the (case, repeat) of each run that is still to do.
+
+    The order is every case once, then every case again, so that a slow spell hits them all alike.
+    """
     earlier = records.read_records(folder) if (folder / RESULTS).exists() else []
 
     def is_done(record: Record) -> bool:
@@ -74,13 +80,15 @@ def run_sweep(sweep: Sweep, folder: Path, retry_failed: bool, say: Say) -> None:
         for options in dict.fromkeys(case.options for case, _ in runs):  # outside any time limit
             load_kernels(options, options.has_sums, lambda: say("compiling kernels"))
         presentation = _presentation(sweep, launcher)
-        walls: dict[str, float] = {}
+        wall_seconds: dict[str, float] = {}
         for place, (case, repeat) in enumerate(runs, 1):
             record, report = _run(case, repeat, sweep, presentation, launcher, folder, lock)
             records.append(folder, record, report)
-            walls[identity(case.parameters)] = record.wall_seconds
-            usual = statistics.mean(walls.values())
-            left = sum(walls.get(identity(each.parameters), usual) for each, _ in runs[place:])
+            wall_seconds[identity(case.parameters)] = record.wall_seconds
+            usual = statistics.mean(wall_seconds.values())
+            left = sum(
+                wall_seconds.get(identity(each.parameters), usual) for each, _ in runs[place:]
+            )
             outcome = record.error or f"{report['seconds']['fit']:.3f} s"
             say(
                 f"[{total - len(runs) + place}/{total}, {datetime.timedelta(seconds=round(left))} "
@@ -90,7 +98,10 @@ def run_sweep(sweep: Sweep, folder: Path, retry_failed: bool, say: Say) -> None:
 
 @contextmanager
 def _locked(folder: Path, say: Say) -> Iterator[int]:
-    """Launchers inherit the lock, so a run that outlives a killed sweep cannot skew the next."""
+    """Lock the folder's results, and yield the lock's file descriptor.
+
+    Launchers inherit it, so a run that outlives a killed sweep cannot skew the next.
+    """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = os.open(folder / RESULTS, os.O_RDWR | os.O_CREAT, 0o666)
@@ -109,6 +120,7 @@ def _locked(folder: Path, say: Say) -> Iterator[int]:
 
 
 def _presentation(sweep: Sweep, launcher: list[str]) -> Presentation:
+    """Collect what the report needs. A latency or bandwidth that the config lacks is measured."""
     settings = sweep.settings
     latency, bandwidth = settings.latency, settings.bandwidth
     if (latency is None or bandwidth is None) and any(case.ranks > 1 for case in sweep.cases):
@@ -119,7 +131,10 @@ def _presentation(sweep: Sweep, launcher: list[str]) -> Presentation:
 
 
 def _widest_link(cases: list[Case], launcher: list[str]) -> Link:
-    """Among the ranks of the widest case that starts, so that one too wide stops no other."""
+    """Measure the link among the ranks of the case with most hosts and ranks.
+
+    If that case cannot start, fall back on a smaller one, so that it stops no other.
+    """
     ordered = sorted((case for case in cases if case.ranks > 1), key=_spread, reverse=True)
     widest, *narrower = dict.fromkeys((case.ranks, case.ranks_per_host) for case in ordered)
 
@@ -141,7 +156,7 @@ def _widest_link(cases: list[Case], launcher: list[str]) -> Link:
 
 
 def _spread(case: Case) -> tuple[int, int]:
-    """The hosts that a case is known to span, and its ranks."""
+    """Return the number of hosts that a case is known to span, and its ranks."""
     return math.ceil(case.ranks / (case.ranks_per_host or case.ranks)), case.ranks
 
 
@@ -154,7 +169,9 @@ def _run(
     folder: Path,
     lock: int,
 ) -> tuple[Record, dict[str, Any]]:
-    settings, started = sweep.settings, time.perf_counter()
+    """Launch one run. Return its record and its run report, which is empty if it did not finish."""
+    settings = sweep.settings
+    started = time.perf_counter()
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     versions = {"partree": VERSION, "python": platform.python_version()}
     versions |= {name: metadata.version(name) for name in LIBRARIES}
@@ -169,8 +186,16 @@ def _run(
     # Inside the results' folder, which every host of a cluster can see.
     with tempfile.TemporaryDirectory(prefix=_JOB_PREFIX, dir=folder) as name:
         try:
-            job = (trial.__name__, request, Path(name), case.ranks, launcher, settings.timeout)
-            outcome = run_job(*job, case.options.wanted_threads, pass_fds=[lock])
+            outcome = run_job(
+                trial.__name__,
+                request,
+                Path(name),
+                case.ranks,
+                launcher,
+                settings.timeout,
+                case.options.wanted_threads,
+                pass_fds=[lock],
+            )
             report = outcome.result
             report["provenance"]["launcher"] = record.launcher  # which rank 0 may not see
             for trace in msgspec.convert(report.pop("traces"), list[Trace], str_keys=True):

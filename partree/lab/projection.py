@@ -25,7 +25,7 @@ class Modelled(NamedTuple):
 
 
 def seconds_per_entry(runs: list[Run], shape: Shape) -> float:
-    """The time that all ranks together spent outside calls."""
+    """Return the median time outside calls, summed over ranks, for each of `Shape.entries`."""
     busy = (
         sum(p.seconds - p.seconds_in_calls for rank in run.per_rank for p in rank.by_phase.values())
         for run in runs
@@ -41,7 +41,10 @@ def project(
     bandwidth: float,
     rank_counts: Sequence[int] = POWERS_OF_TWO,
 ) -> list[Modelled]:
-    """`measured` is the shape of `run`. A weak-scaling case keeps its rows per rank."""
+    """Model the run on each number of ranks. A weak-scaling case keeps its rows per rank.
+
+    `measured` is the shape of `run`, and `per_entry` comes from `seconds_per_entry`.
+    """
     models = []
     for ranks in rank_counts:
         shape = measured.scaled(ranks / run.ranks if "rows_per_rank" in run.parameters else 1)

@@ -12,9 +12,9 @@ from partree.comm.placement import Host
 from partree.comm.provenance import Provenance
 from partree.configs import is_too_deep
 from partree.errors import InputError
-from partree.lab.amounts import Bytes, Count, PositiveCount, Seconds, Total
 from partree.lab.config import Bandwidth, Latency, Parameters, describe, identity
 from partree.lab.costs.formulas import FORMULAS
+from partree.lab.number_types import Bytes, Count, PositiveCount, Seconds, Total
 from partree.lab.shape import Shape
 from partree.lab.traces import Activity, TraceName
 from partree.options import AlgorithmChoice, AlgorithmName
@@ -23,6 +23,7 @@ from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
+# The parameters that cannot change the tree, among algorithms of one family.
 _KEEP_THE_TREE = (
     "algorithm", "ranks", "ranks_per_host", "layout", "memory", "scratch", "threads",
     "public_bound",
@@ -40,7 +41,7 @@ class Presentation(msgspec.Struct, frozen=True):
 
 
 class Record(Versioned):
-    """Every line has these keys."""
+    """The keys that every line has, whether its run finished or not."""
 
     status: Literal["ok", "failed", "timeout"]
     parameters: Parameters
@@ -95,6 +96,8 @@ class _Tree(msgspec.Struct):
 
 
 class Transfers(msgspec.Struct, frozen=True):
+    """A run's traffic to and from its scratch files."""
+
     on_disk: bool = False
     bytes_read: Bytes = 0
     bytes_written: Bytes = 0
@@ -128,13 +131,13 @@ class Run(Record, kw_only=True):
 
 
 def append(folder: Path, record: Record, report: dict[str, Any]) -> None:
-    """A line that a crash left unfinished is overwritten."""
+    """Add a run's line to the results. A last line that a crash left unfinished is overwritten."""
     line = msgspec.json.encode(msgspec.to_builtins(record) | report) + b"\n"
     with (folder / RESULTS).open("a+b") as file:
         file.seek(0)
         whole, _, rest = file.read().rpartition(b"\n")
         if _is_torn(rest):
-            file.truncate(len(whole) + bool(whole))
+            file.truncate(len(whole) + 1 if whole else 0)
         elif rest:
             file.write(b"\n")
         file.write(line)
@@ -148,26 +151,26 @@ def read_records(folder: Path) -> list[Record]:
         *lines, rest = path.read_bytes().split(b"\n")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    lines += [rest] * (not _is_torn(rest))
+    if not _is_torn(rest):
+        lines.append(rest)
     return [_decode(line, f"{path}, line {n}") for n, line in enumerate(lines, 1) if line.strip()]
 
 
 def latest(records: list[Record]) -> dict[tuple[str, int], Record]:
-    """By case and repeat. A run that was tried again counts as its last try."""
+    """Return the last record of each (case, repeat), since a run may have been tried again."""
     return {(identity(record.parameters), record.repeat): record for record in records}
 
 
 def hash_conflicts(records: list[Record]) -> list[str]:
-    """Runs on the same rows with the same tree options must grow the same tree."""
+    """Describe each set of runs with the same rows and tree options, but different trees."""
     hashes: dict[str, dict[str, Run]] = defaultdict(dict)
     for run in records:
         if isinstance(run, Run):
             same = {k: v for k, v in run.parameters.items() if k not in _KEEP_THE_TREE}
             family = id(algorithm_named(run.algorithm).family)
             rows = run.rows if "rows_per_rank" in run.parameters else None
-            hashes[identity(same | {"total_rows": rows, "family": family})].setdefault(
-                run.tree.hash, run
-            )
+            key = identity(same | {"total_rows": rows, "family": family})
+            hashes[key].setdefault(run.tree.hash, run)
     return [
         "the trees differ: "
         + "; ".join(
@@ -179,6 +182,7 @@ def hash_conflicts(records: list[Record]) -> list[str]:
 
 
 def _is_torn(last_line: bytes) -> bool:
+    """Tell whether the bytes after the last newline are empty, or a line that a crash cut short."""
     try:
         msgspec.json.decode(last_line)
     except msgspec.ValidationError:  # whole, with a number that is out of range
@@ -206,7 +210,7 @@ def _decode(line: bytes, where: str) -> Record:
 
 
 def _find_fault(run: Record) -> str | None:
-    """The first contradiction between values that are each within their bounds."""
+    """Describe the first contradiction between values that are each within bounds, if any."""
     if is_too_deep(run.parameters):
         return "its parameters are nested too deeply"
     if not isinstance(run, Run):
@@ -227,12 +231,12 @@ def _find_fault(run: Record) -> str | None:
         run.ranks > 1 and not sent
     ):
         return "its bytes do not add up"
-    if run.shape and not _has_room_for(run, run.shape):
+    if run.shape and not _shape_fits(run, run.shape):
         return "its shape does not fit it"
     return None
 
 
-def _has_room_for(run: Run, shape: Shape) -> bool:
+def _shape_fits(run: Run, shape: Shape) -> bool:
     """Whether the formulas will find each column and level that the shape names."""
     tested = (place for each in shape.levels for place, _ in each.split_rows + each.going_on_rows)
     return (

@@ -20,12 +20,14 @@ from partree.configs import patterns_from
 from partree.data.given import Paths
 from partree.errors import InputError, PartreeWarning
 from partree.export.captions import size_in_words
-from partree.lab.amounts import PositiveCount
+from partree.lab.number_types import PositiveCount
 from partree.options import AlgorithmChoice, convert
 from partree.outputs import write_bytes
 
 
 class Study(msgspec.Struct, kw_only=True):
+    """The experiment's config. `guide` grows the tree that makes the strata."""
+
     data: str | list[str]
     test: str | list[str]
     target: str
@@ -40,7 +42,7 @@ class Study(msgspec.Struct, kw_only=True):
 
 
 def read_study(given: dict[str, Any], folder: Path) -> Study:
-    """Environment variables in its paths are expanded."""
+    """Check a config. Its paths start from `folder`, and may have environment variables."""
     study = convert(given, Study)
     for key in ("data", "test"):
         named = np.atleast_1d(getattr(study, key)).tolist()
@@ -49,7 +51,7 @@ def read_study(given: dict[str, Any], folder: Path) -> Study:
 
 
 def run_study(study: Study, folder: Path, say: Callable[[str], None]) -> str:
-    """Writes draws.csv and summary.csv, and returns the summary."""
+    """Train on each sample, write draws.csv and summary.csv, and return the summary."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -85,7 +87,10 @@ def run_study(study: Study, folder: Path, say: Callable[[str], None]) -> str:
 
 
 def _summary(draws: list[Any], study: Study) -> list[tuple[Any, ...]]:
-    """Means with Student's 95% intervals. The draws are independent, so variances add."""
+    """Tabulate mean accuracies with Student's 95% intervals.
+
+    The draws are independent, so the variance of a difference is the sum of the variances.
+    """
     rows: list[tuple[Any, ...]] = [("algorithm", "sample", "accuracy_percent", "plus_or_minus")]
     for algorithm in study.algorithm:
         guided, random = (

@@ -1,4 +1,9 @@
-"""What the cost formulas know about a run: its table and its tree, and nothing that was metered."""
+"""A run's *shape*: what the cost formulas know of its table and tree, with nothing metered.
+
+A node is *open* if the limits allow it to split. It is *later* if `auto` leaves it to a single
+rank, as part of a small subtree. A *slot* is one row of a count table. The field names here are
+keys of results.jsonl.
+"""
 
 from typing import Annotated, Any
 
@@ -12,7 +17,7 @@ from partree.comm.communicator import Communicator
 from partree.data.shard import Shard
 from partree.engine.subtrees.handoff import Handoff
 from partree.engine.task import Limits
-from partree.lab.amounts import Count, PositiveCount, Share, Total
+from partree.lab.number_types import Count, PositiveCount, Share, Total
 from partree.options import Layout, Options
 from partree.tree.tree import Tree
 
@@ -33,11 +38,13 @@ class ColumnShape(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class LevelShape(msgspec.Struct, frozen=True):
+    """The open nodes that all ranks share at one level."""
+
     node_sizes: list[tuple[Count, Total]]  # (open nodes, their rows), in groups of about one size
     splits: Count
     split_rows: list[tuple[Count, Total]]  # (column, the rows of the nodes that it split)
     smaller_rows: Total  # of each split's smaller child
-    subset_codes: Count
+    subset_codes: Count  # the categories that the splits list
     going_on_rows: list[tuple[Count, Total]] = []  # as split_rows, where a child may split again
 
     @property
@@ -59,7 +66,11 @@ class SubtreeShape(msgspec.Struct, frozen=True):
 
 
 class RoundShape(msgspec.Struct, frozen=True):
-    """One round of `auto`'s refining."""
+    """One round in which `auto` looks inside the *live* buckets: those that may hold the best cut.
+
+    A small bucket's cells are sorted. A large one is parted into smaller buckets, and counted
+    again.
+    """
 
     live_buckets: Total
     sorted_cells: Total
@@ -90,12 +101,12 @@ class Shape(msgspec.Struct, frozen=True):
 
     @property
     def entries(self) -> float:
-        """An entry is one row in one attribute list at one level. The sort counts as a level."""
+        """The work of a run, in rows times columns at each level. The sort counts as a level."""
         later = self.subtrees.searched_rows if self.subtrees else 0
         return len(self.columns) * (self.rows + sum(level.rows for level in self.levels) + later)
 
     def scaled(self, factor: float) -> "Shape":
-        """The same tree, with more rows in each node."""
+        """Return the shape of the same tree with `factor` times the rows in each node."""
         levels = [
             msgspec.structs.replace(
                 level,
@@ -116,7 +127,7 @@ class Shape(msgspec.Struct, frozen=True):
 
 
 def find_shape(shard: Shard, result: Unpruned, options: Options, comm: Communicator) -> Shape:
-    """Collective. Only rank 0 learns the ties."""
+    """Collective. Describe a finished run. Only rank 0's result has the columns' ties."""
     grown, schema, choices = result
     share = _SAMPLED_ROWS / shard.total_rows
     sampled = np.flatnonzero(np.random.default_rng(comm.rank).random(shard.own_rows) < share)
@@ -130,7 +141,8 @@ def find_shape(shard: Shard, result: Unpruned, options: Options, comm: Communica
             columns.append(ColumnShape(0, False, values.itemsize, bool(has_missing), ties))
     limits = Limits.of(options)
     is_open = limits.may_split(grown.counts, grown.depths)
-    is_later, subtrees, counting = np.zeros(len(grown), bool), None, None
+    is_later = np.zeros(len(grown), bool)
+    subtrees = counting = None
     if options.algorithm == "auto" and "ran_as" not in choices:
         counting = msgspec.convert(choices, CountingShape)
         handoff = Handoff(limits, tuple(choices["largest_subtrees"]))
@@ -155,6 +167,7 @@ def _subtrees(tree: Tree, is_later: Mask, is_open: Mask) -> SubtreeShape | None:
 
 
 def _ties(sample: NDArray[Any]) -> list[tuple[float, float]]:
+    """Return each long run of equal values as (start, length), in shares of the sorted column."""
     shares = np.unique(sample, return_counts=True)[1] / max(len(sample), 1)
     runs = np.column_stack([np.cumsum(shares) - shares, shares])[shares >= _LEAST_TIE]
     return list(map(tuple, runs.round(4).tolist()))
@@ -166,13 +179,17 @@ def _level(tree: Tree, nodes: NDArray[np.int64], is_open: Mask, is_later: Mask) 
         return [(column, int(total)) for column, total in enumerate(totals) if total]
 
     nodes = nodes[is_open[nodes] & ~is_later[nodes]]
-    sizes, inner = tree.rows[nodes], nodes[~tree.is_leaf[nodes]]
-    groups, left = np.log2(sizes).astype(int), tree.first_child[inner]
+    sizes = tree.rows[nodes]
+    groups = np.log2(sizes).astype(int)
+    inner = nodes[~tree.is_leaf[nodes]]
+    left = tree.first_child[inner]
     return LevelShape(
-        [(int((groups == g).sum()), int(sizes[groups == g].sum())) for g in np.unique(groups)],
-        len(inner),
-        by_column(inner),
-        int(np.minimum(tree.rows[left], tree.rows[inner] - tree.rows[left]).sum()),
-        int(tree.splits.n_codes[inner].sum()),
-        by_column(inner[is_open[left] | is_open[left + 1]]),
+        node_sizes=[
+            (int((groups == g).sum()), int(sizes[groups == g].sum())) for g in np.unique(groups)
+        ],
+        splits=len(inner),
+        split_rows=by_column(inner),
+        smaller_rows=int(np.minimum(tree.rows[left], tree.rows[inner] - tree.rows[left]).sum()),
+        subset_codes=int(tree.splits.n_codes[inner].sum()),
+        going_on_rows=by_column(inner[is_open[left] | is_open[left + 1]]),
     )

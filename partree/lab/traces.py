@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from partree.comm.traces import FORMAT_VERSION, Event, Trace, write_trace
 from partree.errors import InputError
-from partree.lab.amounts import Seconds
+from partree.lab.number_types import Seconds
 
 FOLDER = "traces"
 TraceName = Annotated[str, Meta(pattern=r"^[a-z0-9-]+\.json\.gz\Z")]
@@ -26,7 +26,7 @@ class Activity(msgspec.Struct, frozen=True):
 
 
 def store_trace(folder: Path, algorithm: str, trace: Trace) -> str:
-    """Returns its name. That ends in a digest, so a run that is done again gets another."""
+    """Save a trace, and return its name. That has a digest, so a run done again gets another."""
     digest = hashlib.sha256(msgspec.json.encode(trace)).hexdigest()[:12]
     name = f"{algorithm}-{trace.other_data.ranks}-ranks-{digest}.json.gz"
     (folder / FOLDER).mkdir(exist_ok=True)
@@ -46,15 +46,15 @@ def load_trace(folder: Path, name: str) -> Trace:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if trace.other_data.format_version > FORMAT_VERSION:
         raise InputError(f"{path} is from a newer partree")
-    if {event.pid for event in trace.trace_events} != set(
-        range(min(trace.other_data.ranks, len(trace.trace_events) + 1))
-    ):
+    # The bound keeps an absurd number of ranks from filling the memory.
+    ranks = range(min(trace.other_data.ranks, len(trace.trace_events) + 1))
+    if {event.pid for event in trace.trace_events} != set(ranks):
         raise InputError(f"{path} is damaged: it does not have the events of each rank")
     return trace
 
 
 def slices_of_fit(trace: Trace) -> list[list[Event]]:
-    """By rank: its computing and its calls, in order, from loaded rows to the pruned tree."""
+    """Return each rank's computing and calls, in order, from loaded rows to the pruned tree."""
     by_rank: list[list[Event]] = [[] for _ in range(trace.other_data.ranks)]
     for event in trace.trace_events:
         if event.args.stage == "fit":

@@ -20,6 +20,8 @@ from partree.options import Options
 
 
 class Trial(msgspec.Struct):
+    """What the driver asks the ranks to do."""
+
     options: Options
     ranks: int
     ranks_per_host: int | None
@@ -31,6 +33,7 @@ class Trial(msgspec.Struct):
 
 
 def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
+    """Collective. Load and fit, and return the run report with the lab's own keys added."""
     if comm.size != trial.ranks:
         raise InputError(f"the launcher started a job of {comm.size} ranks, not {trial.ranks}")
     data = Agrawal(trial.recipe) if trial.recipe else Paths(trial.paths, trial.rows or None)
@@ -44,7 +47,7 @@ def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
     with tracing(comm, trial.trace) as traces:
         report, grown = _fit(comm, loaded)
     for rank, earlier in zip(report["per_rank"], (first or report)["per_rank"], strict=True):
-        rank["peak_memory_bytes"] = earlier["peak_memory_bytes"]  # as a lone fit has it
+        rank["peak_memory_bytes"] = earlier["peak_memory_bytes"]  # a second fit may raise it
     shape = None
     if grown and has_formula(trial.options) and not loaded.shard.store.on_disk:
         shape = find_shape(loaded.shard, grown, trial.options, comm)
@@ -52,7 +55,7 @@ def _run(trial: Trial, comm: Communicator) -> dict[str, Any]:
 
 
 def _fit(comm: Communicator, loaded: Loaded) -> tuple[dict[str, Any], Unpruned | None]:
-    """The run's report, and its tree before pruning, unless it grew a forest."""
+    """Collective. Return the run's report, and its tree before pruning, or None for a forest."""
     if loaded.options.trees:
         return fit_forest(comm, loaded, Progress()).report or {}, None
     model, grown = fit(comm, loaded, Progress())
@@ -60,7 +63,10 @@ def _fit(comm: Communicator, loaded: Loaded) -> tuple[dict[str, Any], Unpruned |
 
 
 def _check_placement(ranks_by_host: list[int], trial: Trial) -> None:
-    """Some launchers start again at the first host when they run out of hosts."""
+    """Refuse a job whose ranks are not placed as asked.
+
+    Some launchers start again at the first host when they run out of hosts.
+    """
     if (wanted := trial.ranks_per_host) is None:
         return
     if max(ranks_by_host) > wanted or len(ranks_by_host) != math.ceil(trial.ranks / wanted):

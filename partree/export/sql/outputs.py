@@ -78,7 +78,7 @@ def leaf_case(outputs: list[Output], tree: TreeCase) -> str:
 
 
 def _search(leaf: str, pairs: list[tuple[int, str]], otherwise: str) -> str:
-    """Write a binary search for a leaf's value, since a database tries a CASE's branches in turn."""
+    """Write a binary search for a leaf's value, since a CASE tries its branches in turn."""
     if len(pairs) <= _LEAVES_IN_ONE_CASE:
         return case([(str(number), value) for number, value in pairs], otherwise, of=leaf)
     half = len(pairs) // 2

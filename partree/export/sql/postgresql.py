@@ -24,7 +24,7 @@ class _PostgresqlCell(Cell):
         return constant(value)
 
     def text(self) -> str:
-        """Write dates through JSON, which ignores DateStyle, and override the column's collation."""
+        """Write dates through JSON, which ignores DateStyle, and override the collation."""
         as_json = f"to_json({self.raw}) #>> '{{}}'"
         text = case([(self._has_type(_DATES), as_json)], f"{self.raw}::text")
         return self.let("cell", f'{text} COLLATE "C"')

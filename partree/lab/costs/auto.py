@@ -1,4 +1,8 @@
-"""What `auto` sends: count tables, the cells that it refines, and the rows of small subtrees."""
+"""What `auto` sends: count tables, the cells that it refines, and the rows of small subtrees.
+
+A *slot* is one row of a count table. docs/costs.md has each term of these formulas, and the
+glossary of docs/architecture.md defines buckets and codes.
+"""
 
 from collections.abc import Iterator
 
@@ -24,6 +28,7 @@ def auto_costs(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
 
 
 def _counting(shape: Shape, counting: CountingShape, mpi: Collectives) -> Iterator[Cost]:
+    """Yield the costs of agreeing on the codes, and of each level's count tables and refining."""
     numeric, classes = sum(not column.n_codes for column in shape.columns), shape.classes
     yield Cost("setup", None, *mpi.allreduce(4 * classes))
     if shape.levels:
@@ -38,12 +43,14 @@ def _counting(shape: Shape, counting: CountingShape, mpi: Collectives) -> Iterat
     most_slots = numeric * (most_buckets(mpi.ranks) + 2) + sum(codes)
     for depth, (level, work) in enumerate(zip(shape.levels, counting.levels, strict=False)):
         calls = [_tables(min(work.slots, most_slots * level.nodes), classes, mpi)]
-        calls += [mpi.allgather(4 * numeric * level.nodes)] * (numeric > 0)
+        if numeric:
+            calls.append(mpi.allgather(4 * numeric * level.nodes))
         calls += [call for each in work.rounds for call in _round(each, classes, mpi)]
         yield from (Cost("find", depth, *call) for call in calls)
 
 
 def _round(work: RoundShape, classes: int, mpi: Collectives) -> Iterator[tuple[float, float]]:
+    """Yield the calls of one round of refining the buckets that may hold the best cut."""
     yield mpi.allgather(LIVE.itemsize * work.live_buckets)
     if work.sorted_cells:
         yield mpi.alltoall(CELL_BYTES * work.sorted_cells * mpi.remote, 2)
@@ -53,11 +60,12 @@ def _round(work: RoundShape, classes: int, mpi: Collectives) -> Iterator[tuple[f
 
 
 def _tables(slots: float, classes: int, mpi: Collectives) -> tuple[float, float]:
+    """Return the cost of sending count tables with so many slots to the ranks that add them up."""
     return mpi.alltoall_of_known_sizes(4 * classes * slots * mpi.peers)
 
 
 def _listing(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
-    """For stored results whose shapes have no `counting`: in those runs `auto` held lists."""
+    """Yield the costs of a stored shape with no `counting`: one that has attribute lists."""
     listed = [index for index, column in enumerate(shape.columns) if not column.counted_values]
     is_balanced = -len(listed) % mpi.ranks <= 0.1 * len(listed)
     are_whole = is_balanced and shape.rows <= most_keys(packing_for(shape.rows, shape.classes))

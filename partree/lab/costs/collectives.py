@@ -12,7 +12,11 @@ class Cost(NamedTuple):
 
 
 class Collectives:
-    """The (bytes, steps) of each operation on p ranks, with its 8-byte lengths."""
+    """Each method returns one call's (bytes, steps), as in `Cost`, with its 8-byte lengths.
+
+    The arguments are bytes. `size` is one rank's buffer, `joined` is all ranks' parts together, and
+    `crossing` is all that goes from one rank to another.
+    """
 
     def __init__(self, ranks: int) -> None:
         self.ranks = ranks

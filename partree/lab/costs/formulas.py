@@ -1,4 +1,7 @@
-"""One formula for each algorithm."""
+"""One formula for each algorithm: from a run's `Shape` to the cost of each of its calls.
+
+docs/costs.md explains each term. The numbers are bytes: 4 for a row id or a count, 8 for a pair.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -11,9 +14,10 @@ from partree.pruning.methods import closes_early
 
 
 def has_formula(options: Options) -> bool:
-    """None covers a tree whose nodes are closed early, or whose pruning sends messages.
+    """Tell whether a formula covers a run with these options.
 
-    Nor does any cover the sums of weights and of numeric targets, or a forest.
+    None covers a forest, weights, a numeric target, a tree whose nodes are closed early, or pruning
+    that sends messages.
     """
     sends = options.folds or options.validation or options.rules
     return options.algorithm in FORMULAS and not (
@@ -68,16 +72,18 @@ def _scalparc(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
     yield from lists.dealing(with_labels=True)
     yield from lists.finding()
     for depth, level in enumerate(shape.levels[:-1]):
-        told = sum(rows * lists.crossing[column] for column, rows in level.going_on_rows)
-        asked = sum(rows for _, rows in level.going_on_rows) * sum(lists.crossing.values()) - told
+        updated = sum(rows * lists.crossing[column] for column, rows in level.going_on_rows)
+        asked = (
+            sum(rows for _, rows in level.going_on_rows) * sum(lists.crossing.values()) - updated
+        )
         winners = sum(not shape.columns[column].n_codes for column, _ in level.split_rows)
         rounds = lists.rounds if lists.are_whole else winners
-        yield Cost("apply", depth, *lists.in_rounds(8 * told, rounds, trips=1))
+        yield Cost("apply", depth, *lists.in_rounds(8 * updated, rounds, trips=1))
         yield Cost("lookup", depth, *lists.in_rounds(8 * asked, lists.rounds, trips=2))
 
 
 def _id3(shape: Shape, mpi: Collectives) -> Iterator[Cost]:
-    """A bound: every table dense, and every bisection as long as it can be."""
+    """Yield an upper bound, with every table dense and every bisection as long as it can be."""
     binned = [column.n_codes for column in shape.columns if column.is_binned]
     if binned:
         questions = len(binned) * (shape.bins - 1)

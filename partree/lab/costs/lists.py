@@ -14,7 +14,7 @@ from partree.options import Layout
 
 
 def crossing_share(column: ColumnShape, ranks: int) -> float:
-    """The share of a list's entries that lie on another rank than their row.
+    """Return the share of a list's entries that lie on another rank than their row.
 
     Equal values stay in row order: of a run at [start, start + length) of the list, the row at
     place u of the table lies at start + length * u.
@@ -30,6 +30,13 @@ def crossing_share(column: ColumnShape, ranks: int) -> float:
 
 
 class Lists:
+    """The attribute lists of the columns at `indices`.
+
+    In the layout "rows" every rank has a *section* of each list. In "columns" a list is whole on
+    one rank. `crossing` has each list's share of entries that are not on their row's rank, and
+    `rounds` is how many exchanges it takes to go through all the lists.
+    """
+
     def __init__(
         self, shape: Shape, mpi: Collectives, layout: Layout, indices: Iterable[int]
     ) -> None:
@@ -48,10 +55,11 @@ class Lists:
         )
 
     def dealing(self, with_labels: bool) -> Iterator[Cost]:
+        """Return the costs of building the lists: the parallel sort, or gathering whole columns."""
         shape, mpi = self.shape, self.mpi
         calls = [mpi.allreduce(4 * shape.classes), mpi.allreduce(16 * len(shape.columns))]
-        if self.are_whole:
-            calls += [mpi.gather(4 * shape.rows)] * min(len(self.columns), mpi.ranks) * with_labels
+        if self.are_whole and with_labels:
+            calls += [mpi.gather(4 * shape.rows)] * min(len(self.columns), mpi.ranks)
         for index, column in self.columns.items():
             if self.are_whole:
                 calls.append(mpi.gather(column.value_bytes * shape.rows))
@@ -63,19 +71,23 @@ class Lists:
         return (Cost("setup", None, *call) for call in calls)
 
     def finding(self) -> Iterator[Cost]:
+        """Yield each level's costs of searching the lists and electing each node's split."""
         mpi, classes = self.mpi, self.shape.classes
         for depth, level in enumerate(self.shape.levels):
             calls = [] if self.are_whole else list(self._across_sections(level))
             calls += [mpi.allreduce(8 * level.nodes)] * 2
             calls.append(mpi.allgather((12 + 4 * classes) * level.splits))
-            calls += [mpi.allgather(12 * level.subset_codes)] * (level.subset_codes > 0)
+            if level.subset_codes:
+                calls.append(mpi.allgather(12 * level.subset_codes))
             yield from (Cost("find", depth, *call) for call in calls)
 
     def in_rounds(self, crossing_bytes: float, rounds: int, trips: int) -> tuple[float, float]:
+        """Return the cost of all-to-alls that move these bytes in all. A reply makes `trips` 2."""
         size, steps = self.mpi.alltoall(0, trips)
         return rounds * size + crossing_bytes, rounds * steps
 
     def _across_sections(self, level: LevelShape) -> Iterator[tuple[float, float]]:
+        """Yield the calls that let ranks search lists of which each has only a section."""
         mpi, classes = self.mpi, self.shape.classes
         counts = 4 * classes * level.nodes
         for lists, (size, steps) in (
@@ -83,7 +95,7 @@ class Lists:
             (len(self._numeric), mpi.scan(8 * level.nodes)),
             (sum(column.has_missing for column in self._numeric), mpi.allreduce(counts)),
         ):
-            yield lists * size, steps * (lists > 0)
+            yield lists * size, steps if lists else 0
         for column in self.columns.values():
             if column.n_codes:
                 words = _table_words(level, column.n_codes * classes, mpi.ranks)
@@ -91,6 +103,10 @@ class Lists:
 
 
 def _table_words(level: LevelShape, cells: int, ranks: int) -> float:
+    """Return the 4-byte words in which all ranks send one categorical column's counts at a level.
+
+    A large node sends a dense table of `cells` from each rank, and a small one a word for each row.
+    """
     return sum(
         nodes * cells * ranks if rows >= nodes * cells * ranks else nodes * ranks + rows
         for nodes, rows in level.node_sizes

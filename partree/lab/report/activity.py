@@ -41,6 +41,7 @@ def activity(groups: list[Group]) -> Exhibit:
 
 
 def _mean_seconds(point: Point, part: str) -> float:
+    """Return one part's seconds: the mean over ranks, and the median of that over repeats."""
     return statistics.median(
         statistics.fmean(getattr(rank, part) for rank in run.activity)
         for run in point.runs

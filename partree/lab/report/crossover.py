@@ -68,12 +68,14 @@ def _sent(point: Point) -> int:
 
 
 def _predicted(algorithm: str, point: Point, ranks: int) -> float:
+    """Return the bytes that a formula predicts for the point's case on another number of ranks."""
     is_weak = "rows_per_rank" in point.first.parameters
     shape = point.shape.scaled(ranks / point.ranks) if is_weak else point.shape
     return predicted_bytes(algorithm, shape, ranks)
 
 
 def _modelled_crossover(point: Point) -> int | None:
+    """Return the fewest ranks on which the formulas have SLIQ/D send less, if there are any."""
     if point.first.shape is None:
         return None
     for ranks in range(2, MOST_RANKS + 1):

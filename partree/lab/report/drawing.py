@@ -24,7 +24,7 @@ _SETTINGS: Any = {
     "svg.fonttype": "none",  # text stays text, which is smaller and can be searched
     "svg.hashsalt": "partree",  # so that the same results give the same files
 }
-# So that these look the same in every report.
+# An algorithm's place picks its colour and marker, so these look the same in every report.
 _USUAL_ORDER = ("sprint", "sliq-r", "sliq-d", "auto", "scalparc", "rainforest", "boat")
 # Sizes are in inches.
 _LEAST_WIDTH = 5.4
@@ -35,7 +35,7 @@ _LETTER_WIDTH = 0.066  # at 8 points, with some to spare
 
 
 def render(exhibit: Exhibit, algorithms: list[str]) -> dict[str, bytes]:
-    """The "svg" and "png" files, and an "embedded" SVG that leaves its heading to the page."""
+    """Return the "svg" and "png" files, and an "embedded" SVG with no heading, for the page."""
     with mpl.rc_context(_SETTINGS):
         figure = _figure(exhibit, list(dict.fromkeys([*_USUAL_ORDER, *algorithms])))
         embedded = _saved(figure, "svg")
@@ -67,7 +67,7 @@ def _figure(exhibit: Exhibit, order: list[str]) -> Figure:
 
 
 def _grid(exhibit: Exhibit) -> tuple[int, float, float]:
-    """The panels in a row, and each one's width and height."""
+    """Return the number of panels in a row, and each one's width and height."""
     panels = exhibit.panels
     if ranks := [panel.ranks for panel in panels if isinstance(panel, TimelinePanel)]:
         return 1, 10, min(1.2 + 0.1 * max(ranks), 2.8)
@@ -97,7 +97,7 @@ def _add_heading(figure: Figure, exhibit: Exhibit) -> Bbox:
 
 
 def _wrapped(text: str, inches: float) -> str:
-    """Control characters are replaced, since an SVG cannot hold them."""
+    """Wrap text to a width, and replace control characters, which an SVG cannot hold."""
     lines = ("".join(c if c.isprintable() else " " for c in line) for line in text.split("\n"))
     return "\n".join(textwrap.fill(line, int(inches / _LETTER_WIDTH)) for line in lines)
 

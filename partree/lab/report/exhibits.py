@@ -1,4 +1,7 @@
-"""What a figure shows, apart from how it is drawn."""
+"""What a figure shows, apart from how it is drawn.
+
+An *exhibit* is one section of the report: a figure made of *panels*, a table, and findings.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -13,14 +16,14 @@ WAITING, TRANSFER = "waiting for slower ranks", "transfer"
 
 @dataclass(frozen=True)
 class Curve:
-    """Measured and simulated curves have markers, modelled ones none. An ideal is a grey guide."""
+    """One line of a panel. `kind` decides its look: an "ideal" is a grey guide."""
 
     algorithm: str  # or what a guide shows, if that is not the ideal
     x: list[float]
     y: list[float]
     kind: CurveKind = "measured"
-    bounds: list[tuple[float, float]] | None = None
-    hollow: list[bool] | None = None  # more ranks than cores
+    bounds: list[tuple[float, float]] | None = None  # each point's error bar
+    hollow: list[bool] | None = None  # whether each point had more ranks than cores
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,12 @@
-"""Findings in words. A section has them for every case, and the page opens with a few."""
+"""Findings in words. A section has them for every group, and the page opens with a few.
 
+A *verdict* is a sentence about one `Group` (study.py). A *headline* is one that opens the page.
+"""
+
+from partree.export.captions import counted
 from partree.lab.records import Record, Run
 from partree.lab.report.exhibits import Curve, Exhibit, Headline
-from partree.lab.report.labels import counted, number
+from partree.lab.report.labels import number
 from partree.lab.report.ratios import Values
 from partree.lab.report.study import Group, on_most_ranks
 
@@ -10,7 +14,7 @@ _MOST_LINES = 3  # of a headline
 
 
 def conclude(exhibit: Exhibit, topic: str, verdicts: list[tuple[Group, str]]) -> None:
-    """Give every verdict in the section, and those of the case with most rows as its headline.
+    """Add every verdict to the exhibit, and make those of the group with most rows its headline.
 
     A group may have several verdicts. An empty one is dropped.
     """
@@ -27,13 +31,14 @@ def conclude(exhibit: Exhibit, topic: str, verdicts: list[tuple[Group, str]]) ->
 
 
 def first_lines(lines: list[str], most: int = _MOST_LINES) -> list[str]:
+    """Cut a list to `most` lines, of which the last says how many were left out."""
     if len(lines) <= most:
         return lines
     return [*lines[: most - 1], f"And {len(lines) - most + 1:,} more like these."]
 
 
 def checks(current: list[Record], conflicts: list[str], gaps: list[str]) -> list[Headline]:
-    """Whether the sweep is whole and its trees agree."""
+    """Return the headlines on failed runs, on trees that differ, and on runs not simulated."""
     problems = {}
     if conflicts:
         problems["Hash conflicts"] = [
@@ -51,6 +56,7 @@ def checks(current: list[Record], conflicts: list[str], gaps: list[str]) -> list
 
 
 def fastest(group: Group) -> str:
+    """Say which algorithm is fastest on the most ranks that had a core each."""
     points = sorted(on_most_ranks(group.within_cores()), key=lambda point: point.seconds)
     if not points:
         return "Every run had more ranks than cores, so no measured time shows which is fastest."
@@ -59,7 +65,8 @@ def fastest(group: Group) -> str:
     text += f" on {counted(best.ranks, 'rank')}"
     if any(point.ranks > best.ranks for point in group.points):
         text += ", the most that had a core each"
-    for second in points[1:2]:
+    if len(points) > 1:
+        second = points[1]
         text += f". Next is {second.first.algorithm}, with {number(second.seconds.median)} s"
         if second.seconds.low <= best.seconds.high:
             text += ", and their repeats overlap"
@@ -71,6 +78,7 @@ def fastest(group: Group) -> str:
 
 
 def sends_least(group: Group) -> str:
+    """Say which algorithm sends least on the most ranks, or return "" if that is one rank."""
     points = on_most_ranks(group.lines)
     if points[0].ranks == 1:
         return ""
@@ -82,7 +90,7 @@ def sends_least(group: Group) -> str:
 
 
 def highest_ratio(values: Values, measure: str, ideal: Curve) -> str:
-    """The best speed-up or scale-up on the most ranks."""
+    """Say which algorithm has the best speed-up or scale-up on the most ranks."""
     ranks, ratio, name = max((*line[-1], name) for name, line in values.items())
     if ranks == ideal.x[0]:
         return ""

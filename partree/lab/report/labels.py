@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from partree.export.captions import counted
 from partree.lab.report.exhibits import Row
 from partree.lab.report.study import Group, Interval, Point
 
@@ -10,10 +11,12 @@ PHASES = ("setup", "sample", "scan", "find", "lookup", "apply", "subtrees", "pru
 
 
 def row_of(group: Group, point: Point) -> Row:
+    """Return the cells that start a point's row in any table."""
     return {"case": group.name, "algorithm": point.first.algorithm, "ranks": point.ranks}
 
 
 def cells(name: str, interval: Interval) -> Row:
+    """Return an interval as three cells of a table."""
     return {name: interval.median, f"{name}_low": interval.low, f"{name}_high": interval.high}
 
 
@@ -22,11 +25,8 @@ def bar_name(point: Point) -> str:
 
 
 def timed_bar_name(point: Point) -> str:
-    return bar_name(point) + "*" * point.is_oversubscribed
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Name a bar of times, with a star if it had more ranks than cores."""
+    return f"{bar_name(point)}*" if point.is_oversubscribed else bar_name(point)
 
 
 def number(value: float) -> str:
@@ -34,7 +34,7 @@ def number(value: float) -> str:
 
 
 def listed(items: Iterable[object], most: int = 6) -> str:
-    """The distinct items, as in "a, b and c" or "a, b and 7 more"."""
+    """Join the distinct items, as in "a, b and c" or "a, b and 7 more"."""
     names = list(dict.fromkeys(map(str, items)))
     if len(names) > most:
         names[most - 1 :] = [f"{len(names) - most + 1:,} more"]

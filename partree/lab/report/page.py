@@ -28,6 +28,10 @@ _MOST_ROWS_SHOWN = 200
 def write_report(
     folder: Path, history: list[Record], presentation: Presentation, raw_text: bool = False
 ) -> Path:
+    """Write the report into a sweep's folder, and return the path of its page.
+
+    `history` has every record, even of runs that were later tried again.
+    """
     current = list(records.latest(history).values())
     runs = [record for record in current if isinstance(record, Run)]
     algorithms: list[str] = list(dict.fromkeys(run.algorithm for run in runs))

@@ -22,6 +22,7 @@ from partree.lab.report.exhibits import (
 _COLOURS = ("#000000", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS = "os^DvPXh<>"
 _DASHES: Any = ("-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
+# The colour and hatch of each part of a bar.
 _PARTS = {
     "setup": ("#f0e442", ""),
     "sample": ("#cc79a7", "||||"),
@@ -45,7 +46,10 @@ _MOST_RANKS_RULED = 32
 
 
 def draw_panel(axes: Axes, panel: Panel, order: list[str]) -> None:
-    """An algorithm's place in `order` picks its colour, marker and dash."""
+    """Draw a panel of any kind.
+
+    An algorithm's place in `order` picks its colour, marker and dash.
+    """
     if isinstance(panel, LinePanel):
         _draw_lines(axes, panel, order)
     elif isinstance(panel, BarPanel):
@@ -65,8 +69,8 @@ def _draw_lines(axes: Axes, panel: LinePanel, order: list[str]) -> None:
         axes.axvline(x, color="#555555", linewidth=0.8)
         place: Any = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}
         axes.annotate(label, (x, 0), (3, 4), fontsize=8, **place)
-    axes.set_xlabel(panel.x_label + ", log scale" * panel.log_x)
-    axes.set_ylabel(panel.y_label + ", log scale" * panel.log_y)
+    axes.set_xlabel(f"{panel.x_label}, log scale" if panel.log_x else panel.x_label)
+    axes.set_ylabel(f"{panel.y_label}, log scale" if panel.log_y else panel.y_label)
     axes.grid(color="#dddddd", linewidth=0.5)
     ticks = sorted({x for curve in panel.curves for x in curve.x})
     if panel.log_x:
@@ -136,7 +140,7 @@ def _draw_matrix(axes: Axes, panel: MatrixPanel) -> None:
 
 
 def _draw_timeline(axes: Axes, panel: TimelinePanel) -> None:
-    """As an image, whose size does not depend on the number of events."""
+    """Draw the timeline as an image, whose size does not depend on the number of events."""
     colours = [_UNHATCHED.get(name, _PARTS.get(name, _OTHER_PART)[0]) for name in panel.states]
     for state, colour in zip(panel.states, colours, strict=True):
         label = state if state in (WAITING, TRANSFER) else f"computing: {state}"

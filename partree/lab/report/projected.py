@@ -24,7 +24,7 @@ def exhibits(groups: list[Group], latency: float, bandwidth: float) -> list[Exhi
     for group in groups:
         curves, compared = [], []
         for name, line in with_formulas(group.within_cores()).items():
-            if name in BOUNDS:  # which are no estimate
+            if name in BOUNDS:  # an upper bound on bytes gives no estimate of time
                 continue
             per_entry = seconds_per_entry(line[0].runs, line[0].shape)
             # The shape is from the most ranks, since a lone rank of `auto` may share no level.

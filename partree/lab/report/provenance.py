@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from partree.comm.placement import Host
+from partree.export.captions import counted
 from partree.lab.config import describe, varying_keys
 from partree.lab.records import Record, Run
 from partree.lab.report.findings import first_lines
-from partree.lab.report.labels import counted, listed
+from partree.lab.report.labels import listed
 from partree.lab.simulation.results import Simulation
 
 _MOST_LINES = 8
@@ -19,7 +20,7 @@ _RANK_COUNT = re.compile(r"(?<= -n )\d+\b")
 def facts(
     current: list[Record], runs: list[Run], simulations: list[Simulation]
 ) -> dict[str, list[str]]:
-    """Lines of text, by their heading. A heading has none if the records do not say."""
+    """Return lines of text, by their heading. A heading has none if the records do not say."""
     varying = varying_keys([record.parameters for record in current])
     fixed = {k: v for k, v in current[0].parameters.items() if k not in varying}
     days = sorted(record.started[:10] for record in current)
@@ -43,7 +44,7 @@ def _joined(items: Iterable[str]) -> str:
 
 
 def _launchers(current: list[Record]) -> list[str]:
-    """Commands that differ only in their -n share a line."""
+    """List the launchers' commands. Those that differ only in their -n share a line."""
     alike: dict[str, dict[str, int]] = defaultdict(dict)
     for record in current:
         provenance = record.provenance if isinstance(record, Run) else None
@@ -63,16 +64,15 @@ def _shortened(command: str) -> str:
 
 
 def _hosts(runs: list[Run]) -> list[str]:
-    """Hosts with the same processor and number of cores share a line."""
+    """List the hosts. Those with the same processor and number of cores share a line."""
     hosts: dict[tuple[str, str], Host] = {}
     for host in (host for run in runs for host in run.hosts):
         key = host.name, host.processor
         hosts[key] = max(host, hosts.get(key, host), key=lambda each: each.cores)
     alike = defaultdict(list)
     for host in hosts.values():
-        alike[", ".join(filter(None, [counted(host.cores, "core"), host.processor]))].append(
-            host.name
-        )
+        kind = ", ".join(filter(None, [counted(host.cores, "core"), host.processor]))
+        alike[kind].append(host.name)
     return [
         f"{names[0]} ({kind})"
         if len(names) == 1
@@ -82,7 +82,7 @@ def _hosts(runs: list[Run]) -> list[str]:
 
 
 def _bindings(runs: list[Run]) -> list[str]:
-    """The cores that the ranks of a host may run on. Runs on most ranks come first."""
+    """List the ways in which a host's ranks were bound to cores, starting with the largest runs."""
     rank_counts = defaultdict(set)
     for run in sorted(runs, key=lambda run: -run.ranks):
         by_host = defaultdict(list)
@@ -92,7 +92,7 @@ def _bindings(runs: list[Run]) -> list[str]:
         for own in by_host.values():
             rank_counts[_binding(own)].add(run.ranks)
     return [
-        f"On {listed(sorted(ranks), 12)} rank{'s' * (ranks != {1})}: {binding}"
+        f"On {listed(sorted(ranks), 12)} {'rank' if ranks == {1} else 'ranks'}: {binding}"
         for binding, ranks in rank_counts.items()
     ]
 

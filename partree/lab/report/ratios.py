@@ -5,7 +5,7 @@ from collections.abc import Callable
 from partree.lab.report.exhibits import Curve, CurveKind, LinePanel
 from partree.lab.report.study import Interval, Lines, Point
 
-Values = dict[str, list[tuple[float, Interval]]]  # by algorithm
+Values = dict[str, list[tuple[float, Interval]]]  # by algorithm: each point's x and y
 
 
 def rank_counts(lines: Lines) -> list[float]:
@@ -15,7 +15,10 @@ def rank_counts(lines: Lines) -> list[float]:
 def ratios(
     lines: Lines, scale: Callable[[Point, Point], float], base: Point | None = None
 ) -> Values:
-    """The base's time over each point's, times scale(base, point). By default a line's first."""
+    """Return the base's time over each point's, times scale(base, point).
+
+    With no `base`, each line's first point is its base.
+    """
     values: Values = {}
     for name, line in lines.items():
         first = base or line[0]
@@ -24,7 +27,7 @@ def ratios(
 
 
 def own_scaling(lines: Lines, is_weak: bool) -> tuple[Values, Curve]:
-    """Each algorithm's scale-up or speed-up against itself on fewest ranks, and the ideal."""
+    """Return each algorithm's scale-up or speed-up over its own fewest ranks, and the ideal."""
     ranks = rank_counts(lines)
     # A line that lacks the first run would count a later one as ideal, and look too good.
     anchored = {name: line for name, line in lines.items() if line[0].ranks == ranks[0]}

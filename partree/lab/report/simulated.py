@@ -3,10 +3,11 @@
 import statistics
 from dataclasses import replace
 
+from partree.export.captions import counted
 from partree.lab.records import Run
 from partree.lab.report.exhibits import Exhibit, LinePanel, Row
 from partree.lab.report.findings import conclude, highest_ratio
-from partree.lab.report.labels import cells, counted, listed, number, row_of
+from partree.lab.report.labels import cells, listed, number, row_of
 from partree.lab.report.ratios import Values, curves_of, own_scaling, rank_counts, ratio_panel
 from partree.lab.report.study import Group, Lines, Point, median_interval, sliq_pairs
 from partree.lab.simulation.results import Simulated, Simulation
@@ -17,7 +18,7 @@ _MOST_ACROSS = 4
 
 
 def replays_of(point: Point, simulation: Simulation) -> list[tuple[Run, Simulated]]:
-    """The repeats that were simulated, each with its result."""
+    """Return the point's repeats that were simulated, each with its result."""
     return [
         (run, simulation.runs[run.trace])
         for run in point.runs
@@ -26,7 +27,7 @@ def replays_of(point: Point, simulation: Simulation) -> list[tuple[Run, Simulate
 
 
 def gaps(runs: list[Run], simulations: list[Simulation]) -> list[str]:
-    """A sentence for each platform that lacks some of the traced runs."""
+    """Return a sentence for each platform that lacks some of the traced runs."""
     traced = [run.trace for run in runs if run.trace]
     of_all = counted(len(traced), "traced run")
     return [
@@ -97,7 +98,7 @@ def panel_title(group: Group, simulation: Simulation) -> str:
 
 
 def _side_by_side(measure: str, caption: str, simulations: list[Simulation]) -> Exhibit:
-    """An empty exhibit with a column of panels for each platform."""
+    """Start an empty exhibit with a column of panels for each platform."""
     across = len(simulations) if 1 < len(simulations) <= _MOST_ACROSS else None
     return Exhibit(f"simulated-{measure}", f"Simulated {measure}", caption, panels_across=across)
 
@@ -105,7 +106,7 @@ def _side_by_side(measure: str, caption: str, simulations: list[Simulation]) -> 
 def _simulated(
     groups: list[Group], simulations: list[Simulation]
 ) -> list[tuple[Group, Simulation, Lines]]:
-    """Each group on each platform, as lines whose points have simulated seconds."""
+    """Return each group on each platform, as lines whose points have simulated seconds."""
     found = []
     for group in groups:
         for simulation in simulations:
@@ -134,6 +135,7 @@ def _time_cells(point: Point, simulation: Simulation) -> Row:
 
 
 def _r_vs_d(platform: str, lines: Lines) -> str:
+    """Say on how many ranks SLIQ/D beats SLIQ/R, or return "" if the lines lack either."""
     if not (pairs := sliq_pairs(lines)):
         return ""
     wins = [(r, d) for r, d in pairs if d.seconds.median < r.seconds.median]

@@ -40,6 +40,7 @@ def simulation_error(groups: list[Group], simulations: list[Simulation]) -> Exhi
 
 
 def _compared(group: Group, point: Point, simulation: Simulation) -> Row | None:
+    """Return a point's measured and simulated times, if a repeat was simulated as it ran."""
     alike = [
         (run, result)
         for run, result in replays_of(point, simulation)

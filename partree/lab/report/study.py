@@ -1,4 +1,8 @@
-"""Runs, grouped as the figures need them."""
+"""Runs, grouped as the figures need them.
+
+A *point* is the repeats of one case. A *line* is one algorithm's points along one key, usually the
+ranks. A *group* is the lines that agree on every other key, and so share a panel.
+"""
 
 import math
 import statistics
@@ -18,7 +22,10 @@ class Interval(NamedTuple):
     high: float
 
     def over(self, other: "Interval", factor: float = 1) -> "Interval":
-        """The ratio of the medians, between the least and the greatest that the intervals allow."""
+        """Divide by another interval, and multiply by `factor`.
+
+        The ends are the widest possible.
+        """
         if other is self:
             return Interval(factor, factor, factor)
         ratios = (self.median / other.median, self.low / other.high, self.high / other.low)
@@ -26,7 +33,7 @@ class Interval(NamedTuple):
 
 
 def median_interval(values: list[float]) -> Interval:
-    """The order statistics that hold the true median with 95% confidence, or else the range."""
+    """Return the median with its 95% confidence interval, or for under six values their range."""
     ordered, size = sorted(values), len(values)
     trimmed = 0
     while sum(math.comb(size, below) for below in range(trimmed + 2)) / 2**size <= 0.025:
@@ -65,32 +72,34 @@ class Group:
 
     name: str
     lines: Lines
-    is_weak: bool
+    is_weak: bool  # weak scaling: the rows per rank are fixed, and not the rows
 
     @property
     def points(self) -> list[Point]:
         return [point for line in self.lines.values() for point in line]
 
     def within_cores(self) -> Lines:
+        """Return the lines without the points that had more ranks than cores."""
         return _only(self.lines, lambda point: not point.is_oversubscribed)
 
     def widest(self) -> dict[str, Point]:
-        """Each algorithm's point with most ranks, if that is more than one."""
+        """Return each algorithm's point with most ranks, if that is more than one."""
         return {name: line[-1] for name, line in self.lines.items() if line[-1].ranks > 1}
 
 
 def with_formulas(lines: Lines) -> Lines:
+    """Return the lines without the points that no cost formula covers."""
     return _only(lines, lambda point: point.first.shape is not None)
 
 
 def on_most_ranks(lines: Lines) -> list[Point]:
-    """The points that can be compared on the most ranks that any of the lines reaches."""
+    """Return the points on the most ranks that any of the lines reaches."""
     most = max((line[-1].ranks for line in lines.values()), default=0)
     return [line[-1] for line in lines.values() if line[-1].ranks == most]
 
 
 def sliq_pairs(lines: Lines) -> list[tuple[Point, Point]]:
-    """SLIQ/R and SLIQ/D on each rank count that both have. On one rank they are the same."""
+    """Pair SLIQ/R with SLIQ/D on each rank count that both have, but 1, where they are the same."""
     distributed = {point.ranks: point for point in lines.get("sliq-d", ()) if point.ranks > 1}
     return [(r, distributed[r.ranks]) for r in lines.get("sliq-r", ()) if r.ranks in distributed]
 
@@ -114,19 +123,20 @@ def as_points(runs: list[Run]) -> list[Point]:
 
 
 def groups_along(points: list[Point], key: str) -> list[Group]:
+    """Group the points into lines along one key of their parameters, such as "ranks"."""
+
     def fixed(point: Point) -> Parameters:
         return {k: v for k, v in point.first.parameters.items() if k not in (key, "algorithm")}
 
     points = [point for point in points if key in point.first.parameters]
-    telling = {"rows", "rows_per_rank", *varying_keys(list(map(fixed, points)))}
+    in_the_name = {"rows", "rows_per_rank", *varying_keys(list(map(fixed, points)))}
     groups: dict[str, Group] = {}
     for point in points:
-        name = describe({k: v for k, v in fixed(point).items() if k in telling})
+        name = describe({k: v for k, v in fixed(point).items() if k in in_the_name})
         is_weak = "rows_per_rank" in point.first.parameters
         new = Group(name or f"rows = {point.first.rows:,}", {}, is_weak)
-        line = groups.setdefault(identity(fixed(point)), new).lines.setdefault(
-            point.first.algorithm, []
-        )
+        group = groups.setdefault(identity(fixed(point)), new)
+        line = group.lines.setdefault(point.first.algorithm, [])
         line.append(point)
         line.sort(key=lambda each: each.first.parameters[key])
     return list(groups.values())

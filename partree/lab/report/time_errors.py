@@ -12,7 +12,7 @@ def error_percent(estimate: float, measured: float) -> float:
 def error_panel(
     title: str, rows: list[Row], estimate: Literal["modelled", "simulated"]
 ) -> LinePanel:
-    """The rows are those of one case, each with an algorithm, ranks and error_percent."""
+    """Plot the errors of one group. Each row has an algorithm, ranks and error_percent."""
     # A modelled curve would have no markers, and each of these points is a measurement.
     kind: CurveKind = "simulated" if estimate == "simulated" else "measured"
     curves = []
@@ -28,7 +28,7 @@ def error_panel(
 
 
 def error_range(rows: list[Row]) -> str:
-    """As in "-12% to +3% on up to 4 ranks"."""
+    """Sum up the rows' errors, as in "-12% to +3% on up to 4 ranks"."""
     errors, most = [row["error_percent"] for row in rows], max(row["ranks"] for row in rows)
     ends = dict.fromkeys(f"{round(error):+,}%" for error in (min(errors), max(errors)))
     return " to ".join(ends) + (f" on up to {most:,} ranks" if most > 1 else " on 1 rank")

@@ -21,7 +21,7 @@ MOST_ROWS = 128
 _STATES = (*PHASES, "other", WAITING, TRANSFER)
 
 
-class _Stretch(NamedTuple):
+class _Period(NamedTuple):
     """The microseconds that one rank spent in one state."""
 
     start: int
@@ -44,12 +44,12 @@ def timeline(folder: Path, groups: list[Group]) -> Exhibit:
         except InputError as error:
             warn(f"the timeline leaves out a run: {error}")
             continue
-        by_rank = [sorted(_stretches(own)) for own in slices]
+        by_rank = [sorted(_periods(own)) for own in slices]
         if not any(by_rank):
             continue
         microseconds: Counter[int] = Counter()
-        for stretch in (stretch for own in by_rank for stretch in own):
-            microseconds[stretch.state] += stretch.end - stretch.start
+        for period in (period for own in by_rank for period in own):
+            microseconds[period.state] += period.end - period.start
         states = sorted(microseconds)
         exhibit.panels.append(_panel(_title(group, point), by_rank, states))
         exhibit.traces.append(name)
@@ -63,9 +63,10 @@ def timeline(folder: Path, groups: list[Group]) -> Exhibit:
 
 
 def _points_to_draw(groups: list[Group]) -> list[tuple[Group, Point]]:
-    """For each algorithm, the most ranks that had cores of their own, or else the most ranks.
+    """Choose each algorithm's traced point with most ranks, and of equals that with most rows.
 
-    One rank comes last, since it neither waits nor sends. Of equals, the most rows win.
+    Points with several ranks that each had a core come before all others. A single rank comes last,
+    since it neither waits nor sends.
     """
 
     def merit(pair: tuple[Group, Point]) -> tuple[bool, int, int]:
@@ -81,7 +82,7 @@ def _points_to_draw(groups: list[Group]) -> list[tuple[Group, Point]]:
 
 
 def _typical_trace(folder: Path, point: Point) -> str | None:
-    """Of the repeats whose trace is still there, the one nearest to the median time."""
+    """Name the trace of the repeat nearest to the median time, among those still on disk."""
     runs = sorted(point.runs, key=lambda run: abs(run.seconds.fit - point.seconds.median))
     names = (run.trace for run in runs if run.trace)
     return next((name for name in names if (folder / traces.FOLDER / name).exists()), None)
@@ -93,7 +94,8 @@ def _title(group: Group, point: Point) -> str:
     return f"{bar_name(point)}{turns}; {group.name}{sampled}"
 
 
-def _stretches(slices: list[Event]) -> Iterator[_Stretch]:
+def _periods(slices: list[Event]) -> Iterator[_Period]:
+    """Turn a rank's slices into periods. A call becomes its waiting, and then its transfer."""
     for each in slices:
         start, length = each.ts or 0, each.dur or 0
         if each.cat == "call":
@@ -103,11 +105,11 @@ def _stretches(slices: list[Event]) -> Iterator[_Stretch]:
             lengths = {each.name if each.name in PHASES else "other": length}
         for state, duration in lengths.items():
             if duration:
-                yield _Stretch(start, start + duration, _STATES.index(state))
+                yield _Period(start, start + duration, _STATES.index(state))
                 start += duration
 
 
-def _panel(title: str, by_rank: list[list[_Stretch]], states: list[int]) -> TimelinePanel:
+def _panel(title: str, by_rank: list[list[_Period]], states: list[int]) -> TimelinePanel:
     start = min(own[0].start for own in by_rank if own)
     length = max(own[-1].end for own in by_rank if own) - start
     instants = start + (np.arange(INSTANTS) + 0.5) * (length / INSTANTS)
@@ -118,12 +120,12 @@ def _panel(title: str, by_rank: list[list[_Stretch]], states: list[int]) -> Time
 
 
 def _sampled(
-    stretches: list[_Stretch], instants: NDArray[np.float64], states: list[int]
+    periods: list[_Period], instants: NDArray[np.float64], states: list[int]
 ) -> NDArray[np.int64]:
-    """At each instant, the rank's state as an index of `states`, or -1 if it has none."""
-    if not stretches:
+    """Return the rank's state at each instant, as an index of `states`, or -1 if it has none."""
+    if not periods:
         return np.full(len(instants), -1)
-    starts, ends, state = np.array(stretches, float).T
+    starts, ends, state = np.array(periods, float).T
     latest = np.searchsorted(starts, instants, "right") - 1
     is_inside = (latest >= 0) & (instants < ends[latest])
     return np.where(is_inside, np.searchsorted(states, state[latest]), -1)

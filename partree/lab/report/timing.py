@@ -4,10 +4,11 @@ import statistics
 from collections.abc import Iterator
 
 from partree.data.agrawal import ATTRIBUTES
+from partree.export.captions import counted
 from partree.lab.records import Run
 from partree.lab.report.exhibits import BarPanel, Curve, Exhibit, LinePanel
 from partree.lab.report.findings import conclude, fastest, highest_ratio
-from partree.lab.report.labels import PHASES, cells, counted, row_of, timed_bar_name
+from partree.lab.report.labels import PHASES, cells, row_of, timed_bar_name
 from partree.lab.report.ratios import Values, own_scaling, rank_counts, ratio_panel, ratios
 from partree.lab.report.study import Group, Point, groups_along
 
@@ -37,6 +38,7 @@ def time(groups: list[Group]) -> Exhibit:
 
 
 def scaling(groups: list[Group], baseline: str | None) -> Iterator[Exhibit]:
+    """Yield the exhibits of speed-up, speed-up against a baseline, efficiency and scale-up."""
     own = "against the same algorithm on its fewest ranks, where that run counts as ideal."
     speed_up = Exhibit("speed-up", "Speed-up", f"With the rows fixed, {own} {_WITHIN_CORES}")
     efficiency = Exhibit(
@@ -54,14 +56,14 @@ def scaling(groups: list[Group], baseline: str | None) -> Iterator[Exhibit]:
             continue
         values, ideal = own_scaling(lines, group.is_weak)
         if group.is_weak:
-            _add(scale_up, group, "Scale-up", values, ideal)
+            _add_ratios(scale_up, group, "Scale-up", values, ideal)
             scale_ups.append((group, highest_ratio(values, "scale-up", ideal)))
             continue
-        _add(speed_up, group, "Speed-up", values, ideal)
+        _add_ratios(speed_up, group, "Speed-up", values, ideal)
         speed_ups.append((group, highest_ratio(values, "speed-up", ideal)))
         anchored = {name: lines[name] for name in values}
         efficiencies = ratios(anchored, lambda first, point: first.ranks / point.ranks)
-        _add(
+        _add_ratios(
             efficiency,
             group,
             "Efficiency",
@@ -76,13 +78,14 @@ def scaling(groups: list[Group], baseline: str | None) -> Iterator[Exhibit]:
             )
         label = f"Speed-up over {base.first.algorithm} on {counted(base.ranks, 'rank')}"
         ideal = Curve("", ranks, [each / base.ranks for each in ranks], "ideal")
-        _add(versus, group, label, ratios(lines, lambda *_: 1, base), ideal)
+        _add_ratios(versus, group, label, ratios(lines, lambda *_: 1, base), ideal)
     conclude(speed_up, "Speed-up", speed_ups)
     conclude(scale_up, "Scale-up", scale_ups)
     yield from (speed_up, versus, efficiency, scale_up)
 
 
 def size_up(points: list[Point]) -> Exhibit:
+    """Show how the time grows with the rows or the columns, on a fixed number of ranks."""
     caption = f"With the ranks fixed: time over the time of the smallest table. {_WITHIN_CORES}"
     exhibit = Exhibit("size-up", "Size-up", caption)
     for key, least in (("rows", 0), ("rows_per_rank", 0), ("extra_columns", len(ATTRIBUTES))):
@@ -96,7 +99,9 @@ def size_up(points: list[Point]) -> Exhibit:
             sizes = sorted({size for line in values.values() for size, _ in line})
             if len(sizes) > 1:
                 ideal = Curve("", sizes, [size / sizes[0] for size in sizes], "ideal")
-                _add(exhibit, group, "Relative time", values, ideal, key.removeprefix("extra_"))
+                _add_ratios(
+                    exhibit, group, "Relative time", values, ideal, key.removeprefix("extra_")
+                )
     return exhibit
 
 
@@ -144,9 +149,10 @@ def memory(groups: list[Group]) -> Exhibit:
     return exhibit
 
 
-def _add(
+def _add_ratios(
     exhibit: Exhibit, group: Group, label: str, values: Values, ideal: Curve, key: str = "ranks"
 ) -> None:
+    """Add a group's ratios to an exhibit, as a panel and as rows of its table."""
     exhibit.panels.append(ratio_panel(group.name, label, values, ideal, key))
     exhibit.table += [
         {"case": group.name, "algorithm": name, "measure": label, "along": key, "at": x}
@@ -167,6 +173,7 @@ def _time_curve(line: list[Point]) -> Curve:
 
 
 def _phase_seconds(point: Point, phase: str) -> float:
+    """Return a phase's seconds: the mean over ranks, and the median of that over repeats."""
     return statistics.median(
         sum(rank.by_phase[phase].seconds for rank in run.per_rank if phase in rank.by_phase)
         / run.ranks
@@ -175,6 +182,8 @@ def _phase_seconds(point: Point, phase: str) -> float:
 
 
 def _imbalance(point: Point, names: list[str]) -> float:
+    """Return the busiest rank's time outside calls over the mean rank's, in the phases `names`."""
+
     def of_run(run: Run) -> float:
         busy = [
             sum(t.seconds - t.seconds_in_calls for n, t in rank.by_phase.items() if n in names)

@@ -161,13 +161,14 @@ def _kind(algorithm: str) -> Literal["bound", "formula"]:
 
 
 def _parallel(groups: list[Group]) -> Iterator[tuple[Group, Lines]]:
-    """One rank sends nothing."""
+    """Yield each group with its points on several ranks, since one rank sends nothing."""
     for group in groups:
         if names := group.widest():
             yield group, {name: [p for p in group.lines[name] if p.ranks > 1] for name in names}
 
 
 def _level_formula(point: Point) -> list[float]:
+    """Return the bytes that the point's formula predicts for each level."""
     by_level = [0.0] * len(point.first.communication.by_level)
     for cost in predict(point.first.algorithm, point.shape, point.ranks):
         if cost.level is not None:

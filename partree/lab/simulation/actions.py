@@ -1,15 +1,19 @@
-"""From a trace to SimGrid's time-independent actions: a line for each computation and MPI call."""
+"""From a trace to SimGrid's time-independent actions: a line for each computation and MPI call.
+
+No line names a datatype, so SimGrid takes every count as bytes.
+"""
 
 from collections.abc import Iterator
 
+from partree.comm.recording import LENGTH_BYTES
 from partree.comm.traces import Details, Event, Trace
 from partree.errors import InputError
 from partree.lab.traces import slices_of_fit
 
 FLOPS_PER_SECOND = 1e9  # so a host of speed 1Gf is the processor that made the trace
 _MOST_BYTES = 2**31 - 1  # SimGrid reads counts as C ints
-_LENGTH = 8  # the bytes that go ahead of a part whose receiver cannot know its length
-_LENGTHS = {
+# By operation: the call that sends the parts' lengths ahead of them.
+_CALL_FOR_LENGTHS = {
     "broadcast": "bcast {length} {root}",
     "gather": "gather {length} {length} {root}",
     "allgather": "allgather {length} {length}",
@@ -19,7 +23,7 @@ _LENGTHS = {
 
 
 def actions_of(trace: Trace) -> list[list[str]]:
-    """By rank."""
+    """Return each rank's actions in the trace's fit."""
     by_rank = slices_of_fit(trace)
     calls = [[each for each in slices if each.cat == "call"] for slices in by_rank]
     if len({tuple(each.name for each in own) for own in calls}) > 1:
@@ -29,7 +33,7 @@ def actions_of(trace: Trace) -> list[list[str]]:
 
 
 def computing_seconds(trace: Trace) -> list[float]:
-    """By rank: its CPU time between calls, which taking turns on a core does not add to."""
+    """Return each rank's CPU time between calls, which taking turns on a core does not add to."""
     return [
         sum(each.tdur or 0 for each in slices if each.cat == "compute") / 1e6
         for slices in slices_of_fit(trace)
@@ -37,6 +41,7 @@ def computing_seconds(trace: Trace) -> list[float]:
 
 
 def _of_rank(rank: int, slices: list[Event], same_calls: list[list[Details]]) -> Iterator[str]:
+    """Yield one rank's actions. `same_calls` has, for each call, every rank's details of it."""
     yield "init"
     calls, microseconds = iter(same_calls), 0
     for each in slices:
@@ -55,14 +60,14 @@ def _compute(microseconds: int) -> str:
 
 
 def _of_call(operation: str, rank: int, by_rank: list[Details]) -> Iterator[str]:
-    """The MPI calls that `MpiMesh` makes of one operation, where each rank has a core."""
+    """Yield the MPI calls that `MpiMesh` makes of one operation, where each rank has a core."""
     own = by_rank[rank]
-    if own.sends_lengths and operation in _LENGTHS:
-        yield _LENGTHS[operation].format(length=_LENGTH, root=own.root)
+    if own.sends_lengths and operation in _CALL_FOR_LENGTHS:
+        yield _CALL_FOR_LENGTHS[operation].format(length=LENGTH_BYTES, root=own.root)
     match operation:
         case "barrier":
             yield "barrier"
-        case "allreduce":
+        case "allreduce":  # the 0 is the flops that the reduction takes
             yield f"allreduce {_counts([own.buffer_bytes])} 0"
         case "scan":
             yield from _scan(rank, len(by_rank), own.buffer_bytes)
@@ -88,18 +93,23 @@ def _of_call(operation: str, rank: int, by_rank: list[Details]) -> Iterator[str]
 
 
 def _scan(rank: int, ranks: int, size: int) -> Iterator[str]:
-    """By recursive doubling. SimGrid's one exscan sends each rank's buffer to every later rank."""
+    """Yield a scan by recursive doubling. SimGrid's own sends each buffer to every later rank."""
     for distance in (2**step for step in range((ranks - 1).bit_length())):
         later = {rank + distance: size} if rank + distance < ranks else {}
         yield from _batches(later, {rank - distance: size} if rank >= distance else {})
 
 
 def _part(sender: Details, receiver: int) -> int:
-    return max(sender.bytes_to.get(receiver, 0) - _LENGTH * sender.sends_lengths, 0)
+    """Return the bytes that one rank sent to another in a call, without their length header."""
+    header = LENGTH_BYTES if sender.sends_lengths else 0
+    return max(sender.bytes_to.get(receiver, 0) - header, 0)
 
 
 def _batches(sent: dict[int, int], received: dict[int, int]) -> Iterator[str]:
-    """Sizes are by peer."""
+    """Yield point-to-point messages with tag 0, and a wait for all.
+
+    The dicts have bytes by peer.
+    """
     lines = [f"irecv {peer} 0 {_counts([size])}" for peer, size in received.items() if size]
     lines += [f"isend {peer} 0 {_counts([size])}" for peer, size in sent.items() if size]
     if lines:

@@ -1,4 +1,7 @@
-"""What partree must know of a SimGrid platform, to place ranks on it. SimGrid reads the rest."""
+"""What partree must know of a SimGrid platform, to place ranks on it. SimGrid reads the rest.
+
+A *platform* is SimGrid's XML description of a cluster's hosts and links.
+"""
 
 import re
 from collections import Counter
@@ -29,9 +32,9 @@ class Platform(NamedTuple):
     settings: set[str]  # the names of those of SimGrid's settings that the file gives
 
     def place(self, ranks: int, ranks_per_host: int | None) -> list[SimulatedHost]:
-        """Each rank's host. Hosts fill in turn, by default with a rank on each core."""
-        slots = (host for host in self.hosts for _ in range(ranks_per_host or host.cores))
-        placed = list(islice(slots, ranks))
+        """Return each rank's host. Hosts fill in turn, by default with a rank on each core."""
+        host_by_rank = (host for host in self.hosts for _ in range(ranks_per_host or host.cores))
+        placed = list(islice(host_by_rank, ranks))
         if len(placed) < ranks:
             raise InputError(f"{self.name} has room for only {len(placed):,} ranks")
         if ranks_per_host and any(min(ranks_per_host, ranks) > host.cores for host in placed):
@@ -39,7 +42,7 @@ class Platform(NamedTuple):
         return placed
 
     def place_like(self, real_hosts: list[str]) -> list[SimulatedHost]:
-        """Each rank's host, so that ranks share one exactly if they did in `real_hosts`."""
+        """Return each rank's host, so that ranks share one exactly if they did in `real_hosts`."""
         ranks_on = Counter(real_hosts)
         if len(ranks_on) > len(self.hosts):
             raise InputError(f"a run had {len(ranks_on):,} hosts, and {self.name} has fewer")
@@ -88,7 +91,7 @@ def _hosts_in(root: ElementTree.Element) -> Iterator[SimulatedHost]:
 
 
 def _flops(speed: str) -> float:
-    """Of a list of power states, the first."""
+    """Read a speed such as "1Gf". Of a list of power states, take the first."""
     found = _SPEED.fullmatch(speed.partition(",")[0].strip())
     if found is None:
         raise ValueError(f"cannot read the speed {speed!r}")

@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 
 from partree.errors import InputError
-from partree.lab.amounts import PositiveCount, Seconds
+from partree.lab.number_types import PositiveCount, Seconds
 from partree.lab.traces import TraceName
 from partree.outputs import write_bytes
 from partree.versioned import Versioned, check_version
@@ -15,7 +15,7 @@ FOLDER = "simulated"
 
 
 class Simulated(msgspec.Struct, frozen=True):
-    """One run's fit."""
+    """The simulated times of one run's fit."""
 
     simulated_seconds: Seconds
     computing_seconds: Seconds  # of the mean rank. The rest is transfer and waiting
@@ -24,6 +24,8 @@ class Simulated(msgspec.Struct, frozen=True):
 
 
 class Simulation(Versioned):
+    """The file's content: every replayed run on one platform, by the name of its trace."""
+
     platform: str
     platform_sha256: str
     simgrid: str
@@ -41,7 +43,7 @@ def save_simulation(folder: Path, simulation: Simulation) -> None:
 
 
 def read_simulations(folder: Path) -> list[Simulation]:
-    """In the order of their platforms' names."""
+    """Read all of a sweep's simulations, in the order of their platforms' names."""
     return [_read(path) for path in sorted((folder / FOLDER).glob("*.json"))]
 
 

@@ -34,7 +34,7 @@ def simgrid_version() -> str:
 
 
 def replay(actions: list[list[str]], platform: Platform, hosts: list[SimulatedHost]) -> float:
-    """The seconds until the last rank ends. `actions` and `hosts` are by rank."""
+    """Return the simulated seconds until the last rank ends. `actions` and `hosts` are by rank."""
     # smpirun is a shell script that splits its arguments, so it gets only plain names.
     with tempfile.TemporaryDirectory(prefix="partree-") as name:
         folder = Path(name)

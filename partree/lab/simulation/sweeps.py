@@ -8,8 +8,8 @@ from pathlib import Path
 
 from partree.errors import InputError, warn
 from partree.lab import records
-from partree.lab.amounts import MOST_SECONDS
 from partree.lab.config import describe, varying_keys
+from partree.lab.number_types import MOST_SECONDS
 from partree.lab.records import Run
 from partree.lab.simulation.actions import FLOPS_PER_SECOND, actions_of, computing_seconds
 from partree.lab.simulation.platforms import Platform, SimulatedHost, read_platform
@@ -26,15 +26,15 @@ from partree.lab.traces import load_trace
 def simulate_sweep(
     folder: Path, platform_file: Path, ranks_per_host: int | None, say: Callable[[str], None]
 ) -> None:
-    """The times replace any earlier ones of a platform with that name."""
+    """Replay the runs and save their times, which replace those of any platform of that name."""
     platform, version = read_platform(platform_file), simgrid_version()
     runs = _runs_to_replay(folder)
     placed = [_place(run, platform, ranks_per_host) for run in runs]  # a refusal comes at once
-    telling = ["algorithm", "ranks", *varying_keys([run.parameters for run in runs])]
+    in_the_name = ["algorithm", "ranks", *varying_keys([run.parameters for run in runs])]
     simulated = {}
     for place, (run, hosts) in enumerate(zip(runs, placed, strict=True), 1):
         assert run.trace
-        name = describe({key: run.parameters[key] for key in telling if key in run.parameters})
+        name = describe({key: run.parameters[key] for key in in_the_name if key in run.parameters})
         try:
             times = simulated[run.trace] = _simulate(folder, run.trace, platform, hosts)
         except InputError as error:
@@ -62,6 +62,7 @@ def _runs_to_replay(folder: Path) -> list[Run]:
 
 
 def _why_not(run: Run) -> str | None:
+    """Say why a run cannot be replayed, or return None if it can."""
     if run.trace is None:
         return "A run needs a trace: add trace = true to the config, and run the sweep again."
     if run.threads > 1:
@@ -72,7 +73,7 @@ def _why_not(run: Run) -> str | None:
 
 
 def _place(run: Run, platform: Platform, ranks_per_host: int | None) -> list[SimulatedHost]:
-    """By rank. A run that spanned hosts is replayed as it was placed."""
+    """Return each rank's simulated host. A run that spanned hosts is replayed as it was placed."""
     is_placed = len(run.hosts) > 1 or "ranks_per_host" in run.parameters
     if is_placed and ranks_per_host is None and run.provenance:
         return platform.place_like([each.rpartition(":")[0] for each in run.provenance.binding])

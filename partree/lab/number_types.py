@@ -1,4 +1,4 @@
-"""The numbers in a record of a run, with bounds that no real run comes near."""
+"""Types for the numbers in a run's record, with bounds that no real run comes near."""
 
 from typing import Annotated
 
