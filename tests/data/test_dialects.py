@@ -1,5 +1,6 @@
 import datetime
 import gzip
+from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
@@ -107,6 +108,13 @@ def test_marks_of_missing_hold_for_any_source_and_stay_with_the_model(save):
         assert read(data, na=[-999, "unknown"]) == expected
     model = grow({"x": [-999, 1, 2], "y": list("aba")}, na=-999)
     assert model.predict({"x": [-999, -998]}).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("digits", [(6, 2), (18, 4), (38, 10)])
+def test_a_mark_of_missing_matches_a_decimal_of_any_scale(digits):
+    cells = [Decimal("-999.9"), Decimal("99.99"), None, Decimal("99.98")]
+    table = labelled(x=pa.array(cells, pa.decimal128(*digits)))
+    assert read(table, na=["-999.9", "99.99"])["x"] == [None, None, None, 99.98]
 
 
 def test_files_with_no_header(save):

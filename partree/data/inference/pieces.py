@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from partree.data.inference.ordered import is_spelt
+from partree.data.inference.ordered import is_spelt, ordered_values
 from partree.data.inference.spellings import PLAIN
 from partree.data.inference.words import workable
 from partree.data.source import Batch, Source, numbers_and_text
@@ -67,7 +67,10 @@ def without_marked(cells: pa.Array, na: Sequence[str], is_text: bool) -> pa.Arra
     if pa.types.is_dictionary(kind):
         return without_marked(workable(cells.dictionary).take(cells.indices), na, is_text)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        is_marked = pc.is_in(cells.cast("f8", safe=False), PLAIN.parse(marks).drop_null())
+        # Arrow's cast of a decimal may miss the nearest float, which is what a mark is parsed as.
+        is_decimal = pa.types.is_decimal(kind)
+        numbers = pa.array(ordered_values(cells)) if is_decimal else cells.cast("f8", safe=False)
+        is_marked = pc.is_in(numbers, PLAIN.parse(marks).drop_null())
         return pc.if_else(is_marked, None, cells)
     if not (kind in (pa.string(), pa.large_string()) or pa.types.is_temporal(kind)):
         return cells
