@@ -37,7 +37,8 @@ def refuse_names_of_rows(categories: Mapping[str, int], rows: int) -> None:
         if count > FEW_VALUES and count >= 0.9 * rows:
             raise InputError(
                 f"column {name!r} has {count:,} different values in {rows:,} rows, and all would "
-                "be sent. Pass it to --ignore, or to --categorical to confirm that"
+                "be sent. Have the coordinator pass it to --ignore, or to --categorical to confirm "
+                "that"
             )
 
 

@@ -249,6 +249,18 @@ def test_a_sites_own_flags_add_to_the_agreed_marks_and_parsed_columns():
     np.testing.assert_equal(holdings.columns, [[np.nan, np.nan], [1, 2], [3, 4]])
 
 
+def test_a_site_is_told_to_parse_a_column_where_that_would_help():
+    agree_on_text("x,class\n1,a\n2,b\n")
+    with pytest.raises(InputError, match="name to --parse"):
+        read_text("x,class\n$3,a\n$4,b\n")
+    with pytest.raises(InputError, match="pass it to --na"):
+        read_text("x,class\n3,a\nunknown,b\n")
+    saved(pa.table({"x": ["3", "4"], "class": ["a", "b"]}), "north.parquet")
+    with pytest.raises(InputError, match=r"Cast it.*name to --parse"):
+        read("north.parquet")
+    assert read("north.parquet", parse=("x",)).columns[0].tolist() == [3, 4]
+
+
 def test_one_refusal_names_all_that_the_agreement_lacks():
     agree_on_text("town,class\nAyr,a\nBath,b\n")
     with pytest.raises(InputError) as refusal:

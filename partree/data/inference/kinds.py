@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from itertools import combinations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -18,6 +18,7 @@ from partree.errors import InputError
 Locator = Callable[[str, str, str], str]
 
 _STRAY_SHARE = 0.1  # words rarer than this among numbers are taken for mistakes
+_WHO_HAS_THE_FLAGS = "A site may pass --na, and only the coordinator takes the other flags"
 
 
 class Reading(NamedTuple):
@@ -51,7 +52,9 @@ def settle(surveys: dict[str, Survey], dialect: Dialect) -> None:
 
     It replaces those surveys, and changes none.
     """
-    for name, survey in surveys.items() if dialect.decimal or dialect.date_order else ():
+    if not (dialect.decimal or dialect.date_order):
+        return
+    for name, survey in surveys.items():
         fitting = _fitting(survey)
         wanted = [each for each in fitting if each.style in (dialect.decimal, dialect.date_order)]
         orders = {each.style for each in fitting}
@@ -87,6 +90,8 @@ def infer_readings(
             else:
                 readings[name] = _infer(name, survey, settled, at_sites, locate)
         except InputError as error:
+            if at_sites and "--" in str(error):  # every party sees the message
+                raise InputError(f"{error}. {_WHO_HAS_THE_FLAGS}") from None
             if refusals is None:
                 raise
             refusals[name] = str(error)
@@ -98,26 +103,29 @@ def readings_as(
     surveys: Mapping[str, Survey],
     decimal_comma: bool,
     locate: Locator = in_source,
-    decider: str = "the model",
+    decider: Literal["the model", "the agreement"] = "the model",
 ) -> dict[str, Reading]:
     """Where a model or an agreement has decided the kinds. Further surveys serve as evidence."""
     settled = _settled_spellings(surveys)
     readings = {}
-    for name in kinds:
-        survey = surveys[name]
+    has_parse_flag = (
+        decider == "the agreement"
+    )  # a site has it, and the commands that predict do not
+    for name, wanted in kinds.items():
+        survey, but = surveys[name], f"column {name!r} is {wanted} in {decider}, but"
         for kind, source in survey.declared.items():
-            if kind != kinds[name]:
-                raise InputError(
-                    f"column {name!r} is {kinds[name]} in {decider}, but {kind} in {source}"
-                )
-        spelling = _choose_spelling(name, survey, settled, kinds[name], decimal_comma)
+            if kind != wanted:
+                remedy = "Cast it, as a database can in a view or in --query"
+                if has_parse_flag and kind == "categorical":
+                    remedy += ". If it is text, pass its name to --parse"
+                raise InputError(f"{but} {kind} in {source}. {remedy}")
+        spelling = _choose_spelling(name, survey, settled, wanted, decimal_comma)
         if spelling is None:
-            raise InputError(
-                f"column {name!r} is {kinds[name]} in {decider}, but "
-                f"{_misfit(name, survey, kinds[name], locate)}. If that means missing, pass it to "
-                "--na. If it is a header, see --skip-rows"
-            )
-        readings[name] = Reading(kinds[name], spelling.name)
+            remedy = "If that means missing, pass it to --na. If it is a header, see --skip-rows"
+            if has_parse_flag and _parse_would_help(survey, wanted):
+                remedy = "Pass the column's name to --parse"
+            raise InputError(f"{but} {_misfit(name, survey, wanted, locate)}. {remedy}")
+        readings[name] = Reading(wanted, spelling.name)
     return readings
 
 
@@ -162,16 +170,23 @@ def _infer(
             f"{_fitting(survey)[0].name.removeprefix('plain ')} in the text files. Cast it, or "
             "pass --categorical with the column's name"
         )
-    if declared == "categorical" or not (declared or survey.cells or not survey.marked_missing):
+    has_only_missing_marks = not declared and not survey.cells and survey.marked_missing > 0
+    if declared == "categorical" or has_only_missing_marks:
         return Reading("categorical")
     if spelling := _choose_spelling(name, survey, settled, declared):
         doubt = f"column {name!r} has times with a zone and times with none, which are taken as UTC"
         is_mixed, has_zone = len(survey.zones) > 1, True in survey.zones
         kind = declared or spelling.kind
         return Reading(kind, spelling.name, doubt if is_mixed else None, has_zone=has_zone)
+    return _as_categories_or_refuse(name, survey, declared, at_sites, locate)
 
+
+def _as_categories_or_refuse(
+    name: str, survey: Survey, declared: Kind | None, at_sites: bool, locate: Locator
+) -> Reading:
     likeliest = _likeliest(survey, declared)
-    fitting, what = survey.fits.get(likeliest.name, 0), likeliest.name.removeprefix("plain ")
+    fitting = survey.fits.get(likeliest.name, 0)
+    what = likeliest.name.removeprefix("plain ")
     if survey.is_parsed:
         raise InputError(
             f"--parse cannot read column {name!r} as {what if fitting else 'numbers or times'}: "
@@ -181,16 +196,14 @@ def _infer(
         return Reading("categorical")
     others = survey.cells - fitting
     are_codes = likeliest.kind == "numeric" and len(survey.words) > FEW_WORDS
-    measures = (at_sites or (fitting > others and not are_codes)) and len(
-        survey.values
-    ) > FEW_VALUES
-    if declared or measures or others < _STRAY_SHARE * survey.cells:
-        word = pa.array([survey.misfits[likeliest.name][0]])
-        can_parse = any(not each.parse(word).null_count for each in ON_REQUEST)
+    has_many_values = len(survey.values) > FEW_VALUES
+    are_measurements = has_many_values and (at_sites or (fitting > others and not are_codes))
+    if declared or are_measurements or others < _STRAY_SHARE * survey.cells:
+        parse_flag = "--parse, " if _parse_would_help(survey, declared) else ""
         raise InputError(
             f"column {name!r} holds {what}, but {_misfit(name, survey, declared, locate)}. Correct "
             "that cell, or pass it to --na if it means missing, or pass the column's name to "
-            f"{'--parse, ' * can_parse}--categorical or --ignore"
+            f"{parse_flag}--categorical or --ignore"
         )
     doubt = (
         f"column {name!r} mixes {what} with words such as {survey.misfits[likeliest.name][0]!r}, "
@@ -202,7 +215,9 @@ def _infer(
 def _as_numbers(
     name: str, role: str, survey: Survey, settled: set[str], locate: Locator
 ) -> Reading:
-    needs = f"the {role} {name!r} must be a number{' in a regression' * (role == 'target')}"
+    needs = f"the {role} {name!r} must be a number"
+    if role == "target":
+        needs += " in a regression"
     for kind, source in survey.declared.items():
         if kind != "numeric":
             raise InputError(f"{needs}, but it is {kind} in {source}. Cast it, or see --parse")
@@ -212,6 +227,13 @@ def _as_numbers(
         f"{needs}, but {_misfit(name, survey, 'numeric', locate)}. If that means missing, see "
         "--na. For a % or a currency sign, see --parse"
     )
+
+
+def _parse_would_help(survey: Survey, kind: Kind | None) -> bool:
+    """Return whether the cell that `_misfit` names fits a spelling that --parse adds."""
+    word = pa.array([survey.misfits[_likeliest(survey, kind).name][0]])
+    added = (each for each in ON_REQUEST if kind in (None, each.kind))
+    return not survey.is_parsed and any(not each.parse(word).null_count for each in added)
 
 
 def _misfit(name: str, survey: Survey, kind: Kind | None, locate: Locator) -> str:
@@ -247,8 +269,9 @@ def _choose_spelling(
 def _settled_spellings(surveys: Mapping[str, Survey]) -> set[str]:
     """The spellings that some column leaves no doubt about."""
     settled: set[str] = set()
-    is_needed = any(survey.conflicts for survey in surveys.values())
-    for survey in surveys.values() if is_needed else ():
+    if not any(survey.conflicts for survey in surveys.values()):
+        return settled
+    for survey in surveys.values():
         fitting = _fitting(survey)
         names = {_bare(spelling).name for spelling in fitting}
         integers_alone = {PLAIN.name, DECIMAL_COMMA.name} <= names

@@ -206,7 +206,7 @@ def declared_kind(arrow_type: pa.DataType, column: str, source: str) -> Kind | N
         return "categorical"
     raise InputError(
         f"column {column!r} of {source} has the type {arrow_type}, which a tree cannot test. "
-        "Leave it out with --ignore"
+        "Convert it to numbers or text, or leave it out with --ignore"
     )
 
 
