@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from partree.api.model import Model
 from partree.data.dialect import dialect_of
-from partree.data.given import Paths
+from partree.data.given import Paths, open_sources
 from partree.data.inference.categories import Codebook
-from partree.data.new_rows.features import open_sources, read_features
+from partree.data.new_rows.features import read_features
 from partree.data.schema import match_names
 from partree.data.source import Batch, Source
 from partree.data.writers.tables import write_table

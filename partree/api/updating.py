@@ -222,7 +222,7 @@ def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
         warnings.simplefilter("ignore", PartreeWarning)  # each was given when its file was added
         _check_unchanged(state.header.files, comm)
         data, columns = _paths_of(loaded.files), [column.name for column in new.schema.columns]
-        shard = load_shard(data, task.options, comm, new.store, kept=columns)
+        shard = load_shard(data, task.options, comm, new.store, required=columns)
         if shard.schema != new.schema or fingerprint(shard, comm) != loaded.fingerprint:
             raise InputError(
                 "the old and the new files read otherwise together than apart. Train afresh"

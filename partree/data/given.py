@@ -1,10 +1,13 @@
 """The data that a caller gives. It gets its type where it enters, and nothing is read yet."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from partree.data.dialect import Dialect
+from partree.data.readers.files import find_files, open_file
+from partree.data.readers.frames import Frame
 from partree.data.readers.locations import with_query
 from partree.data.source import Source
 
@@ -35,3 +38,29 @@ def as_data(given: object, query: str | None = None) -> Data:
     if are_paths:
         return Paths(names)
     return given if isinstance(given, Source) else Table(given)
+
+
+def named_paths(data: Data) -> list[str]:
+    """Return the paths and URIs that the data names. Data in memory names none."""
+    return list(data.names) if isinstance(data, Paths) else []
+
+
+def open_sources(
+    data: Data | list[Source],
+    expected: Collection[str],
+    dialect: Dialect,
+    table_name: str = "the table",
+) -> list[Source]:
+    """Open all of the data on this rank. Sources that are open already are returned as they are.
+
+    `expected` has column names by which to find a text file's header. Messages call a table in
+    memory by `table_name`.
+    """
+    match data:
+        case Paths():
+            return [open_file(file, expected, dialect) for file in find_files(data.names)]
+        case Table():
+            return [Frame(data.content, table_name)]
+        case Source():
+            return [data]
+    return data

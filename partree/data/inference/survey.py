@@ -161,7 +161,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
 @functools.cache
 def _spellings_of_numbers(is_parsed: bool, has_points: bool) -> tuple[list[str], list[str]]:
     """The names of the spellings that parsed numbers fit, and the names of the rest."""
-    names = [each.name for each in Survey(is_parsed).spellings]
+    names = [each.name for each in Survey(is_parsed=is_parsed).spellings]
     fitting = [n for n in names if n in BARE and not (has_points and BARE[n] is DECIMAL_COMMA)]
     return fitting, [name for name in names if name not in fitting]
 
@@ -178,9 +178,23 @@ def survey_types(piece: Piece, names: Iterable[str], surveys: dict[str, Survey])
 
 def survey_cells(batches: Iterable[Batch], surveys: Sequence[Survey], source: str) -> None:
     """One survey for each column of text."""
-    for arrays in batches if surveys else ():
+    if not surveys:
+        return
+    for arrays in batches:
         for survey, array in zip(surveys, arrays, strict=True):
             survey.add_cells(array, source)
+
+
+def merge_surveys(by_rank: Iterable[dict[str, Survey]]) -> dict[str, Survey]:
+    """Add up the ranks' surveys by column. Each column's first survey is changed in place."""
+    merged: dict[str, Survey] = {}
+    for surveys in by_rank:
+        for name, survey in surveys.items():
+            if name in merged:
+                merged[name].absorb(survey)
+            else:
+                merged[name] = survey
+    return merged
 
 
 def pair(one: str, other: str) -> str:

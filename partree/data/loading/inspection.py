@@ -14,7 +14,7 @@ from partree.data.inference.survey import Survey, survey_cells, survey_types
 from partree.data.inference.words import Words, without_missing_marks
 from partree.data.loading.chunks import Chunks, read_cells
 from partree.data.loading.locating import place_of_cell
-from partree.data.loading.roles import header_of, named_columns, target_among, weighing_among
+from partree.data.loading.roles import named_columns, source_columns, target_among, weighing_among
 from partree.data.readers.files import find_files, open_file
 from partree.data.schema import Column, match_names
 from partree.errors import InputError
@@ -46,7 +46,7 @@ def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summa
     ]
     target = target_among(options, names, where) if options.target else None
     ignored, marked, parsed = named_columns(options, names, where)
-    header = header_of(sources[0])
+    header = source_columns(sources[0])
     roles = {name: role for role, name in weighing_among(options, header, ignored).items()}
     row_labels = set(header.row_labels).difference(marked, parsed, roles, [target])
     surveys = {n: Survey(n in parsed) for n in names if n not in ignored and n not in row_labels}

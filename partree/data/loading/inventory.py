@@ -1,7 +1,5 @@
 """What each rank found in its rows, and the one schema that rank 0 makes of that."""
 
-from collections.abc import Collection
-
 import msgspec
 from msgspec import UNSET
 
@@ -29,7 +27,7 @@ class Inventory(msgspec.Struct, omit_defaults=True):
     have_bare_na: set[str] = set()
 
 
-class Agreement(msgspec.Struct, omit_defaults=True):
+class AgreedSchema(msgspec.Struct, omit_defaults=True):
     schema: Schema | None  # None: the rows must be read again, without the columns left out
     need_float64: set[str] = set()
     have_wide_integers: list[str] = []
@@ -54,9 +52,8 @@ def merge_inventories(
     inventories: list[Inventory],
     readings: dict[str, Reading],
     share: Share,
-    kept: Collection[str],
     store: Store,
-) -> Agreement:
+) -> AgreedSchema:
     """It leaves out text columns that name the rows, but for those that are marked or `kept`."""
     rows = sum(each.rows for each in inventories)
     unlabelled = sum(each.unlabelled for each in inventories)
@@ -77,7 +74,7 @@ def merge_inventories(
     classes = vocabularies[share.target.name]
     limits.refuse_bad_target(share.target.name, classes)
     bounds = _count_categories(inventories, vocabularies, share.target)
-    may_go = bounds.keys() - share.marked_categorical - set(kept)
+    may_go = bounds.keys() - share.marked_categorical - set(share.required)
     unused = [n for n in share.attributes if n in may_go and names_rows(bounds[n][0], rows)]
     if len(unused) == len(share.attributes):  # there would be nothing to learn from
         unused = []
@@ -85,7 +82,7 @@ def merge_inventories(
         warn(left_out(Column(name, "categorical", vocabularies[name]), bounds.pop(name)[0], rows))
     has_dropped_rows = any(each.counted for each in inventories)
     if unused and has_dropped_rows:
-        return Agreement(None, left_out=unused)
+        return AgreedSchema(None, left_out=unused)
     _refuse_too_many_categories(bounds, rows, len(classes), share.target, store)
     assert not has_dropped_rows, "a rank dropped its rows, so the budget cannot be enough"
     attributes = [name for name in share.attributes if name not in unused]
@@ -105,7 +102,7 @@ def merge_inventories(
     schema = Schema(columns, target, decimal_comma, header, {}, zoned or UNSET, bare_na or UNSET)
     for doubt in doubts(schema, readings, rows, unlabelled, share.marked_categorical):
         warn(doubt)
-    return Agreement(
+    return AgreedSchema(
         schema,
         {name for each in inventories for name in each.need_float64},
         sorted({name for each in inventories for name in each.have_wide_integers}),

@@ -16,16 +16,16 @@ from partree.options import Options
 _NAMELESS = re.compile(r"Unnamed: \d+")  # what pandas calls a column that had no name
 
 
-class Header(NamedTuple):
+class SourceColumns(NamedTuple):
     source: str
     columns: list[str]
     row_labels: Sequence[str] = ()  # columns that only number or name the rows
     weight: str | None = None  # if the format itself has weights
 
 
-def header_of(source: Source, name: str | None = None) -> Header:
+def source_columns(source: Source, name: str | None = None) -> SourceColumns:
     labels = [*source.index_columns, *filter(_NAMELESS.fullmatch, source.columns)]
-    return Header(name or source.name, source.columns, labels, source.weight_column)
+    return SourceColumns(name or source.name, source.columns, labels, source.weight_column)
 
 
 class Roles(msgspec.Struct, omit_defaults=True):
@@ -46,9 +46,9 @@ class Roles(msgspec.Struct, omit_defaults=True):
 
 
 def assign_roles(
-    headers: list[Header],
+    headers: list[SourceColumns],
     options: Options,
-    kept: Collection[str],
+    required: Collection[str],
     fold_column: FoldColumn | None = None,
 ) -> Roles:
     first_name, columns, row_labels, _ = headers[0]
@@ -58,7 +58,7 @@ def assign_roles(
     if target in parsed and not options.is_regression:
         raise InputError(f"--parse reads {target!r} as numbers, which needs --task regression")
     used = _check_roles({"target": target} | weighing, ignored, marked, options)
-    left_out = {*used, *ignored, *set(row_labels).difference(marked, parsed, kept)}
+    left_out = {*used, *ignored, *set(row_labels).difference(marked, parsed, required)}
     if fold_column:
         role, name = fold_column.role, _column_for(*fold_column, options, columns, first_name)
         fold_column = FoldColumn(role, name)
@@ -133,7 +133,7 @@ def target_among(options: Options, columns: list[str], where: str) -> str:
     return _column_for("target", options.target, options, columns, where)
 
 
-def weighing_among(options: Options, header: Header, ignored: list[str]) -> dict[str, str]:
+def weighing_among(options: Options, header: SourceColumns, ignored: list[str]) -> dict[str, str]:
     """By role, the columns of the weight and the exposure."""
     roles = (role for role in ("weight", "exposure") if getattr(options, role))
     names = {

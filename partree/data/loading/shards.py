@@ -26,10 +26,16 @@ from partree.data.inference.kinds import (
     settle,
 )
 from partree.data.inference.ordered import refuse_inexact_integers, refuse_merges
+from partree.data.inference.survey import merge_surveys
 from partree.data.loading.chunks import Chunks, Verdict
 from partree.data.loading.encoding import Encoder, observations_in
 from partree.data.loading.fold_columns import FoldColumn
-from partree.data.loading.inventory import Agreement, Inventory, merge_inventories, take_inventory
+from partree.data.loading.inventory import (
+    AgreedSchema,
+    Inventory,
+    merge_inventories,
+    take_inventory,
+)
 from partree.data.loading.locating import place_of_cell
 from partree.data.loading.passes import ShareReader, Surveys
 from partree.data.loading.shares import Share, open_share
@@ -44,7 +50,7 @@ from partree.storage.budget import WITH_LISTS, MemoryNeeds
 from partree.storage.store import Store
 from partree.threads import Workers
 
-WIDE_INTEGERS = "integers past 2^53"  # as a spelling
+WIDE_INTEGERS = "integers past 2^53"  # stands in `Shard.spellings` for a column that has them
 _COPIES_OF_AMOUNTS = 3  # in records, and among the rows of subtrees
 _FOLD_BYTES = 10  # a row's key in the fold column, and its fold
 
@@ -54,56 +60,15 @@ class ReadShare(NamedTuple):
 
     schema: Schema
     chunks: Chunks
-    agreement: Agreement
+    agreed: AgreedSchema
     verdict: Verdict
-    rows_by_rank: list[int]  # on rank 0
+    rows_by_rank: list[int]  # empty except on rank 0
 
 
 @one_snapshot()
-def read_share(
-    data: Data,
-    options: Options,
-    comm: Communicator,
-    store: Store,
-    needs: MemoryNeeds = WITH_LISTS,
-    workers: Workers | None = None,
-    kept: Collection[str] = (),
-    fold_column: FoldColumn | None = None,
-) -> ReadShare:
-    """Collective. Rank 0 gives the warnings.
-
-    The columns that rank 0 names as `kept` are attributes, even if they only name the rows.
-    """
-    workers = workers or Workers()
-    reader = ShareReader(open_share(data, options, comm, kept, fold_column), store, workers)
-    verdict = _agree_on_readings(reader, options, comm)
-    chunks, rows_by_rank = Chunks(), list[int]()
-
-    def read() -> Inventory:
-        nonlocal chunks
-        chunks = reader.read(verdict)
-        pa.default_memory_pool().release_unused()
-        inventory = take_inventory(chunks)
-        if comm.site:
-            _check_before_sending(chunks, inventory, reader.share, options.algorithm != "id3")
-        return inventory
-
-    def merge(inventories: list[Inventory]) -> Agreement:
-        rows_by_rank[:] = [each.rows for each in inventories]
-        store.required_later = needs.on_disk(starts_of(rows_by_rank))
-        return merge_inventories(inventories, verdict.readings, reader.share, kept, store)
-
-    agreement = comm.agree("dictionaries", read, merge, (Inventory, Agreement))
-    while (schema := agreement.schema) is None:
-        attributes = [name for name in reader.share.attributes if name not in agreement.left_out]
-        reader = ShareReader(replace(reader.share, attributes=attributes), store, workers)
-        agreement = comm.agree("dictionaries", read, merge, (Inventory, Agreement))
-    if places := set(map(reader.share.attributes.index, agreement.left_out)):
-        for index, chunk in enumerate(chunks.batches):
-            chunks.batches[index] = chunk.without(places, store)
-    for name in () if comm.site else agreement.have_wide_integers:
-        refuse_merges(name, chunks.wide_integers[name], comm)
-    return ReadShare(schema, chunks, agreement, verdict, rows_by_rank)
+def read_share(data: Data, options: Options, comm: Communicator, store: Store) -> ReadShare:
+    """Collective. Read this rank's rows and agree on the schema, but do not encode the rows."""
+    return _read(open_share(data, options, comm), options, comm, store, WITH_LISTS, Workers())
 
 
 def load_shard(
@@ -113,21 +78,29 @@ def load_shard(
     store: Store,
     needs: MemoryNeeds = WITH_LISTS,
     workers: Workers | None = None,
-    kept: Collection[str] = (),
+    required: Collection[str] = (),
     fold_column: FoldColumn | None = None,
 ) -> Shard:
-    """Collective. As `read_share`. `store` goes to disk if training would not fit it."""
-    read = read_share(data, options, comm, store, needs, workers, kept, fold_column)
-    schema, chunks, agreement, verdict, rows_by_rank = read
+    """Collective. Read this rank's rows, agree on the schema, and encode the rows by it.
+
+    `store` spills to disk if the rows and the algorithm's `needs` do not fit its budget on some
+    rank. The columns that rank 0 names as `required` are attributes even if they only name the
+    rows. Rank 0 gives the warnings.
+    """
+    with one_snapshot():
+        share = open_share(data, options, comm, required, fold_column)
+        read = _read(share, options, comm, store, needs, workers or Workers())
+    del share  # its sources may hold whole tables
+    schema, chunks, agreed, verdict, rows_by_rank = read
     if comm.site:  # which is not told how many rows the others have
         first_rows = np.array([0, sum(rows_by_rank) or chunks.rows])
-        blocks = Encoder(schema, agreement.need_float64).blocks(chunks.batches, store)
+        blocks = Encoder(schema, agreed.need_float64).blocks(chunks.batches, store)
         return Shard(schema, store, blocks, first_rows, 0)
     first_rows = comm.broadcast(starts_of(rows_by_rank))
     scan = partial(observations_in, chunks.batches, schema)
     warn_of_totals(scan(), schema.target, comm)
     rounding = agree_on_rounding(scan, schema.target, int(first_rows[-1]), RanksPool(comm))
-    encoder = Encoder(schema, agreement.need_float64, rounding)
+    encoder = Encoder(schema, agreed.need_float64, rounding)
     store.required_later = needs.on_disk(first_rows)
     needed = _memory_needed(encoder, first_rows, options, needs)
     if fold_column:
@@ -138,10 +111,52 @@ def load_shard(
     blocks = encoder.blocks(chunks.batches, store)
     used = [*(column.name for column in schema.columns), *schema.target.numeric_columns]
     spellings = {fold(name): verdict.readings[name].spelling for name in used}
-    spellings |= dict.fromkeys(map(fold, agreement.have_wide_integers), WIDE_INTEGERS)
+    spellings |= dict.fromkeys(map(fold, agreed.have_wide_integers), WIDE_INTEGERS)
     return Shard(
         schema, store, blocks, first_rows, comm.rank, 1, spellings, rounding, chunks.fold_keys
     )
+
+
+def _read(
+    share: Share,
+    options: Options,
+    comm: Communicator,
+    store: Store,
+    needs: MemoryNeeds,
+    workers: Workers,
+) -> ReadShare:
+    """Collective. Agree on how each column is read, read the share, and agree on the schema."""
+    reader = ShareReader(share, store, workers)
+    verdict = _agree_on_readings(reader, options, comm)
+    chunks, rows_by_rank = Chunks(), list[int]()
+
+    def read() -> Inventory:
+        nonlocal chunks
+        chunks = reader.read(verdict)
+        pa.default_memory_pool().release_unused()
+        inventory = take_inventory(chunks)
+        if comm.site:
+            is_exact = options.algorithm != "id3"
+            _check_before_sending(chunks, inventory, reader.share, is_exact)
+        return inventory
+
+    def merge(inventories: list[Inventory]) -> AgreedSchema:
+        rows_by_rank[:] = [each.rows for each in inventories]
+        store.required_later = needs.on_disk(starts_of(rows_by_rank))
+        return merge_inventories(inventories, verdict.readings, reader.share, store)
+
+    agreed = comm.agree("dictionaries", read, merge, (Inventory, AgreedSchema))
+    while (schema := agreed.schema) is None:  # a rank dropped its rows, so read fewer columns
+        attributes = [name for name in reader.share.attributes if name not in agreed.left_out]
+        reader = ShareReader(replace(share, attributes=attributes), store, workers)
+        agreed = comm.agree("dictionaries", read, merge, (Inventory, AgreedSchema))
+    if places := set(map(reader.share.attributes.index, agreed.left_out)):
+        for index, chunk in enumerate(chunks.batches):
+            chunks.batches[index] = chunk.without(places, store)
+    if not comm.site:  # sites have each checked their own
+        for name in agreed.have_wide_integers:
+            refuse_merges(name, chunks.wide_integers[name], comm)
+    return ReadShare(schema, chunks, agreed, verdict, rows_by_rank)
 
 
 def _memory_needed(
@@ -162,12 +177,8 @@ def _agree_on_readings(reader: ShareReader, options: Options, comm: Communicator
         return {k: v.without_cells(comm.site) for k, v in surveys.items()} if comm.site else surveys
 
     def decide(by_rank: list[Surveys]) -> Verdict:
-        surveys = by_rank[0]
-        for later in by_rank[1:]:
-            for name, each in later.items():
-                surveys[name].absorb(each)
         locate = partial(place_of_cell, [options.target], dialect_of(options))
-        return judge(in_source if comm.site else locate, surveys)
+        return judge(in_source if comm.site else locate, merge_surveys(by_rank))
 
     return comm.agree("kinds", survey, decide, (Surveys, Verdict))
 

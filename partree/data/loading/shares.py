@@ -6,16 +6,15 @@ from functools import cached_property
 
 from partree.comm.communicator import Communicator
 from partree.data.dialect import dialect_of
-from partree.data.given import Data, Paths, Table
+from partree.data.given import Data, Paths, named_paths, open_sources
 from partree.data.inference.pieces import Piece
 from partree.data.limits import check_row_count
 from partree.data.loading.copies import TRAINING_ADVICE, all_agree, warn_of_repeated_files
 from partree.data.loading.dealing import Run, deal_files, deal_rows
 from partree.data.loading.fold_columns import FoldColumn
-from partree.data.loading.roles import Header, Roles, assign_roles, header_of
+from partree.data.loading.roles import Roles, SourceColumns, assign_roles, source_columns
 from partree.data.readers.changes import Stamp
-from partree.data.readers.files import Location, find_files, open_file
-from partree.data.readers.frames import Frame
+from partree.data.readers.files import Location, open_file
 from partree.data.schema import Target, match_names
 from partree.data.source import Source
 from partree.errors import without_passwords
@@ -29,10 +28,11 @@ class Share:
     pieces: list[Piece]
     attributes: list[str]
     target: Target  # with no classes yet
-    marked_categorical: set[str]
-    parsed: set[str]
-    header: list[str]
+    marked_categorical: set[str]  # named by --categorical
+    parsed: set[str]  # whose text is read as numbers or times, as with --parse
+    header: list[str]  # all the columns of the first source
     fold_column: FoldColumn | None = None
+    required: Collection[str] = ()  # attributes to use even if they only name the rows
 
     @property
     def group(self) -> str | None:
@@ -47,8 +47,8 @@ class Share:
 
     @cached_property
     def columns(self) -> list[str]:
-        target = self.target
-        return [*self.leading, *target.numeric_columns, *[target.name] * (not target.is_numeric)]
+        labels = [] if self.target.is_numeric else [self.target.name]
+        return [*self.leading, *self.target.numeric_columns, *labels]
 
     @cached_property
     def attributes_and_numbers(self) -> list[str]:
@@ -61,7 +61,7 @@ def open_share(
     data: Data,
     options: Options,
     comm: Communicator,
-    kept: Collection[str],
+    required: Collection[str] = (),
     fold_column: FoldColumn | None = None,
 ) -> Share:
     """Collective. Paths or a source that all ranks pass are dealt out in blocks of equal size.
@@ -71,17 +71,17 @@ def open_share(
     """
     runs = None if comm.site else _dealt_runs(data, options, comm)
 
-    def list_columns() -> list[Header]:
+    def list_columns() -> list[SourceColumns]:
         nonlocal runs
         if runs is None:
             runs = [Run(source) for source in _own_sources(data, options, comm)]
-        return [header_of(run.source, comm.site) for run in runs]
+        return [source_columns(run.source, comm.site) for run in runs]
 
-    def decide(by_rank: list[list[Header]]) -> Roles:
+    def decide(by_rank: list[list[SourceColumns]]) -> Roles:
         headers = [header for own in by_rank for header in own]
-        return assign_roles(headers, options, kept, fold_column)
+        return assign_roles(headers, options, required, fold_column)
 
-    roles = comm.agree("columns", list_columns, decide, (list[Header], Roles))
+    roles = comm.agree("columns", list_columns, decide, (list[SourceColumns], Roles))
     target = roles.unread_target(options)
     for_folds = [roles.fold_column.name] if roles.fold_column else []
     used = list(
@@ -100,39 +100,34 @@ def open_share(
         roles.parsed,
         roles.header,
         roles.fold_column,
+        required,
     )
 
 
-def _open(file: Location, options: Options, stamp: Stamp | None = None) -> Source:
-    return open_file(file, [options.target], dialect_of(options), stamp)
-
-
 def _dealt_runs(data: Data, options: Options, comm: Communicator) -> list[Run] | None:
-    paths = list(data.names) if isinstance(data, Paths) else None
-    names_same_files = all_agree(without_passwords(str(paths)), comm)
-    if isinstance(data, Source):
-        return deal_rows([data], comm)
-    if isinstance(data, Paths) and (data.first_rows or (names_same_files and comm.size > 1)):
-        return deal_files(
-            data,
-            lambda file, stamp: _open(file, options, stamp),
-            comm,
-            TRAINING_ADVICE,
-            local=bool(options.local_files),
-        )
+    """Collective. Deal out data that all ranks share, or return None if each has its own."""
+    paths = named_paths(data)
+    have_same_paths = all_agree(without_passwords(str(paths)), comm)
+
+    def open_one(file: Location, stamp: Stamp | None) -> Source:
+        return open_file(file, [options.target], dialect_of(options), stamp)
+
+    match data:
+        case Source():
+            return deal_rows([data], comm)
+        case Paths() if data.first_rows or (paths and have_same_paths and comm.size > 1):
+            local = bool(options.local_files)
+            return deal_files(data, open_one, comm, TRAINING_ADVICE, local=local)
     if comm.size > 1:
-        warn_of_repeated_files(paths or [], comm)
+        warn_of_repeated_files(paths, comm)
     return None
 
 
 def _own_sources(data: Data, options: Options, comm: Communicator) -> list[Source]:
+    """Open data that this rank reads whole. The coordinator of sites has none."""
     if comm.site and comm.rank == 0:
         return []
-    if isinstance(data, Source):
-        return [data]
-    if isinstance(data, Table):
-        name = f"the table of rank {comm.rank}" if comm.size > 1 else "the table"
-        return [Frame(data.content, name)]
-    sources = [_open(file, options) for file in find_files(data.names)]
+    table_name = f"the table of rank {comm.rank}" if comm.size > 1 else "the table"
+    sources = open_sources(data, [options.target], dialect_of(options), table_name)
     check_row_count(sum(source.count_rows() for source in sources if source.counts_quickly))
     return sources

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
 from partree.data.dialect import Dialect
-from partree.data.given import Data, Paths, Table
+from partree.data.given import Data, Paths, open_sources
 from partree.data.inference.categories import UNSEEN, Codebook
 from partree.data.inference.ordered import ordered_values
 from partree.data.inference.pieces import Piece
@@ -19,8 +19,7 @@ from partree.data.loading.copies import PREDICTION_ADVICE
 from partree.data.loading.dealing import Run, deal_files, deal_rows
 from partree.data.new_rows.kept import agree_on_kept, as_kept, names_of_copies
 from partree.data.new_rows.readings import choose_readings
-from partree.data.readers.files import find_files, open_file
-from partree.data.readers.frames import Frame
+from partree.data.readers.files import open_file
 from partree.data.schema import Column, Schema, Target, fold, match_names
 from partree.data.source import Batch, Source, batch_rows
 from partree.data.targets.observations import usable_rows
@@ -61,7 +60,7 @@ class FeatureReader:
         attributes = [column.name for column in schema.columns]
         runs = _own_runs(data, [schema.target.name, *attributes], dialect, comm)
         optional = {schema.target.name: "target"} | schema.target.numeric_columns
-        needed = attributes + [schema.target.name] * with_labels
+        needed = [*attributes, schema.target.name] if with_labels else attributes
         with comm.sharing_input_errors():
             for run in runs:
                 run.source.name_columns(schema.header, optional, needed)
@@ -101,9 +100,10 @@ class FeatureReader:
             _add_unseen(total, unseen)
         for name in filter(total.__contains__, self._books):
             count, example = total[name]
+            rows = "1 row" if count == 1 else f"{count:,} rows"
             warn(
                 f"column {name!r} has categories that the model never saw, such as {example!r}, in "
-                f"{count:,} row{'s' * (count > 1)}"
+                f"{rows}"
             )
 
     def _read(self, piece: Piece, arrays: Batch) -> tuple[Features, Batch, _Unseen]:
@@ -197,15 +197,6 @@ def _observed(
         labels = labels and labels.of_rows(keep)
     rates = observed.rates if target.is_numeric else None
     return Features(values, labels, rates, observed.weights_of_rates, left_out)
-
-
-def open_sources(data: Data | list[Source], expected: list[str], dialect: Dialect) -> list[Source]:
-    """`expected` is as for `open_file`."""
-    if isinstance(data, Paths):
-        return [open_file(file, expected, dialect) for file in find_files(data.names)]
-    if isinstance(data, Table):
-        return [Frame(data.content)]
-    return [data] if isinstance(data, Source) else data
 
 
 def _piece(run: Run, names: list[str], schema: Schema, dialect: Dialect) -> Piece:

@@ -8,13 +8,13 @@ from partree.data.dialect import Dialect
 from partree.data.inference.kinds import Reading, is_ambiguous, readings_as, settle
 from partree.data.inference.ordered import is_spelt
 from partree.data.inference.pieces import Piece
-from partree.data.inference.survey import Survey, survey_cells, survey_types
+from partree.data.inference.survey import Survey, merge_surveys, survey_cells, survey_types
 from partree.data.loading.locating import place_of_cell
 from partree.data.schema import Column, Schema, fold
 from partree.errors import warn
 
 _Surveys = dict[str, Survey]  # by column
-_Readings = dict[str, Reading]  # likewise
+_Readings = dict[str, Reading]  # by column
 
 
 def choose_readings(
@@ -29,7 +29,7 @@ def choose_readings(
     locate = partial(place_of_cell, [column.name for column in schema.columns], dialect)
 
     def choose_unless_ambiguous(by_rank: list[_Surveys]) -> _Readings | None:
-        surveys.update(_merged(by_rank))
+        surveys.update(merge_surveys(by_rank))
         settle(surveys, dialect)
         for name in schema.zoned or ():
             if name in surveys and False in surveys[name].zones:
@@ -39,7 +39,7 @@ def choose_readings(
         return readings_as(kinds, surveys, schema.decimal_comma, locate)
 
     def choose_with_others(by_rank: list[_Surveys]) -> _Readings:
-        return readings_as(kinds, _merged(by_rank) | surveys, schema.decimal_comma, locate)
+        return readings_as(kinds, merge_surveys(by_rank) | surveys, schema.decimal_comma, locate)
 
     types: tuple[type[_Surveys], Any] = (_Surveys, _Readings | None)
     readings: _Readings | None = comm.agree(
@@ -53,16 +53,8 @@ def choose_readings(
     )
 
 
-def _merged(by_rank: list[_Surveys]) -> _Surveys:
-    surveys: _Surveys = {}
-    for own in by_rank:
-        for name, survey in own.items():
-            surveys.setdefault(name, Survey(survey.is_parsed)).absorb(survey)
-    return surveys
-
-
 def _survey(pieces: list[Piece], columns: list[Column], dialect: Dialect) -> _Surveys:
-    surveys = {column.name: Survey(dialect.parses(column.name)) for column in columns}
+    surveys = {column.name: Survey(is_parsed=dialect.parses(column.name)) for column in columns}
     for piece in pieces:
         spelt = [name for name in surveys if is_spelt(piece.type_of(name))]
         survey_types(piece, piece.names.keys() - spelt, surveys)
