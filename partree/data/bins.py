@@ -16,8 +16,8 @@ from partree.data.keys import INFINITY, values_of
 from partree.data.schema import Column, Schema
 from partree.data.shard import Shard
 
-Table = NDArray[np.int64]  # (columns, questions)
-Count = Callable[[Table], Table]  # from keys, to all parties' values that are at most those
+ByColumn = NDArray[np.int64]  # (columns, questions)
+Count = Callable[[ByColumn], ByColumn]  # for each key, how many of all values are at most it
 
 
 def with_edges(shard: Shard, bins: int, comm: Communicator) -> Schema:
@@ -30,10 +30,9 @@ def with_edges(shard: Shard, bins: int, comm: Communicator) -> Schema:
     found = None
     if comm.rank == 0:
         found = find_edges(counter.count, len(ordered), bins)
-        counter.answer(np.empty((len(ordered), 0)))
+        counter.stop()
     else:
-        while counter.answer(np.empty((len(ordered), 0))) is not None:
-            pass
+        counter.serve()
     columns = list(shard.schema.columns)
     for index, edges in zip(ordered, comm.broadcast_message(found, list[list[float]]), strict=True):
         columns[index] = msgspec.structs.replace(columns[index], edges=tuple(edges))
@@ -51,8 +50,17 @@ class _Counter:
         self._names = names
         self._sorted = [np.sort(values) for values in columns]
         self._comm = comm
+        self._no_limits = np.empty((len(names), 0))
 
-    def answer(self, limits: NDArray[np.float64]) -> Table | None:
+    def serve(self) -> None:
+        """Answer rank 0's questions until it calls `stop`."""
+        while self._answer(self._no_limits) is not None:
+            pass
+
+    def stop(self) -> None:
+        self._answer(self._no_limits)
+
+    def _answer(self, limits: NDArray[np.float64]) -> ByColumn | None:
         """Collective. Rank 0 passes the limits and gets the sums. With no limits, all get None."""
         limits = self._comm.broadcast(limits.ravel()).reshape(len(self._names), -1)
         if not limits.size:
@@ -68,8 +76,8 @@ class _Counter:
         with self._comm.sending("bin counts", spell_out):
             return np.asarray(self._comm.gather(counts[np.newaxis])[0].sum(axis=0))
 
-    def count(self, keys: Table) -> Table:
-        counts = self.answer(values_of(keys))
+    def count(self, keys: ByColumn) -> ByColumn:
+        counts = self._answer(values_of(keys))
         assert counts is not None
         return counts
 
@@ -96,7 +104,7 @@ def find_edges(count: Count, columns: int, bins: int) -> list[list[float]]:
     return [np.unique(row[ok]).tolist() for row, ok in zip(values, places < present, strict=True)]
 
 
-def order_statistics(count: Count, places: Table) -> Table:
+def order_statistics(count: Count, places: ByColumn) -> ByColumn:
     """The least key with at least `places` values up to it."""
     low, high = np.full(places.shape, -INFINITY), np.full(places.shape, INFINITY)
     while (low < high).any():

@@ -11,12 +11,12 @@ from partree.data.schema import MOST_DECIMALS, Grain, Schema, match_names
 from partree.data.shard import Shard
 from partree.threads import Workers
 
-_NO_GRAIN = MOST_DECIMALS + 1
+_NO_GRAIN = MOST_DECIMALS + 1  # in place of a number of decimals
 _IS_WIDE, _HAS_INFINITY, _VOTES = range(_NO_GRAIN + 1, _NO_GRAIN + 4)  # places among the votes
 _SCALES = np.array([float(10**decimals) for decimals in range(_NO_GRAIN)])
-_VALUES_AT_ONCE = 2**10  # that are tried at every scale
+_VALUES_AT_ONCE = 2**10  # how many values are tried at all scales together
 _FIRST_ROWS = 64  # enough to give up on a continuous column
-_ROWS_AT_ONCE = 2**17  # which stay in the processor's cache
+_ROWS_AT_ONCE = 2**17  # few enough to stay in the processor's cache
 _BYTES_A_ROW = 32  # of a value and its rounded copies
 
 

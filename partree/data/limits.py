@@ -13,9 +13,9 @@ MAX_COLUMNS = 100_000
 MAX_CLASSES = 2**14
 MAX_TABLE_CELLS = 2**28  # categories x classes, in one column's count table
 
-_MOST_WORDS_OF_NUMBERS = 10
+_WIDEST_SUMS = 10  # int64s in the sums of a numeric target
 _WORD_BYTES = 400  # for a category: its copies in the readers, the messages and the schema
-_SMALL_DICTIONARIES = 50 * 10**6  # bytes, which count with Python's own
+_SMALL_DICTIONARIES = 50 * 10**6  # bytes that are not charged to the budget
 
 
 def check_row_count(rows: int) -> None:
@@ -45,7 +45,7 @@ def refuse_names_of_rows(categories: Mapping[str, int], rows: int) -> None:
 def most_count_cells(target: Target, classes: int) -> int:
     """The 4-byte cells that one category's counts or sums may take, before that is known."""
     if target.is_numeric:
-        return 2 * _MOST_WORDS_OF_NUMBERS
+        return 2 * _WIDEST_SUMS
     return 2 * (1 + classes) if target.weight else classes
 
 

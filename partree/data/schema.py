@@ -14,7 +14,8 @@ Kind = Literal["numeric", "datetime", "time", "categorical"]
 LabelType = Literal["text", "integer", "float", "boolean"]
 
 MOST_DECIMALS = 12
-# What all of a numeric column's training values are: of at most so many decimals, or float32.
+# A grain says what all of a numeric column's training values have in common: they have at most
+# this many decimals, or they are float32. See grains.py.
 Grain = Annotated[int, Meta(ge=0, le=MOST_DECIMALS)] | Literal["float32"]
 
 
@@ -55,8 +56,8 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     classes: tuple[str, ...]
     type: Literal[LabelType, "number", "count"]
-    weight: str | None = None  # the columns that weigh the rows
-    exposure: str | None = None
+    weight: str | None = None  # the name of the column of row weights
+    exposure: str | None = None  # the name of the column of exposures
 
     @property
     def is_numeric(self) -> bool:
@@ -73,7 +74,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
 class Schema(msgspec.Struct, frozen=True):
     columns: tuple[Column, ...]
     target: Target
-    decimal_comma: bool = False  # in the training text, so 1.234 is in doubt in new text
+    decimal_comma: bool = False  # the training text had them, so 1.234 is in doubt in new text
     header: tuple[str, ...] = ()  # all the columns of the first training file, in its order
     grains: dict[str, Grain] = {}  # by column, where there is one. They only shorten printed cuts
     zoned: tuple[str, ...] | UnsetType = UNSET  # the columns whose times had a zone
@@ -99,8 +100,10 @@ def fold(name: str) -> str:
 def match_names(wanted: Iterable[str], names: Sequence[str], where: str) -> list[str]:
     """The names that `wanted` mean. Letter case matters only where it tells two names apart."""
     exact, wanted = set(names), list(wanted)
+    if exact.issuperset(wanted):
+        return wanted
     by_folded: dict[str, list[str]] = {}
-    for name in () if exact.issuperset(wanted) else names:
+    for name in names:
         by_folded.setdefault(fold(name), []).append(name)
     matched = []
     for name in wanted:

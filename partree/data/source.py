@@ -20,12 +20,12 @@ class Extent(NamedTuple):
     """How much a source holds, in the unit by which ranks can share it."""
 
     size: int
-    unit: Literal["rows", "bytes", "packed bytes"]  # the last cannot be cut, so one rank gets all
+    unit: Literal["rows", "bytes", "packed bytes"]
 
 
 class Source(ABC):
     is_text = False  # cells are text as typed, and partree's own rule gives them their types
-    counts_quickly = False  # without reading its rows
+    counts_quickly = False  # `count_rows` need not read the rows
     index_columns: Sequence[str] = ()  # those of its columns that only number or name its rows
     weight_column: str | None = None  # the one that holds weights, if the format itself says so
 

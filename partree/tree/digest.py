@@ -31,7 +31,8 @@ def tree_hash(tree: Tree, schema: Schema) -> str:
     ]
 
     digest = hashlib.sha256(msgspec.json.encode([len(tree), names]))
-    digest.update(tree.unseen.encode() * (tree.unseen != "largest" and len(tree) > 1))
+    if tree.unseen != "largest" and len(tree) > 1:
+        digest.update(tree.unseen.encode())
     arrays = [*_arrays_of(splits, renumbered), tree.counts, tree.removed]
     arrays += [*_arrays_of(surrogates.tests, renumbered), surrogates.node, surrogates.is_reversed]
     arrays += [] if tree.class_weights is None else [tree.class_weights]

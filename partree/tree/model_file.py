@@ -68,7 +68,7 @@ class _Document(Versioned):
     options: Options
     schema: Schema
     tree: _StoredTree
-    checksum: str | None = None  # which the first files of this version lack
+    checksum: str | None = None  # a file of version 1 may lack it
 
 
 _INTEGER_FIELDS = ("column", "n_branches", "missing_branch", "n_codes", "codes", "code_branches")
@@ -85,10 +85,8 @@ def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
         rows=None if tree.row_counts is None else tree.row_counts.tolist(),
     )
     if numbers := tree.numbers:
-        stored.means, stored.squared_errors = (
-            numbers.means.tolist(),
-            numbers.squared_errors.tolist(),
-        )
+        stored.means = numbers.means.tolist()
+        stored.squared_errors = numbers.squared_errors.tolist()
         stored.poisson_deviance = numbers.poisson_deviance
     if len((surrogates := tree.surrogates).node):
         stored.surrogates = _StoredSurrogates(

@@ -15,11 +15,11 @@ from partree.kernels.scoring import NO_BRANCH
 from partree.tree.splits import expand_runs
 from partree.tree.tree import Tree, likeliest, shares_of
 
-_ROWS_IN_STEP = 256
+_ROWS_IN_STEP = 256  # that the kernel walks down together, so that their loads overlap
 _PARTS_AT_ONCE = 2**16
 
 
-class Parts(NamedTuple):
+class RowParts(NamedTuple):
     """Shares of rows, each at a node. A row is whole unless the tree spreads it."""
 
     rows: Places
@@ -105,27 +105,30 @@ class Predictor:
             nodes[rows] = _route(self._routes, own, self._by_surrogates(own, nodes[rows]))
         return nodes
 
-    def ends(self, values: Floats) -> Iterator[Parts]:
+    def ends(self, values: Floats) -> Iterator[RowParts]:
         """Where the rows end, some at a time, since one may reach every leaf."""
         tree, rows = self._tree, np.arange(values.shape[1])
         if tree.unseen != "spread":
-            yield Parts(rows, self.nodes(values), np.ones(len(rows)))
+            yield RowParts(rows, self.nodes(values), np.ones(len(rows)))
             return
         self.put_in_bins(values)
-        waiting = [Parts(rows, np.zeros_like(rows), np.ones(len(rows)))]
+        waiting = [RowParts(rows, np.zeros_like(rows), np.ones(len(rows)))]
         while waiting:
             rows, nodes, shares = waiting.pop()
             nodes = _route(self._routes, values.take(rows, axis=1), nodes)
             has_ended = tree.is_leaf[nodes]
-            yield Parts(rows[has_ended], nodes[has_ended], shares[has_ended])
+            yield RowParts(rows[has_ended], nodes[has_ended], shares[has_ended])
             stuck = np.flatnonzero(~has_ended)
             sizes = tree.splits.n_branches[nodes[stuck]]
             edges = np.flatnonzero(np.diff(sizes.cumsum() // _PARTS_AT_ONCE)) + 1
             for run in np.split(stuck, edges) if len(stuck) else ():
                 sizes = tree.splits.n_branches[nodes[run]]
-                children, run = expand_runs(tree.first_child[nodes[run]], sizes), run.repeat(sizes)
+                children = expand_runs(tree.first_child[nodes[run]], sizes)
+                run = run.repeat(sizes)
                 taken = shares[run] * tree.rows[children] / tree.rows[nodes[run]]
-                waiting.append(Parts(rows[run][taken > 0], children[taken > 0], taken[taken > 0]))
+                waiting.append(
+                    RowParts(rows[run][taken > 0], children[taken > 0], taken[taken > 0])
+                )
 
     def put_in_bins(self, values: Floats) -> None:
         for column, row in zip(self.columns, values, strict=True):

@@ -24,7 +24,7 @@ class Splits:
     n_codes: NDArray[np.int32]  # how many of `codes` and `code_branches` are this node's
     codes: NDArray[np.int32]
     code_branches: NDArray[np.int32]
-    n_values: NDArray[np.int32]  # that the node has in its column, if PUBLIC counted them, or 0
+    n_values: NDArray[np.int32]  # the column's distinct values in the node, for PUBLIC, or 0
 
     def __len__(self) -> int:
         return len(self.column)
@@ -68,7 +68,8 @@ class Splits:
         nodes, codes, branches = members[np.argsort(members[:, 0], kind="stable")].T.copy()
         n_codes = np.bincount(nodes, minlength=len(column)).astype(np.int32)
         n_branches = 2 * (column != NO_COLUMN).astype(np.int32)
-        return cls(column, n_branches, cut, missing_branch, n_codes, codes, branches, 0 * n_codes)
+        n_values = np.zeros_like(n_codes)
+        return cls(column, n_branches, cut, missing_branch, n_codes, codes, branches, n_values)
 
     @classmethod
     def join(cls, parts: Sequence["Splits"]) -> "Splits":

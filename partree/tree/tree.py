@@ -13,8 +13,11 @@ from partree.kernels.sums.words import ROWS
 from partree.tree.numbers import Numbers
 from partree.tree.splits import NO_SURROGATES, Splits, Surrogates
 
-# What becomes of a value for which a node's test has no branch. It takes the largest, stays at the
-# node, takes every branch in part, or is put to the surrogates and then takes the largest.
+# What a row does if a node's test has no branch for its value:
+# - largest: it takes the branch that had the most training weight.
+# - stay: it ends at that node.
+# - spread: it takes every branch, in proportion to their training rows, as in C4.5.
+# - surrogates: it follows the first surrogate test that has a branch for it, or else the largest.
 Unseen = Literal["largest", "stay", "spread", "surrogates"]
 TIE_FACTOR = 1 - 1e-12  # a class ties with the largest if it has at least this part of its weight
 
@@ -39,11 +42,11 @@ class Tree:
     removed: NDArray[np.bool_]  # a leaf that MDL pruning made to keep its parent's class
     unseen: Unseen = "largest"
     surrogates: Surrogates = field(default_factory=lambda: NO_SURROGATES)
-    class_weights: NDArray[np.float64] | None = None  # a training row weighs 1 on average
-    rules: Rules | None = None  # which predict in place of the leaves
-    row_counts: NDArray[np.int64] | None = None  # where `counts` has weights
+    class_weights: NDArray[np.float64] | None = None  # scaled so that a row weighs 1 on average
+    rules: Rules | None = None  # if there are any, they predict in place of the leaves
+    row_counts: NDArray[np.int64] | None = None  # rows by node, if `counts` holds weights
     numbers: Numbers | None = None  # in a regression tree
-    positive: int | None = None  # the class whose risk it scores. Only its views depend on that
+    positive: int | None = None  # the class of --positive. Prediction does not depend on it
 
     def __len__(self) -> int:
         return len(self.counts)

@@ -72,7 +72,8 @@ def _fault_in_tests(splits: Splits, schema: Schema) -> str | None:
     is_leaf = splits.n_branches == 0
     if ((splits.column < 0) != is_leaf).any() or (splits.column >= len(schema.columns)).any():
         return "a node tests a column that does not exist"
-    n_codes = np.array([c.n_codes * c.has_codes for c in schema.columns] + [0])[splits.column]
+    codes_by_column = [column.n_codes if column.has_codes else 0 for column in schema.columns]
+    n_codes = np.array([*codes_by_column, 0])[splits.column]  # a leaf's column is -1
     is_numeric = ~is_leaf & (n_codes == 0)
     if (is_numeric == np.isnan(splits.cut)).any() or ((n_codes > 0) != (splits.n_codes > 0)).any():
         return "a test does not suit its column"

@@ -29,7 +29,8 @@ def doubts(
 ) -> Iterator[str]:
     target = schema.target
     if unlabelled:
-        yield f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}"
+        left = "1 row" if unlabelled == 1 else f"{unlabelled:,} rows"
+        yield f"left out {left} with no {target.name!r}"
     if target.name in target.classes and all(c.name in c.categories for c in schema.columns):
         yield (
             "each column has its own name among its values. Is the header repeated in the rows? If "

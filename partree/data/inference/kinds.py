@@ -14,7 +14,7 @@ from partree.data.inference.units import BARE, ON_REQUEST
 from partree.data.schema import Kind
 from partree.errors import InputError
 
-# From a column, a cell in it and its source's name: where that cell is, for a message.
+# Takes a column's name, a cell's text and its source's name. Says where the cell is, for a message.
 Locator = Callable[[str, str, str], str]
 
 _STRAY_SHARE = 0.1  # words rarer than this among numbers are taken for mistakes

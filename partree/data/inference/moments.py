@@ -35,7 +35,7 @@ def dates_as_microseconds(words: pa.Array, order: str) -> pa.Array:
     seconds, is_time = _seconds(fields)
     offset = 3600 * _integers(fields["zone_hours"]) + 60 * _integers(fields["zone_minutes"])
     seconds += 86_400 * days + np.where(_ends_with(fields["sign"], "-"), offset, -offset)
-    # A column such as "1:05 PM +01" has always been categories, and its trees stay the same.
+    # "1:05 PM +01", with both spaces, is no time. Released models read such columns as categories.
     is_time &= (_lengths(fields["half"]) < len(" pm")) | (_lengths(fields["sign"]) < len(" +"))
     return _microseconds(seconds, fields, is_day & is_time)
 

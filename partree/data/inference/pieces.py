@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from partree.data.inference.ordered import is_spelt, ordered_values
 from partree.data.inference.spellings import PLAIN
 from partree.data.inference.words import workable
+from partree.data.schema import match_names
 from partree.data.source import Batch, Source, numbers_and_text
 from partree.threads import Workers
 
-_ZEROS = (
-    r"(\d)([.,]00?|[ T]00:00:00(\.0+)?Z?)$"  # which -999.0 and a date at midnight can do without
-)
+# Endings that are dropped before a cell is compared with a mark: -999.0 is -999, and a date at
+# midnight is that date.
+_ZEROS = r"(\d)([.,]00?|[ T]00:00:00(\.0+)?Z?)$"
 
 
 @dataclass(frozen=True)
@@ -58,25 +59,34 @@ class Piece:
             yield own + [batch[asked.index(name)] for name in copies]
 
 
+def own_names(source: Source, names: Sequence[str]) -> dict[str, str]:
+    """Map each of the table's column names to the name that this source has for it."""
+    return dict(zip(names, match_names(names, source.columns, source.name), strict=True))
+
+
 def without_marked(cells: pa.Array, na: Sequence[str], is_text: bool) -> pa.Array:
     """The cells, with those that --na names made missing."""
     cells = workable(cells)
-    kind, marks = cells.type, pa.array([mark.strip() for mark in na])
-    if pa.types.is_struct(kind) and is_text:
+    arrow_type, marks = cells.type, pa.array([mark.strip() for mark in na])
+    if pa.types.is_struct(arrow_type) and is_text:
         return numbers_and_text(*(without_marked(part, na, is_text) for part in cells.flatten()))
-    if pa.types.is_dictionary(kind):
+    if pa.types.is_dictionary(arrow_type):
         return without_marked(workable(cells.dictionary).take(cells.indices), na, is_text)
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    if (
+        pa.types.is_integer(arrow_type)
+        or pa.types.is_floating(arrow_type)
+        or pa.types.is_decimal(arrow_type)
+    ):
         # Arrow's cast of a decimal may miss the nearest float, which is what a mark is parsed as.
-        is_decimal = pa.types.is_decimal(kind)
+        is_decimal = pa.types.is_decimal(arrow_type)
         numbers = pa.array(ordered_values(cells)) if is_decimal else cells.cast("f8", safe=False)
         is_marked = pc.is_in(numbers, PLAIN.parse(marks).drop_null())
         return pc.if_else(is_marked, None, cells)
-    if not (kind in (pa.string(), pa.large_string()) or pa.types.is_temporal(kind)):
+    if not (arrow_type in (pa.string(), pa.large_string()) or pa.types.is_temporal(arrow_type)):
         return cells
     # In UTC, so that what a mark matches does not depend on the zone in which times are shown.
-    is_zoned = pa.types.is_timestamp(kind) and kind.tz
-    shown = cells.cast(pa.timestamp(kind.unit, "UTC")) if is_zoned else cells
+    is_zoned = pa.types.is_timestamp(arrow_type) and arrow_type.tz
+    shown = cells.cast(pa.timestamp(arrow_type.unit, "UTC")) if is_zoned else cells
     words, marks = (
         pc.replace_substring_regex(pc.utf8_trim_whitespace(each.cast(pa.string())), _ZEROS, r"\1")
         for each in (shown, marks)

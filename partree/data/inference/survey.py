@@ -34,16 +34,16 @@ class Survey(msgspec.Struct, omit_defaults=True):
     """The dictionaries with counts and examples are by the name of a spelling."""
 
     is_parsed: bool = False  # --parse names the column
-    declared: dict[Kind, str] = {}  # by typed sources, with the name of the first to say so
+    declared: dict[Kind, str] = {}  # the kinds that typed sources give it, and the first of each
     cells: int = 0  # of text, not counting those that are missing or marked as missing
-    marked_missing: int = 0
+    marked_missing: int = 0  # cells such as NA, which are missing only among numbers or times
     booleans: int = 0  # cells that say true or false, in any letter case
-    fits: dict[str, int] = {}
+    fits: dict[str, int] = {}  # the cells that are spelt that way
     misfits: dict[str, tuple[str, str]] = {}  # the first word not spelt that way, and its source
     conflicts: dict[str, str] = {}  # by `pair`: a word that means different things in the two
     values: set[float | str] = set()  # a few of the distinct cells that fit some spelling
     words: set[str] = set()  # and a few of those that fit none
-    units: set[str] = set()
+    units: set[str] = set()  # currency signs and %, under --parse
     zones: set[bool] = set()  # True if some times have a zone, and False if some have none
 
     @property

@@ -62,5 +62,5 @@ ON_REQUEST = (
     Spelling("durations", "numeric", _DURATION, _seconds),
 )
 ALL_SPELLINGS = (*SPELLINGS, *ON_REQUEST)
-# By name: how a spelling of numbers, with units or without, writes the number itself.
+# From the name of a spelling of numbers, with units or without, to the same spelling without.
 BARE = {each.name: bare for bare in _NUMBERS for each in (bare, _with_units(bare))}

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-# In a text file these are missing in any column; the others only among numbers or dates.
+# In a text file, BLANKS are missing in any column, and MISSING_MARKS only among numbers or dates.
 BLANKS = ["", "?"]
 MISSING_MARKS = ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "\\n"]
 _SMALL_CODES = 1024
@@ -39,12 +39,12 @@ class Words(NamedTuple):
 
 def workable(array: pa.Array) -> pa.Array:
     """Arrow can neither filter nor hash some of its newer types."""
-    kind = array.type
-    if pa.types.is_string_view(kind):  # which Polars gives
+    arrow_type = array.type
+    if pa.types.is_string_view(arrow_type):  # which Polars gives
         return array.cast(pa.large_string())
-    if pa.types.is_decimal(kind) and kind.bit_width < 128:
-        return array.cast(pa.decimal128(kind.precision, kind.scale))
-    return array.cast(pa.float32()) if pa.types.is_float16(kind) else array
+    if pa.types.is_decimal(arrow_type) and arrow_type.bit_width < 128:
+        return array.cast(pa.decimal128(arrow_type.precision, arrow_type.scale))
+    return array.cast(pa.float32()) if pa.types.is_float16(arrow_type) else array
 
 
 def as_words(array: pa.Array, is_text: bool) -> Words:

@@ -39,7 +39,7 @@ class Verdict(msgspec.Struct, omit_defaults=True):
 
     readings: dict[str, Reading]
     labels_are_numbers: bool  # so that NA and its like mean no label
-    groups_are_numbers: bool = False  # likewise
+    groups_are_numbers: bool = False  # so that NA and its like mean no group
 
     def converts_as(self, other: "Verdict") -> bool:
         ours, theirs = ((v.labels_are_numbers, v.groups_are_numbers) for v in (self, other))
@@ -66,14 +66,14 @@ class Chunk(NamedTuple):
 class Chunks:
     batches: list[Chunk] = field(default_factory=list)
     fold_keys: list[Block] = field(default_factory=list)  # by batch, if there is a fold column
-    words: dict[str, set[str]] = field(default_factory=dict)
+    words: dict[str, set[str]] = field(default_factory=dict)  # categories and classes, by column
     need_float64: set[str] = field(default_factory=set)
-    have_bare_na: set[str] = field(default_factory=set)  # only that makes a null in text
+    have_bare_na: set[str] = field(default_factory=set)  # columns with R's unquoted NA
     wide_integers: dict[str, list[NDArray[Any]]] = field(default_factory=dict)
     label_types: set[LabelType | None] = field(default_factory=set)  # None: from a text file
-    rows: int = 0
-    unlabelled: int = 0
-    weightless: int = 0
+    rows: int = 0  # that will be trained on
+    unlabelled: int = 0  # rows left out for having no target
+    weightless: int = 0  # rows left out for having no weight
     # Once the dictionaries outgrow the budget, their words are only counted, and no rows are kept.
     counted: dict[str, DistinctCount] = field(default_factory=dict)
 
@@ -81,7 +81,8 @@ class Chunks:
 class Converter:
     def __init__(self, share: Share, verdict: Verdict, store: Store) -> None:
         self.verdict = verdict
-        self._share, self._store, self._held_bytes = share, store, 0
+        self._share, self._store = share, store
+        self._held_bytes = 0
         self._names = [*share.attributes, share.target.name]  # by place in a chunk
         ordered = [n for n in share.attributes if verdict.readings[n].kind != "categorical"]
         self.chunks = Chunks(
@@ -99,7 +100,7 @@ class Converter:
         target_type = piece.type_of(share.target.name)
         chunks.label_types.add(None if is_text else categories.label_type(target_type))
         cells = [
-            read_cells(name, array, self.verdict.readings[name], is_text, chunks)
+            self._read_attribute(name, array, is_text)
             for name, array in zip(share.attributes, arrays, strict=False)
         ]
         if share.fold_column:
@@ -108,6 +109,21 @@ class Converter:
             self._held_bytes += keys.nbytes
             chunks.fold_keys.append(self._store.keep(keys))
         self._keep([*cells, *rest])
+
+    def _read_attribute(self, name: str, cells: pa.Array, is_text: bool) -> Words | NDArray[Any]:
+        """Convert one attribute's cells, and note in `chunks` what the schema must allow for."""
+        reading, chunks = self.verdict.readings[name], self.chunks
+        if reading.kind == "categorical":
+            if is_text and cells.null_count:
+                chunks.have_bare_na.add(name)
+            return words_of_categories(cells, reading, is_text)
+        values = ordered_values(cells, reading.spelling)
+        if (wide := wide_integers(cells, values)).size:
+            chunks.wide_integers[name].append(wide)
+        values = narrowed(values)
+        if values.dtype == np.float64:
+            chunks.need_float64.add(name)
+        return values
 
     def _fold_keys(self, name: str, cells: pa.Array, is_text: bool) -> Keys:
         if name == self._share.group:
@@ -176,18 +192,7 @@ def _count_and_drop_words(chunks: Chunks, names: Iterable[str]) -> None:
         chunks.words[name].clear()
 
 
-def read_cells(
-    name: str, array: pa.Array, reading: Reading, is_text: bool, chunks: Chunks
-) -> Words | NDArray[Any]:
-    if reading.kind == "categorical":
-        if is_text and array.null_count:
-            chunks.have_bare_na.add(name)
-        words = as_words(array, is_text)
-        return in_lower_case(words) if is_text and reading.is_boolean else words
-    values = ordered_values(array, reading.spelling)
-    if (wide := wide_integers(array, values)).size:
-        chunks.wide_integers[name].append(wide)
-    values = narrowed(values)
-    if values.itemsize == 8:
-        chunks.need_float64.add(name)
-    return values
+def words_of_categories(cells: pa.Array, reading: Reading, is_text: bool) -> Words:
+    """Read a categorical column's cells. Booleans in text are put in lower case."""
+    words = as_words(cells, is_text)
+    return in_lower_case(words) if is_text and reading.is_boolean else words

@@ -7,14 +7,12 @@ as good as a shared file. Different files are not: each rank would read only a b
 import hashlib
 import platform
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from partree.comm.communicator import Communicator
 from partree.data.readers.files import Location, find_files, path_of
 from partree.data.readers.locations import Database
-from partree.data.readers.snapshots import session_for
 from partree.errors import InputError, warn
 
 _SAMPLE_BYTES = 2**24  # shared among all the files
@@ -58,7 +56,7 @@ def refuse_different_files(
     digests = []
     with comm.sharing_input_errors():
         if views.index(view) == comm.rank:
-            digests = [_digest_of_file(*file, _SAMPLE_BYTES // len(files)) for file in files]
+            digests = _digests_of(files)
     of_rank_0 = comm.broadcast_message(digests, list[bytes])
     with comm.sharing_input_errors():
         for place, digest in enumerate(digests):
@@ -79,7 +77,7 @@ def ranks_with_these_files(found: Sequence[Location], comm: Communicator) -> lis
     with comm.sharing_input_errors():
         if views.index(view) == comm.rank and len(set(views)) > 1:
             sample_bytes = _LOCAL_SAMPLE_BYTES // len(files)
-            digests = [(_digest_of_file(f, False, sample_bytes), ascii(str(f))) for f in files]
+            digests = [(_digest_of_file(file, sample_bytes), ascii(str(file))) for file in files]
     by_rank = comm.gather_messages(digests, list[tuple[bytes, str]])
     if repeat := _first_repeat(map(dict, by_rank)):
         warn(
@@ -116,9 +114,7 @@ def _first_repeat(by_rank: Iterable[Mapping[Any, str]]) -> tuple[int, int, str] 
 
 def digest_of_files(found: Sequence[Location]) -> str:
     """Of their names and a sample of their bytes. It is the same for copies on other hosts."""
-    files = _files_among(found)
-    samples = [_digest_of_file(*file, _SAMPLE_BYTES // len(files)) for file in files]
-    return _digest_of((list(map(str, found)), samples))
+    return _digest_of((list(map(str, found)), _digests_of(_files_among(found))))
 
 
 def _files_among(found: Sequence[Location]) -> list[tuple[Path, bool]]:
@@ -135,7 +131,15 @@ def sampled_blocks(size: int, sample_bytes: int) -> list[tuple[int, int]]:
     return [((size - length) * block // (count - 1), length) for block in range(count)]
 
 
-def _digest_of_file(path: Path, is_sqlite: bool, sample_bytes: int) -> bytes:
+def _digests_of(files: list[tuple[Path, bool]]) -> list[bytes]:
+    """Digest each file of `_files_among`, with an equal part of the sample for each."""
+    return [
+        _digest_of_file(path, _SAMPLE_BYTES // len(files), is_sqlite=is_sqlite)
+        for path, is_sqlite in files
+    ]
+
+
+def _digest_of_file(path: Path, sample_bytes: int, is_sqlite: bool = False) -> bytes:
     # SQLite may keep its latest rows in a log beside the file. An empty log is the same as none.
     log = Path(f"{path.resolve()}-wal")
     digest = hashlib.sha256()
@@ -170,25 +174,3 @@ def _digest_of(value: object) -> str:
 
 def _different_files(where: str, advice: str) -> InputError:
     return InputError(f"the ranks see different files at {where}. {advice}")
-
-
-def share_snapshots(locations: Iterable[object], comm: Communicator) -> None:
-    """Collective, inside `one_snapshot` and before any reading. All ranks pass the same places."""
-    databases = {each.uri: each for each in locations if isinstance(each, Database)}
-    if not databases or comm.size == 1:
-        return
-    with ExitStack() as stack:
-        with comm.sharing_input_errors():
-            for each in databases.values():
-                each.require_driver()
-            from partree.data.readers.connections import connect
-
-            sessions = [stack.enter_context(session_for(d, connect)) for d in databases.values()]
-            offers = [session.offer_snapshot(comm.rank == 0) for session in sessions]
-        offers = comm.broadcast_message(offers, list[str])
-        with comm.sharing_input_errors():
-            for session, offered in zip(sessions, offers, strict=True):
-                session.take_snapshot(offered)
-        with comm.sharing_input_errors():
-            for session in sessions:
-                session.confirm_snapshot()

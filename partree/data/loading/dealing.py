@@ -1,6 +1,7 @@
 """Deal out files that several ranks can see, so that each reads one run of their rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,11 @@ import numpy as np
 from partree.comm.communicator import Communicator, even_blocks, starts_of
 from partree.data.given import Paths
 from partree.data.limits import check_row_count
-from partree.data.loading.copies import (
-    ranks_with_these_files,
-    refuse_different_files,
-    share_snapshots,
-)
+from partree.data.loading.copies import ranks_with_these_files, refuse_different_files
 from partree.data.readers.changes import Stamp
 from partree.data.readers.files import Location, find_files, stamp_files
-from partree.data.readers.locations import refuse_passwords
+from partree.data.readers.locations import Database, refuse_passwords
+from partree.data.readers.snapshots import session_for
 from partree.data.source import Extent, Source
 from partree.errors import InputError
 
@@ -53,7 +51,7 @@ def deal_files(
         peers = list(range(comm.size))
         # Before any connection is made: closing a file drops the process's SQLite locks on it.
         refuse_different_files(paths, files, comm, advice)
-        share_snapshots(files, comm)
+        _share_snapshots(files, comm)
     place = peers.index(comm.rank)
 
     def measure(source: Source) -> Extent:
@@ -105,6 +103,28 @@ def windows(extents: Sequence[Extent], place: int, parts: int) -> list[tuple[int
         elif place == 0 and (index == 0 or size == 0):
             found.append((index, 0, 0))
     return found
+
+
+def _share_snapshots(locations: Iterable[Location], comm: Communicator) -> None:
+    """Collective, inside `one_snapshot` and before any reading. All ranks pass the same places."""
+    databases = {each.uri: each for each in locations if isinstance(each, Database)}
+    if not databases or comm.size == 1:
+        return
+    with ExitStack() as stack:
+        with comm.sharing_input_errors():
+            for each in databases.values():
+                each.require_driver()
+            from partree.data.readers.connections import connect
+
+            sessions = [stack.enter_context(session_for(d, connect)) for d in databases.values()]
+            offers = [session.offer_snapshot(comm.rank == 0) for session in sessions]
+        offers = comm.broadcast_message(offers, list[str])
+        with comm.sharing_input_errors():
+            for session, offered in zip(sessions, offers, strict=True):
+                session.take_snapshot(offered)
+        with comm.sharing_input_errors():
+            for session in sessions:
+                session.confirm_snapshot()
 
 
 def _run_of(source: Source, extent: Extent, start: int, stop: int) -> Run:

@@ -9,14 +9,15 @@ import numpy as np
 from partree.data.dialect import dialect_of
 from partree.data.inference.doubts import names_rows
 from partree.data.inference.kinds import Reading, holds_plain_numbers, infer_readings, settle
-from partree.data.inference.pieces import Piece
+from partree.data.inference.ordered import ordered_values
+from partree.data.inference.pieces import Piece, own_names
 from partree.data.inference.survey import Survey, survey_cells, survey_types
 from partree.data.inference.words import Words, without_missing_marks
-from partree.data.loading.chunks import Chunks, read_cells
+from partree.data.loading.chunks import words_of_categories
 from partree.data.loading.locating import place_of_cell
 from partree.data.loading.roles import named_columns, source_columns, target_among, weighing_among
 from partree.data.readers.files import find_files, open_file
-from partree.data.schema import Column, match_names
+from partree.data.schema import Column
 from partree.errors import InputError
 from partree.options import Options
 from partree.threads import Workers
@@ -29,8 +30,8 @@ class Summary(NamedTuple):
     role: str  # target, weight, exposure, ignored, refused, or the kind
     note: str = ""  # its spelling, a doubt, or why it is refused
     missing: int = 0
-    words: Counter[str] | None = None
-    span: tuple[float, float] | None = None
+    words: Counter[str] | None = None  # the rows of each category
+    span: tuple[float, float] | None = None  # the least and the greatest value
 
 
 def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summary]]:
@@ -38,18 +39,15 @@ def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summa
     dialect = dialect_of(options)
     sources = [open_file(file, [options.target], dialect) for file in find_files(paths)]
     names, where = sources[0].columns, sources[0].name
-    pieces = [
-        Piece(
-            s, dict(zip(names, match_names(names, s.columns, s.name), strict=True)), na=dialect.na
-        )
-        for s in sources
-    ]
+    pieces = [Piece(source, own_names(source, names), na=dialect.na) for source in sources]
     target = target_among(options, names, where) if options.target else None
     ignored, marked, parsed = named_columns(options, names, where)
     header = source_columns(sources[0])
     roles = {name: role for role, name in weighing_among(options, header, ignored).items()}
     row_labels = set(header.row_labels).difference(marked, parsed, roles, [target])
-    surveys = {n: Survey(n in parsed) for n in names if n not in ignored and n not in row_labels}
+    surveys = {
+        n: Survey(is_parsed=n in parsed) for n in names if n not in ignored and n not in row_labels
+    }
     refusals = _survey(pieces, surveys)
     settle(surveys, dialect)
     is_regression = options.is_regression or bool(options.exposure)
@@ -86,12 +84,25 @@ def _survey(pieces: list[Piece], surveys: dict[str, Survey]) -> dict[str, str]:
         piece.expect(surveys, Workers())
         for name in surveys:
             try:
-                untyped += (own := piece.without_types([name], parsed))
-                survey_types(piece, () if own else [name], surveys)
+                if piece.without_types([name], parsed):
+                    untyped.append(name)
+                else:
+                    survey_types(piece, [name], surveys)
             except InputError as error:
                 refusals[name] = str(error)
         survey_cells(piece.batches(untyped), [surveys[n] for n in untyped], piece.source.name)
     return refusals
+
+
+def _count_words(cells: Words, counts: Counter[str]) -> int:
+    """Add the cells to `counts`, and return how many are missing. A full counter gains no word."""
+    missing = 0
+    for word, count in zip(cells.distinct.to_pylist(), cells.counts(), strict=True):
+        if word is None:
+            missing += int(count)
+        elif count and (word in counts or len(counts) < _MOST_COUNTED):
+            counts[word] += int(count)
+    return missing
 
 
 def _summarise(
@@ -103,18 +114,15 @@ def _summarise(
         piece.expect([n for n, each in readings.items() if each.kind == "numeric"], Workers())
         for arrays in piece.batches(list(readings)):
             for (name, reading), array in zip(readings.items(), arrays, strict=True):
-                unused = Chunks(wide_integers={name: []})
-                cells = read_cells(name, array, reading, piece.source.is_text, unused)
-                if isinstance(cells, Words):
-                    cells = without_missing_marks(cells) if name == numeric_target else cells
-                    for word, count in zip(cells.distinct.to_pylist(), cells.counts(), strict=True):
-                        if word is None:
-                            missing[name] += int(count)
-                        elif count and (word in words[name] or len(words[name]) < _MOST_COUNTED):
-                            words[name][word] += int(count)
+                if reading.kind == "categorical":
+                    cells = words_of_categories(array, reading, piece.source.is_text)
+                    if name == numeric_target:
+                        cells = without_missing_marks(cells)
+                    missing[name] += _count_words(cells, words[name])
                     continue
-                present = np.append(cells[~np.isnan(cells)], spans.get(name, ()))
-                missing[name] += int(np.isnan(cells).sum())
+                values = ordered_values(array, reading.spelling)
+                present = np.append(values[~np.isnan(values)], spans.get(name, ()))
+                missing[name] += int(np.isnan(values).sum())
                 if len(present):
                     spans[name] = float(present.min()), float(present.max())
     return {

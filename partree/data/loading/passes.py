@@ -29,12 +29,12 @@ Surveys = dict[str, Survey]
 class ShareReader:
     def __init__(self, share: Share, store: Store, workers: Workers) -> None:
         self.share, self._store, self._workers = share, store, workers
-        self._early: Converter | None = None
+        self._early: Converter | None = None  # converts by the guess, during the survey
 
     def survey(self, guess: Callable[[Surveys], Verdict]) -> Surveys:
         """`guess` gives the verdict on the cells so far."""
         share = self.share
-        surveys = {name: Survey(name in share.parsed) for name in share.columns}
+        surveys = {name: Survey(is_parsed=name in share.parsed) for name in share.columns}
         may_guess = all(piece.source.is_text for piece in share.pieces)
         for piece in share.pieces:
             if not piece.source.is_text:

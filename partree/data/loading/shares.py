@@ -7,7 +7,7 @@ from functools import cached_property
 from partree.comm.communicator import Communicator
 from partree.data.dialect import dialect_of
 from partree.data.given import Data, Paths, named_paths, open_sources
-from partree.data.inference.pieces import Piece
+from partree.data.inference.pieces import Piece, own_names
 from partree.data.limits import check_row_count
 from partree.data.loading.copies import TRAINING_ADVICE, all_agree, warn_of_repeated_files
 from partree.data.loading.dealing import Run, deal_files, deal_rows
@@ -15,7 +15,7 @@ from partree.data.loading.fold_columns import FoldColumn
 from partree.data.loading.roles import Roles, SourceColumns, assign_roles, source_columns
 from partree.data.readers.changes import Stamp
 from partree.data.readers.files import Location, open_file
-from partree.data.schema import Target, match_names
+from partree.data.schema import Target
 from partree.data.source import Source
 from partree.errors import without_passwords
 from partree.options import Options
@@ -87,11 +87,10 @@ def open_share(
     used = list(
         dict.fromkeys([*roles.attributes, *for_folds, target.name, *target.numeric_columns])
     )
-    pieces = []
-    for source, start, stop in runs or ():
-        own_names = match_names(used, source.columns, source.name)
-        names = dict(zip(used, own_names, strict=True))
-        pieces.append(Piece(source, names, start, stop, options.na))
+    pieces = [
+        Piece(source, own_names(source, used), start, stop, options.na)
+        for source, start, stop in runs or ()
+    ]
     return Share(
         pieces,
         roles.attributes,

@@ -9,7 +9,7 @@ from partree.data.schema import Target
 from partree.data.targets.observations import Observations
 from partree.errors import warn
 
-_LEAST_TERMS = 10  # that are not zero. Fewer may add up to the last by chance
+_LEAST_TERMS = 10  # rows that are not zero. Fewer may add up to the last by chance
 _TOLERANCE = 1e-5  # a total may be of numbers that were rounded later
 
 

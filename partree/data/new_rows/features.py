@@ -13,14 +13,14 @@ from partree.data.dialect import Dialect
 from partree.data.given import Data, Paths, open_sources
 from partree.data.inference.categories import UNSEEN, Codebook
 from partree.data.inference.ordered import ordered_values
-from partree.data.inference.pieces import Piece
+from partree.data.inference.pieces import Piece, own_names
 from partree.data.inference.words import Words, as_words, is_present, without_missing_marks
 from partree.data.loading.copies import PREDICTION_ADVICE
 from partree.data.loading.dealing import Run, deal_files, deal_rows
 from partree.data.new_rows.kept import agree_on_kept, as_kept, names_of_copies
 from partree.data.new_rows.readings import choose_readings
 from partree.data.readers.files import open_file
-from partree.data.schema import Column, Schema, Target, fold, match_names
+from partree.data.schema import Column, Schema, Target, fold
 from partree.data.source import Batch, Source, batch_rows
 from partree.data.targets.observations import usable_rows
 from partree.errors import warn
@@ -205,8 +205,7 @@ def _piece(run: Run, names: list[str], schema: Schema, dialect: Dialect) -> Piec
         own = set(map(fold, source.columns))
         names = [c.name for c in schema.columns if fold(c.name) in own or c is schema.columns[-1]]
         names = names[:1]
-    own_names = match_names(names, source.columns, source.name)
-    return Piece(source, dict(zip(names, own_names, strict=True)), start, stop, dialect.na)
+    return Piece(source, own_names(source, names), start, stop, dialect.na)
 
 
 def _small_batches(piece: Piece, kept: list[str]) -> Iterator[Batch]:

@@ -49,8 +49,10 @@ def as_kept(arrays: Batch, fields: pa.Schema, source: Source) -> Batch:
 
 
 def _stored_types(source: Source, names: list[str]) -> pa.Schema:
-    kinds = (_plain(pa.nulls(0, source.type_of(n))).type for n in names_of_copies(source, names))
-    return pa.schema(zip(names, kinds, strict=True))
+    arrow_types = (
+        _plain(pa.nulls(0, source.type_of(n))).type for n in names_of_copies(source, names)
+    )
+    return pa.schema(zip(names, arrow_types, strict=True))
 
 
 def _plain(cells: pa.Array) -> pa.Array:
@@ -59,9 +61,13 @@ def _plain(cells: pa.Array) -> pa.Array:
     return workable(cells)
 
 
-def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
+def _common_type(arrow_types: set[pa.DataType]) -> pa.DataType:
     """Text where they differ, since a float would round a long integer."""
-    kinds = kinds - {pa.null()}
-    if len(kinds) == 1:
-        return kinds.pop()
-    return pa.int64() if kinds and all(map(pa.types.is_signed_integer, kinds)) else pa.string()
+    arrow_types = arrow_types - {pa.null()}
+    if len(arrow_types) == 1:
+        return arrow_types.pop()
+    return (
+        pa.int64()
+        if arrow_types and all(map(pa.types.is_signed_integer, arrow_types))
+        else pa.string()
+    )

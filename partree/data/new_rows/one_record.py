@@ -87,22 +87,22 @@ class RecordReader:
 
     def _value(self, column: Column, cell: Any) -> float | None:
         """None if the cell's meaning is not obvious."""
-        kind = type(cell)
-        if cell is None or (kind in _FLOATS and math.isnan(cell)):
+        cell_type = type(cell)
+        if cell is None or (cell_type in _FLOATS and math.isnan(cell)):
             return column.missing_code if column.is_categorical else math.nan
-        if kind in _INTEGERS and abs(int(cell)) >= EXACT_INTEGERS:
+        if cell_type in _INTEGERS and abs(int(cell)) >= EXACT_INTEGERS:
             return None
-        is_number = kind in _FLOATS or kind in _INTEGERS
+        is_number = cell_type in _FLOATS or cell_type in _INTEGERS
         if is_number and float(cell) in self._marked_numbers:
             return None
         if column.is_categorical:
-            if kind in _BOOLEANS or kind in _INTEGERS:
+            if cell_type in _BOOLEANS or cell_type in _INTEGERS:
                 return self._codes[column.name].get(str(cell).lower())
-            return self._codes[column.name].get(cell) if kind is str else None
+            return self._codes[column.name].get(cell) if cell_type is str else None
         if is_number:
             return float(cell) if column.kind == "numeric" else None
         if column.kind == "numeric":
-            is_plain = kind is str and _NUMBER.fullmatch(cell)
+            is_plain = cell_type is str and _NUMBER.fullmatch(cell)
             return float(cell) if is_plain and not self._may_be_marked(cell.split(".")[0]) else None
         if column.kind == "time" or column.name in (self._schema.zoned or ()):
             return None
@@ -124,13 +124,13 @@ def _unmarked_codes(column: Column, na: Sequence[str]) -> dict[str, int]:
 
 
 def _moment_with_no_zone(cell: Any) -> datetime.datetime | None:
-    kind = type(cell)
-    if kind is datetime.date:
+    cell_type = type(cell)
+    if cell_type is datetime.date:
         return datetime.datetime(cell.year, cell.month, cell.day)
     try:
-        if kind is str and _ISO_DATE.fullmatch(cell):
+        if cell_type is str and _ISO_DATE.fullmatch(cell):
             return datetime.datetime.fromisoformat(cell)
-        if kind.__name__ == "Timestamp" and isinstance(cell, datetime.datetime):
+        if cell_type.__name__ == "Timestamp" and isinstance(cell, datetime.datetime):
             cell = None if cell.nanosecond else cell.to_pydatetime()  # type: ignore[attr-defined]
     except ValueError:  # no such day, or a year that Python lacks
         return None

@@ -144,10 +144,8 @@ def _dense_row(cells: list[str], attributes: list[_Attribute]) -> list[Any]:
     if len(cells) > len(attributes):
         cells = list(filter(None, cells))
     if len(cells) != len(attributes):
-        raise ValueError(
-            f"the row has {len(cells)} value{'s' * (len(cells) != 1)}, and the header has "
-            f"{len(attributes)} attributes"
-        )
+        values = "1 value" if len(cells) == 1 else f"{len(cells)} values"
+        raise ValueError(f"the row has {values}, and the header has {len(attributes)} attributes")
     return list(map(_value, cells, attributes))
 
 

@@ -27,19 +27,19 @@ def plain_array(array: pa.Array, field: pa.Field | None = None) -> pa.Array:
 
     Arrow leaves the name of an extension type that it does not know in the `field`.
     """
-    kind, types = array.type, pa.types
-    if types.is_run_end_encoded(kind):
+    arrow_type, types = array.type, pa.types
+    if types.is_run_end_encoded(arrow_type):
         return plain_array(pc.run_end_decode(array))
-    if types.is_dictionary(kind):
+    if types.is_dictionary(arrow_type):
         values = plain_array(array.dictionary)
-        if values.type == kind.value_type:
+        if values.type == arrow_type.value_type:
             return array
         return pa.DictionaryArray.from_arrays(array.indices, values)
-    name, settings = _extension_of(kind, field)
+    name, settings = _extension_of(arrow_type, field)
     if name in _EXTENSIONS:
         return _EXTENSIONS[name](getattr(array, "storage", array), settings)
     binary = (types.is_binary, types.is_large_binary, types.is_binary_view)
-    if any(test(kind) for test in (*binary, types.is_fixed_size_binary)):
+    if any(test(arrow_type) for test in (*binary, types.is_fixed_size_binary)):
         try:
             return array.cast(pa.large_binary()).cast(pa.large_string())
         except pa.ArrowInvalid:
@@ -73,11 +73,11 @@ def _pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
         return {}
 
 
-def _extension_of(kind: pa.DataType, field: pa.Field | None) -> tuple[str, bytes]:
-    if isinstance(kind, pa.ExtensionType):
-        return kind.extension_name, kind.__arrow_ext_serialize__()
-    if isinstance(kind, pa.BaseExtensionType):
-        return kind.extension_name, b""
+def _extension_of(arrow_type: pa.DataType, field: pa.Field | None) -> tuple[str, bytes]:
+    if isinstance(arrow_type, pa.ExtensionType):
+        return arrow_type.extension_name, arrow_type.__arrow_ext_serialize__()
+    if isinstance(arrow_type, pa.BaseExtensionType):
+        return arrow_type.extension_name, b""
     metadata = (field.metadata if field is not None else None) or {}
     name = metadata.get(b"ARROW:extension:name", b"").decode(errors="replace")
     return name, metadata.get(b"ARROW:extension:metadata", b"")
@@ -91,10 +91,10 @@ def _uuids(storage: pa.Array, settings: bytes) -> pa.Array:
 
 def _periods(ordinals: pa.Array, settings: bytes) -> pa.Array:
     pandas = _pandas("periods")
-    kind = pandas.PeriodDtype(json.loads(settings)["freq"])
-    periods = pandas.arrays.PeriodArray(ordinals.fill_null(pandas.NaT.value).to_numpy(), kind)
+    dtype = pandas.PeriodDtype(json.loads(settings)["freq"])
+    periods = pandas.arrays.PeriodArray(ordinals.fill_null(pandas.NaT.value).to_numpy(), dtype)
     starts = pa.array(periods.to_timestamp(how="start"), from_pandas=True)
-    return starts.cast(pa.timestamp("ns" if kind.name.endswith("ns]") else "us"))
+    return starts.cast(pa.timestamp("ns" if dtype.name.endswith("ns]") else "us"))
 
 
 def _intervals(ends: pa.Array, settings: bytes) -> pa.Array:

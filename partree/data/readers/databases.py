@@ -101,7 +101,7 @@ class _Sqlite(_Relation):
             "real": pa.float64(),
             "integer": pa.int64(),
         }
-        return next((kind for name, kind in types.items() if name in held), pa.null())
+        return next((arrow_type for name, arrow_type in types.items() if name in held), pa.null())
 
     def has_no_type(self, column: str) -> bool:
         """SQLite has no type for dates. Its own functions write them as ISO text."""
@@ -122,8 +122,8 @@ class _Sqlite(_Relation):
     def _look_at_cells(self, column: str) -> None:
         """One pass serves this column and the next few hundred."""
         names = self.columns[self.columns.index(column) :][:500]
-        kinds = (f"coalesce(group_concat(DISTINCT {_type_of(name)}), '')" for name in names)
-        found = self._fetch(f"SELECT {', '.join(kinds)} FROM {self._from}")
+        selected = (f"coalesce(group_concat(DISTINCT {_type_of(name)}), '')" for name in names)
+        found = self._fetch(f"SELECT {', '.join(selected)} FROM {self._from}")
         for name, listed in zip(names, found.columns, strict=True):
             self._held[name] = set(listed[0].as_py().split(","))
 
@@ -131,7 +131,7 @@ class _Sqlite(_Relation):
         # The driver takes its types from the first batch, so a row of examples goes ahead.
         examples = {pa.string(): "''", pa.float64(): "0.0"}
         types = list(map(self.type_of, columns))
-        first = ", ".join(examples.get(kind, "0") for kind in types)
+        first = ", ".join(examples.get(arrow_type, "0") for arrow_type in types)
         # Always true. It names every column, or an index of the few that are wanted would set
         # the order of the rows.
         as_stored = f"1 IN (1, {', '.join(map(_quoted, self.columns))})"
@@ -141,7 +141,10 @@ class _Sqlite(_Relation):
         size = {"adbc.sqlite.query.batch_rows": str(batch_rows(len(columns)))}
         for batch in window(self._stream(statement, size), 1, None):
             pairs = zip(batch.columns, types, strict=True)
-            arrays = [pa.nulls(len(batch)) if kind == pa.null() else array for array, kind in pairs]
+            arrays = [
+                pa.nulls(len(batch)) if arrow_type == pa.null() else array
+                for array, arrow_type in pairs
+            ]
             yield pa.record_batch(arrays, list(columns))
 
 
@@ -181,18 +184,20 @@ class _Postgres(_Relation):
         no_rows = f"(SELECT * FROM {self._from} LIMIT 0) AS t"
         found = self._fetch(f"SELECT {types} FROM (SELECT) AS one LEFT JOIN {no_rows} ON true")
         for name, native in zip(names, found.columns, strict=True):
-            cell, kind = _quoted(name), self._schema.field(name).type
+            cell, arrow_type = _quoted(name), self._schema.field(name).type
             self._native_types[name] = native[0].as_py()
             if self._native_types[name] in ("numeric", "money"):
-                cell, kind = f"{cell}::numeric::float8", pa.float64()
+                cell, arrow_type = f"{cell}::numeric::float8", pa.float64()
             elif self._native_types[name] == "interval":
-                cell, kind = f"extract(epoch FROM {cell})::float8", pa.float64()
-            elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):  # infinity would wrap round
+                cell, arrow_type = f"extract(epoch FROM {cell})::float8", pa.float64()
+            elif pa.types.is_date(arrow_type) or pa.types.is_timestamp(
+                arrow_type
+            ):  # infinity would wrap round
                 ends = "WHEN 'infinity' THEN '9999-12-31Z' WHEN '-infinity' THEN '0001-01-01Z'"
                 cell = f"CASE {cell} {ends} ELSE {cell} END"
-            elif kind == pa.string() or isinstance(kind, pa.BaseExtensionType):
-                cell, kind = f"{cell}::text", pa.string()  # as text, char(n) loses its pad
-            self._casts[name] = (cell, kind)
+            elif arrow_type == pa.string() or isinstance(arrow_type, pa.BaseExtensionType):
+                cell, arrow_type = f"{cell}::text", pa.string()  # as text, char(n) loses its pad
+            self._casts[name] = (cell, arrow_type)
 
     def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         selection = ", ".join(f"{self._cast(name)[0]} AS c{i}" for i, name in enumerate(columns))

@@ -43,7 +43,8 @@ class DelimitedFile(TextSource):
             footer = dialect.skip_footer
             stop = text.start_of_last_lines(footer, blanks) if footer else None
         if not header.cells:
-            raise InputError(f"{path} is empty{' after --skip-rows' * bool(dialect.skip_rows)}")
+            after = " after --skip-rows" if dialect.skip_rows else ""
+            raise InputError(f"{path} is empty{after}")
         start += sum(map(len, lines[: header.lines]))
         header = header._replace(lines=dialect.skip_rows + header.lines)
         super().__init__(str(path), header, not dialect.no_header)
@@ -72,10 +73,14 @@ class DelimitedFile(TextSource):
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
         places = [self._places[name] for name in columns]
         as_text = {self._places[name] for name in columns if name not in self._may_be_numbers}
-        hoped = [place for place in places if place not in as_text]
+        maybe_numeric = [place for place in places if place not in as_text]
         first_cells = list(zip(*self._first_rows, strict=True))
-        kinds = {place: number_type(first_cells[place]) for place in hoped if first_cells}
-        numbers = {place: kind for place, kind in kinds.items() if kind is not None}
+        arrow_types = {
+            place: number_type(first_cells[place]) for place in maybe_numeric if first_cells
+        }
+        numbers = {
+            place: arrow_type for place, arrow_type in arrow_types.items() if arrow_type is not None
+        }
         distinct = list(dict.fromkeys(places))  # a column and its copy have one place
         for block in window(self._parsed(distinct, numbers), start, stop):
             cells = dict(zip(distinct, block.columns, strict=True))

@@ -91,7 +91,7 @@ def number_columns(head: list[str], delimiter: str | None) -> Header:
     found = []
     for each in delimiter or _DELIMITERS:
         with csv_rows(head, each) as reader:
-            rows, start = [], 0
+            rows, start = [], 0  # each row is (its first line, its cells, its last filled cell)
             for row in reader:
                 if filled := [place for place, cell in enumerate(row, 1) if cell.strip()]:
                     rows.append((start, len(row), filled[-1]))
@@ -99,8 +99,9 @@ def number_columns(head: list[str], delimiter: str | None) -> Header:
         width = median_low([size for _, size, _ in rows] or [0])
         start = next((start for start, size, last in rows if last > 1 or size == width), 0)
         used = max((last for _, size, last in rows if size == width), default=0)
-        # A separator at the end of every line starts no column.
-        cells = [str(place) * (place < width or used == width) for place in range(1, width + 1)]
+        cells = [str(place) for place in range(1, width + 1)]
+        if used < width:  # a separator at the end of every line starts no column
+            cells[-1] = ""
         found.append(Header(each, start, cells))
     best = max(found, key=lambda each: len(each.cells))
     if rivals := [each.delimiter for each in found if each is not best and len(each.cells) > 1]:

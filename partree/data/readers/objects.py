@@ -26,7 +26,9 @@ _DECIMAL_DIGITS = 76  # the most that Arrow holds
 
 def array_of_objects(objects: Iterable[Any]) -> pa.Array:
     cells = list(map(plain_cell, objects))
-    families = {kind: _family_of(kind) for kind in set(map(type, cells)) - {type(None)}}
+    families = {
+        cell_type: _family_of(cell_type) for cell_type in set(map(type, cells)) - {type(None)}
+    }
     found = set(families.values())
     if "words" in found:  # as fillna(0) leaves them, and as they would be in a text file
         return pa.array([None if cell is None else _text(cell) for cell in cells], pa.string())
@@ -36,7 +38,7 @@ def array_of_objects(objects: Iterable[Any]) -> pa.Array:
         return _dates(cells)
     numeric = (cell for cell in cells if families.get(type(cell)) == "numbers")
     if found == {"durations", "numbers"} and not any(numeric):  # 0 is the same in every unit
-        is_number = {kind for kind in families if families[kind] == "numbers"}
+        is_number = {cell_type for cell_type in families if families[cell_type] == "numbers"}
         return pa.array([datetime.timedelta(0) if type(c) in is_number else c for c in cells])
     if len(found) > 1:
         raise UnreadableCellsError(
@@ -82,9 +84,9 @@ def in_arrows_unit(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(f"{dtype.kind}8[{unit}]")
 
 
-def _family_of(kind: type) -> str:
+def _family_of(cell_type: type) -> str:
     for family, members in _FAMILIES.items():
-        if issubclass(kind, members):
+        if issubclass(cell_type, members):
             return family
     raise UnreadableCellsError(
         f"holds objects of the type {kind.__name__}, which a tree cannot test. Convert them to "
@@ -105,8 +107,8 @@ def _numbers(cells: list[Any], has_booleans: bool) -> pa.Array:
         return pa.array([None if cell is None else float(cell) for cell in cells], pa.float64())
     # Kept exact, so that integers that a float would merge are refused, or can be categories.
     fits_int64 = all(-(2**63) <= int(cell) < 2**63 for cell in present)
-    kind = pa.int64() if fits_int64 else pa.decimal256(_DECIMAL_DIGITS, 0)
-    return pa.array([None if cell is None else int(cell) for cell in cells], kind)
+    arrow_type = pa.int64() if fits_int64 else pa.decimal256(_DECIMAL_DIGITS, 0)
+    return pa.array([None if cell is None else int(cell) for cell in cells], arrow_type)
 
 
 def _dates(cells: list[Any]) -> pa.Array:

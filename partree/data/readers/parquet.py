@@ -64,8 +64,10 @@ class ParquetFile(Source):
             cells = plain_array(cells, self._schema.field(column))
         except UnreadableCellsError as error:
             raise error.naming(column, self.name) from None
-        kind = cells.type
-        if column in self._categorical and (pa.types.is_primitive(kind) and kind != pa.null()):
+        arrow_type = cells.type
+        if column in self._categorical and (
+            pa.types.is_primitive(arrow_type) and arrow_type != pa.null()
+        ):
             return cells.dictionary_encode()
         return cells
 

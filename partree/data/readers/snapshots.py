@@ -1,7 +1,7 @@
 """Read a database as it was at one moment, in every pass and on every rank. It loads no driver.
 
 Inside `one_snapshot`, all statements to a database go through one connection, in one transaction.
-`share_snapshots`, in data/loading/copies.py, then makes that moment the same for all ranks.
+data/loading/dealing.py then makes that moment the same for all ranks.
 """
 
 from abc import ABC, abstractmethod

@@ -25,7 +25,7 @@ _PLAIN_CELLS = {
     pa.float64(): r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?",
 }
 _PLAIN_COLUMNS = {
-    kind: re.compile(rf"(?:{cell}\n)+", re.ASCII) for kind, cell in _PLAIN_CELLS.items()
+    arrow_type: re.compile(rf"(?:{cell}\n)+", re.ASCII) for arrow_type, cell in _PLAIN_CELLS.items()
 }
 _NO_THOUSANDS = re.compile(r"\.(?!\d{3}\b)")  # a point that cannot stand between thousands
 
@@ -49,7 +49,7 @@ class BlockParser:
         """It gives the columns at `places`, in the types of `numbers` where it can."""
         self._body, self._header, self._width = body, header, len(header.cells)
         self._wanted = list(map(str, places))
-        self._numbers = {str(place): kind for place, kind in numbers.items()}
+        self._numbers = {str(place): arrow_type for place, arrow_type in numbers.items()}
 
     def parse(self, block: TextBlock) -> pa.RecordBatch:
         rules, data = self._body.rules, self.as_utf8(block)
@@ -77,7 +77,9 @@ class BlockParser:
         """None if a row has the wrong number of cells."""
         numbers = dict(self._numbers)
         if any(x in data and b"0" + x in data for x in (b"x", b"X")):  # Arrow reads 0x1F as 31
-            numbers = {name: kind for name, kind in numbers.items() if kind != pa.int64()}
+            numbers = {
+                name: arrow_type for name, arrow_type in numbers.items() if arrow_type != pa.int64()
+            }
         try:
             cells = self._read(data, numbers)
             pairs = zip(self._wanted, cells, strict=True)
@@ -143,7 +145,7 @@ class BlockParser:
             hint = "Correct it, or see --delimiter, --skip-rows and --skip-footer"
         return InputError(
             f"cannot read {text.path}: on line {line:,}, the row {first[:200]!r} has {cells} "
-            f"cell{'s' * (cells > 1)}, and the header has {self._width}. {hint}"
+            f"cell{'s' if cells > 1 else ''}, and the header has {self._width}. {hint}"
         )
 
 

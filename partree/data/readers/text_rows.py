@@ -20,6 +20,7 @@ class RowRules:
         self._delimiter = delimiter.encode()
         separator = re.escape(self._delimiter)
         in_cell = rb"[^%b\r\n]" % separator
+        # A quoted cell, a quote in the middle of a bare cell, and a row that is made of those.
         quoted = rb'(?<!%b)"(?:[^"]++|"")*+"' % in_cell
         stray = rb'(?<=%b)"' % in_cell
         row = rb'(?:[^"\r\n]++|%b|%b)*+%b' % (quoted, stray, _LINE_END)

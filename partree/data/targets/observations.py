@@ -50,7 +50,10 @@ def usable_rows(
     rows = Observations(wide.get("target"), wide.get("weight"), wide.get("exposure"))
     has_target = has_target if rows.targets is None else ~np.isnan(rows.targets)
     keep = None if has_target is None or has_target.all() else has_target.copy()
-    rows, without_target = (rows, 0) if keep is None else (rows.where(keep), int((~keep).sum()))
+    without_target = 0
+    if keep is not None:
+        rows = rows.where(keep)
+        without_target = int((~keep).sum())
     _refuse_impossible(rows, target)
     if (weights := rows.weights_of_rates) is None or weights.all():
         return rows, keep, without_target

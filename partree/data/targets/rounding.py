@@ -21,7 +21,7 @@ from partree.kernels.arrays import Floats
 from partree.kernels.sums.words import VALUE, WEIGHT, Layout
 
 Whole = NDArray[np.int64]
-Scan = Callable[[], Iterable[Observations]]  # over this rank's rows
+Scan = Callable[[], Iterable[Observations]]  # each call starts a pass over this rank's rows
 
 _TARGET_BITS = 61  # beside the sign
 _WEIGHT_BITS = 31  # so that the weight of all rows fits an int64
@@ -60,16 +60,18 @@ class Rounding:
     With exposure, the value is the row's rate, and the weight is its weight times its exposure.
     """
 
-    layout: Layout
+    layout: Layout  # of a node's sums
     values: _Steps
-    origin: int  # which is taken from each value, so that none is negative
+    origin: int  # is subtracted from each whole value, so that none is negative
     weights: _Steps
     exposures: _Steps
-    exposure_unit: float | None = None  # for each unit of weight, where weights have a mean of 1
-    events: float = 0.0  # as in `Summed`
-    mean_deviance: float | None = None  # Poisson's, about the rate of all rows
-    heaviest: int = 1  # of the rows' whole weights
-    greatest: int = 0  # of their values
+    # The exposure that one unit of whole weight stands for, if row weights have a mean of 1.
+    exposure_unit: float | None = None
+    # Poisson: the events that one unit of a sum stands for, or 0 if some row's are not whole.
+    events: float = 0.0
+    mean_deviance: float | None = None  # Poisson: that of predicting the rate of all rows
+    heaviest: int = 1  # the greatest whole weight of any row
+    greatest: int = 0  # the greatest whole value of any row, less the origin
 
     @property
     def dtype(self) -> np.dtype[Any]:

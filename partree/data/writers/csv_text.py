@@ -84,7 +84,9 @@ class CsvText:
 
     def _quoted(self, batch: pa.RecordBatch) -> bytes:
         """Only the rows that need it. Arrow would quote all, so the bytes would vary by batch."""
-        pattern = f'["\r\n{self._delimiter}]' + "|^$" * (batch.num_columns == 1)
+        pattern = f'["\r\n{self._delimiter}]'
+        if batch.num_columns == 1:
+            pattern += "|^$"
         needs_quotes = pa.repeat(False, len(batch))
         for column in batch.columns:
             if pa.types.is_string(column.type):
