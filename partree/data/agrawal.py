@@ -28,6 +28,8 @@ _PERTURBATION_STREAMS, _NOISE_STREAM, _EXTRA_STREAMS = 9, 18, 19
 
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The settings that determine a generated table."""
+
     rows: Annotated[int, Meta(ge=1, le=MAX_ROWS)]
     function: Annotated[int, Meta(ge=1, le=10)] = 7
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
@@ -37,6 +39,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 
 class Agrawal(Source):
+    """A source that generates its rows as they are asked for."""
+
     def __init__(self, recipe: Recipe) -> None:
         self._extras = [f"extra{number + 1}" for number in range(recipe.extra_columns)]
         super().__init__("the generated data", [*ATTRIBUTES, *self._extras, LABEL])
@@ -98,18 +102,21 @@ class Agrawal(Source):
         }
 
     def _perturb(self, people: People, rows: range) -> None:
+        """Add noise to the numeric attributes, in place, after the labels have been decided."""
         ranges = {"salary": 130e3, "commission": 65e3, "age": 60, "hyears": 29, "loan": 500e3}
         for name, span in {**ranges, "hvalue": (9 - people["zipcode"]) * 100e3}.items():
             draw = self._uniform(_PERTURBATION_STREAMS + ATTRIBUTES.index(name), rows)
             people[name] = people[name] + (draw - 0.5) * self._recipe.perturbation * span
 
     def _uniform(self, stream: int, rows: range) -> NDArray[np.float64]:
+        """Return one number in [0, 1) for each of these rows, from the given stream."""
         block, skip = divmod(rows.start, 4)  # Philox gives four numbers for each count
         generator = np.random.Philox(counter=block, key=self._recipe.seed << 64 | stream)
         return (generator.random_raw(skip + len(rows))[skip:] >> 11) * 2.0**-53
 
 
 def in_group_a(function: int, people: People) -> Truth:
+    """Return which people the paper's function of this number, from 1 to 10, puts in group A."""
     age, elevel, salary, loan = (people[name] for name in ("age", "elevel", "salary", "loan"))
     income = salary + people["commission"]
 

@@ -1,7 +1,8 @@
 """Cut ordered columns into bins of equal frequency, agreed from counts alone.
 
 Rank 0 finds each edge by bisection, asking only how many values are at most some number. The sums
-of the answers, and so the edges, do not depend on how the rows are spread.
+of the answers, and so the edges, do not depend on how the rows are spread. The bisection is over
+*keys*: the integers that number the floats in order (keys.py).
 """
 
 from collections.abc import Callable
@@ -21,7 +22,7 @@ Count = Callable[[ByColumn], ByColumn]  # for each key, how many of all values a
 
 
 def with_edges(shard: Shard, bins: int, comm: Communicator) -> Schema:
-    """Collective. A column that has edges already keeps them."""
+    """Collective. Return the schema with bin edges for each ordered column that has none yet."""
     ordered = [i for i, column in enumerate(shard.schema.columns) if not column.has_codes]
     if not ordered:
         return shard.schema
@@ -40,12 +41,15 @@ def with_edges(shard: Shard, bins: int, comm: Communicator) -> Schema:
 
 
 def bin_codes(values: NDArray[Any], column: Column) -> NDArray[np.int32]:
+    """Return each value's bin, or the column's missing code for NaN."""
     codes = np.searchsorted(np.array(column.edges, np.float64), values).astype(np.int32)
     codes[np.isnan(values)] = column.missing_code
     return codes
 
 
 class _Counter:
+    """Counts values over all ranks. Rank 0 calls `count` and then `stop`, while others `serve`."""
+
     def __init__(self, names: list[str], columns: list[NDArray[Any]], comm: Communicator) -> None:
         self._names = names
         self._sorted = [np.sort(values) for values in columns]
@@ -61,7 +65,10 @@ class _Counter:
         self._answer(self._no_limits)
 
     def _answer(self, limits: NDArray[np.float64]) -> ByColumn | None:
-        """Collective. Rank 0 passes the limits and gets the sums. With no limits, all get None."""
+        """Collective. Count the values up to rank 0's limits, and give rank 0 the sums.
+
+        The limits of other ranks are ignored. If rank 0 passes none, all ranks get None.
+        """
         limits = self._comm.broadcast(limits.ravel()).reshape(len(self._names), -1)
         if not limits.size:
             return None
@@ -83,7 +90,10 @@ class _Counter:
 
 
 def _count_up_to(in_order: NDArray[Any], limits: NDArray[np.float64]) -> NDArray[np.intp]:
-    """Limits are rounded down to the column's width, or NumPy would widen the column each time."""
+    """Count the sorted values that are at most each limit.
+
+    Limits are rounded down to the column's dtype, or NumPy would widen the column each time.
+    """
     with np.errstate(over="ignore"):
         narrow = limits.astype(in_order.dtype)
         narrow = np.where(narrow > limits, np.nextafter(narrow, -np.inf), narrow)
@@ -91,7 +101,10 @@ def _count_up_to(in_order: NDArray[Any], limits: NDArray[np.float64]) -> NDArray
 
 
 def find_edges(count: Count, columns: int, bins: int) -> list[list[float]]:
-    """Each edge is the value after which the list is cut nearest to a multiple of 1/bins."""
+    """Return each column's bin edges, of which there are at most `bins` - 1.
+
+    Each edge is the value after which the sorted column is cut nearest to a multiple of 1/bins.
+    """
     present = count(np.full((columns, 1), INFINITY))
     wanted = present * np.arange(1, bins)  # times `bins`, to stay in integers
     keys = order_statistics(count, -(-wanted // bins))
@@ -105,7 +118,7 @@ def find_edges(count: Count, columns: int, bins: int) -> list[list[float]]:
 
 
 def order_statistics(count: Count, places: ByColumn) -> ByColumn:
-    """The least key with at least `places` values up to it."""
+    """Find, for each place, the least key that has at least that many values up to it."""
     low, high = np.full(places.shape, -INFINITY), np.full(places.shape, INFINITY)
     while (low < high).any():
         middle = (low >> 1) + (high >> 1) + (low & high & 1)

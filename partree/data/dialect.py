@@ -13,6 +13,8 @@ _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 class Dialect(msgspec.Struct, frozen=True):
+    """The options that say how to read a file, such as --delimiter and --na."""
+
     delimiter: str | None = None
     decimal: str | None = None
     date_order: DateOrder | None = None
@@ -25,7 +27,7 @@ class Dialect(msgspec.Struct, frozen=True):
     parse: tuple[str, ...] = ()
 
     def parses(self, column: str) -> bool:
-        """An item of --parse may be a name, or several with commas between."""
+        """Return whether --parse names the column. An item may list several names with commas."""
         return any(fold(column) in map(fold, (item, *item.split(","))) for item in self.parse)
 
 
@@ -33,6 +35,7 @@ KEYS = Dialect.__struct_fields__
 
 
 def dialect_of(options: Options) -> Dialect:
+    """Pick out and check the options for reading."""
     given = {key: getattr(options, key) for key in KEYS}
     given |= {"skip_footer": options.skip_footer or 0, "parse": options.parse or ()}
     if (delimiter := options.delimiter) is not None:
@@ -51,7 +54,10 @@ def dialect_of(options: Options) -> Dialect:
 
 
 def for_new_rows(trained: Options, given: dict[str, Any]) -> Dialect:
-    """Missing marks, --parse and the lack of names carry over. The rest is about one file."""
+    """Return the dialect for rows to predict, from the `given` options and the model's own.
+
+    Only --na, --parse and --no-header carry over from training. The rest describe one file.
+    """
     for key in given.keys() - KEYS:
         raise InputError(f"reading has no option {key!r}. {suggest(key, KEYS)}")
     own = parse_options({"target": "", **given})

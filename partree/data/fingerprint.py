@@ -11,9 +11,10 @@ MODULUS = 2**64
 
 
 def fingerprint(shard: Shard, comm: Communicator, in_order: bool = False) -> int:
-    """Collective. It depends on the order of the rows only if `in_order`.
+    """Collective. Return a 64-bit digest of all ranks' rows.
 
-    Otherwise the fingerprints of two tables with one schema add up to that of both, by MODULUS.
+    It depends on the order of the rows only if `in_order`. Otherwise the fingerprints of two tables
+    with one schema add up to that of both together, modulo MODULUS.
     """
     own, step = 0, shard.store.block_length(16 * len(shard.schema.columns))
     for row_numbers, rows in shard.numbered(step):

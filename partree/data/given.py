@@ -1,4 +1,8 @@
-"""The data that a caller gives. It gets its type where it enters, and nothing is read yet."""
+"""The data that a caller gives: paths, a table in memory, or a `Source`.
+
+`as_data` gives it a type where it enters, and reads nothing. `open_sources` later opens any of the
+three, so the code that reads rows sees only sources.
+"""
 
 import os
 from collections.abc import Collection, Sequence
@@ -31,7 +35,10 @@ Data = Paths | Table | Source
 
 
 def as_data(given: object, query: str | None = None) -> Data:
-    """Only a query can raise an InputError here, which a collective caller must share."""
+    """Sort what a caller passed into paths, a source or a table. `query` is that of --query.
+
+    Only a query can raise an InputError here, which a collective caller must share.
+    """
     items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     are_paths = all(isinstance(item, str | os.PathLike) for item in items)
     names = with_query([os.fspath(item) for item in items] if are_paths else [], query)

@@ -1,4 +1,8 @@
-"""Find which numbers each column can hold, so that its cuts can be printed without noise."""
+"""Find each numeric column's *grain*, so that its cuts can be printed without noise.
+
+A grain is the most decimals that the column's values have, or "float32". With a grain of 1, a cut
+of 0.15000000000000002 can be printed as 0.15. A column may have no grain.
+"""
 
 from typing import Any
 
@@ -23,9 +27,10 @@ _BYTES_A_ROW = 32  # of a value and its rounded copies
 def find_grains(
     shard: Shard, is_binned: bool, comm: Communicator, workers: Workers
 ) -> dict[str, Grain]:
-    """Collective, unless `is_binned`.
+    """Return the grains by column name. Collective, unless `is_binned`.
 
-    A bin's edge is a training value and not a midpoint, so only its width can add digits.
+    A bin's edge is a training value and not a midpoint, so a binned column needs a grain only if it
+    is float32.
     """
     columns, numeric = shard.schema.columns, _numeric_places(shard.schema)
     is_narrow = [array.dtype == np.float32 for array in shard.no_rows.columns]
@@ -42,7 +47,11 @@ def find_grains(
 
 
 def vote_on_grains(shard: Shard) -> NDArray[np.int64]:
-    """For sites to add up. Each numeric column has a 1 at its most decimals, and then two flags."""
+    """Return this site's votes, (numeric columns, _VOTES), for all sites to add up.
+
+    A column's row has a 1 at the most decimals that it has here. Two flags follow: whether it is
+    float64, and whether it holds an infinity.
+    """
     numeric = _numeric_places(shard.schema)
     votes = np.zeros((len(numeric), _VOTES), np.int64)
     for own, place in zip(votes, numeric, strict=True):
@@ -55,7 +64,7 @@ def vote_on_grains(shard: Shard) -> NDArray[np.int64]:
 def grains_from_votes(
     votes: NDArray[np.int64], schema: Schema, is_binned: bool
 ) -> dict[str, Grain]:
-    """What `find_grains` would give for the pooled rows, from the sum of all sites' votes."""
+    """Return what `find_grains` would for the pooled rows, from the sum of all sites' votes."""
     grains: dict[str, Grain] = {}
     for own, place in zip(votes, _numeric_places(schema), strict=True):
         name, decimals = schema.columns[place].name, np.flatnonzero(own[:_IS_WIDE]).max(initial=0)
@@ -67,7 +76,7 @@ def grains_from_votes(
 
 
 def shared_grains(schema: Schema, other: Schema) -> dict[str, Grain]:
-    """Those that hold for the rows of both, under the first one's names."""
+    """Return the grains that hold for the rows of both schemas, by the first one's names."""
     names = match_names(schema.grains, [column.name for column in other.columns], "the data")
     shared: dict[str, Grain] = {}
     for (name, grain), other_name in zip(schema.grains.items(), names, strict=True):
@@ -88,7 +97,10 @@ def _numeric_places(schema: Schema) -> list[int]:
 
 
 def _measure(shard: Shard, place: int, is_narrow: bool) -> int:
-    """The most decimals in this rank's part of a column, or _NO_GRAIN. For float32, 0 will do."""
+    """Return the most decimals in this rank's part of a column, or _NO_GRAIN.
+
+    A float32 column (`is_narrow`) is only checked for infinities, and gives 0 if it has none.
+    """
     decimals, start, step = 0, 0, _FIRST_ROWS
     while start < shard.own_rows and decimals != _NO_GRAIN:
         values = shard.read(place, start, min(start + step, shard.own_rows))
@@ -102,7 +114,10 @@ def _measure(shard: Shard, place: int, is_narrow: bool) -> int:
 
 
 def _most_decimals(values: NDArray[Any], so_far: int) -> int:
-    """Each value counts with the fewest decimals that give it, so their order has no part."""
+    """Return the most decimals that any value needs, and at least `so_far`, or _NO_GRAIN.
+
+    Each value counts with the fewest decimals that give it, so their order does not matter.
+    """
     longer = _with_more_decimals(values, so_far)
     longer = longer[np.isfinite(longer)]
     for start in range(0, len(longer), _VALUES_AT_ONCE):
@@ -115,6 +130,9 @@ def _most_decimals(values: NDArray[Any], so_far: int) -> int:
 
 
 def _with_more_decimals(values: NDArray[Any], decimals: int) -> NDArray[Any]:
-    """A whole number divided by a power of ten gives just the double that parsing it would."""
+    """Return the values that cannot be written with this many decimals.
+
+    The test is exact: a whole number divided by a power of ten is the double that parsing gives.
+    """
     scale = float(10**decimals)
     return np.asarray(values[np.rint(values * scale) / scale != values])

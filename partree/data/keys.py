@@ -1,4 +1,8 @@
-"""Keys number the float64s in order, with 0 for zero. So a range can be halved exactly."""
+"""Map float64s to int64 *keys* that have the same order, and back.
+
+Neighbouring floats have neighbouring keys, so a range of floats can be halved exactly. Both zeros
+have the key 0.
+"""
 
 from typing import Any
 
@@ -22,5 +26,5 @@ def values_of(keys: Keys) -> NDArray[np.float64]:
 
 
 def distances(low: Keys, high: Keys) -> NDArray[np.uint64]:
-    """high - low, which may not fit an int64."""
+    """Return high - low as uint64, since it may not fit an int64."""
     return (high - low).view(np.uint64)

@@ -1,4 +1,8 @@
-"""Limits that a table must keep to."""
+"""Refuse tables with too many rows, classes or categories.
+
+A *dictionary* is a column's list of categories. Each `categories` argument maps a column's name to
+the number that it has.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -24,6 +28,7 @@ def check_row_count(rows: int) -> None:
 
 
 def refuse_measured_target(name: str, classes: Sequence[str]) -> None:
+    """Refuse a target with many numeric classes, if any of them has a fraction."""
     if len(classes) > FEW_VALUES and are_measurements(classes):
         raise InputError(
             f"the target {name!r} has {len(classes):,} different numbers, so it is a measurement "
@@ -32,7 +37,7 @@ def refuse_measured_target(name: str, classes: Sequence[str]) -> None:
 
 
 def refuse_names_of_rows(categories: Mapping[str, int], rows: int) -> None:
-    """At a site, before it sends its categories."""
+    """Refuse a column with a category for nearly every row, before a site sends its categories."""
     for name, count in categories.items():
         if count > FEW_VALUES and count >= 0.9 * rows:
             raise InputError(
@@ -43,20 +48,23 @@ def refuse_names_of_rows(categories: Mapping[str, int], rows: int) -> None:
 
 
 def most_count_cells(target: Target, classes: int) -> int:
-    """The 4-byte cells that one category's counts or sums may take, before that is known."""
+    """Return a bound on the 4-byte cells that one category's counts or sums take."""
     if target.is_numeric:
         return 2 * _WIDEST_SUMS
     return 2 * (1 + classes) if target.weight else classes
 
 
 def dictionary_bytes(categories: Mapping[str, int], classes: int) -> int:
-    """Against the budget: the dictionaries, and two count tables of the largest."""
+    """Return what the budget is charged for dictionaries and two count tables of the largest.
+
+    Small dictionaries are free, so the result may be negative.
+    """
     count_tables = 8 * max(categories.values(), default=0) * classes
     return _WORD_BYTES * sum(categories.values()) + count_tables - _SMALL_DICTIONARIES
 
 
 def refuse_past_budget(categories: Mapping[str, int], classes: int, store: Store) -> None:
-    """`categories` has each column's number in the whole table, or a bound above it."""
+    """Refuse dictionaries that do not fit the budget. `categories` may hold upper bounds."""
     if categories:
         name = max(categories, key=categories.__getitem__)
         what = f"a dictionary of up to {categories[name]:,} categories for column {name!r}"
@@ -65,6 +73,7 @@ def refuse_past_budget(categories: Mapping[str, int], classes: int, store: Store
 
 
 def refuse_bad_target(name: str, classes: Sequence[str]) -> None:
+    """Refuse a target that is a measurement, or has too many classes."""
     refuse_measured_target(name, classes)
     if len(classes) > MAX_CLASSES:
         hint = ". If it is a measurement, pass --task regression" if are_numbers(classes) else ""
@@ -77,7 +86,7 @@ def refuse_bad_target(name: str, classes: Sequence[str]) -> None:
 def refuse_large_count_tables(
     categories: Mapping[str, int], target: Target, classes: int, rows: int
 ) -> None:
-    """`categories` has each column's number, or a bound below it."""
+    """Refuse a column whose count table would be too large. `categories` may hold lower bounds."""
     cells = most_count_cells(target, classes)
     setting = "in a regression" if target.is_numeric else f"with {classes:,} classes"
     for name, count in categories.items():

@@ -1,6 +1,7 @@
-"""Facts about all parties' numbers together, which every party learns.
+"""Find facts about the numbers of all parties together, such as their range.
 
-Ranks find them by reductions. Sites that may send only sums find them in sites/pooling.py.
+A *party* is a rank or a site, and every party learns the result. Ranks use `RanksPool`. Sites,
+which may send only sums, use sites/pooling.py.
 """
 
 import math
@@ -19,29 +20,31 @@ Parts = Callable[[], Iterable[NDArray[Any]]]  # this party's numbers, in parts t
 
 
 class Pool(Reducer, Protocol):
-    """Every method is collective."""
+    """What rounding needs to know of all parties' numbers. Every method is collective."""
 
     gives_warnings: bool  # whether this party does
 
     def ends(self, numbers: Parts) -> tuple[float, float]:
-        """The least and the greatest."""
+        """Return the least and the greatest of the numbers."""
 
     def common_divisor(self, whole: Parts) -> int:
-        """The greatest, of positive integers."""
+        """Return the greatest common divisor of positive integers."""
 
     def unused_bits(self, whole: Parts) -> int:
-        """The trailing zero bits that all the integers have, or 0 if all are zero."""
+        """Return how many trailing zero bits all the integers have, or 0 if all are zero."""
 
     def sample(self, own: Floats, most: int) -> Floats:
-        """For a warning: about `most` of those sampled numbers that this party may see."""
+        """Return about `most` of the sampled numbers that this party may see, for a warning."""
 
 
 def total_of(own: int, pool: Pool) -> int:
-    """Collective."""
+    """Collective. Add up one integer from each party."""
     return int(pool.allreduce(np.array([own], np.int64), "sum")[0])
 
 
 class RanksPool:
+    """The `Pool` of MPI ranks, which uses plain reductions."""
+
     def __init__(self, comm: Communicator) -> None:
         self._comm = comm
         self.gives_warnings = comm.rank == 0

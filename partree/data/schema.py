@@ -20,9 +20,10 @@ Grain = Annotated[int, Meta(ge=0, le=MOST_DECIMALS)] | Literal["float32"]
 
 
 class Column(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A category's code is its place in `categories`. The next code stands for missing.
+    """One attribute: its name, its kind, and any categories or bins.
 
-    An ordered column with `edges` is cut into bins, and bin i holds edges[i - 1] < x <= edges[i].
+    A category's code is its place in `categories`. An ordered column with `edges` is cut into bins,
+    and bin i holds edges[i - 1] < x <= edges[i]. The code after the last stands for missing.
     """
 
     name: str
@@ -48,9 +49,10 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Target(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Classes are kept as text. `type` says what predictions turn them back into.
+    """The column to predict, and the columns that weigh the rows.
 
-    A regression's target has no classes. It is a "number", or under Poisson a "count".
+    Classes are kept as text, and `type` says what predictions turn them back into. A regression's
+    target has no classes. Its type is "number", or under Poisson "count".
     """
 
     name: str
@@ -65,13 +67,15 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def numeric_columns(self) -> dict[str, str]:
-        """Those that are read as numbers and are no attributes, each with its role."""
+        """The role, by column name, of any numeric target, weight and exposure, in that order."""
         target = self.name if self.is_numeric else None
         roles = {"target": target, "weight": self.weight, "exposure": self.exposure}
         return {name: role for role, name in roles.items() if name is not None}
 
 
 class Schema(msgspec.Struct, frozen=True):
+    """A table's attributes and target, and what prediction must know of how they were written."""
+
     columns: tuple[Column, ...]
     target: Target
     decimal_comma: bool = False  # the training text had them, so 1.234 is in doubt in new text
@@ -94,11 +98,15 @@ class Schema(msgspec.Struct, frozen=True):
 
 
 def fold(name: str) -> str:
+    """Return a name in the form in which names are compared: trimmed, case-folded and in NFC."""
     return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def match_names(wanted: Iterable[str], names: Sequence[str], where: str) -> list[str]:
-    """The names that `wanted` mean. Letter case matters only where it tells two names apart."""
+    """Return the one of `names` that each wanted name means, or raise an InputError.
+
+    An exact match wins. Otherwise letter case is ignored. `where` names the source in messages.
+    """
     exact, wanted = set(names), list(wanted)
     if exact.issuperset(wanted):
         return wanted

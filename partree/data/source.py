@@ -17,13 +17,18 @@ _BATCH_CELLS = 2**21
 
 
 class Extent(NamedTuple):
-    """How much a source holds, in the unit by which ranks can share it."""
+    """How much a source holds, in the unit by which ranks can share it.
+
+    "packed bytes" are those of a compressed or recoded file, which cannot be cut by bytes.
+    """
 
     size: int
     unit: Literal["rows", "bytes", "packed bytes"]
 
 
 class Source(ABC):
+    """One file, database table or table in memory. A subclass implements the last three methods."""
+
     is_text = False  # cells are text as typed, and partree's own rule gives them their types
     counts_quickly = False  # `count_rows` need not read the rows
     index_columns: Sequence[str] = ()  # those of its columns that only number or name its rows
@@ -42,40 +47,42 @@ class Source(ABC):
     def name_columns(
         self, header: Sequence[str], optional: dict[str, str], needed: Sequence[str]
     ) -> None:
-        """Give a file that has no names those of the training data. Others keep their own.
+        """Name the columns of a file with no header, after the training data's `header`.
 
-        It may lack `optional` columns, given with their roles, if the `needed` are not in doubt.
+        The file may lack `optional` columns, which map to their roles, as long as the places of the
+        `needed` ones are clear. A source that has names of its own does nothing.
         """
         return
 
     def has_no_type(self, column: str) -> bool:
-        """Whether the way in which its cells are spelt must tell the column's kind."""
+        """Return whether the column's kind must be inferred from how its cells are spelt."""
         return self.is_text
 
     def extent(self) -> Extent:
         return Extent(self.count_rows(), "rows")
 
     def part(self, start: int, stop: int) -> Self:
-        """If its extent is in bytes: the rows that start in this run of them."""
+        """Return a source of the rows that start in this range. Its extent must be in bytes."""
         raise TypeError(f"{self.name} cannot be cut by bytes")
 
     def expect(self, numbers: Collection[str], workers: Workers) -> None:
-        """Until the next call, cells of text in these columns may come as numbers, to save time.
+        """Say which columns of text are likely to hold numbers, and which threads may parse them.
 
-        They do only if all of a batch's cells are plain numbers or missing. They come as int64 if
-        they are all whole, and as float64 if the column cannot have decimal commas. A workbook's
-        come as `numbers_and_text`.
+        Until the next call, `batches` may give those columns as numbers, to save time. It does so
+        only if all of a batch's cells are plain numbers or missing: as int64 if they are all whole,
+        and as float64 if the column cannot have decimal commas. A workbook gives
+        `numbers_and_text`.
         """
         return
 
     def line_of(self, column: str, word: str) -> int | None:
-        """The first line that has this cell, if the source has lines. It may read them all."""
+        """Return the first line that has this cell, or None. It may read the whole source."""
         return None
 
     def copy_of(self, column: str) -> str:
-        """A name by which `type_of` and `batches` give this column's cells as they are stored.
+        """Return a name under which `type_of` and `batches` give the column's cells as stored.
 
-        Under its own name, a source may convert them to what a tree can test.
+        Under the column's own name, a source may convert them to what a tree can test.
         """
         return column
 
@@ -87,7 +94,7 @@ class Source(ABC):
 
     @abstractmethod
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
-        """Rows start to stop, or to the end, of at least one column."""
+        """Yield rows `start` to `stop`, or to the end, of one or more columns."""
 
 
 class Wrapper(Source):
@@ -136,19 +143,19 @@ class Wrapper(Source):
 
 
 def name_of_copy(column: str) -> str:
-    """For `Source.copy_of`. No header or database has a name with a NUL."""
+    """Make a name for `Source.copy_of`. It has a NUL, which no real column's name has."""
     return f"{column}\0copy"
 
 
 def numbers_and_text(numbers: pa.Array, text: pa.Array) -> pa.Array:
-    """Cells that are each a stored number or text, with null in the other array."""
+    """Join two arrays into a workbook's column. Each cell is in one, and null in the other."""
     return pa.StructArray.from_arrays([numbers, text], ["number", "text"])
 
 
 def window(
     batches: Iterable[pa.RecordBatch], start: int, stop: int | None
 ) -> Iterator[pa.RecordBatch]:
-    """Rows start to stop of a stream that cannot seek."""
+    """Yield rows `start` to `stop` of a stream that cannot seek."""
     position = 0
     for batch in batches:
         wanted = batch[max(start - position, 0) : None if stop is None else stop - position]
@@ -160,5 +167,5 @@ def window(
 
 
 def batch_rows(columns: int) -> int:
-    """Enough rows to hide the cost of a call, and few enough to keep a wide batch small."""
+    """Return a batch's rows: enough to hide the cost of a call, and fewer in a wide table."""
     return min(max(_BATCH_CELLS // columns, 1024), 2**17)

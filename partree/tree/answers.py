@@ -10,15 +10,18 @@ from partree.tree.tree import Tree, shares_of
 
 
 def answers_of(tree: Tree, target: Target) -> pa.Array:
-    """All that it can predict: its classes, or its nodes' means. See `Tree.outcome_answers`."""
+    """Return all that the tree can predict: its classes, or its nodes' means.
+
+    `Tree.outcome_answers` has each node's or rule's index into this array.
+    """
     return pa.array(tree.numbers.means) if tree.numbers else typed_classes(target)
 
 
 def predictions_of(tree: Tree, target: Target) -> pa.Array:
-    """By node, or in a rule set by rule."""
+    """Return the prediction of each node, or in a rule set of each rule."""
     return answers_of(tree, target).take(tree.outcome_answers)
 
 
 def votes_by_node(tree: Tree) -> NDArray[np.float64]:
-    """What a forest averages: (nodes, classes) of shares, or (nodes, 1) of means."""
+    """Return what a forest averages: (nodes, classes) of shares, or (nodes, 1) of means."""
     return tree.numbers.means[:, np.newaxis] if tree.numbers else shares_of(tree.deciding_counts)

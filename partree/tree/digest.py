@@ -19,7 +19,10 @@ from partree.tree.tree import Tree
 
 
 def tree_hash(tree: Tree, schema: Schema) -> str:
-    """Columns count by name, in any letter case. Those that are never tested have no part."""
+    """Return the tree's SHA-256, in hex.
+
+    Columns count by name, in any letter case and order. Those that are never tested have no part.
+    """
     splits, surrogates = tree.splits, tree.surrogates
     tested = sorted(tree.tested.tolist(), key=lambda i: fold(schema.columns[i].name))
     renumbered = np.full(len(schema.columns) + 1, -1)  # the last place is for NO_COLUMN
@@ -46,7 +49,7 @@ def tree_hash(tree: Tree, schema: Schema) -> str:
 
 
 def model_checksum(hashed: str, tree: Tree, schema: Schema, options: Options) -> str:
-    """Covers the tree's hash, and all else that a model file holds."""
+    """Return a SHA-256 of the tree's hash, `hashed`, and of all else that a model file holds."""
     as_loaded = msgspec.convert(msgspec.to_builtins((schema, options)), tuple[Schema, Options])
     described = [hashed, *as_loaded, tree.unseen, tree.tested.tolist()]
     digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=_given_fields).encode())
@@ -58,7 +61,7 @@ def model_checksum(hashed: str, tree: Tree, schema: Schema, options: Options) ->
 
 
 def _given_fields(struct: msgspec.Struct) -> dict[str, Any]:
-    """Those that differ from their default, so that a new field leaves old checksums valid."""
+    """Return the fields that are not at their defaults, so a new field changes no checksum."""
     values = msgspec.structs.asdict(struct)
     defaults = _defaults_of(type(struct))
     return {name: value for name, value in values.items() if value != defaults[name]}
@@ -73,6 +76,7 @@ def _defaults_of(kind: type[msgspec.Struct]) -> dict[str, Any]:
 
 
 def _arrays_of(splits: Splits, renumbered: NDArray[np.int64]) -> list[NDArray[Any]]:
+    """Return the arrays of the tests that the hash covers, with their columns renumbered."""
     return [
         splits.cut[~np.isnan(splits.cut)],
         renumbered[splits.column],

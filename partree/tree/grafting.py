@@ -13,7 +13,10 @@ from partree.tree.tree import Tree
 
 
 class Subtrees(NamedTuple):
-    """Nodes in any order, with siblings side by side. `roots[i]` is to replace `leaves[i]`."""
+    """Several subtrees in one set of arrays. Node `roots[i]` is to replace the tree's `leaves[i]`.
+
+    The nodes may be in any order, as long as siblings are side by side.
+    """
 
     splits: Splits
     counts: NDArray[np.int32]
@@ -35,14 +38,17 @@ class Subtrees(NamedTuple):
         )
 
     def in_order_of(self, leaves: Places) -> "Subtrees":
-        """`leaves` are these subtrees' own, in another order."""
+        """Reorder `roots` to match `leaves`, which are these subtrees' own in another order."""
         roots = np.empty_like(self.roots)
         roots[np.argsort(leaves)] = self.roots[np.argsort(self.leaves)]
         return self._replace(roots=roots, leaves=leaves)
 
 
 def subtrees_below(grown: Tree, top: Tree, leaves: Places) -> Subtrees:
-    """What `grown` has in the places of these leaves of `top`, from which it grew."""
+    """Return the subtrees that `grown` has in the places of these leaves of `top`.
+
+    `grown` must have grown from `top`.
+    """
     places = np.zeros(len(top), np.int64)
     for level in top.levels[1:]:
         parents = top.parent[level]
@@ -58,7 +64,10 @@ def subtrees_below(grown: Tree, top: Tree, leaves: Places) -> Subtrees:
 
 
 def graft(top: Tree, parts: Sequence[Subtrees]) -> tuple[Tree, Places]:
-    """The whole tree, and the place in it of each of the parts' nodes, one after another."""
+    """Replace leaves of `top` by the subtrees, and number all nodes breadth first.
+
+    Return the whole tree, and the new number of each node of the parts, taken one after another.
+    """
     offsets = starts_of([len(top), *(len(each.counts) for each in parts)])
     stand_in, links = np.arange(offsets[-1]), [top.first_child[:-1]]
     for part, offset in zip(parts, offsets[1:], strict=False):

@@ -8,7 +8,7 @@ from partree.tree.tree import Tree
 
 
 def impurities(tree: Tree, criterion: Criterion | None) -> NDArray[np.float64]:
-    """As scikit-learn has them, times each node's share of the training weight.
+    """Return each node's impurity, as scikit-learn has it, times its share of the training weight.
 
     That is Gini's index, the entropy in bits, the variance, or half the mean Poisson deviance.
     """
@@ -22,7 +22,10 @@ def impurities(tree: Tree, criterion: Criterion | None) -> NDArray[np.float64]:
 
 
 def importances(tree: Tree, columns: int, criterion: Criterion | None) -> NDArray[np.float64]:
-    """They add up to 1, unless no split gains anything. Splits that no rule uses do not count."""
+    """Return each column's share of the impurity that splits remove, or zeros if they remove none.
+
+    In a rule set, splits that no rule uses do not count.
+    """
     own, splitting = impurities(tree, criterion), np.flatnonzero(~tree.is_leaf)
     if tree.rules:
         branches = [node for conditions in tree.rules.conditions for node in conditions]

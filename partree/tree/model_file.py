@@ -105,6 +105,7 @@ def encode_model(tree: Tree, schema: Schema, options: Options) -> bytes:
 
 
 def _version_for(tree: Tree, options: Options, schema: Schema) -> int:
+    """Return the oldest format version that can hold this model, so older releases can read it."""
     is_beyond_1 = max(options.ccp_alpha or 0, options.min_impurity_decrease or 0) > 1e9
     is_beyond_1 |= options.has_sums or tree.row_counts is not None or options.prune == "likelihood"
     is_beyond_1 |= any([options.parse, options.skip_footer, schema.zoned, schema.bare_na])
@@ -120,6 +121,7 @@ def read_file(path: Path) -> bytes:
 
 
 def decode_model(encoded: bytes, path: Path) -> tuple[Tree, Schema, Options]:
+    """Decode and check a model file's bytes. `path` only names the file in messages."""
     try:
         content = encoded.decode("utf-8-sig")
         check_version(content, FORMAT_VERSION, path)
@@ -147,6 +149,7 @@ def decode_model(encoded: bytes, path: Path) -> tuple[Tree, Schema, Options]:
 
 
 def _mismatch(tree: Tree, document: _Document) -> str | None:
+    """Say which of the stored hash and checksum is wrong, or return None."""
     if tree_hash(tree, document.schema) != document.hash:
         return "the tree does not match its hash"
     checksum = model_checksum(document.hash, tree, document.schema, document.options)
@@ -174,6 +177,7 @@ def _build_splits(stored: _StoredSplits, n_values: list[int] | None = None) -> S
 
 
 def _build_tree(stored: _StoredTree) -> Tree:
+    """Turn stored lists into a tree. `find_fault` has yet to check that its arrays agree."""
     removed = np.zeros(len(stored.counts), bool)
     removed[stored.removed] = True
     counts: Any = np.array(stored.counts, np.float64)

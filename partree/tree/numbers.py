@@ -10,7 +10,7 @@ from partree.kernels.arrays import Floats
 
 
 class Numbers(NamedTuple):
-    """By node. With exposure the targets are rates, which their exposures weigh."""
+    """Each node's mean and squared error. With exposure, targets are rates weighed by exposure."""
 
     means: Floats
     squared_errors: Floats  # weighted, about the node's own mean
@@ -20,16 +20,16 @@ class Numbers(NamedTuple):
         return self._replace(means=self.means[nodes], squared_errors=self.squared_errors[nodes])
 
     def losses(self, targets: Floats, nodes: Any) -> Floats:
-        """Of predicting these targets at these nodes, for each unit of weight."""
+        """Return the loss, for one unit of weight, of predicting each target by its node's mean."""
         if self.poisson_deviance is None:
             return np.asarray((targets - self.means[nodes]) ** 2)
         return poisson_deviances(targets, self.means[nodes])
 
     def risks(self, weights: Floats) -> Floats:
-        """Each node's loss as a leaf, on its training rows.
+        """Return each node's loss as a leaf, on its training rows. `weights` are the nodes' own.
 
-        A node's own Poisson deviance does not follow from its sums. These stand in for it: the
-        root's is right, and so is the difference between any node's and its leaves'.
+        A node's own Poisson deviance does not follow from its sums. The results stand in for it:
+        the root's is right, and so is the difference between any node's and its leaves'.
         """
         if self.poisson_deviance is None:
             return self.squared_errors

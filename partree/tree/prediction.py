@@ -1,4 +1,10 @@
-"""Send rows from the root to the nodes that decide them."""
+"""Send rows from the root to the nodes that decide them.
+
+`values` is always float64 of shape (columns, rows), with categories as their codes. A row's
+*decider* is the node at which it ends or, in a rule set, the first rule that it meets. Class
+*shares* are the fractions of a decider's weight. A C4.5 tree *spreads* a row with a missing or
+unseen value over all branches, so that parts of it end at several leaves.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
@@ -20,7 +26,7 @@ _PARTS_AT_ONCE = 2**16
 
 
 class RowParts(NamedTuple):
-    """Shares of rows, each at a node. A row is whole unless the tree spreads it."""
+    """Fractions of rows, each at a node. A row is whole unless the tree spreads it."""
 
     rows: Places
     nodes: Places
@@ -29,7 +35,10 @@ class RowParts(NamedTuple):
 
 class GivesShares(Protocol):
     def outcomes(self, values: Floats) -> tuple[Floats, Places]:
-        """Some rows of class shares, and which of them each row gets."""
+        """Return a table of class shares, and each row's index into it.
+
+        Rows may have one in common.
+        """
 
 
 class Predicts(GivesShares, Protocol):
@@ -37,23 +46,28 @@ class Predicts(GivesShares, Protocol):
 
     columns: list[Column]
 
-    def values_of(self, rows: Rows) -> Floats: ...
+    def values_of(self, rows: Rows) -> Floats:
+        """Return the `values` of some training rows."""
 
     def answers(self, values: Floats) -> Places:
-        """Each row's class."""
+        """Return the index of each row's predicted class."""
 
     def shares(self, values: Floats) -> Floats:
-        """(rows, classes)."""
+        """Return each row's class shares, as (rows, classes)."""
 
     def means(self, values: Floats) -> Floats:
-        """Each row's number, in a regression."""
+        """Return each row's predicted number, in a regression."""
 
     def deciders(self, values: Floats) -> Places:
-        """Each row's node or rule."""
+        """Return the node or rule that decides each row."""
 
 
 class Predictor:
-    """One tree's `Predicts`. `tested` are the columns in `values`, if more than the tree's own."""
+    """Implements `Predicts` for one tree.
+
+    `tested` has the sorted schema indices of the columns in `values`. A forest passes those of all
+    its trees, and the default is the tree's own.
+    """
 
     def __init__(self, tree: Tree, schema: Schema, tested: NDArray[np.int32] | None = None) -> None:
         self._tree, self._tested = tree, tree.tested if tested is None else tested
@@ -94,7 +108,10 @@ class Predictor:
         return self._shares_at(deciders), places
 
     def nodes(self, values: Floats) -> Places:
-        """The node at which each row ends. One that would spread takes the largest branch."""
+        """Return the node at which each row ends.
+
+        A row that would spread takes the largest branch.
+        """
         tree, nodes = self._tree, np.zeros(values.shape[1], np.int64)
         self.put_in_bins(values)
         if tree.unseen in ("largest", "spread"):
@@ -106,7 +123,7 @@ class Predictor:
         return nodes
 
     def ends(self, values: Floats) -> Iterator[RowParts]:
-        """Where the rows end, some at a time, since one may reach every leaf."""
+        """Yield where the rows end, some at a time, since one row may reach every leaf."""
         tree, rows = self._tree, np.arange(values.shape[1])
         if tree.unseen != "spread":
             yield RowParts(rows, self.nodes(values), np.ones(len(rows)))
@@ -131,12 +148,16 @@ class Predictor:
                 )
 
     def put_in_bins(self, values: Floats) -> None:
+        """Replace the values of binned columns by their bins' codes, in place.
+
+        Call it only once.
+        """
         for column, row in zip(self.columns, values, strict=True):
             if column.edges is not None:
                 row[:] = bin_codes(row, column)
 
     def branches(self, node: int, values: Floats, rows: Places) -> NDArray[np.int32]:
-        """In one node's own test, for values that are in their bins."""
+        """Return the branches that `rows` take in one node's test, after `put_in_bins`."""
         own = values[self._routes.feature[node]].take(rows)
         return self._tree.splits.branches(np.full(len(rows), node), own)
 
@@ -167,7 +188,7 @@ class Predictor:
         return deciders
 
     def _by_surrogates(self, values: Floats, nodes: Places) -> Places:
-        """The children that rows take from nodes whose own tests have no branch for them."""
+        """Return the child that each row takes from a node whose own test has no branch for it."""
         tree, tests = self._tree, self._tree.surrogates.tests
         features = self._tested.searchsorted(tests.column)
         found = tree.surrogates.branches(
@@ -178,5 +199,6 @@ class Predictor:
 
 
 def _route(routes: Routes, values: Floats, nodes: Places) -> Places:
+    """Move rows down from `nodes`, in place, to a leaf or a test that has no branch for them."""
     route_rows(routes, values, np.empty(_ROWS_IN_STEP, np.int32), nodes)
     return nodes

@@ -15,7 +15,11 @@ from partree.kernels.scoring import NO_BRANCH, NO_COLUMN
 
 @dataclass(frozen=True)
 class Splits:
-    """A numeric test sends `x <= cut` down branch 0. A categorical one lists its categories."""
+    """One test for each node. A numeric test sends `x <= cut` down branch 0.
+
+    A categorical test lists category codes in order, each with its branch. The lists of all nodes
+    lie end to end in `codes` and `code_branches`. The other arrays have one entry for each node.
+    """
 
     column: NDArray[np.int32]  # NO_COLUMN in a leaf
     n_branches: NDArray[np.int32]  # 0 in a leaf
@@ -31,14 +35,16 @@ class Splits:
 
     @cached_property
     def subsets(self) -> Subsets:
+        """The categorical tests, in the form that kernels take."""
         return Subsets(starts_of(self.n_codes), self.codes, self.code_branches)
 
     @cached_property
     def tests(self) -> Tests:
+        """All the tests, in the form that kernels take."""
         return Tests(self.cut, self.missing_branch, self.subsets)
 
     def branches(self, places: NDArray[np.int64], values: NDArray[np.float64]) -> NDArray[np.int32]:
-        """Each value's branch in the test at its place, or NO_BRANCH."""
+        """Return the branch of `values[i]` in the test at `places[i]`, or NO_BRANCH."""
         branches = np.empty(len(values), np.int32)
         take_branches(self.tests, places, values, branches)
         return branches
@@ -64,7 +70,10 @@ class Splits:
         missing_branch: NDArray[np.int32],
         members: NDArray[np.int32],
     ) -> "Splits":
-        """`members` has rows of (node, code, branch), with each node's codes in order."""
+        """Make two-way tests.
+
+        `members` has rows of (node, code, branch), each node's codes in order.
+        """
         nodes, codes, branches = members[np.argsort(members[:, 0], kind="stable")].T.copy()
         n_codes = np.bincount(nodes, minlength=len(column)).astype(np.int32)
         n_branches = 2 * (column != NO_COLUMN).astype(np.int32)
@@ -76,7 +85,7 @@ class Splits:
         return cls(*map(np.concatenate, zip(*map(_ARRAYS, parts), strict=True)))
 
     def take(self, nodes: NDArray[np.int64]) -> "Splits":
-        """These nodes' tests, in this order. A node of -1 gives a leaf."""
+        """Return these nodes' tests, in this order. A node of -1 gives a leaf."""
         padded = Splits.join([self, _LEAF]) if nodes.min(initial=0) < 0 else self
         n_codes = padded.n_codes[nodes]
         places = expand_runs(padded.subsets.starts[:-1][nodes], n_codes)
@@ -98,7 +107,10 @@ _LEAF = Splits.leaves(1)
 
 @dataclass(frozen=True)
 class Surrogates:
-    """Binary tests that stand in where a node's own has no branch. They are by node, best first."""
+    """CART's binary tests that stand in where a node's own test has no branch for a value.
+
+    They are sorted by `node`, with each node's best first. A reversed one swaps its branches.
+    """
 
     node: NDArray[np.int64]
     tests: Splits
@@ -114,7 +126,7 @@ class Surrogates:
         )
 
     def renumbered(self, numbers: NDArray[np.int64]) -> "Surrogates":
-        """A node whose new number is -1 loses its own."""
+        """Give the nodes new `numbers`. A node whose new number is -1 loses its surrogates."""
         kept = np.flatnonzero(numbers[self.node] >= 0)
         return Surrogates(numbers[self.node[kept]], self.tests.take(kept), self.is_reversed[kept])
 
@@ -123,7 +135,11 @@ class Surrogates:
         nodes: NDArray[np.int64],
         ask: Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.int32]],
     ) -> NDArray[np.int32]:
-        """For rows at `nodes`. `ask` gives some rows' branches in the tests at some places."""
+        """Return each row's branch by the first surrogate that has one for it, or NO_BRANCH.
+
+        The rows are at `nodes`. `ask(rows, places)` must return those rows' branches in the
+        surrogate tests at those places.
+        """
         branches, waiting = np.full(len(nodes), NO_BRANCH, np.int32), np.arange(len(nodes))
         places, stops = self.node.searchsorted(nodes), self.node.searchsorted(nodes, "right")
         while len(waiting := waiting[places[waiting] < stops[waiting]]):
@@ -139,6 +155,6 @@ NO_SURROGATES = Surrogates(np.empty(0, np.int64), Splits.leaves(0), np.empty(0, 
 
 
 def expand_runs(starts: NDArray[np.int64], sizes: NDArray[np.integer]) -> NDArray[np.int64]:
-    """The ranges start, start + 1, ... of each size, one after another."""
+    """Join ranges of these starts and sizes: ([5, 0], [2, 3]) gives [5, 6, 0, 1, 2]."""
     offsets = starts_of(sizes)
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])

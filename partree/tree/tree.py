@@ -23,7 +23,10 @@ TIE_FACTOR = 1 - 1e-12  # a class ties with the largest if it has at least this 
 
 
 class Rules(NamedTuple):
-    """The first that a row meets decides it. The last has no conditions."""
+    """An ordered rule set. The first rule that a row meets decides it.
+
+    The last has no conditions.
+    """
 
     conditions: list[list[int]]  # nodes: each stands for the branch that leads to it
     counts: NDArray[np.int32]  # (rules, classes), of the training rows that meet each
@@ -31,10 +34,14 @@ class Rules(NamedTuple):
 
 @dataclass(frozen=True)
 class Tree:
-    """`counts` is (nodes, classes), of the training rows: int32, or float64 if they spread.
+    """A tree whose arrays have one entry for each node. The root is node 0.
 
-    With row weights it has each class's weight, where a row weighs 1 on average. In a regression
-    tree it has one column, for the node's weight. While such trees grow, it has their int64 sums.
+    `counts` describes each node's training rows, in one of these forms:
+
+    - Classes: (nodes, classes) of rows. They are int32, or float64 if C4.5 spread rows in parts.
+    - With row weights: each class's weight, where a row weighs 1 on average.
+    - Regression: one column, which has the node's weight.
+    - While either of the last two grows: the nodes' int64 sums (engine/summing.py).
     """
 
     splits: Splits
@@ -62,16 +69,17 @@ class Tree:
 
     @cached_property
     def parent(self) -> NDArray[np.int64]:
-        """The root is its own parent."""
+        """Each node's parent. The root is its own."""
         return np.concatenate([[0], np.repeat(np.arange(len(self)), self.splits.n_branches)])
 
     @cached_property
     def rows(self) -> NDArray[Any]:
+        """The number of training rows in each node."""
         return rows_of(self.counts) if self.row_counts is None else self.row_counts
 
     @cached_property
     def weights(self) -> NDArray[Any]:
-        """Of each node's rows, without class weights."""
+        """The weight of each node's rows, without class weights."""
         return self.rows if self.row_counts is None else np.asarray(self.counts.sum(axis=1))
 
     @cached_property
@@ -123,20 +131,21 @@ class Tree:
 
     @cached_property
     def outcome_answers(self) -> NDArray[np.int64]:
-        """By node, or by rule: the place of its prediction among those of `answers_of`."""
+        """Each node's or rule's prediction, as an index into `answers_of` (answers.py)."""
         return np.arange(len(self)) if self.numbers else likeliest(self.outcome_counts)
 
     @cached_property
     def predicted(self) -> NDArray[np.int64]:
+        """The class that each node predicts."""
         return likeliest(self.deciding_counts)
 
     @cached_property
     def sizes(self) -> NDArray[np.int64]:
-        """The nodes in each one's subtree."""
+        """The number of nodes in each node's subtree, itself included."""
         return self.summed_over_subtrees(np.ones(len(self), np.int64))
 
     def path_to(self, node: int) -> list[int]:
-        """From below the root."""
+        """Return the nodes from the root's child down to this one."""
         nodes = []
         while node:
             nodes.append(node)
@@ -144,6 +153,7 @@ class Tree:
         return nodes[::-1]
 
     def depth_first(self, depth: int | None = None) -> Iterator[int]:
+        """Yield the nodes in preorder, down to `depth` if that is given."""
         pending = [0]
         while pending:
             yield (node := pending.pop())
@@ -151,20 +161,21 @@ class Tree:
                 pending += range(self.first_child[node], self.first_child[node + 1])[::-1]
 
     def weighted(self, counts: NDArray[Any]) -> NDArray[Any]:
+        """Multiply class counts by the class weights, if there are any."""
         return counts if self.class_weights is None else counts * self.class_weights
 
     def mistakes(self, counts: NDArray[Any] | None = None) -> NDArray[np.float64]:
-        """The weight that each node would get wrong as a leaf, of its own rows or of these."""
+        """Return the weight that each node gets wrong as a leaf, of its rows or of `counts`."""
         weights = self.weighted(self.counts if counts is None else counts).astype(np.float64)
         weights[np.arange(len(self)), self.predicted] = 0
         return np.asarray(weights.sum(axis=1))
 
     def risks(self) -> NDArray[np.float64]:
-        """What each node would lose as a leaf: its mistakes, squared error or deviance."""
+        """Return what each node would lose as a leaf: its mistakes, squared error or deviance."""
         return self.numbers.risks(self.weights).copy() if self.numbers else self.mistakes()
 
     def summed_over_subtrees(self, amounts: NDArray[Any]) -> NDArray[Any]:
-        """Each node's own amount, plus those of all below it."""
+        """Return each node's own amount plus those of all nodes below it."""
         sums = amounts.copy()
         for level in reversed(self.levels[1:]):
             np.add.at(sums, self.parent[level], sums[level])
@@ -175,7 +186,7 @@ class Tree:
 
     @cached_property
     def largest_branch(self) -> NDArray[np.int32]:
-        """The first of each node's branches with most weight; 0 in a leaf."""
+        """Each node's branch with the most weight. Ties go to the first, and a leaf has 0."""
         # Equal weights may differ in their last bits, once they are summed over the classes.
         weights = self.rows if self.row_counts is None else self.weights.astype(np.float32)
         most, parents = np.zeros_like(weights), self.parent[1:]
@@ -188,7 +199,7 @@ class Tree:
 
     @property
     def n_nodes(self) -> int:
-        """As the SLIQ paper counts them, and `n_leaves` too: without the `removed` leaves."""
+        """The number of nodes. As in the SLIQ paper, this and `n_leaves` omit `removed` leaves."""
         return int((~self.removed).sum())
 
     @property
@@ -202,7 +213,10 @@ class Tree:
     def pruned(
         self, to_leaf: NDArray[np.bool_], to_remove: NDArray[np.bool_] | bool = False
     ) -> "Tree":
-        """The tree without what lies below the nodes that become leaves or are removed."""
+        """Return the tree in which the nodes of both masks are leaves, with the nodes renumbered.
+
+        Those of `to_remove` are also marked as `removed`, so they keep their parent's class.
+        """
         closed = to_leaf | to_remove
         kept = np.ones(len(self), bool)
         for level in self.levels[1:]:
@@ -220,18 +234,18 @@ class Tree:
 
 
 def rows_of(counts: NDArray[Any]) -> NDArray[Any]:
-    """By node, from its class counts, or from its sums, which alone are int64."""
+    """Return the rows in each node, from its class counts or its sums. Only sums are int64."""
     return counts[:, ROWS] if counts.dtype == np.int64 else np.asarray(counts.sum(axis=1))
 
 
 def likeliest(weights: NDArray[Any]) -> NDArray[np.int64]:
-    """Along the last axis, the first class of those that weigh most, rounding errors apart."""
+    """Return the class with the most weight, along the last axis. Near-ties go to the first."""
     least = weights.max(axis=-1, keepdims=True) * TIE_FACTOR
     return np.asarray((weights >= least).argmax(axis=-1))
 
 
 def shares_of(weights: NDArray[Any]) -> NDArray[np.float64]:
-    """Along the last axis, each class's part of the whole."""
+    """Return each class's fraction of the total weight, along the last axis."""
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
@@ -240,7 +254,7 @@ def lone_leaf(counts: NDArray[Any]) -> Tree:
 
 
 def broadcast_tree(tree: Tree | None, classes: int, comm: Communicator) -> Tree:
-    """Collective. Rank 0 passes the tree. Only its splits and counts are sent."""
+    """Collective. Give all ranks rank 0's tree. Only `splits`, `counts` and `removed` are sent."""
     own = tree or Tree(Splits.leaves(0), np.empty((0, classes), np.int32), np.empty(0, bool))
     splits = Splits(*(comm.broadcast(getattr(own.splits, each.name)) for each in fields(Splits)))
     return Tree(splits, comm.broadcast(own.counts), comm.broadcast(own.removed))

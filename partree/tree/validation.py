@@ -8,7 +8,7 @@ from partree.tree.tree import Tree
 
 
 def find_fault(tree: Tree, schema: Schema) -> str | None:
-    """The first thing that is wrong. Each check relies on those before it."""
+    """Describe the first thing that is wrong, or return None. Each check relies on those before."""
     nodes, classes = len(tree), 1 if tree.numbers else len(schema.target.classes)
     if not nodes or len(tree.splits) != nodes:
         return "its arrays differ in length"
@@ -36,6 +36,7 @@ def find_fault(tree: Tree, schema: Schema) -> str | None:
 
 
 def _fault_in_weights(tree: Tree, target: Target) -> str | None:
+    """Check that a tree's row counts and regression numbers suit its nodes and its target."""
     numbers, rows = tree.numbers, tree.row_counts
     kind = numbers and ("number" if numbers.poisson_deviance is None else "count")
     if kind != (target.type if target.is_numeric else None) or (numbers and target.classes):

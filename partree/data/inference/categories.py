@@ -21,11 +21,15 @@ _ARROW_TYPES = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool
 
 
 def words_in_use(words: Words) -> set[str]:
+    """Return the words that some row has, leaving out missing."""
     return set(words.distinct.filter(words.in_use()).drop_null().to_pylist())
 
 
 def in_sorted_order(words: Iterable[str]) -> tuple[str, ...]:
-    """By value if all are numbers, so that text and typed files agree; otherwise by code point."""
+    """Sort words by value if all are numbers, so that text and typed files agree.
+
+    Other words are sorted by code point.
+    """
     ordered = sorted(words)
     if are_numbers(ordered):
         ordered.sort(key=float)
@@ -33,10 +37,10 @@ def in_sorted_order(words: Iterable[str]) -> tuple[str, ...]:
 
 
 class Codebook:
-    """From words to codes. Missing gets the code after the last category.
+    """Maps words to category codes. Missing gets the code after the last category.
 
-    A word that is no category may still be one as another program writes it: TRUE or 1 for true,
-    or 1.0 for 1. It gets that category's code if there is just one such category, and else UNSEEN.
+    A word that is no category may still be one as another program writes it: TRUE or 1 for true, or
+    1.0 for 1. It gets that category's code if there is just one such category, and else UNSEEN.
     """
 
     def __init__(self, categories: Sequence[str]) -> None:
@@ -46,6 +50,7 @@ class Codebook:
         self._by_loose_form: dict[str, int] | None = None
 
     def encode(self, words: Words) -> NDArray[np.int32]:
+        """Return the code of each row."""
         distinct = words.distinct.to_pylist()
         codes = np.array([self._codes.get(word, UNSEEN) for word in distinct], np.int32)
         if (is_other := codes == UNSEEN).any():
@@ -68,6 +73,7 @@ class Codebook:
 
 
 def label_type(arrow_type: pa.DataType) -> LabelType:
+    """Return the type that predictions have if the target's column has this Arrow type."""
     if pa.types.is_dictionary(arrow_type):
         return label_type(arrow_type.value_type)
     if pa.types.is_boolean(arrow_type):
@@ -87,16 +93,21 @@ def are_numbers(words: Iterable[str]) -> bool:
 
 
 def are_measurements(words: Sequence[str]) -> bool:
+    """Return whether all the words are numbers, and some have a fraction."""
     return are_numbers(words) and not all(float(word).is_integer() for word in words)
 
 
 def typed_classes(target: Target) -> pa.Array:
+    """Return the classes in the type that the target had in training."""
     classes = pa.array(target.classes, pa.string())
     return classes.cast(_ARROW_TYPES.get(target.type, pa.string()))
 
 
 def loose_form(word: str, among: Sequence[str]) -> str:
-    """Among categories that are all booleans or bits, true is 1, as SQLite stores it."""
+    """Return a word without what programs write differently: letter case, and a final ".0".
+
+    If all the categories in `among` are booleans or bits, true becomes 1, as SQLite stores it.
+    """
     form = _plain(word)
     are_bits = form in _BITS and all(_plain(each) in ("0", "1", *_BITS) for each in among)
     return _BITS[form] if are_bits else form

@@ -27,6 +27,11 @@ _LEAST_ROWS_PER_CLASS = 10
 def doubts(
     schema: Schema, readings: Mapping[str, Reading], rows: int, unlabelled: int, marked: set[str]
 ) -> Iterator[str]:
+    """Yield warnings about a table that has been loaded.
+
+    `unlabelled` counts the rows left out for having no target. `marked` has the columns of
+    --categorical.
+    """
     target = schema.target
     if unlabelled:
         left = "1 row" if unlabelled == 1 else f"{unlabelled:,} rows"
@@ -69,7 +74,7 @@ def names_rows(categories: int, rows: int) -> bool:
 
 
 def left_out(column: Column, categories: int, rows: int) -> str:
-    """A warning. The column may have only some of its categories."""
+    """Word the warning for a column that names the rows. `column` may lack some categories."""
     advice = _parse_advice(column)
     return (
         f"column {column.name!r} is left out: it is text with {categories:,} different values in "
@@ -80,7 +85,7 @@ def left_out(column: Column, categories: int, rows: int) -> str:
 
 
 def _parse_advice(column: Column) -> str | None:
-    """If its categories look like measurements."""
+    """Say how to read the column as numbers or times, if its categories look like those."""
     words = column.categories[:: len(column.categories) // _MOST_WORDS_TRIED + 1]
     if not any(map(_DIGIT.search, words)):
         return None
@@ -97,6 +102,7 @@ def _parse_advice(column: Column) -> str | None:
 
 
 def _looks_like_a_row(schema: Schema) -> bool:
+    """Return whether the header seems to be a row of data. Names such as 1, 2, 3 do not."""
     names, target = list(schema.header), schema.target
     own = list(dropwhile(lambda name: not name.isdecimal(), names))  # after a folder's keys
     is_numbered = own == [str(1 + i) for i in range(len(own))] and len(own) > 1
@@ -106,11 +112,11 @@ def _looks_like_a_row(schema: Schema) -> bool:
 
 
 def _look_measured(classes: Sequence[str], rows: int) -> bool:
-    """Whether classes that are numbers are too many to be the names of classes.
+    """Return whether numeric classes are so many that the target is likely to be a measurement.
 
-    - Zero-padded codes, such as 01234, never are.
-    - Serial numbers, from 0 or 1 with few gaps, are if there are over 1,000.
-    - Others are if there are over 100, or over 32 with under 10 rows each on average.
+    - Zero-padded codes, such as 01234, are always classes.
+    - Serial numbers, from 0 or 1 with few gaps, are measurements if there are over 1,000.
+    - Other numbers are if there are over 100, or over 32 with under 10 rows each on average.
     """
     count = len(classes)
     if count <= FEW_VALUES or any(map(_ZERO_PADDED.match, classes)):
@@ -128,6 +134,8 @@ def _look_numeric(words: Sequence[str]) -> bool:
 
 
 def _twins(name: str, words: Sequence[str]) -> Iterator[str]:
+    """Yield a warning if categories differ only in form, as "Yes" and "yes." do."""
+
     def form_of(word: str) -> str:
         plain = unicodedata.normalize("NFKC", word)  # which has no full-width letters
         return loose_form(_FULL_STOP.sub("", plain), words)

@@ -1,4 +1,12 @@
-"""Decide from surveys how each column is read. Every rank reaches the same verdict."""
+"""Choose each column's *reading*, which is its kind and its spelling, from its survey.
+
+A survey (survey.py) counts the cells that fit each spelling (spellings.py). Two spellings
+*conflict* if both fit a column but give some cell different values, as with 1.234 or 01/02/2024. A
+spelling is *settled* if some column fits it with no conflict, and the other columns then follow
+that one.
+
+Call `settle` first. Then call `infer_readings` to train, or `readings_as` if the kinds are known.
+"""
 
 from collections.abc import Callable, Mapping
 from itertools import combinations
@@ -22,6 +30,8 @@ _WHO_HAS_THE_FLAGS = "A site may pass --na, and only the coordinator takes the o
 
 
 class Reading(NamedTuple):
+    """How one column is read."""
+
     kind: Kind
     spelling: str = PLAIN.name  # of its cells in text files
     doubt: str | None = None  # for a warning
@@ -30,6 +40,7 @@ class Reading(NamedTuple):
 
     @property
     def remark(self) -> str:
+        """What `partree inspect` says of the column: a doubt, or an unusual spelling."""
         return self.doubt or ("" if self.spelling == PLAIN.name else self.spelling)
 
     @property
@@ -37,20 +48,21 @@ class Reading(NamedTuple):
         return BARE.get(self.spelling) is DECIMAL_COMMA
 
     def converts_as(self, other: "Reading") -> bool:
+        """Return whether both readings turn the same cells into the same values."""
         return all(
             getattr(self, n) == getattr(other, n) for n in ("kind", "spelling", "is_boolean")
         )
 
 
 def in_source(column: str, word: str, source: str) -> str:
-    """The locator that knows no more than the source."""
+    """A `Locator` that names only the source, and no line."""
     return source
 
 
 def settle(surveys: dict[str, Survey], dialect: Dialect) -> None:
-    """Where a column fits spellings that disagree, rule out those that the user has.
+    """Resolve conflicts between spellings by --decimal and --date-order.
 
-    It replaces those surveys, and changes none.
+    It replaces entries of `surveys`, and changes no `Survey` in place.
     """
     if not (dialect.decimal or dialect.date_order):
         return
@@ -75,11 +87,11 @@ def infer_readings(
     numeric_roles: Mapping[str, str] | None = None,
     locate: Locator = in_source,
 ) -> dict[str, Reading]:
-    """For training, where the data decides the kinds.
+    """Choose the kinds and spellings of training data, or raise an InputError.
 
-    Sites send their categories, so theirs is a stricter rule on numbers among words. Given
-    `refusals`, a column that cannot be read goes there. Those that have `numeric_roles`, such
-    as a weight, must be numbers.
+    - `at_sites`: refuse more columns that mix numbers with words, since categories leave a site.
+    - `refusals`: if given, it collects the errors by column, and they are not raised.
+    - `numeric_roles`: the columns that must be numbers, each with its role, such as "weight".
     """
     settled = _settled_spellings(surveys)
     readings = {}
@@ -105,7 +117,11 @@ def readings_as(
     locate: Locator = in_source,
     decider: Literal["the model", "the agreement"] = "the model",
 ) -> dict[str, Reading]:
-    """Where a model or an agreement has decided the kinds. Further surveys serve as evidence."""
+    """Choose the spellings of columns whose `kinds` a model or the sites' agreement has decided.
+
+    Surveys of other columns may settle a conflict. With `decimal_comma`, 1.234 is not taken for a
+    plain number without such evidence.
+    """
     settled = _settled_spellings(surveys)
     readings = {}
     has_parse_flag = (
@@ -130,11 +146,12 @@ def readings_as(
 
 
 def spelling_of(survey: Survey) -> Spelling | None:
-    """One that fits every cell, if there are any."""
+    """Return a spelling that fits every cell, or None if none does or there are no cells."""
     return next(iter(_fitting(survey)), None) if survey.cells else None
 
 
 def is_ambiguous(survey: Survey) -> bool:
+    """Return whether the column fits two spellings that conflict."""
     return _conflict(survey, _fitting(survey)) is not None
 
 
@@ -143,7 +160,7 @@ def holds_plain_numbers(survey: Survey) -> bool:
 
 
 def refuse_unordered_times(name: str, survey: Survey, locate: Locator) -> None:
-    """For the column that orders the folds, whose text is parsed."""
+    """Refuse the column that orders the folds, unless it holds numbers, dates or times."""
     needs = f"the time column {name!r} must hold numbers, dates or times"
     if survey.cells and not _fitting(survey):
         misfit = _misfit(name, survey, None, locate)
@@ -155,6 +172,7 @@ def refuse_unordered_times(name: str, survey: Survey, locate: Locator) -> None:
 def _infer(
     name: str, survey: Survey, settled: set[str], at_sites: bool, locate: Locator
 ) -> Reading:
+    """Choose one attribute's reading. A kind that a typed source declares binds the text too."""
     if len(survey.declared) > 1:
         (kind, source), (other_kind, other), *_ = survey.declared.items()
         raise InputError(
@@ -184,6 +202,15 @@ def _infer(
 def _as_categories_or_refuse(
     name: str, survey: Survey, declared: Kind | None, at_sites: bool, locate: Locator
 ) -> Reading:
+    """Read a column that no spelling fits as categories, unless its words look like mistakes.
+
+    Words among numbers or times are refused in any of these cases:
+
+    - The column is named by --parse, or a typed source declares it ordered.
+    - The words are under a tenth of the cells.
+    - The other cells have many values, and are the majority. Numbers beside many different words
+      are let through as codes. At sites, many values alone are enough to refuse.
+    """
     likeliest = _likeliest(survey, declared)
     fitting = survey.fits.get(likeliest.name, 0)
     what = likeliest.name.removeprefix("plain ")
@@ -215,6 +242,7 @@ def _as_categories_or_refuse(
 def _as_numbers(
     name: str, role: str, survey: Survey, settled: set[str], locate: Locator
 ) -> Reading:
+    """Choose the spelling of a numeric target, a weight or an exposure, or refuse the column."""
     needs = f"the {role} {name!r} must be a number"
     if role == "target":
         needs += " in a regression"
@@ -237,6 +265,7 @@ def _parse_would_help(survey: Survey, kind: Kind | None) -> bool:
 
 
 def _misfit(name: str, survey: Survey, kind: Kind | None, locate: Locator) -> str:
+    """Say, for a message, where the first cell is that does not fit the likeliest spelling."""
     word, source = survey.misfits[_likeliest(survey, kind).name]
     return f"{locate(name, word, source)} has {word!r} in it"
 
@@ -244,9 +273,10 @@ def _misfit(name: str, survey: Survey, kind: Kind | None, locate: Locator) -> st
 def _choose_spelling(
     name: str, survey: Survey, settled: set[str], kind: Kind | None, decimal_comma: bool = False
 ) -> Spelling | None:
-    """The spelling that fits every cell. Where two disagree, the other columns may tell which.
+    """Return a spelling of this kind, or of any, that fits every cell. None if none does.
 
-    1.234 is a plain number, unless they have decimal commas or the training data had.
+    If two conflict, the `settled` one wins, and otherwise the user is asked. But 1.234 is a plain
+    number, unless decimal commas are settled or `decimal_comma` is set.
     """
     if len(survey.units) > 1:
         units = " and in ".join(sorted(survey.units))
@@ -267,7 +297,10 @@ def _choose_spelling(
 
 
 def _settled_spellings(surveys: Mapping[str, Survey]) -> set[str]:
-    """The spellings that some column leaves no doubt about."""
+    """Return the names of the spellings that some column leaves no doubt about.
+
+    They only serve to resolve conflicts, so with no conflict the result is empty.
+    """
     settled: set[str] = set()
     if not any(survey.conflicts for survey in surveys.values()):
         return settled
@@ -281,17 +314,19 @@ def _settled_spellings(surveys: Mapping[str, Survey]) -> set[str]:
 
 
 def _fitting(survey: Survey) -> list[Spelling]:
-    """Those that --parse adds count only if no other fits."""
+    """Return the spellings that fit every cell. Those of --parse count only if no other fits."""
     fitting = [each for each in survey.spellings if survey.fits.get(each.name, 0) == survey.cells]
     usual = [each for each in fitting if each in SPELLINGS] if survey.is_parsed else fitting
     return usual or fitting
 
 
 def _bare(spelling: Spelling) -> Spelling:
+    """Return the same spelling without units."""
     return BARE.get(spelling.name, spelling)
 
 
 def _conflict(survey: Survey, spellings: list[Spelling]) -> str | None:
+    """Return the key in `survey.conflicts` of two of these spellings that conflict, if any do."""
     if not survey.conflicts:
         return None
     pairs = (pair(one.name, other.name) for one, other in combinations(spellings, 2))
@@ -299,5 +334,6 @@ def _conflict(survey: Survey, spellings: list[Spelling]) -> str | None:
 
 
 def _likeliest(survey: Survey, kind: Kind | None) -> Spelling:
+    """Return the spelling of this kind, or of any, that fits the most cells."""
     allowed = [spelling for spelling in survey.spellings if kind in (None, spelling.kind)]
     return max(allowed, key=lambda spelling: survey.fits.get(spelling.name, 0))

@@ -29,7 +29,10 @@ _Fields = dict[str, pa.Array]  # by the name of a group, with "" where a word la
 
 
 def dates_as_microseconds(words: pa.Array, order: str) -> pa.Array:
-    """`order` is such as "dmy", or empty if the month is named, before the day or after it."""
+    """Convert dates, with any time and zone, to microseconds since 1970 in UTC.
+
+    `order` is such as "dmy". It is empty if the month is named, before the day or after it.
+    """
     fields = _fields(words, f"{_DAY}(?:[, t]+{_CLOCK}{_ZONE})?")
     days, is_day = _days(fields, order)
     seconds, is_time = _seconds(fields)
@@ -47,13 +50,14 @@ def times_as_microseconds(words: pa.Array) -> pa.Array:
 
 
 def _fields(words: pa.Array, pattern: str) -> _Fields:
+    """Split lower-cased words by the pattern's named groups."""
     parts = pc.extract_regex(pc.ascii_lower(words), f"^{pattern}$")
     named = zip(parts.type, parts.flatten(), strict=True)
     return {field.name: cells.fill_null("") for field, cells in named}
 
 
 def _days(fields: _Fields, order: str) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """Since 1970, and whether the calendar has each."""
+    """Return the days since 1970, and whether each date exists."""
     first, second, third = fields["first"], fields["second"], fields["third"]
     if order:
         parts = dict(zip(order, (first, second, third), strict=True))
@@ -73,7 +77,7 @@ def _days(fields: _Fields, order: str) -> tuple[NDArray[np.int64], NDArray[np.bo
 
 
 def _seconds(fields: _Fields) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """Since midnight, and whether a clock shows each."""
+    """Return the seconds since midnight, and whether each time exists."""
     hours, minutes, seconds = (_integers(fields[name]) for name in ("hours", "minutes", "seconds"))
     has_half = _lengths(fields["half"]) > 0
     is_hour = np.where(has_half, (hours >= 1) & (hours <= 12), hours < 24)
@@ -84,13 +88,14 @@ def _seconds(fields: _Fields) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
 def _microseconds(
     seconds: NDArray[np.int64], fields: _Fields, is_real: NDArray[np.bool_]
 ) -> pa.Array:
+    """Add each word's fraction to its whole seconds. Words that are not `is_real` give null."""
     # The fraction is added as a float, since nanoseconds in an int64 end in the year 2262.
     digits = pc.utf8_slice_codeunits(pc.ascii_rpad(fields["fraction"], 9, "0"), 0, 9)
     return pa.array((seconds * 10**6).astype(np.float64) + _integers(digits) / 1000, mask=~is_real)
 
 
 def _integers(digits: pa.Array) -> NDArray[np.int64]:
-    """No digits are 0."""
+    """Parse strings of digits. An empty one is 0."""
     values: NDArray[np.int64] = pc.ascii_lpad(digits, 1, "0").cast(pa.int64()).to_numpy()
     return values
 

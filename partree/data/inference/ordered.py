@@ -1,4 +1,8 @@
-"""Numbers, dates and times as floats, with NaN for missing."""
+"""Convert *ordered* columns, which hold numbers, dates or times, to floats. Missing is NaN.
+
+A *wide integer* is one of 2^53 or more in size, where a float64 may round two to one value. Each is
+noted as its rounded value and its low 64 bits, so that such a merge can be refused.
+"""
 
 import math
 import re
@@ -31,7 +35,11 @@ def is_spelt(array_type: pa.DataType) -> bool:
 
 
 def ordered_values(array: pa.Array, spelling: str = PLAIN.name) -> Values:
-    """float32 or float64 values, in the array's own memory where it already holds them."""
+    """Return the cells as float32 or float64, without a copy if they are floats already.
+
+    Text is parsed by the named spelling. Dates and times become microseconds, and durations
+    seconds.
+    """
     array_type = array.type
     if array_type in _FLOATS:
         return _to_numpy(array)
@@ -57,7 +65,7 @@ def ordered_values(array: pa.Array, spelling: str = PLAIN.name) -> Values:
 
 
 def narrowed(values: Values) -> Values:
-    """The values as float32 if that changes none, which halves their memory and their sort."""
+    """Return the values as float32 if that changes none. It halves memory and sorting time."""
     if values.dtype == np.float32:
         return values
     with np.errstate(over="ignore"):
@@ -69,7 +77,10 @@ def narrowed(values: Values) -> Values:
 
 
 def wide_integers(array: pa.Array, values: Values) -> NDArray[Any]:
-    """The integers that are too large for float64 to hold them all, for `refuse_merges`."""
+    """Return the wide integers among the cells, whose `ordered_values` are `values`.
+
+    Timestamps count too, if any has a fraction of a microsecond.
+    """
     if pa.types.is_struct(array.type):
         array = array.flatten()[1]
         values = np.where(is_present(array), values, np.nan)
@@ -90,7 +101,10 @@ def wide_integers(array: pa.Array, values: Values) -> NDArray[Any]:
 
 
 def refuse_merges(column: str, parts: list[NDArray[Any]], comm: Communicator) -> None:
-    """Collective. Those that round alike meet on one rank, which sees whether they differ."""
+    """Collective. Refuse the column if two different wide integers round to the same float.
+
+    Those that round alike are sent to one rank, which sees whether they differ.
+    """
     integers = np.concatenate([np.empty(0, _WIDE_INTEGER), *parts])
     owners = (integers["rounded"].view(np.uint64) % comm.size).astype(np.int64)
     sizes = np.bincount(owners, minlength=comm.size)
@@ -106,7 +120,10 @@ def refuse_merges(column: str, parts: list[NDArray[Any]], comm: Communicator) ->
 
 
 def refuse_inexact_integers(column: str, parts: list[NDArray[Any]]) -> None:
-    """At a site, which cannot see whether another site has an integer that rounds alike."""
+    """Refuse any wide integer that a float does not hold exactly.
+
+    This is for a site, which cannot see whether another site has an integer that rounds alike.
+    """
     for rounded, low_bits in (pair for part in parts for pair in part.tolist()):
         if not math.isfinite(rounded) or int(abs(rounded)) % 2**64 != low_bits:
             raise InputError(

@@ -1,4 +1,4 @@
-"""A run of a source's rows, in which the cells that --na names are missing."""
+"""Read a *piece*: a run of one source's rows, with the cells that --na names made missing."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -32,7 +32,10 @@ class Piece:
         return self.source.type_of(self.names[column])
 
     def without_types(self, columns: Iterable[str], parsed: Collection[str] = ()) -> list[str]:
-        """Those whose cells' spelling tells their kind, as it does for text that is `parsed`."""
+        """Return the columns whose kind must be inferred from how their cells are spelt.
+
+        A typed source's text is among them only if it is `parsed`.
+        """
         return [
             name
             for name in columns
@@ -41,10 +44,14 @@ class Piece:
         ]
 
     def expect(self, numbers: Iterable[str], workers: Workers) -> None:
+        """Call `Source.expect` with the source's own names for these columns."""
         self.source.expect([self.names[name] for name in numbers], workers)
 
     def batches(self, columns: Sequence[str], copies: Sequence[str] = ()) -> Iterator[Batch]:
-        """The cells of `copies`, which are names from `Source.copy_of`, follow as they are."""
+        """Yield batches of `columns`, followed by `copies`, to which --na does not apply.
+
+        `copies` are names that `Source.copy_of` gave.
+        """
         names = [self.names[name] for name in columns]
         if not (copies or self.na):
             return self.source.batches(names, self.start, self.stop)
@@ -65,7 +72,11 @@ def own_names(source: Source, names: Sequence[str]) -> dict[str, str]:
 
 
 def without_marked(cells: pa.Array, na: Sequence[str], is_text: bool) -> pa.Array:
-    """The cells, with those that --na names made missing."""
+    """Make the cells that --na names missing: null, or empty if they are text from a text source.
+
+    Numbers are compared as float64, so a float32 matches only a mark that it holds exactly. Text
+    and times are compared as text.
+    """
     cells = workable(cells)
     arrow_type, marks = cells.type, pa.array([mark.strip() for mark in na])
     if pa.types.is_struct(arrow_type) and is_text:

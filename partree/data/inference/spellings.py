@@ -16,6 +16,8 @@ _FEW_WORDS = 256
 
 
 class Spelling(NamedTuple):
+    """One way to write values: a pattern, and how to convert the words that match it."""
+
     name: str
     kind: Kind
     pattern: str
@@ -23,7 +25,7 @@ class Spelling(NamedTuple):
     style: str = ""  # as --decimal or --date-order names it
 
     def parse(self, words: pa.Array) -> pa.Array:
-        """float64 values, with null for each word that is not spelt this way."""
+        """Return float64 values, with null for each word that is not spelt this way."""
         if len(words) <= _FEW_WORDS and not _any_fits(words, self.pattern):
             return pa.nulls(len(words), pa.float64())
         fits = pc.match_substring_regex(words, f"^(?:{self.pattern})$", ignore_case=True)
@@ -43,7 +45,10 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def parse_if_all_plain(cells: pa.Array) -> pa.Array | None:
-    """The usual case, without the cost of a pattern: plain numbers and empty cells only."""
+    """Parse the cells if all are plain numbers or empty, and otherwise return None.
+
+    This is the usual case, and it needs no pattern.
+    """
     try:
         # A cast reads on past its first failure, and slowly, so a few cells go first.
         for part in (cells[:64], cells):
@@ -55,6 +60,8 @@ def parse_if_all_plain(cells: pa.Array) -> pa.Array | None:
 
 
 def _numbers(name: str, point: str, groupers: str) -> Spelling:
+    """Make a spelling with this decimal point, and any of `groupers` between thousands."""
+
     def convert(words: pa.Array) -> pa.Array:
         bare = pc.replace_substring_regex(words, f"[{groupers}]", "")
         return pc.replace_substring(bare, point, ".").cast(pa.float64())
@@ -69,6 +76,7 @@ _MONTH = f"({'|'.join(name[:3] for name in MONTHS)})[a-z]*"
 
 
 def _dates(name: str, pattern: str, order: str) -> Spelling:
+    """Make a spelling of dates that match the pattern, each with an optional time and zone."""
     clock = rf"((,? |t){_CLOCK}( ?z| utc| ?[+-]\d\d(:?\d\d)?)?)?"
     convert = functools.partial(dates_as_microseconds, order=order)
     return Spelling(name, "datetime", f"({pattern}){clock}", convert, order)

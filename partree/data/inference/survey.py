@@ -1,4 +1,8 @@
-"""Evidence about a column's kind, which adds up over batches, files and ranks."""
+"""Gather a *survey* of each column: the evidence from which kinds.py chooses how to read it.
+
+For text, that is how many cells fit each spelling (spellings.py). For a typed source, it is the
+declared type. Surveys add up over batches, files and ranks.
+"""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -31,7 +35,7 @@ _ZONE = r":\d\d(\.\d+)?( ?[ap]m)?( ?z| utc| ?[+-]\d\d(:?\d\d)?)$"
 
 
 class Survey(msgspec.Struct, omit_defaults=True):
-    """The dictionaries with counts and examples are by the name of a spelling."""
+    """The evidence about one column. `fits` and `misfits` are keyed by the name of a spelling."""
 
     is_parsed: bool = False  # --parse names the column
     declared: dict[Kind, str] = {}  # the kinds that typed sources give it, and the first of each
@@ -51,7 +55,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
         return ALL_SPELLINGS if self.is_parsed else SPELLINGS
 
     def add_cells(self, cells: pa.Array, source: str) -> None:
-        """Text, or what `Source.expect` lets a source give in its place."""
+        """Count a batch of text, or of the numbers that `Source.expect` allows in its place."""
         if pa.types.is_struct(cells.type):
             numbers, cells = cells.flatten()
             self._add_numbers(numbers, source, has_points=False)
@@ -64,6 +68,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
             self._add(filled, np.ones(len(filled), np.int64), plain.drop_null(), source)
 
     def add_words(self, words: Words, source: str) -> None:
+        """Count a batch of text by its distinct words, so that each is parsed once."""
         counts = words.counts()
         unmarked = without_missing_marks(words).distinct
         wanted = is_present(unmarked) & (counts > 0)
@@ -74,7 +79,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
         self._add(distinct, counts[wanted], parse_if_all_plain(distinct), source)
 
     def without_cells(self, site: str) -> "Survey":
-        """As a site may share it: with its name for its sources', and no example of a cell."""
+        """Return a copy that a site may send: no cell is quoted, and `site` replaces file names."""
         return msgspec.structs.replace(
             self,
             declared=dict.fromkeys(self.declared, site),
@@ -85,6 +90,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
         )
 
     def absorb(self, later: "Survey") -> None:
+        """Add the survey of later rows to this one. The earlier examples are kept."""
         self.cells += later.cells
         self.marked_missing += later.marked_missing
         self.booleans += later.booleans
@@ -100,7 +106,11 @@ class Survey(msgspec.Struct, omit_defaults=True):
             self.declared.setdefault(kind, source)
 
     def _add_numbers(self, numbers: pa.Array, source: str, has_points: bool) -> None:
-        """They fit every spelling of numbers, unless their text had decimal points."""
+        """Count cells that a reader has parsed already.
+
+        They fit every spelling of numbers, except those with a decimal comma if the text
+        `has_points`.
+        """
         if not len(numbers := numbers.drop_null() if numbers.null_count else numbers):
             return
         self.cells += (count := len(numbers))
@@ -113,7 +123,10 @@ class Survey(msgspec.Struct, omit_defaults=True):
     def _add(
         self, words: pa.Array, counts: NDArray[np.int64], plain: pa.Array | None, source: str
     ) -> None:
-        """`plain` has the words' values if all are plain numbers."""
+        """Try each spelling on words that stand for `counts` cells each.
+
+        `plain` has the words' values if all are plain numbers, and is otherwise None.
+        """
         if not len(words):
             return
         self.cells += int(counts.sum())
@@ -146,7 +159,10 @@ class Survey(msgspec.Struct, omit_defaults=True):
             self.zones.update(has_zone.unique().to_pylist())
 
     def _note_values(self, numbers: pa.Array) -> None:
-        """By value, so that it does not matter whether they came as text."""
+        """Add to `values` until it is past FEW_VALUES.
+
+        They go in as numbers, however they were spelt.
+        """
         if len(self.values) > FEW_VALUES:
             return
         if pa.types.is_integer(numbers.type):  # codes, which need no hashing once all are known
@@ -160,7 +176,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
 
 @functools.cache
 def _spellings_of_numbers(is_parsed: bool, has_points: bool) -> tuple[list[str], list[str]]:
-    """The names of the spellings that parsed numbers fit, and the names of the rest."""
+    """Return the names of the spellings that parsed numbers fit, and the names of the rest."""
     names = [each.name for each in Survey(is_parsed=is_parsed).spellings]
     fitting = [n for n in names if n in BARE and not (has_points and BARE[n] is DECIMAL_COMMA)]
     return fitting, [name for name in names if name not in fitting]
@@ -177,7 +193,7 @@ def survey_types(piece: Piece, names: Iterable[str], surveys: dict[str, Survey])
 
 
 def survey_cells(batches: Iterable[Batch], surveys: Sequence[Survey], source: str) -> None:
-    """One survey for each column of text."""
+    """Add batches of text to the surveys, of which there is one for each column of a batch."""
     if not surveys:
         return
     for arrays in batches:
@@ -198,11 +214,12 @@ def merge_surveys(by_rank: Iterable[dict[str, Survey]]) -> dict[str, Survey]:
 
 
 def pair(one: str, other: str) -> str:
+    """Return two spellings' key in `Survey.conflicts`, worded to follow "could be read as"."""
     return f"{one} or as {other}"
 
 
 def declared_kind(arrow_type: pa.DataType, column: str, source: str) -> Kind | None:
-    """The kind of a typed column, or None if it holds nothing."""
+    """Return a typed column's kind, or None if it holds nothing. Refuse a type that has no kind."""
     types = pa.types
     if types.is_null(arrow_type):
         return None
@@ -227,6 +244,7 @@ def declared_kind(arrow_type: pa.DataType, column: str, source: str) -> Kind | N
 def _parse_each_way(
     words: pa.Array, plain: pa.Array | None, spellings: Sequence[Spelling]
 ) -> dict[str, pa.Array]:
+    """Parse the words by every spelling. `plain` is as for `Survey._add`."""
     if plain is None:
         return {spelling.name: spelling.parse(words) for spelling in spellings}
     # A plain number is no date, and keeps its value where commas group thousands. Only a point

@@ -1,4 +1,7 @@
-"""The spellings that --parse adds. Without it they are words, since each can also be a code."""
+"""The spellings that --parse adds: money, percentages, months, durations and dotted times.
+
+Without --parse such cells are categories, since each could also be a code.
+"""
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,12 +20,16 @@ _TIMES = next(each for each in SPELLINGS if each.kind == "time")
 
 
 def units_in(words: pa.Array) -> set[str]:
+    """Return the currency signs and percent signs that the words have."""
     found = pc.struct_field(pc.extract_regex(words, _UNIT), 0)
     return set(found.drop_null().unique().to_pylist())
 
 
 def _with_units(numbers: Spelling) -> Spelling:
-    """5% is 0.05, as in a workbook, and ($5) is -5, as in accounts."""
+    """Extend a spelling of numbers to money and percentages.
+
+    5% is 0.05, as in a workbook, and ($5) is -5, as in accounts.
+    """
 
     def convert(words: pa.Array) -> pa.Array:
         for old, new in (

@@ -1,4 +1,7 @@
-"""A column as its distinct values in text, so that each is looked at once."""
+"""Hold a column as its distinct *words* (cells as text) and an index for each row.
+
+So each word is cleaned, parsed or looked up once, however many rows have it.
+"""
 
 import unicodedata
 from typing import Any, NamedTuple
@@ -21,10 +24,11 @@ class Words(NamedTuple):
     indices: NDArray[Any]
 
     def counts(self) -> NDArray[np.int64]:
+        """Return how many rows have each entry of `distinct`."""
         return np.bincount(self.indices, minlength=len(self.distinct))
 
     def in_use(self) -> NDArray[np.bool_]:
-        """A frame's dictionary may list words that no row has."""
+        """Return which entries of `distinct` some row has. A frame's dictionary may list others."""
         if len(self.distinct) > 256:
             return self.counts() > 0
         cells = self.indices.astype(np.uint8).tobytes()  # a search stops at the first it finds
@@ -34,11 +38,12 @@ class Words(NamedTuple):
         return Words(self.distinct, self.indices[keep])
 
     def without(self, missing: pa.Array) -> "Words":
+        """Make missing the entries of `distinct` that the mask selects."""
         return Words(pc.if_else(missing, None, self.distinct), self.indices)
 
 
 def workable(array: pa.Array) -> pa.Array:
-    """Arrow can neither filter nor hash some of its newer types."""
+    """Cast string views, small decimals and float16, which Arrow cannot filter or hash."""
     arrow_type = array.type
     if pa.types.is_string_view(arrow_type):  # which Polars gives
         return array.cast(pa.large_string())
@@ -48,6 +53,10 @@ def workable(array: pa.Array) -> pa.Array:
 
 
 def as_words(array: pa.Array, is_text: bool) -> Words:
+    """Convert a column of any type to words.
+
+    If it is from a text source, words are trimmed and put in NFC, and BLANKS become missing.
+    """
     if not pa.types.is_dictionary(array.type):
         is_void = pa.types.is_null(array.type)
         array = _with_dictionary(array.cast(pa.large_string()) if is_void else workable(array))
@@ -65,7 +74,7 @@ def as_words(array: pa.Array, is_text: bool) -> Words:
 
 
 def _with_dictionary(array: pa.Array) -> pa.Array:
-    """Small codes can be their own indices, which spares hashing them."""
+    """Dictionary-encode the array. Small integers serve as their own indices, with no hashing."""
     if pa.types.is_integer(array.type) and len(array) > _SMALL_CODES and not array.null_count:
         codes = array.to_numpy()
         if codes.min() >= 0 and (top := int(codes.max())) < _SMALL_CODES:
@@ -76,7 +85,7 @@ def _with_dictionary(array: pa.Array) -> pa.Array:
 
 
 def without_missing_marks(words: Words) -> Words:
-    """For numbers and dates, among which NA and its like mean missing."""
+    """Make NA and its like missing, as they are among numbers and dates."""
     marks = pa.array(MISSING_MARKS)
     return words.without(pc.is_in(pc.ascii_lower(words.distinct), marks))
 
@@ -91,7 +100,10 @@ def is_present(array: pa.Array) -> NDArray[np.bool_]:
 
 
 def _composed(words: pa.Array) -> pa.Array:
-    """An accent may be part of its letter or, as macOS writes it, a character of its own."""
+    """Put words in NFC.
+
+    An accent may be part of its letter or, from macOS, a character of its own.
+    """
     if not pc.string_is_ascii(words).false_count:
         return words
     composed = [word and unicodedata.normalize("NFC", word) for word in words.to_pylist()]

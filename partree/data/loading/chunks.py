@@ -1,4 +1,8 @@
-"""Convert a rank's batches of cells to chunks of numbers, once each column's reading is chosen."""
+"""Convert a rank's batches of cells to *chunks*, once each column's reading is chosen.
+
+A chunk holds floats for the ordered columns. For a categorical column it holds indices into that
+batch's own *dictionary* of words, since the ranks have not yet agreed on codes.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -35,13 +39,14 @@ _LEAST_GROWTH = 3  # training in memory takes more than this many times the tabl
 
 
 class Verdict(msgspec.Struct, omit_defaults=True):
-    """How each column is read."""
+    """How each column is read, which all ranks agree on."""
 
     readings: dict[str, Reading]
     labels_are_numbers: bool  # so that NA and its like mean no label
     groups_are_numbers: bool = False  # so that NA and its like mean no group
 
     def converts_as(self, other: "Verdict") -> bool:
+        """Return whether both verdicts would make the same chunks."""
         ours, theirs = ((v.labels_are_numbers, v.groups_are_numbers) for v in (self, other))
         return ours == theirs and all(
             reading.converts_as(other.readings[name]) for name, reading in self.readings.items()
@@ -56,6 +61,7 @@ class Chunk(NamedTuple):
     dictionaries: dict[int, pa.Array]  # by place in the block
 
     def without(self, places: Collection[int], store: Store) -> "Chunk":
+        """Return the chunk without the columns at these places in its block."""
         kept = [place for place in range(len(self.block.lengths)) if place not in places]
         words = self.dictionaries
         renumbered = {new: words[old] for new, old in enumerate(kept) if old in words}
@@ -64,6 +70,8 @@ class Chunk(NamedTuple):
 
 @dataclass
 class Chunks:
+    """All of one rank's chunks, and what it noticed while it made them."""
+
     batches: list[Chunk] = field(default_factory=list)
     fold_keys: list[Block] = field(default_factory=list)  # by batch, if there is a fold column
     words: dict[str, set[str]] = field(default_factory=dict)  # categories and classes, by column
@@ -79,6 +87,8 @@ class Chunks:
 
 
 class Converter:
+    """Turns batches into chunks, which gather in `chunks`."""
+
     def __init__(self, share: Share, verdict: Verdict, store: Store) -> None:
         self.verdict = verdict
         self._share, self._store = share, store
@@ -91,7 +101,7 @@ class Converter:
         )
 
     def add(self, piece: Piece, batch: Batch) -> None:
-        """The batch has the share's `columns`."""
+        """Convert and keep a batch, which has the share's `columns`."""
         share, chunks, is_text = self._share, self.chunks, piece.source.is_text
         arrays, rest = self._training_rows(batch, is_text)
         if not len(arrays[0]):
@@ -133,9 +143,10 @@ class Converter:
     def _training_rows(
         self, batch: Batch, is_text: bool
     ) -> tuple[Batch, list[Words | NDArray[Any]]]:
-        """Of the rows that have a target and weigh anything: the leading columns, and the rest.
+        """Drop the rows that have no target or no weight, and count them.
 
-        The rest are the target, and then any weights and exposures.
+        Return the cells of the share's `leading` columns, and a list of the converted target and
+        any weights and exposures.
         """
         target, width, chunks = self._share.target, len(self._share.leading), self.chunks
         labels = None
@@ -160,6 +171,7 @@ class Converter:
         return arrays, [each for each in (labels, *observed) if each is not None]
 
     def _keep(self, cells: list[Words | NDArray[Any]]) -> None:
+        """Note a batch's words, and store it as a chunk unless the words outgrow the budget."""
         target, chunks, store = self._share.target, self.chunks, self._store
         coded = {place: each for place, each in enumerate(cells) if isinstance(each, Words)}
         for place, words in coded.items():
@@ -184,7 +196,10 @@ def kept_rows(arrays: Batch, keep: NDArray[np.bool_]) -> Batch:
 
 
 def _count_and_drop_words(chunks: Chunks, names: Iterable[str]) -> None:
-    """Reading goes on only to learn which columns to leave out, or what budget the run needs."""
+    """Drop the rows so far, and replace these columns' words by estimates of their number.
+
+    Reading goes on only to learn which columns to leave out, or what budget the run needs.
+    """
     chunks.batches.clear()
     chunks.fold_keys.clear()
     for name in names:

@@ -1,7 +1,10 @@
-"""Check that the ranks' paths lead to the same data if they are equal, and otherwise do not.
+"""Check that equal paths lead all ranks to the same data, and different paths to different data.
 
-A path may lead to another file on each host, or from each working folder. Copies of one file are
-as good as a shared file. Different files are not: each rank would read only a block of its own.
+A path may lead to another file on each host, or from each working folder. Copies of one file are as
+good as a shared file. Different files are not: each rank would read only a block of its own.
+
+A rank's *view* is a digest of its host's name and its files' inodes. Ranks with the same view open
+the very same files. Across views, files are compared by a sample of their bytes.
 """
 
 import hashlib
@@ -34,14 +37,14 @@ PREDICTION_ADVICE = (
 
 
 def all_agree(value: object, comm: Communicator) -> bool:
-    """Collective."""
+    """Collective. Return whether the value has the same repr on every rank."""
     return len(set(comm.allgather_messages(_digest_of(value), str))) == 1
 
 
 def refuse_different_files(
     paths: Sequence[str], found: Sequence[Location], comm: Communicator, advice: str
 ) -> None:
-    """Collective. `found` is what this rank found at `paths`."""
+    """Collective. Refuse files that differ between ranks. This rank `found` them at `paths`."""
     if not all_agree(list(map(str, found)), comm):
         raise _different_files(", ".join(paths), advice)
     files = _files_among(found)
@@ -65,7 +68,10 @@ def refuse_different_files(
 
 
 def ranks_with_these_files(found: Sequence[Location], comm: Communicator) -> list[int]:
-    """Collective. Those that see the very same files as this rank, itself included."""
+    """Collective. Return the ranks that have this rank's view, itself included.
+
+    This is for --local-files. It warns if two hosts seem to have copies of one file.
+    """
     with comm.sharing_input_errors():
         for each in found:
             if isinstance(each, Database):
@@ -88,7 +94,7 @@ def ranks_with_these_files(found: Sequence[Location], comm: Communicator) -> lis
 
 
 def warn_of_repeated_files(own_paths: list[str], comm: Communicator) -> None:
-    """Collective. For ranks that each read the whole of their own paths, if they have any."""
+    """Collective. Warn if two ranks that each read all of their own paths name the same file."""
     own = {}
     with comm.sharing_input_errors():
         for each in find_files(own_paths) if own_paths else ():
@@ -103,7 +109,10 @@ def warn_of_repeated_files(own_paths: list[str], comm: Communicator) -> None:
 
 
 def _first_repeat(by_rank: Iterable[Mapping[Any, str]]) -> tuple[int, int, str] | None:
-    """From each rank's file names by their identity: two ranks that have one file, and its name."""
+    """Find two ranks that have the same file, and return them with its name.
+
+    Each rank's mapping is from a file's identity to its name.
+    """
     first_readers: dict[Hashable, int] = {}
     for rank, names in enumerate(by_rank):
         for identity, name in names.items():
@@ -113,17 +122,17 @@ def _first_repeat(by_rank: Iterable[Mapping[Any, str]]) -> tuple[int, int, str] 
 
 
 def digest_of_files(found: Sequence[Location]) -> str:
-    """Of their names and a sample of their bytes. It is the same for copies on other hosts."""
+    """Digest the files' names and a sample of their bytes. Copies on other hosts give the same."""
     return _digest_of((list(map(str, found)), _digests_of(_files_among(found))))
 
 
 def _files_among(found: Sequence[Location]) -> list[tuple[Path, bool]]:
-    """Each file, and whether it is an SQLite database."""
+    """Return each file's path, and whether it is an SQLite database."""
     return [(path, isinstance(each, Database)) for each in found if (path := path_of(each))]
 
 
 def sampled_blocks(size: int, sample_bytes: int) -> list[tuple[int, int]]:
-    """(offset, length) of evenly spaced blocks, from a file's first byte to its last."""
+    """Return (offset, length) of evenly spaced blocks, from a file's first byte to its last."""
     count = min(max(sample_bytes // _LEAST_BLOCK_BYTES, _LEAST_BLOCKS), _MOST_BLOCKS)
     length = max(sample_bytes // count, _LEAST_BLOCK_BYTES)
     if size <= max(sample_bytes, count * length):

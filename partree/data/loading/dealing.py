@@ -1,4 +1,7 @@
-"""Deal out files that several ranks can see, so that each reads one run of their rows."""
+"""Deal out data that several ranks can see, so that each reads one *run* of consecutive rows.
+
+The files are laid end to end and cut into equal parts, by rows or, for text, by bytes.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -34,7 +37,7 @@ class Run(NamedTuple):
 def deal_files(
     data: Paths, opener: Opener, comm: Communicator, advice: str, local: bool = False
 ) -> list[Run]:
-    """Collective. This rank's runs. Those of all ranks, in rank order, are the rows in order.
+    """Collective. Return this rank's runs. In rank order, the runs of all ranks make up the table.
 
     If the files are `local`, each host has its own, which are dealt among that host's ranks.
     Otherwise different files at one path are refused, with the `advice`.
@@ -55,6 +58,7 @@ def deal_files(
     place = peers.index(comm.rank)
 
     def measure(source: Source) -> Extent:
+        """Return the source's extent. Rows are counted only where bytes will not do."""
         extent = source.extent()
         would_idle_ranks = extent.unit == "packed bytes" and len(files) < len(peers)
         by_rows = extent.unit != "rows" and (data.first_rows or would_idle_ranks)
@@ -76,16 +80,18 @@ def deal_files(
 
 
 def deal_rows(sources: Sequence[Source], comm: Communicator) -> list[Run]:
-    """This rank's runs of sources that every rank has open."""
+    """Return this rank's runs of sources that every rank has open. It sends nothing."""
     extents = [Extent(source.count_rows(), "rows") for source in sources]
     own = windows(extents, comm.rank, comm.size)
     return [Run(sources[index], start, stop) for index, start, stop in own]
 
 
 def windows(extents: Sequence[Extent], place: int, parts: int) -> list[tuple[int, int, int]]:
-    """(source, start, stop), in each source's own unit, of one of some parts of equal size.
+    """Cut the sources into `parts` of equal size, and return the part at `place`.
 
-    The first part also has the first source and the empty ones, so that their columns are checked.
+    It is a list of (source index, start, stop), each in that source's own unit. A packed file goes
+    whole to the part that has its middle. The first part also has the first source and the empty
+    ones, so that their columns are checked.
     """
     check_row_count(sum(size for size, unit in extents if unit == "rows"))
     is_mixed = len({unit for _, unit in extents}) > 1
@@ -106,7 +112,10 @@ def windows(extents: Sequence[Extent], place: int, parts: int) -> list[tuple[int
 
 
 def _share_snapshots(locations: Iterable[Location], comm: Communicator) -> None:
-    """Collective, inside `one_snapshot` and before any reading. All ranks pass the same places."""
+    """Collective. Make all ranks see each database as it was at one moment.
+
+    Call it inside `one_snapshot`, before any reading, with the same locations on all ranks.
+    """
     databases = {each.uri: each for each in locations if isinstance(each, Database)}
     if not databases or comm.size == 1:
         return
@@ -128,12 +137,14 @@ def _share_snapshots(locations: Iterable[Location], comm: Communicator) -> None:
 
 
 def _run_of(source: Source, extent: Extent, start: int, stop: int) -> Run:
+    """Turn a window, in the unit of the source's extent, into a run of rows."""
     if extent.unit == "rows" or start == stop:
         return Run(source, start, stop)
     return Run(source.part(start, stop) if extent.unit == "bytes" else source)
 
 
 def _first_rows(extents: list[Extent], rows: int) -> list[Extent]:
+    """Shorten the extents, which are in rows, so that they hold only the table's first rows."""
     starts = starts_of([size for size, _ in extents])
     if rows > starts[-1]:
         raise InputError(f"{rows:,} rows were asked for, and the data has {starts[-1]:,}")

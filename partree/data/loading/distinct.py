@@ -15,12 +15,15 @@ _STANDARD_ERRORS = 6  # between an estimate and its bounds
 
 
 def hashes_of(words: Iterable[str]) -> bytes:
-    """Eight bytes for each. Python's own hash differs from rank to rank."""
+    """Return eight bytes of hash for each word. Python's own hash differs from rank to rank."""
     return b"".join(hashlib.blake2b(word.encode(), digest_size=8).digest() for word in words)
 
 
 class DistinctCount(msgspec.Struct, omit_defaults=True):
-    """Exact for fewer than `kept` words. Past that, the relative error is about 1 / sqrt(kept)."""
+    """An estimate of the number of distinct words, which is exact for fewer than `kept`.
+
+    Past that, the relative error is about 1 / sqrt(kept).
+    """
 
     least_hashes: bytes = b""  # sorted uint64
     kept: int = 2**14
@@ -39,7 +42,7 @@ class DistinctCount(msgspec.Struct, omit_defaults=True):
         return len(hashes) if self._is_exact else (self.kept - 1) * 2**64 / int(hashes[-1])
 
     def bounds(self) -> tuple[int, int]:
-        """The count is all but certain to lie between these two."""
+        """Return two numbers between which the count is all but certain to lie."""
         margin = 0 if self._is_exact else _STANDARD_ERRORS / math.sqrt(self.kept)
         return math.floor(self.estimate() / (1 + margin)), math.ceil(self.estimate() / (1 - margin))
 

@@ -1,4 +1,4 @@
-"""From chunks as they were read to a shard's blocks, with the codes and widths that were agreed."""
+"""Encode chunks (chunks.py) as a shard's blocks, with the codes and dtypes that were agreed."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +22,8 @@ _COPIES_OF_A_BLOCK = 8  # while its rows are routed, widened or dealt
 
 
 class Encoder:
+    """Encodes chunks by a schema. An ordered column is float32 unless it is in `need_float64`."""
+
     def __init__(
         self, schema: Schema, need_float64: set[str], rounding: Rounding | None = None
     ) -> None:
@@ -45,7 +47,10 @@ class Encoder:
         self.row_bytes = sum(dtype.itemsize for dtype in self._dtypes)
 
     def blocks(self, chunks: list[Chunk], store: Store) -> list[Block]:
-        """Empties `chunks`, so that each is let go once it is encoded."""
+        """Return the shard's blocks: one in memory, or many on disk.
+
+        It empties `chunks`, so that each is freed once it is encoded.
+        """
         if not (store.on_disk and chunks):
             return [store.keep(*self._joined(chunks), NO_SLOTS)]
         blocks, step = [], store.block_length(_COPIES_OF_A_BLOCK * self.row_bytes)
@@ -59,6 +64,7 @@ class Encoder:
         return blocks
 
     def _joined(self, chunks: list[Chunk]) -> list[NDArray[Any]]:
+        """Encode all the chunks into one array for each column, filling it from the end."""
         if len(chunks) == 1:  # a frame's columns are used where they are
             return self._encode(chunks.pop())
         stop = sum(chunk.block.lengths[0] for chunk in chunks)
@@ -73,6 +79,7 @@ class Encoder:
         return arrays
 
     def _encode(self, chunk: Chunk) -> list[NDArray[Any]]:
+        """Return a chunk's attributes, and then its labels or its rounded amounts."""
         arrays = chunk.block.read_all()
         for place, distinct in chunk.dictionaries.items():
             arrays[place] = self._codebooks[place].encode(Words(distinct, arrays[place]))
@@ -83,7 +90,10 @@ class Encoder:
 
 
 def joined_as_read(chunks: list[Chunk], schema: Schema) -> tuple[list[NDArray[Any]], Observations]:
-    """In memory: the columns, with the schema's codes, and the observations, not yet rounded."""
+    """Join chunks in memory, for a site, which rounds its targets and weights later.
+
+    Return the attributes, with the schema's codes, and the unrounded observations.
+    """
     target, width = schema.target, len(schema.columns)
     words = [each.categories if each.is_categorical else None for each in schema.columns]
     words.append(None if target.is_numeric else target.classes)
@@ -100,19 +110,23 @@ def joined_as_read(chunks: list[Chunk], schema: Schema) -> tuple[list[NDArray[An
 
 
 def observations_in(chunks: list[Chunk], schema: Schema) -> Iterator[Observations]:
+    """Yield each chunk's targets, weights and exposures."""
     for block, _ in chunks:
         places = range(len(schema.columns), len(block.lengths))
         yield _observations([block.read(place) for place in places], schema.target)
 
 
 def _observations(arrays: list[NDArray[Any]], target: Target) -> Observations:
-    """From the arrays of a chunk that follow its attributes."""
+    """Name the arrays that follow a chunk's attributes."""
     weights = None if target.weight is None else arrays[1]
     return Observations(arrays[0], weights, None if target.exposure is None else arrays[-1])
 
 
 def recoded(shard: Shard, schema: Schema, comm: Communicator) -> Shard | None:
-    """Collective. The rows in another table's schema, unless adding them would change that."""
+    """Collective. Return the shard with the column order and codes of another table's `schema`.
+
+    Return None if its rows do not fit that schema, as when they have a new category or class.
+    """
     own = shard.schema
     places = {fold(column.name): place for place, column in enumerate(own.columns)}
     if (

@@ -1,4 +1,4 @@
-"""The column that decides each row's fold, which is kept beside the table as 64-bit keys."""
+"""Read the column that decides each row's fold in cross-validation, as 64-bit keys."""
 
 from typing import Literal, NamedTuple
 
@@ -14,12 +14,14 @@ from partree.errors import InputError
 
 
 class FoldColumn(NamedTuple):
+    """A column whose groups must each stay in one fold, or whose times order the folds."""
+
     role: Literal["group", "time"]
     name: str
 
 
 def group_keys(name: str, cells: pa.Array, is_text: bool, are_numbers: bool) -> Keys:
-    """Hashes, so that no dictionary grows with the groups. Two that collide only share a fold."""
+    """Hash each row's group, so that no dictionary grows. Two that collide only share a fold."""
     words = as_words(cells, is_text)
     words = without_missing_marks(words) if are_numbers else words
     used, places = np.unique(words.indices, return_inverse=True)
@@ -31,7 +33,7 @@ def group_keys(name: str, cells: pa.Array, is_text: bool, are_numbers: bool) -> 
 
 
 def time_keys(name: str, cells: pa.Array, spelling: str) -> Keys:
-    """In the order of the times."""
+    """Return keys that sort as the rows' times do."""
     values = ordered_values(cells, spelling)
     if np.isnan(values).any():
         raise _missing(FoldColumn("time", name))

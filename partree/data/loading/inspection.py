@@ -1,4 +1,4 @@
-"""How each column of some files would be read, without training on them."""
+"""Report how each column of some files would be read, for `partree inspect`."""
 
 from collections import Counter
 from functools import partial
@@ -35,7 +35,7 @@ class Summary(NamedTuple):
 
 
 def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summary]]:
-    """The rows, and the columns. The options' target may be empty."""
+    """Return the number of rows, and a summary of each column. The target may be empty."""
     dialect = dialect_of(options)
     sources = [open_file(file, [options.target], dialect) for file in find_files(paths)]
     names, where = sources[0].columns, sources[0].name
@@ -78,6 +78,7 @@ def inspect_columns(paths: list[str], options: Options) -> tuple[int, list[Summa
 
 
 def _survey(pieces: list[Piece], surveys: dict[str, Survey]) -> dict[str, str]:
+    """Fill in the surveys, and return the error of each column whose type is refused."""
     refusals = {}
     for piece in pieces:
         untyped, parsed = [], [name for name, survey in surveys.items() if survey.is_parsed]
@@ -108,6 +109,10 @@ def _count_words(cells: Words, counts: Counter[str]) -> int:
 def _summarise(
     pieces: list[Piece], readings: dict[str, Reading], numeric_target: str | None
 ) -> dict[str, Summary]:
+    """Read the columns again, and count their missing cells and their categories or range.
+
+    `numeric_target` names a target whose classes are numbers, so that NA there means missing.
+    """
     missing, spans = Counter[str](), dict[str, tuple[float, float]]()
     words = {name: Counter[str]() for name, each in readings.items() if each.kind == "categorical"}
     for piece in pieces if readings else ():

@@ -1,4 +1,4 @@
-"""What each rank found in its rows, and the one schema that rank 0 makes of that."""
+"""Make the schema on rank 0, from each rank's *inventory* of the rows and categories it read."""
 
 import msgspec
 from msgspec import UNSET
@@ -16,6 +16,8 @@ from partree.storage.store import Store
 
 
 class Inventory(msgspec.Struct, omit_defaults=True):
+    """What a rank tells rank 0 of its `Chunks` (chunks.py), where the fields are explained."""
+
     rows: int
     unlabelled: int
     words: dict[str, list[str]]  # sorted, so that they tell nothing of the rows' order
@@ -28,6 +30,8 @@ class Inventory(msgspec.Struct, omit_defaults=True):
 
 
 class AgreedSchema(msgspec.Struct, omit_defaults=True):
+    """Rank 0's answer to the inventories: the schema, and what encoding must allow for."""
+
     schema: Schema | None  # None: the rows must be read again, without the columns left out
     need_float64: set[str] = set()
     have_wide_integers: list[str] = []
@@ -54,7 +58,11 @@ def merge_inventories(
     share: Share,
     store: Store,
 ) -> AgreedSchema:
-    """It leaves out text columns that name the rows, but for those that are marked or `kept`."""
+    """Make the schema, check the table against the limits, and warn of any doubts.
+
+    A text column that only names the rows is left out, unless the share has it as marked
+    categorical or as required.
+    """
     rows = sum(each.rows for each in inventories)
     unlabelled = sum(each.unlabelled for each in inventories)
     limits.check_row_count(rows)
@@ -113,7 +121,7 @@ def merge_inventories(
 def _count_categories(
     inventories: list[Inventory], words: dict[str, tuple[str, ...]], target: Target
 ) -> dict[str, tuple[int, int]]:
-    """The least and the most that each column can have, on all ranks together."""
+    """Return a lower and an upper bound on each column's categories, over all ranks."""
     bounds = {name: (len(own), len(own)) for name, own in words.items() if name != target.name}
     if outgrown := [each.counted for each in inventories if each.counted]:
         for name in bounds:
@@ -135,6 +143,7 @@ def _refuse_too_many_categories(
 
 
 def _label_type(name: str, classes: tuple[str, ...], declared: set[LabelType | None]) -> LabelType:
+    """Choose the predictions' type from the target's in each source. A text file's is None."""
     if "boolean" in declared and declared & {"integer", "float"}:
         raise InputError(f"the target {name!r} is boolean in part of the data, and numeric in part")
     if declared <= {None, "integer"}:

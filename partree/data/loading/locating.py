@@ -13,9 +13,10 @@ from partree.errors import InputError
 def place_of_cell(
     expected: Collection[str], dialect: Dialect, column: str, word: str, source: str
 ) -> str:
-    """The source's name, with the line if it is a file that has lines and this rank can see it.
+    """Return "line N of FILE" for a cell, or only the source's name if no line is found.
 
-    The file is opened anew, since the cell may be among another rank's rows.
+    The file is opened anew, since the cell may be among another rank's rows. With its first two
+    arguments bound, this is a `Locator`.
     """
     with suppress(InputError, OSError):
         file = open_file(Path(source), expected, dialect)

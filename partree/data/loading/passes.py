@@ -1,7 +1,8 @@
-"""The passes over a rank's share.
+"""Make the passes over this rank's share of the rows: `survey`, and then `read`.
 
-How a column of text is read depends on all its cells, on all ranks. So the pass that surveys them
-also converts them, as the first batch suggests. A second pass is needed only if that was wrong.
+How a column of text is read (the *verdict*) depends on all its cells, on all ranks. But the first
+batch usually suggests the same verdict. So the survey also converts the cells by that guess,
+and `read` makes a second pass only if the guess was wrong.
 """
 
 from collections.abc import Callable, Iterator
@@ -32,7 +33,7 @@ class ShareReader:
         self._early: Converter | None = None  # converts by the guess, during the survey
 
     def survey(self, guess: Callable[[Surveys], Verdict]) -> Surveys:
-        """`guess` gives the verdict on the cells so far."""
+        """Survey each column. `guess` turns the surveys of the first batch into a verdict."""
         share = self.share
         surveys = {name: Survey(is_parsed=name in share.parsed) for name in share.columns}
         may_guess = all(piece.source.is_text for piece in share.pieces)
@@ -46,7 +47,10 @@ class ShareReader:
         return surveys
 
     def _convert_early(self, piece: Piece, batch: Batch, guess: Callable[[], Verdict]) -> bool:
-        """Whether the guess could convert this batch. If not, all that it converted is dropped."""
+        """Convert a batch by the guess, and return whether that worked.
+
+        If not, drop all such work.
+        """
         with suppress(InputError):  # if the verdict agrees, the second pass raises it again
             self._early = self._early or Converter(self.share, guess(), self._store)
             if _has_text_of_categories(batch, self.share, self._early.verdict):
@@ -56,6 +60,7 @@ class ShareReader:
         return False
 
     def read(self, verdict: Verdict) -> Chunks:
+        """Return the share's chunks. Those of the survey serve if its guess matches the verdict."""
         early, self._early = self._early, None
         if early and early.verdict.converts_as(verdict):
             return early.chunks
@@ -69,6 +74,7 @@ class ShareReader:
         return converter.chunks
 
     def _survey_typed(self, piece: Piece, surveys: Surveys) -> None:
+        """Note a typed source's kinds. Only columns whose text must be parsed are read."""
         share = self.share
         untyped = piece.without_types(share.attributes_and_numbers, share.parsed)
         survey_types(piece, [name for name in surveys if name not in untyped], surveys)
@@ -76,7 +82,10 @@ class ShareReader:
         survey_cells(piece.batches(names), [surveys[name] for name in names], piece.source.name)
 
     def _text_batches(self, piece: Piece) -> Iterator[Batch]:
-        """Cells that are not plain numbers are hashed here, once for the survey and the chunk."""
+        """Yield a text source's batches.
+
+        Words are hashed here, once for the survey and the chunk.
+        """
         share = self.share
         numbers = set(share.attributes_and_numbers) - share.marked_categorical
         piece.expect(numbers, self._workers)
@@ -96,7 +105,7 @@ class ShareReader:
         return (reading.kind, reading.spelling) == ("numeric", PLAIN.name)
 
     def _survey_text(self, batch: Batch, surveys: Surveys, source: str) -> None:
-        """Rows with no target have no say."""
+        """Add a batch to the surveys, without its rows that have no target."""
         share, target = self.share, self.share.target
         targets = batch[share.columns.index(target.name)]
         if not (has_target := _are_filled(targets, target.is_numeric)).all():
@@ -107,12 +116,16 @@ class ShareReader:
 
 
 def _has_text_of_categories(batch: Batch, share: Share, verdict: Verdict) -> bool:
-    """Cells that came as numbers cannot be categories, since 007 and 7 would be one."""
+    """Return whether every attribute that the verdict does not call numeric came as text.
+
+    Cells that came as numbers cannot be categories, since 007 and 7 would be one.
+    """
     pairs = zip(share.attributes, batch, strict=False)
     return all(is_spelt(c.type) or verdict.readings[n].kind == "numeric" for n, c in pairs)
 
 
 def _are_filled(cells: pa.Array, are_numbers: bool) -> NDArray[np.bool_]:
+    """Return which cells are not missing. If they `are_numbers`, NA and its like are missing."""
     if pa.types.is_struct(cells.type):
         numbers, text = cells.flatten()
         return is_present(numbers) | _are_filled(text, are_numbers)

@@ -1,4 +1,7 @@
-"""Which column is the target, and which are attributes, from the names that the user gives."""
+"""Give each column its *role*, from the names in the options.
+
+A column is the target, the weight, the exposure, a fold column or an attribute, or is left out.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -17,6 +20,8 @@ _NAMELESS = re.compile(r"Unnamed: \d+")  # what pandas calls a column that had n
 
 
 class SourceColumns(NamedTuple):
+    """What a rank tells rank 0 about the columns of one source."""
+
     source: str
     columns: list[str]
     row_labels: Sequence[str] = ()  # columns that only number or name the rows
@@ -24,11 +29,14 @@ class SourceColumns(NamedTuple):
 
 
 def source_columns(source: Source, name: str | None = None) -> SourceColumns:
+    """Describe a source's columns. A site passes its own `name`, to hide that of its file."""
     labels = [*source.index_columns, *filter(_NAMELESS.fullmatch, source.columns)]
     return SourceColumns(name or source.name, source.columns, labels, source.weight_column)
 
 
 class Roles(msgspec.Struct, omit_defaults=True):
+    """Rank 0's decision on the roles. Names are spelt as in the first source."""
+
     attributes: list[str]
     target: str
     marked_categorical: set[str]
@@ -39,7 +47,7 @@ class Roles(msgspec.Struct, omit_defaults=True):
     fold_column: FoldColumn | None = None
 
     def unread_target(self, options: Options) -> Target:
-        """If it has classes, they and their type are not yet known."""
+        """Return the target before any row is read, when its classes are still unknown."""
         kind: Any = "count" if options.criterion == "poisson" else "number"
         kind = kind if options.is_regression else "text"
         return Target(self.target, (), kind, self.weight, self.exposure)
@@ -51,6 +59,10 @@ def assign_roles(
     required: Collection[str],
     fold_column: FoldColumn | None = None,
 ) -> Roles:
+    """Decide the roles from the first source, and check that the others have the same columns.
+
+    Columns that only label the rows are left out, unless `required` or an option names them.
+    """
     first_name, columns, row_labels, _ = headers[0]
     target = target_among(options, columns, first_name)
     ignored, marked, parsed = named_columns(options, columns, first_name)
@@ -92,7 +104,7 @@ def assign_roles(
 def named_columns(
     options: Options, columns: list[str], where: str
 ) -> tuple[list[str], list[str], list[str]]:
-    """Those of --ignore, --categorical and --parse."""
+    """Return the columns that --ignore, --categorical and --parse name, in that order."""
     ignored, marked, parsed = (
         match_names(split_names(given, columns), columns, where)
         for given in (options.ignore, options.categorical, options.parse or ())
@@ -105,7 +117,7 @@ def named_columns(
 def _check_roles(
     names: dict[str, str], ignored: list[str], marked: list[str], options: Options
 ) -> list[str]:
-    """From the name of the column that has each role, those names."""
+    """Refuse roles that clash, and return the columns' names. `names` maps a role to its column."""
     roles: dict[str, str] = {}
     for role, name in names.items():
         if name in ignored:
@@ -119,7 +131,7 @@ def _check_roles(
 
 
 def _check_fold_column(column: FoldColumn, others: dict[str, str], marked: list[str]) -> None:
-    """`others` has the name of the column that has each other role."""
+    """Refuse a fold column that has another role. `others` maps a role to its column."""
     for role, name in others.items():
         if name == column.name:
             raise InputError(f"{name!r} cannot be both the {role} and the {column.role}")
@@ -134,7 +146,7 @@ def target_among(options: Options, columns: list[str], where: str) -> str:
 
 
 def weighing_among(options: Options, header: SourceColumns, ignored: list[str]) -> dict[str, str]:
-    """By role, the columns of the weight and the exposure."""
+    """Map "weight" and "exposure" to their columns, where the options or the format name one."""
     roles = (role for role in ("weight", "exposure") if getattr(options, role))
     names = {
         role: _column_for(role, getattr(options, role), options, header.columns, header.source)
@@ -148,7 +160,10 @@ def weighing_among(options: Options, header: SourceColumns, ignored: list[str]) 
 
 
 def _column_for(role: str, given: str, options: Options, columns: list[str], where: str) -> str:
-    """With no header, columns are numbered from 1, and -1 is the last."""
+    """Find the column that an option names.
+
+    With no header they count from 1, and -1 is the last.
+    """
     name = given.strip()
     is_position = name.removeprefix("-").isdecimal()
     if options.no_header and is_position and -len(columns) <= int(name) < 0:
@@ -166,6 +181,6 @@ def _column_for(role: str, given: str, options: Options, columns: list[str], whe
 
 
 def split_names(items: Sequence[str], columns: list[str]) -> list[str]:
-    """An item may list several names with commas, unless it is a column's name as it stands."""
+    """Split items such as "a,b" into names, unless an item is a column's name as it stands."""
     lists = [[item] if item in columns else item.split(",") for item in items]
     return [name for names in lists for name in names if name.strip()]

@@ -1,7 +1,9 @@
-"""Load a rank's share for training: survey the columns, agree on their kinds, then encode them.
+"""Load this rank's training rows: survey the columns, agree on a schema, and encode the rows.
 
-The agreeing goes through rank 0, in three rounds. They are also the handshake between a coordinator
-and its sites, so a site's messages hold names and counts, but no number or date from a row.
+The package's docstring lists the steps and their terms. The ranks agree through rank 0, in three
+rounds: on the columns, their kinds, and their categories. These are also the handshake between a
+coordinator and its sites, so a site's messages hold names and counts, but no number or date from a
+row.
 """
 
 from collections.abc import Collection
@@ -162,14 +164,14 @@ def _read(
 def _memory_needed(
     encoder: Encoder, first_rows: Sizes, options: Options, needs: MemoryNeeds
 ) -> int:
-    """At most, on the fullest rank, to train in memory."""
+    """Return a bound on the bytes that the fullest rank needs to train in memory."""
     copies = _COPIES_OF_AMOUNTS * encoder.rounding.dtype.itemsize if encoder.rounding else 0
     rows_bytes = int(np.diff(first_rows).max()) * (encoder.row_bytes + copies)
     return rows_bytes + needs.in_memory(first_rows, len(encoder.schema.columns), options)
 
 
 def _agree_on_readings(reader: ShareReader, options: Options, comm: Communicator) -> Verdict:
-    """Collective."""
+    """Collective. Survey this rank's rows, and get rank 0's verdict on the surveys of all ranks."""
     judge = partial(_judge, reader.share, options, comm.site is not None)
 
     def survey() -> Surveys:
@@ -186,6 +188,7 @@ def _agree_on_readings(reader: ShareReader, options: Options, comm: Communicator
 def _judge(
     share: Share, options: Options, at_sites: bool, locate: Locator, surveys: Surveys
 ) -> Verdict:
+    """Decide from the surveys how each column is read. Classes and groups are always words."""
     surveys, target = dict(surveys), share.target
     settle(surveys, dialect_of(options))
     labels_are_numbers = target.is_numeric or holds_plain_numbers(surveys.pop(target.name))
@@ -205,7 +208,10 @@ def _judge(
 def _check_before_sending(
     chunks: Chunks, inventory: Inventory, share: Share, is_exact: bool
 ) -> None:
-    """At a site, before its cells leave as the names of classes or categories."""
+    """Refuse a site's data before its cells leave as the names of classes or categories.
+
+    A tree that `is_exact` compares values between sites, so each must be exact as a float.
+    """
     for name, parts in chunks.wide_integers.items():
         if is_exact:
             refuse_inexact_integers(name, parts)

@@ -1,4 +1,4 @@
-"""Which rows each rank reads."""
+"""Open this rank's *share* of the table: the rows that it reads, and the roles of the columns."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -36,17 +36,19 @@ class Share:
 
     @property
     def group(self) -> str | None:
+        """The column whose groups decide the folds, if there is one."""
         column = self.fold_column
         return column.name if column and column.role == "group" else None
 
     @cached_property
     def leading(self) -> list[str]:
-        """The attributes, and then the fold column, if it is not one of them."""
+        """The columns before the target: the attributes, then a fold column that is not one."""
         for_folds = [self.fold_column.name] if self.fold_column else []
         return list(dict.fromkeys([*self.attributes, *for_folds]))
 
     @cached_property
     def columns(self) -> list[str]:
+        """A batch's columns: `leading`, the target's `numeric_columns`, and then any classes."""
         labels = [] if self.target.is_numeric else [self.target.name]
         return [*self.leading, *self.target.numeric_columns, *labels]
 
@@ -64,10 +66,11 @@ def open_share(
     required: Collection[str] = (),
     fold_column: FoldColumn | None = None,
 ) -> Share:
-    """Collective. Paths or a source that all ranks pass are dealt out in blocks of equal size.
+    """Collective. Open this rank's rows, and agree on the roles of the columns.
 
-    Anything else, such as a frame or a site's data, is the passing rank's own. A coordinator has
-    none. The `kept` columns are attributes even if they only number the rows.
+    Paths or a source that all ranks pass are dealt out in blocks of equal size. Anything else, such
+    as a frame or a site's data, is the passing rank's own. A coordinator has none. The `required`
+    columns are attributes even if they only number the rows.
     """
     runs = None if comm.site else _dealt_runs(data, options, comm)
 

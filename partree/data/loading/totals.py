@@ -14,7 +14,10 @@ _TOLERANCE = 1e-5  # a total may be of numbers that were rounded later
 
 
 def warn_of_totals(parts: Iterable[Observations], target: Target, comm: Communicator) -> None:
-    """Collective. `parts` has this rank's rows, in order."""
+    """Collective. Warn if the last row's target, or else its weight, is the sum of all the others.
+
+    `parts` has this rank's rows, in order.
+    """
     if not target.numeric_columns:
         return
     name, role = next(iter(target.numeric_columns.items()))

@@ -30,6 +30,8 @@ _Unseen = dict[str, tuple[int, str]]  # by column: the rows with a new category,
 
 
 class Features(NamedTuple):
+    """A batch of new rows, ready for a predictor. Only `values` is set unless labels are wanted."""
+
     values: NDArray[np.float64]  # (columns, rows), with categories as their codes
     labels: Words | None = None
     numbers: NDArray[np.float64] | None = None  # a regression's targets, or with exposure its rates
@@ -38,7 +40,7 @@ class Features(NamedTuple):
 
 
 class FeatureReader:
-    """This rank's share of the rows. Making one is collective, and `batches` is local.
+    """Reads this rank's share of new rows. Making one is collective, and `batches` is local.
 
     Only `columns` must be in the data, and the target if labels are wanted. Labels come with the
     weights and exposure that the model was trained with, if any. All ranks pass the same data.
@@ -83,11 +85,11 @@ class FeatureReader:
         self._unseen: _Unseen = {}
 
     def batches(self) -> Iterator[Features]:
-        """It may raise an InputError on this rank alone."""
+        """Yield this rank's rows. It may raise an InputError on this rank alone."""
         return (features for features, _ in self.batches_with_kept())
 
     def batches_with_kept(self) -> Iterator[tuple[Features, Batch]]:
-        """As `batches`, each with its rows' cells of the columns in `kept`."""
+        """Yield what `batches` does, each with its rows' cells of the columns in `kept`."""
         cells = ((p, arrays) for p in self._pieces for arrays in _small_batches(p, self.kept.names))
         for features, kept, unseen in self._workers.stream(lambda own: self._read(*own), cells):
             _add_unseen(self._unseen, unseen)
@@ -112,6 +114,7 @@ class FeatureReader:
         return features, as_kept(copied, self.kept, piece.source), unseen
 
     def _convert(self, is_text: bool, arrays: Batch) -> tuple[Features, _Unseen]:
+        """Convert a batch, and count its rows with categories that the model never saw."""
         columns, target, readings = self._columns, self._target, self._readings
         values, unseen = np.empty((len(columns), len(arrays[0]))), {}
         for column, array, row in zip(columns, arrays, values, strict=False):
@@ -144,7 +147,7 @@ def read_features(
     with_labels: bool = False,
     workers: Workers | None = None,
 ) -> Iterator[Features]:
-    """All the steps of a `FeatureReader`, on one process."""
+    """Read all the rows on one process, and then warn of unseen categories."""
     workers = workers or Workers()
     reader = FeatureReader(data, schema, columns, dialect, Communicator(), workers, with_labels)
     yield from reader.batches()
@@ -160,7 +163,7 @@ def _add_unseen(total: _Unseen, later: _Unseen) -> None:
 def _own_runs(
     data: Data | list[Source], expected: list[str], dialect: Dialect, comm: Communicator
 ) -> list[Run]:
-    """Collective. A lone process reads all the rows, so it need not measure the files."""
+    """Collective. Return this rank's runs of rows. A lone process need not measure the files."""
     if comm.size == 1:
         return [Run(source) for source in open_sources(data, expected, dialect)]
     if isinstance(data, Paths):
@@ -175,7 +178,7 @@ def _own_runs(
 
 
 def _with_weights_at_hand(target: Target, runs: list[Run], comm: Communicator) -> Target:
-    """Collective. New rows need no weights, as long as none of their files has any."""
+    """Collective. Return the target, without its weight if no file of the new rows has one."""
     if target.weight is None:
         return target
     has_weights = any(fold(name) == fold(target.weight) for r in runs for name in r.source.columns)
@@ -189,7 +192,7 @@ def _with_weights_at_hand(target: Target, runs: list[Run], comm: Communicator) -
 def _observed(
     values: NDArray[np.float64], labels: Words | None, target: Target, numbers: dict[str, Any]
 ) -> Features:
-    """Without the rows that have no target, or weigh nothing."""
+    """Make the features of the rows that have a target and some weight."""
     has_label = None if labels is None else is_present(labels.distinct)[labels.indices]
     observed, keep, left_out = usable_rows(target, numbers, has_label)
     if keep is not None:
@@ -200,6 +203,7 @@ def _observed(
 
 
 def _piece(run: Run, names: list[str], schema: Schema, dialect: Dialect) -> Piece:
+    """Match the model's column names with those of a run's source."""
     source, start, stop = run
     if not names:  # a lone leaf tests nothing, so any of its columns serves to count the rows
         own = set(map(fold, source.columns))
@@ -209,7 +213,7 @@ def _piece(run: Run, names: list[str], schema: Schema, dialect: Dialect) -> Piec
 
 
 def _small_batches(piece: Piece, kept: list[str]) -> Iterator[Batch]:
-    """A frame comes as one batch, which would be large as float64."""
+    """Yield the piece in batches of bounded size. A whole frame would be large as float64."""
     step = batch_rows(len(piece.names) + len(kept))
     for arrays in piece.batches(list(piece.names), names_of_copies(piece.source, kept)):
         for start in range(0, len(arrays[0]), step):

@@ -13,7 +13,7 @@ from partree.errors import InputError
 
 
 def agree_on_kept(keep: Sequence[str], sources: list[Source], comm: Communicator) -> pa.Schema:
-    """Collective. The names as the first source spells them, with types that suit all sources."""
+    """Collective. Return the kept columns' names, as in the first source, and common types."""
     if not keep:
         return pa.schema([])
     # A rank may have no source, and rank 0 always has the first.
@@ -28,11 +28,12 @@ def agree_on_kept(keep: Sequence[str], sources: list[Source], comm: Communicator
 
 
 def names_of_copies(source: Source, names: Sequence[str]) -> list[str]:
-    """What to ask the source for, to get these columns unchanged."""
+    """Return the names to ask the source for, to get these columns unchanged."""
     return list(map(source.copy_of, match_names(names, source.columns, source.name)))
 
 
 def as_kept(arrays: Batch, fields: pa.Schema, source: Source) -> Batch:
+    """Cast a batch of kept cells to the agreed `fields`."""
     copies = []
     for cells, field in zip(arrays, fields, strict=True):
         try:
@@ -56,13 +57,17 @@ def _stored_types(source: Source, names: list[str]) -> pa.Schema:
 
 
 def _plain(cells: pa.Array) -> pa.Array:
+    """Return the cells with no dictionary encoding, in a type that Arrow can cast and filter."""
     if pa.types.is_dictionary(cells.type):
         return workable(cells.dictionary).take(cells.indices)
     return workable(cells)
 
 
 def _common_type(arrow_types: set[pa.DataType]) -> pa.DataType:
-    """Text where they differ, since a float would round a long integer."""
+    """Return one type for all sources. Mixed types become text, since a float rounds long ids.
+
+    Signed integers of different widths become int64.
+    """
     arrow_types = arrow_types - {pa.null()}
     if len(arrow_types) == 1:
         return arrow_types.pop()

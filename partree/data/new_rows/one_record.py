@@ -34,7 +34,7 @@ _UNREAD = object()  # in place of a cell that is left to `read_features`
 
 
 class RecordReader:
-    """For a model's tested `columns`, and the `dialect` that it remembers."""
+    """Reads single rows for one model, given its tested `columns` and its remembered `dialect`."""
 
     def __init__(self, schema: Schema, columns: Sequence[Column], dialect: Dialect) -> None:
         self._schema, self._columns, self._dialect = schema, columns, dialect
@@ -44,7 +44,7 @@ class RecordReader:
         self._codes = {c.name: _unmarked_codes(c, dialect.na) for c in columns if c.is_categorical}
 
     def values(self, table: Table) -> NDArray[np.float64] | None:
-        """(columns, 1), as `read_features` would give. None unless the table is one row."""
+        """Return (columns, 1) as `read_features` would, or None unless the table is one row."""
         record = self._only_row(table.content) if self._columns else None
         if record is None:
             return None
@@ -62,6 +62,7 @@ class RecordReader:
         return values
 
     def _only_row(self, content: Any) -> Record | None:
+        """Return the table's row as a dict, or None if it is not a single record or pandas row."""
         if hasattr(content, "iloc") and content.ndim == 2:
             return self._row_of_frame(content) if len(content) == 1 else None
         if isinstance(content, list | tuple) and len(content) != 1:
@@ -70,6 +71,7 @@ class RecordReader:
         return records[0] if records else None
 
     def _row_of_frame(self, frame: Any) -> Record | None:
+        """Return a frame's one row, without the cells whose dtype needs the full rules."""
         names = list(map(str, frame.columns.tolist()))
         record = dict(zip(names, frame.to_numpy(object)[0], strict=True))
         if len(record) < len(names):
@@ -86,7 +88,7 @@ class RecordReader:
         return record
 
     def _value(self, column: Column, cell: Any) -> float | None:
-        """None if the cell's meaning is not obvious."""
+        """Return a cell's number or code, or None if its meaning is not obvious."""
         cell_type = type(cell)
         if cell is None or (cell_type in _FLOATS and math.isnan(cell)):
             return column.missing_code if column.is_categorical else math.nan
@@ -112,11 +114,15 @@ class RecordReader:
         return float((moment - _EPOCH) // _MICROSECOND)
 
     def _may_be_marked(self, start: str) -> bool:
-        """--na overlooks a zero fraction or a midnight, so only what comes before those is sure."""
+        """Return whether --na might name a cell that starts with this whole number or date.
+
+        --na overlooks a zero fraction or a midnight, so only what comes before those is compared.
+        """
         return any(mark.startswith(start) for mark in self._marks)
 
 
 def _unmarked_codes(column: Column, na: Sequence[str]) -> dict[str, int]:
+    """Map each category to its code, leaving out those that --na names."""
     words: Sequence[str | None] = column.categories
     if na:
         words = without_marked(pa.array(words, pa.string()), na, is_text=False).to_pylist()
@@ -124,6 +130,7 @@ def _unmarked_codes(column: Column, na: Sequence[str]) -> dict[str, int]:
 
 
 def _moment_with_no_zone(cell: Any) -> datetime.datetime | None:
+    """Return the cell as a naive datetime, or None if it is not plainly one."""
     cell_type = type(cell)
     if cell_type is datetime.date:
         return datetime.datetime(cell.year, cell.month, cell.day)

@@ -20,9 +20,11 @@ _Readings = dict[str, Reading]  # by column
 def choose_readings(
     pieces: list[Piece], columns: list[Column], schema: Schema, dialect: Dialect, comm: Communicator
 ) -> _Readings:
-    """Collective. It costs a pass over text, which finds any bad cell before a row is predicted.
+    """Collective. Choose the spelling of each ordered column, or refuse a cell that fits none.
 
-    Rank 0 chooses from the surveys of all rows, so a cell means the same on any number of ranks.
+    It costs a pass over text, which finds any bad cell before a row is predicted. Rank 0 chooses
+    from the surveys of all rows, so a cell means the same on any number of ranks. If a column could
+    be read in two ways, a second pass surveys the model's other ordered columns.
     """
     kinds = {column.name: column.kind for column in columns}
     surveys: _Surveys = {}  # of all ranks' rows, on rank 0
@@ -54,6 +56,10 @@ def choose_readings(
 
 
 def _survey(pieces: list[Piece], columns: list[Column], dialect: Dialect) -> _Surveys:
+    """Survey these columns.
+
+    Text is parsed even in a typed source, since the model knows its kind.
+    """
     surveys = {column.name: Survey(is_parsed=dialect.parses(column.name)) for column in columns}
     for piece in pieces:
         spelt = [name for name in surveys if is_spelt(piece.type_of(name))]
@@ -63,7 +69,10 @@ def _survey(pieces: list[Piece], columns: list[Column], dialect: Dialect) -> _Su
 
 
 def _survey_text(pieces: list[Piece], folded_names: set[str]) -> _Surveys:
-    """Columns that the tree does not test may tell what 1.234 means, as they did in training."""
+    """Survey columns that the tree does not test.
+
+    They may tell what 1.234 means, as in training.
+    """
     surveys: _Surveys = {}
     for piece in pieces:
         if (source := piece.source).is_text:

@@ -35,7 +35,7 @@ class _Attribute(NamedTuple):
 
 
 class _Lines:
-    """Those that are neither empty nor comments. It knows the number of the latest."""
+    """Yields the lines that are neither empty nor comments. `number` is that of the latest."""
 
     def __init__(self, text: io.TextIOWrapper) -> None:
         self._text = text
@@ -49,6 +49,7 @@ class _Lines:
 
 
 def open_arff(path: Path, dialect: Dialect) -> Frame:
+    """Read the whole file into memory. Row weights, if any, become the column WEIGHT_COLUMN."""
     try:
         with io.TextIOWrapper(pa.input_stream(path), dialect.encoding or "utf-8-sig") as text:
             lines = _Lines(text)
@@ -93,6 +94,7 @@ def _read_header(lines: _Lines) -> list[_Attribute]:
 
 
 def _skip_relation(name: str, lines: _Lines) -> None:
+    """Skip the attributes that are nested in a relational one."""
     for line in lines:
         if line.lower().startswith("@end") and line[len("@end") :].strip(" \t'\"") == name:
             return
@@ -100,6 +102,7 @@ def _skip_relation(name: str, lines: _Lines) -> None:
 
 
 def _attribute(name: str, kind: list[str]) -> _Attribute:
+    """Describe an attribute, from the tokens that declare its type."""
     word = kind[0].lower().partition("[")[0] if kind else ""
     if word in ("numeric", "real", "integer"):  # Weka ignores a range, and does not round
         return _Attribute(name, pa.float64(), float, "a number", 0.0)
@@ -119,7 +122,7 @@ def _attribute(name: str, kind: list[str]) -> _Attribute:
 
 
 def _read_row(line: str, attributes: list[_Attribute]) -> list[Any]:
-    """A value for each attribute, and then the row's weight or None."""
+    """Return a value for each attribute, and then the row's weight or None."""
     if not _NEEDS_TOKENS.search(line):
         return [*_dense_row(line.split(","), attributes), None]
     tokens, weight = _tokens(line), None
@@ -180,7 +183,10 @@ def _tokens(line: str) -> list[str]:
 
 
 def _cells(tokens: list[str]) -> list[str]:
-    """Commas or spaces part them. A comma with no value before or after it has an empty one."""
+    """Group tokens into cells, which commas or spaces separate.
+
+    Two commas enclose an empty cell.
+    """
     cells = []
     for before, token in zip([",", *tokens], [*tokens, ","], strict=True):
         if token != ",":

@@ -1,4 +1,4 @@
-"""Arrow types that only store a value in another way, as the types that the loader reads.
+"""Convert Arrow's extension, binary and run-end types to the plain types that the loader reads.
 
 Parquet files and tables both pass through here, so a table and its file give the same columns.
 """
@@ -16,14 +16,15 @@ from partree.errors import InputError
 
 
 class UnreadableCellsError(Exception):
-    """Its text goes on from "column 'x' of the table"."""
+    """A column cannot be read. The message is worded to follow "column 'x' of the table"."""
 
     def naming(self, column: str, source: str) -> InputError:
+        """Return the InputError for the user, which names the column and its source."""
         return InputError(f"column {column!r} of {source} {self}, or leave it out with --ignore")
 
 
 def plain_array(array: pa.Array, field: pa.Field | None = None) -> pa.Array:
-    """Bytes, UUIDs and intervals become text, and periods the times at which they start.
+    """Convert bytes, UUIDs and intervals to text, and periods to the times at which they start.
 
     Arrow leaves the name of an extension type that it does not know in the `field`.
     """
@@ -50,18 +51,18 @@ def plain_array(array: pa.Array, field: pa.Field | None = None) -> pa.Array:
 
 
 def pandas_index(schema: pa.Schema) -> list[str]:
-    """The columns in which pandas stored a frame's index. It only describes a range index."""
+    """Return the columns in which pandas stored a frame's index. A range index has none."""
     stored = _pandas_metadata(schema).get("index_columns", ())
     return [name for name in stored if isinstance(name, str) and name in schema.names]
 
 
 def index_metadata(columns: Sequence[str]) -> dict[str, str]:
-    """For a schema in which `pandas_index` is to find these columns."""
+    """Return schema metadata from which `pandas_index` will find these columns."""
     return {"pandas": json.dumps({"index_columns": list(columns)})}
 
 
 def pandas_categories(schema: pa.Schema) -> set[str]:
-    """The columns that were categorical in pandas. Parquet keeps that type only for text."""
+    """Return the columns that were categorical in pandas. Parquet keeps that type only for text."""
     columns = _pandas_metadata(schema).get("columns", ())
     return {each.get("field_name") for each in columns if each.get("pandas_type") == "categorical"}
 
@@ -74,6 +75,10 @@ def _pandas_metadata(schema: pa.Schema) -> dict[str, Any]:
 
 
 def _extension_of(arrow_type: pa.DataType, field: pa.Field | None) -> tuple[str, bytes]:
+    """Return an extension type's name and serialised settings.
+
+    The name is empty for other types.
+    """
     if isinstance(arrow_type, pa.ExtensionType):
         return arrow_type.extension_name, arrow_type.__arrow_ext_serialize__()
     if isinstance(arrow_type, pa.BaseExtensionType):
@@ -98,7 +103,7 @@ def _periods(ordinals: pa.Array, settings: bytes) -> pa.Array:
 
 
 def _intervals(ends: pa.Array, settings: bytes) -> pa.Array:
-    """Spelt as pandas prints them, which is how its cells and categories are read too."""
+    """Spell intervals as pandas prints them, which is how its cells and categories are read too."""
     pandas, closed = _pandas("intervals"), json.loads(settings)["closed"]
     left, right = (side.to_pandas() for side in ends.flatten())
     intervals = pandas.arrays.IntervalArray.from_arrays(left, right, closed)

@@ -14,7 +14,10 @@ from partree.errors import InputError
 
 
 class Stamp:
-    """A file's inode, size and time of writing. Not its ctime, which chmod and backups move too."""
+    """A file's inode, size and mtime when it was first seen.
+
+    The ctime is left out, since chmod and backups change it too.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -26,6 +29,7 @@ class Stamp:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
 
     def check(self) -> None:
+        """Raise an InputError if the file has changed."""
         try:
             is_same = self._take() == self._first
         except FileNotFoundError:
@@ -40,7 +44,7 @@ class Stamp:
 
     @contextmanager
     def checked_after(self) -> Iterator[None]:
-        """Also checks if the block fails, since a change would be the real cause."""
+        """Check the file after the block, even if that fails, since a change would be the cause."""
         try:
             yield
         except Exception:
@@ -56,7 +60,7 @@ class Stamp:
 
 
 class WatchedFile(Wrapper):
-    """Passes on only what a reader read while its file was as stamped."""
+    """Wraps a file's reader, and checks the file's stamp before it passes on anything."""
 
     def __init__(self, reader: Source, stamp: Stamp) -> None:
         super().__init__(reader)

@@ -1,4 +1,4 @@
-"""A column of pandas, Polars or NumPy, or a sequence of Python objects, as one Arrow array."""
+"""Convert a column of pandas, Polars or NumPy, or a list of Python objects, to one Arrow array."""
 
 import datetime
 from collections import Counter
@@ -54,13 +54,14 @@ def _from_python(values: Any) -> pa.Array | pa.ChunkedArray:
 
 
 def _known_to_arrow(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the nearest dtype that Arrow accepts: native byte order, its units, no long double."""
     if dtype.kind in "mM":
         return in_arrows_unit(dtype)
     return np.dtype(float) if dtype.kind == "f" and dtype.itemsize > 8 else dtype.newbyteorder("=")
 
 
 def _from_categories(categorical: Any) -> pa.Array:
-    """The intervals of pandas.cut, and periods, become their text."""
+    """Convert a pandas categorical. The intervals of pandas.cut, and periods, become text."""
     categories, codes = categorical.categories, categorical.codes
     if str(categories.dtype).startswith(("interval", "period")):
         categories = list(map(str, categories))

@@ -20,6 +20,8 @@ def connect(location: Database) -> Session:
 
 
 class _AdbcSession(Session):
+    """What the sessions of both drivers share. Drivers' errors become InputErrors."""
+
     def __init__(self, location: Database) -> None:
         self._location = location
         self._open = ExitStack()
@@ -33,7 +35,8 @@ class _AdbcSession(Session):
             raise
 
     @abstractmethod
-    def _connect(self) -> Any: ...
+    def _connect(self) -> Any:
+        """Open a DB-API connection. Its autocommit must be off, as it is by default in ADBC."""
 
     @abstractmethod
     def _set_up(self) -> None: ...
@@ -57,6 +60,7 @@ class _AdbcSession(Session):
             cursor.execute(statement)
 
     def _value(self, statement: str) -> Any:
+        """Run a statement, and return the first cell of its result."""
         with self.cursor() as cursor:
             cursor.execute(statement)
             return cursor.fetch_arrow_table()[0][0].as_py()
@@ -71,9 +75,9 @@ class _AdbcSession(Session):
 
 
 class _SqliteSession(_AdbcSession):
-    """A snapshot cannot be passed on. So each rank takes its own, and all check for commits.
+    """SQLite cannot pass a snapshot on, so each rank takes its own and checks for commits.
 
-    Every rank watches from before the first snapshot is taken until after the last.
+    A second connection on every rank watches from before the first snapshot until after the last.
     """
 
     def _connect(self) -> Any:
@@ -104,7 +108,7 @@ class _SqliteSession(_AdbcSession):
             )
 
     def _latest_version(self) -> int:
-        """A number that changes when another connection commits."""
+        """Return a number that changes when another connection commits."""
         version = self._value("PRAGMA data_version")
         with self._naming_errors():
             self._connection.rollback()
@@ -112,6 +116,8 @@ class _SqliteSession(_AdbcSession):
 
 
 class _PostgresSession(_AdbcSession):
+    """The first rank exports its snapshot, and the others import it."""
+
     def _connect(self) -> Any:
         from adbc_driver_postgresql import dbapi
 

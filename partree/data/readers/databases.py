@@ -19,7 +19,11 @@ def open_database(location: Database) -> Source:
 
 
 class _Relation(Source):
-    """A table or a query. Every rank sends the same statement, and keeps its own run of rows."""
+    """A table or a query. Every rank sends the same statement, and keeps its own run of rows.
+
+    So the rows must come in the same order on each rank, whichever columns are selected. SQL does
+    not promise that: `_Sqlite._select` and the settings of a PostgreSQL session arrange it.
+    """
 
     def __init__(self, location: Database) -> None:
         self._location = location
@@ -49,11 +53,12 @@ class _Relation(Source):
             raise InputError(f"{self.name} changed while it was read")
 
     @abstractmethod
-    def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]: ...
+    def _select(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """Yield all the rows of these columns."""
 
     @abstractmethod
     def _as_exact_text(self, column: str) -> str | None:
-        """How to select a column that would lose something in its usual type."""
+        """Return SQL that selects the column as text, or None if its usual type loses nothing."""
 
     def _describe(self, statement: str) -> pa.Schema:
         return self._fetch(statement).schema
@@ -79,7 +84,7 @@ class _Relation(Source):
 
 
 class _Sqlite(_Relation):
-    """Any cell may have any type, so a column's type is that of the cells that it has."""
+    """In SQLite any cell may have any type, so a column's type is found from its cells."""
 
     def __init__(self, location: Database) -> None:
         super().__init__(location)
@@ -104,7 +109,7 @@ class _Sqlite(_Relation):
         return next((arrow_type for name, arrow_type in types.items() if name in held), pa.null())
 
     def has_no_type(self, column: str) -> bool:
-        """SQLite has no type for dates. Its own functions write them as ISO text."""
+        """Return whether a text column holds dates, which SQLite stores as ISO text."""
         return self.type_of(column) == pa.string() and "date" in self._held[column]
 
     def _as_exact_text(self, column: str) -> str | None:
@@ -115,12 +120,13 @@ class _Sqlite(_Relation):
         return f"CASE typeof({cell}) WHEN 'real' THEN quote({cell}) ELSE CAST({cell} AS TEXT) END"
 
     def _types_held(self, column: str) -> set[str]:
+        """Return the SQLite types of the column's cells. Text that is an ISO date is "date"."""
         if column not in self._held:
             self._look_at_cells(column)
         return self._held[column]
 
     def _look_at_cells(self, column: str) -> None:
-        """One pass serves this column and the next few hundred."""
+        """Find the types held by this column and the next few hundred, in one pass."""
         names = self.columns[self.columns.index(column) :][:500]
         selected = (f"coalesce(group_concat(DISTINCT {_type_of(name)}), '')" for name in names)
         found = self._fetch(f"SELECT {', '.join(selected)} FROM {self._from}")
@@ -164,12 +170,15 @@ class _Postgres(_Relation):
         return cast and _quoted(column) + cast
 
     def _describe(self, statement: str) -> pa.Schema:
-        """Without running it: the driver asks for binary cells, which a type such as seg lacks."""
+        """Get a statement's schema without running it.
+
+        To run it, the driver would ask for binary cells, which a type such as seg lacks.
+        """
         with self._cursor() as cursor:
             return cursor.adbc_execute_schema(statement)
 
     def _cast(self, column: str) -> tuple[str, pa.DataType]:
-        """How to select a column, and the type that it then has."""
+        """Return the SQL that selects a column, and the Arrow type that it then has."""
         if column in self._text_copies:
             return self._text_copies[column], pa.string()
         if column not in self._casts:
@@ -177,7 +186,10 @@ class _Postgres(_Relation):
         return self._casts[column]
 
     def _look_at_types(self, column: str) -> None:
-        """The driver gives money as cents, and many types as text or raw bytes."""
+        """Choose casts for this column and the next few hundred.
+
+        Without them, the driver gives money as cents, and many types as text or raw bytes.
+        """
         names = self.columns[self.columns.index(column) :][:500]
         # coalesce turns a domain into its base type. The join makes a row without reading any.
         types = ", ".join(f"pg_typeof(coalesce(t.{_quoted(name)}, NULL))::text" for name in names)
@@ -204,7 +216,10 @@ class _Postgres(_Relation):
         return self._stream(f"SELECT {selection} FROM {self._from}", {})
 
     def _quoted_table(self, table: str) -> str:
-        """A dot parts the schema from the table, unless a table has that very name."""
+        """Quote a table's name.
+
+        A dot parts it from its schema, unless a table has that very name.
+        """
         exists = self._fetch("SELECT to_regclass($1) IS NOT NULL", (_quoted(table),))[0][0].as_py()
         return _quoted(table) if exists else ".".join(map(_quoted, table.split(".", 1)))
 
@@ -214,11 +229,15 @@ def _quoted(name: str) -> str:
 
 
 def _cell(column: str) -> str:
-    """SQLite's importer stores an empty cell as empty text, even among numbers."""
+    """Return SQL for a cell, with empty text as NULL.
+
+    SQLite's importer stores it even among numbers.
+    """
     return f"nullif({_quoted(column)}, '')"
 
 
 def _type_of(column: str) -> str:
+    """Return SQL for a cell's SQLite type, or "date" if it is an ISO date."""
     cell = _cell(column)
     is_date = (
         f"typeof({cell}) = 'text' AND {cell} GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]*'"

@@ -31,6 +31,8 @@ _LIBSVM_ROW = re.compile(r"[-+.,\de]+( +qid:\d+)?([ \t]+\d+:[-+.\de]+)+\s*(#.*)?
 
 
 class DelimitedFile(TextSource):
+    """A CSV file or its like. Opening it reads only its head, and any footer to skip."""
+
     def __init__(self, path: Path, expected: Collection[str], dialect: Dialect) -> None:
         self._path, self._encoding = path, dialect.encoding or "utf-8"
         with self._explaining_errors():
@@ -103,6 +105,7 @@ class DelimitedFile(TextSource):
     def _parsed(
         self, places: list[int], numbers: dict[int, pa.DataType]
     ) -> Iterator[pa.RecordBatch]:
+        """Yield blocks of the columns at `places`, in the types of `numbers` where they fit."""
         parser = BlockParser(self._body, self._header, places, numbers)
         with self._explaining_errors():
             yield from self._workers.stream(parser.parse, self._body.blocks(self._block_bytes))
@@ -119,7 +122,7 @@ class DelimitedFile(TextSource):
 
 
 def _head_of(text: TextBytes, skipped: int) -> tuple[int, list[bytes]]:
-    """The first lines after those that are skipped and any byte order mark, and their offset."""
+    """Return the offset and the first lines of the text, past `skipped` lines and any BOM."""
     with closing(text.lines()) as lines:
         start = sum(map(len, islice(lines, skipped)))
         head = list(islice(lines, HEAD_LINES))
@@ -129,6 +132,7 @@ def _head_of(text: TextBytes, skipped: int) -> tuple[int, list[bytes]]:
 
 
 def _refuse_other_formats(path: Path, head: list[str], dialect: Dialect) -> None:
+    """Refuse libsvm files, and text with NULs, which is likely to be UTF-16."""
     if head and "\0" in head[0]:
         raise UnicodeError
     rows = [line for line in head if line.strip() and not line.startswith("#")]

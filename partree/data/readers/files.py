@@ -1,4 +1,4 @@
-"""From what the user names (files, folders, globs) to sources."""
+"""Find the files and databases that the user names, and open each with the right reader."""
 
 import glob
 import re
@@ -39,6 +39,7 @@ Location = Path | Database | Partition
 
 
 def find_files(patterns: Sequence[str]) -> list[Location]:
+    """Expand files, folders, globs and URIs, in order. Refuse a file that is named twice."""
     if not patterns:
         raise InputError("no data was named")
     files = [file for pattern in patterns for file in _expand(pattern)]
@@ -54,23 +55,24 @@ def find_files(patterns: Sequence[str]) -> list[Location]:
 
 
 def local_files(patterns: Sequence[str]) -> list[Path]:
+    """Return the paths of all that the patterns name, except for databases on servers."""
     return [path for each in find_files(patterns) if (path := path_of(each))]
 
 
 def path_of(location: Location) -> Path | None:
-    """A database on a server has none."""
+    """Return a location's file, or None for a database on a server."""
     return location if isinstance(location, Path) else location.file
 
 
 def stamp_files(locations: Iterable[Location]) -> dict[Location, Stamp]:
-    """Databases are left out, since their own readers deal with writers."""
+    """Stamp each file, to notice if it changes. Databases rely on snapshots instead."""
     return {each: _stamp(each) for each in locations if not isinstance(each, Database)}
 
 
 def open_file(
     path: Location, expected: Collection[str], dialect: Dialect, stamp: Stamp | None = None
 ) -> Source:
-    """`expected` has column names that the file should hold, which mark a text file's header.
+    """Open a file or a database. `expected` has column names by which to find a text's header.
 
     The file must stay as it is now, or as it was when `stamp` was taken.
     """
@@ -143,6 +145,7 @@ def _expand(pattern: str) -> Sequence[Location]:
 
 
 def _list_folder(folder: Path) -> Sequence[Location]:
+    """List a folder's data files. Subfolders are allowed only as Hive partitions."""
     files = [
         file
         for file in sorted(folder.rglob("*"), key=_natural_order)
@@ -168,12 +171,16 @@ def _list_folder(folder: Path) -> Sequence[Location]:
 
 
 def _refuse_files_of_tables(files: Iterable[Path]) -> None:
-    """Those formats keep no rows in text or workbooks. Hive gives its Parquet files no suffix."""
+    """Refuse files that lie inside a Delta Lake, Iceberg or Hudi table.
+
+    Those keep no rows in text or workbooks. Any other name is checked, since Hive gives its Parquet
+    files no suffix.
+    """
     others = _TEXT_SUFFIXES + _WORKBOOK_SUFFIXES + _ARFF_SUFFIXES
     refuse_table_formats(file.parent for file in files if not file.name.lower().endswith(others))
 
 
 def _natural_order(path: Path) -> list[tuple[int, str]]:
-    """part-2 comes before part-10."""
+    """Return a sort key by which part-2 comes before part-10."""
     parts = re.split(r"([0-9]+)", str(path))
     return [(int(part) if place % 2 else -1, part) for place, part in enumerate(parts)]

@@ -13,7 +13,7 @@ from partree.errors import InputError, warn
 
 
 class Frame(Source):
-    """Converts a column only when it is asked for, so an ignored one may hold anything."""
+    """A table in memory. A column is converted on demand, so an ignored one may hold anything."""
 
     def __init__(self, table: Any, name: str = "the table") -> None:
         self._records = as_records(table)
@@ -51,7 +51,7 @@ class Frame(Source):
         return self._converted[column]
 
     def _warn_of_absent_key(self, column: str) -> None:
-        """It may be misspelt in those records."""
+        """Warn if some records lack this key, since it may be misspelt in them."""
         records = self._records or []
         if absent := sum(column not in record for record in records):
             warn(
@@ -71,7 +71,10 @@ class Frame(Source):
 
 
 def _is_arrow(table: Any) -> bool:
-    """pandas and Polars would convert every column, and fail on one that is to be ignored."""
+    """Return whether to convert the table whole, through Arrow's stream interface.
+
+    pandas and Polars offer that too, but would fail on a column that is to be ignored.
+    """
     if hasattr(table, "iloc") or hasattr(table, "get_columns"):
         return False
     return hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema")
@@ -93,7 +96,10 @@ def _named_columns(table: Any) -> list[tuple[str, Any]]:
 
 
 def _columns_of_dict(table: Mapping[Any, Any]) -> list[tuple[str, Any]]:
-    """A single value is not repeated down a column: the dict could be a record that has a list."""
+    """Return a dict's columns. A single value is a column of one row.
+
+    It is not repeated down a longer column, since the dict could be a record that holds a list.
+    """
     singles = [str(key) for key, value in table.items() if not is_column(value)]
     named = []
     for key, value in table.items():

@@ -1,6 +1,7 @@
 """Find a text file's separator and its header, below any title.
 
-The header is the line that names the columns which the caller expects, so nothing is guessed.
+The header is the line that names the columns which the caller expects, so nothing is guessed. All
+of this looks only at the *head*: the file's first HEAD_LINES lines.
 """
 
 import csv
@@ -28,6 +29,8 @@ _LETTER = re.compile(r"[^\W\d_]")
 
 
 class Header(NamedTuple):
+    """What the head of a text file shows about its layout."""
+
     delimiter: str
     lines: int  # up to and including the header
     cells: list[str]  # one for each cell of a row
@@ -38,7 +41,7 @@ class Header(NamedTuple):
 def read_head(
     head: list[str], expected: Collection[str], dialect: Dialect
 ) -> tuple[Header, list[list[str]]]:
-    """From a file's first lines: its header, and those rows below it that have the right width."""
+    """Return the file's header, and those rows of the head that have the header's width."""
     is_aligned = dialect.delimiter == " " and _is_aligned(head)
     head = _without_padding(head) if is_aligned else head
     if dialect.no_header:
@@ -61,7 +64,11 @@ def read_head(
 
 
 def find_header(head: list[str], expected: Collection[str], delimiter: str | None) -> Header:
-    """The line that names most of the expected columns, among those fuller than all above them."""
+    """Find the line, and the separator, that give most of the expected column names.
+
+    Only a line with more filled cells than all above it can be the header. Ties go to a line that
+    splits cleanly into several cells, and then to the fuller one.
+    """
     in_use = [each for each in _DELIMITERS if each == "," or any(each in line for line in head)]
     delimiters = delimiter or in_use
     wanted = set(map(fold, expected))
@@ -87,7 +94,10 @@ def find_header(head: list[str], expected: Collection[str], delimiter: str | Non
 
 
 def number_columns(head: list[str], delimiter: str | None) -> Header:
-    """For a file with no header. Lines with no separator above its rows are titles."""
+    """Make up a header of 1, 2, 3... for a file that has none.
+
+    Lines with no separator above the rows are skipped as titles.
+    """
     found = []
     for each in delimiter or _DELIMITERS:
         with csv_rows(head, each) as reader:
@@ -114,7 +124,7 @@ def number_columns(head: list[str], delimiter: str | None) -> Header:
 
 @contextmanager
 def csv_rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[Any]:
-    """A `csv.reader` that takes long cells."""
+    """Give a `csv.reader` that takes long cells."""
     usual_limit = csv.field_size_limit(2**26)
     try:
         yield csv.reader(
@@ -141,13 +151,14 @@ def _without_padding(head: list[str]) -> list[str]:
 
 
 def _start_with_row_names(rows: list[list[str]], names: int) -> bool:
-    """As R's write.table saves them: in a first column that the header does not name."""
+    """Return whether rows start with a unique name that has no heading, as R writes them."""
     whole = rows[:-1] or rows  # the last may be cut short, or be a footer
     are_longer = all(len(row) == names + 1 for row in whole) and any(row[-1] for row in whole)
     return are_longer and len({row[0] for row in whole}) == len(whole)
 
 
 def _quotes_all_words(text: str, delimiter: str) -> bool:
+    """Return whether the text has quoted cells, and no bare word but NA, TRUE and their like."""
     if '"' not in text:
         return False
     bare = RowRules(delimiter).without_quoted_cells(text.encode()).decode()
@@ -156,7 +167,7 @@ def _quotes_all_words(text: str, delimiter: str) -> bool:
 
 
 def _without_spare_cells(header: Header, below: list[str]) -> Header:
-    """The header may end in separators that the rows lack."""
+    """Drop the header's trailing empty cells, if the rows do not have them."""
     with csv_rows(below, header.delimiter) as reader:
         width = next((len(row) for row in reader if "".join(row).strip()), len(header.cells))
     return header if any(header.cells[width:]) else header._replace(cells=header.cells[:width])

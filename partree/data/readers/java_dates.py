@@ -30,7 +30,10 @@ _DIRECTIVES = {
 
 
 def date_parser(pattern: str | None) -> Callable[[str], datetime]:
-    """With no pattern, dates are ISO. It and the parser, which gives UTC, raise ValueError."""
+    """Return a parser that gives naive datetimes in UTC. With no pattern, dates are ISO.
+
+    A bad pattern raises ValueError here, and a bad date raises it in the parser.
+    """
     if pattern is None:
         return lambda word: _in_utc(datetime.fromisoformat(word))
     form = _PIECE.sub(_directive, pattern)
@@ -49,6 +52,7 @@ def date_parser(pattern: str | None) -> Callable[[str], datetime]:
 
 
 def _directive(piece: re.Match[str]) -> str:
+    """Translate one piece of a Java pattern for `strptime`."""
     if not piece["letter"]:
         return (piece["quoted"] or piece[0]).replace("''", "'").replace("%", "%%")
     if directive := _DIRECTIVES.get(piece[0][:4]) or _DIRECTIVES.get(piece["letter"]):

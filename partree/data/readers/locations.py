@@ -1,4 +1,4 @@
-"""Database URIs, taken apart. This module loads no driver."""
+"""Parse database URIs. This module loads no driver."""
 
 import re
 from collections.abc import Iterable
@@ -16,6 +16,8 @@ _NEEDS_ENCODING = re.compile(r"[@/\s]|%(?![0-9A-Fa-f]{2})|%00")
 
 @dataclass(frozen=True)
 class Database:
+    """A database, and either the table or the query to read from it."""
+
     uri: str = field(repr=False)  # without its fragment
     table: str | None
     query: str | None
@@ -25,7 +27,10 @@ class Database:
 
     @property
     def file(self) -> Path | None:
-        """SQLite's. Three slashes lead a relative path, and four an absolute one."""
+        """SQLite's file, or None for a server.
+
+        Three slashes lead a relative path, four an absolute.
+        """
         is_sqlite = self.uri.startswith("sqlite:")
         return expanded(unquote(self.uri.removeprefix("sqlite:///"))) if is_sqlite else None
 
@@ -38,6 +43,7 @@ def is_uri(name: str) -> bool:
 
 
 def parse_database(name: str) -> Database:
+    """Parse a URI that ends in #TABLE, or in the fragment that `with_query` adds."""
     if not name.startswith(("sqlite:///", "postgresql://", "postgres://")):
         raise InputError(
             f"cannot read a URI that starts with {name.partition('//')[0]}//. A database is "

@@ -25,6 +25,7 @@ _DECIMAL_DIGITS = 76  # the most that Arrow holds
 
 
 def array_of_objects(objects: Iterable[Any]) -> pa.Array:
+    """Convert cells to one Arrow array, or refuse a mixture such as dates with numbers."""
     cells = list(map(plain_cell, objects))
     families = {
         cell_type: _family_of(cell_type) for cell_type in set(map(type, cells)) - {type(None)}
@@ -50,7 +51,7 @@ def array_of_objects(objects: Iterable[Any]) -> pa.Array:
 
 
 def plain_cell(cell: Any) -> Any:
-    """A cell that was taken out of a NumPy or pandas column, as that column would be read."""
+    """Return a cell that was taken out of a NumPy or pandas column as that column would be read."""
     if isinstance(cell, np.ndarray) and cell.ndim == 0:
         cell = cell[()]
     if isinstance(cell, np.datetime64 | np.timedelta64):  # Arrow takes some only from an array
@@ -73,7 +74,7 @@ def plain_cell(cell: Any) -> Any:
 
 
 def in_arrows_unit(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """For NumPy's dates and durations, which have more units than Arrow's."""
+    """Return a NumPy date or duration dtype with a unit that Arrow has, or refuse it."""
     unit, _ = np.datetime_data(dtype)
     if dtype.kind == "m" and unit in ("Y", "M"):
         raise UnreadableCellsError("counts months or years, whose lengths vary. Make it numbers")
@@ -89,8 +90,8 @@ def _family_of(cell_type: type) -> str:
         if issubclass(cell_type, members):
             return family
     raise UnreadableCellsError(
-        f"holds objects of the type {kind.__name__}, which a tree cannot test. Convert them to "
-        "numbers or text"
+        f"holds objects of the type {cell_type.__name__}, which a tree cannot test. Convert "
+        "them to numbers or text"
     )
 
 
@@ -99,6 +100,7 @@ def _text(cell: Any) -> str:
 
 
 def _numbers(cells: list[Any], has_booleans: bool) -> pa.Array:
+    """Convert the cells to booleans, integers or floats: the first that holds them all."""
     present = [cell for cell in cells if cell is not None]
     if has_booleans and all(cell in (0, 1) for cell in present):
         return pa.array([None if cell is None else bool(cell) for cell in cells], pa.bool_())
@@ -112,7 +114,7 @@ def _numbers(cells: list[Any], has_booleans: bool) -> pa.Array:
 
 
 def _dates(cells: list[Any]) -> pa.Array:
-    """Among datetimes, a date is its midnight."""
+    """Convert dates and datetimes. Among datetimes, a date is its midnight."""
     if len({getattr(cell, "type", type(cell)) for cell in cells if cell is not None}) == 1:
         return pa.array(cells)
     moments = (cell.as_py() if isinstance(cell, pa.Scalar) else cell for cell in cells)

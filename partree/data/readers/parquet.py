@@ -60,6 +60,10 @@ class ParquetFile(Source):
                         return
 
     def _plain(self, column: str, cells: pa.Array) -> pa.Array:
+        """Convert cells to a plain type.
+
+        A column that was categorical in pandas becomes so again.
+        """
         try:
             cells = plain_array(cells, self._schema.field(column))
         except UnreadableCellsError as error:

@@ -14,7 +14,7 @@ from partree.threads import Workers
 
 
 class WithKeys(Wrapper):
-    """A file of any format, with a column for each key that the file does not store itself."""
+    """Wraps a file's reader, and adds a constant column for each key that the file lacks."""
 
     def __init__(self, file: Source, keys: Mapping[str, pa.Scalar], no_header: bool) -> None:
         super().__init__(file)
@@ -69,11 +69,12 @@ class WithKeys(Wrapper):
             ]
 
     def _stored(self, columns: Collection[str]) -> list[str]:
+        """Return those of the columns that the file itself has."""
         return [name for name in columns if name not in self._keys]
 
 
 def partition_keys(folder: Path, files: list[Path]) -> list[dict[str, pa.Scalar]]:
-    """What each file's folders say of its rows. A key has one type in all the files."""
+    """Return each file's keys, from the names of its folders. A key has one type in all files."""
     import pyarrow.dataset as ds
 
     folders = (part for file in files for part in file.relative_to(folder).parts[:-1])
@@ -89,6 +90,7 @@ def partition_keys(folder: Path, files: list[Path]) -> list[dict[str, pa.Scalar]
 
 
 def _typed(keys: list[str | None]) -> pa.Array:
+    """Convert a key's values to integers or dates if all are such, or else leave them text."""
     words = pa.array(keys, pa.string())
     is_whole = are_integers(words.drop_null().to_pylist())  # and not codes such as 01234
     with suppress(pa.ArrowInvalid):

@@ -14,7 +14,7 @@ _COLUMN_METHODS = ("__len__", "__arrow_array__")
 
 
 def as_records(data: object) -> list[Record] | None:
-    """The records that `data` holds, or None if it holds columns or is something else."""
+    """Return the records that `data` holds, or None if it holds columns or is something else."""
     values = data.values() if isinstance(data, Mapping) else ()
     if values and all(isinstance(value, Mapping) for value in values):
         raise InputError('each column of this dict is a dict. From pandas, use to_dict("list")')
@@ -32,7 +32,7 @@ def as_records(data: object) -> list[Record] | None:
 
 
 def columns_of(records: list[Record]) -> dict[str, list[Any]]:
-    """In the order in which the keys first appear. A record that lacks a key has None there."""
+    """Turn records into columns, in the order in which keys first appear. An absent key is None."""
     names = dict.fromkeys(name for record in records for name in record)
     return {name: [record.get(name) for record in records] for name in names}
 

@@ -25,14 +25,17 @@ class Session(ABC):
 
     @abstractmethod
     def offer_snapshot(self, is_first: bool) -> str:
-        """Step 1 of 3, on every rank. Only the first rank's answer is passed on."""
+        """Step 1 of 3 in sharing a snapshot: return a token for it.
+
+        Only the first rank's is used.
+        """
 
     @abstractmethod
     def take_snapshot(self, offered: str) -> None:
-        """Step 2, once all ranks have done step 1."""
+        """Step 2, once all ranks have done step 1: take a snapshot, given the first's token."""
 
     def confirm_snapshot(self) -> None:
-        """Step 3, once all ranks have done step 2. Raises if their snapshots may differ."""
+        """Step 3, once all ranks have done step 2: raise if their snapshots may differ."""
         return
 
 
@@ -47,7 +50,10 @@ _scope: ContextVar[_Scope | None] = ContextVar("snapshots", default=None)
 
 @contextmanager
 def one_snapshot() -> Iterator[None]:
-    """Also a decorator. Its end releases the databases' locks, even if an error ends it."""
+    """Keep one session for each database until the block, or the decorated function, ends.
+
+    The end releases the databases' locks, even after an error.
+    """
     with ExitStack() as closer:
         closer.callback(_scope.reset, _scope.set(_Scope(closer)))
         yield
@@ -55,7 +61,7 @@ def one_snapshot() -> Iterator[None]:
 
 @contextmanager
 def session_for(location: Database, connect: Callable[[Database], Session]) -> Iterator[Session]:
-    """That of the enclosing `one_snapshot`, or else one that lasts for this block."""
+    """Give the session of the enclosing `one_snapshot`, or else one that lasts for this block."""
     with ExitStack() as closer:
         scope = _scope.get() or _Scope(closer)
         if location.uri not in scope.sessions:

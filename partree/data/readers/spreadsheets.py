@@ -53,6 +53,7 @@ class Sheet(TextSource):
         return next((row + 1 for row, cell in cells if _spelt(cell).strip() == word), None)
 
     def _cells(self, column: str, rows: list[Row]) -> pa.Array:
+        """Return a column as text, or as `numbers_and_text` if it has expected numbers."""
         cells = [row[self._places[column]] for row in rows]
         numbers = list(map(_number_in, cells))
         if column not in self._may_be_numbers or numbers.count(None) == len(numbers):
@@ -62,7 +63,7 @@ class Sheet(TextSource):
 
 
 def open_sheet(path: Path, expected: Collection[str], dialect: Dialect) -> Sheet:
-    """The one that `--sheet` names, or the only one that has the expected columns."""
+    """Open the sheet that --sheet names, or else the one that has most of the expected columns."""
     sheets, refusals = {}, [f"{path} is empty"]
     for name, rows in _read(path, dialect.sheet).items():
         if not all(_is_blank(cell) for row in rows[dialect.skip_rows :] for cell in row):
@@ -87,6 +88,7 @@ def open_sheet(path: Path, expected: Collection[str], dialect: Dialect) -> Sheet
 
 
 def _read(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
+    """Return the rows of the named sheet, or of all sheets, by sheet name."""
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
@@ -100,6 +102,7 @@ def _read(path: Path, sheet: str | None) -> dict[str, list[list[Any]]]:
 
 
 def _as_line(row: Row) -> str:
+    """Write a row as a line of CSV, so that the rules for text can find the header."""
     text = io.StringIO()
     csv.writer(text).writerow(map(_spelt, row))
     return text.getvalue()
@@ -116,6 +119,7 @@ def _number_in(cell: Any) -> float | None:
 
 
 def _spelt(cell: Any) -> str:
+    """Return a cell as it would stand in a text file."""
     if not isinstance(cell, int) and (number := _number_in(cell)) is not None:
         return repr(number).removesuffix(".0")
     return str(cell).upper() if isinstance(cell, bool) else str(cell)

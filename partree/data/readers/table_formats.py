@@ -13,7 +13,7 @@ _ICEBERG_VERSION = re.compile(r"(v\d+|\d+-[-0-9a-f]+)(\.gz)?\.metadata\.json(\.g
 
 
 def refuse_table_formats(folders: Iterable[Path]) -> None:
-    """If any of the folders is such a table, or lies inside one."""
+    """Raise an InputError if any of the folders is such a table, or lies inside one."""
     resolved = [folder.resolve() for folder in dict.fromkeys(folders)]
     for folder in dict.fromkeys(above for each in resolved for above in (each, *each.parents)):
         if name := _format_of(folder):

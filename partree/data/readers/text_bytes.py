@@ -1,4 +1,8 @@
-"""A text file's bytes, in blocks of whole rows, from any place in the file."""
+"""Read a text file's bytes in blocks of whole rows, starting at any place in the file.
+
+A file is *packed* if it is compressed, or in an encoding such as UTF-16 that must be recoded first.
+A packed file can only be read from its start.
+"""
 
 import io
 from collections import deque
@@ -23,7 +27,7 @@ class TextBlock(NamedTuple):
 
 
 class TextBytes:
-    """Offsets are those of the file or, if it is packed, of its text once unpacked."""
+    """A file's bytes. Offsets are those of the file or, if it is packed, of its unpacked text."""
 
     def __init__(self, path: Path, encoding: str) -> None:
         self.path, self._file_encoding = path, encoding
@@ -38,6 +42,7 @@ class TextBytes:
             yield from (line.encode("latin-1") for line in text)
 
     def line_number(self, offset: int) -> int:
+        """Return the line, from 1, that has this offset. It reads the file up to there."""
         lines, last = 1, b""
         with self.open_at(0) as stream:
             while offset and (data := stream.read(min(offset, 2**22))):
@@ -46,7 +51,10 @@ class TextBytes:
         return lines
 
     def start_of_last_lines(self, count: int, blanks: bytes) -> int:
-        """Lines at the very end that hold only these bytes are not counted."""
+        """Return the offset of the last `count` lines, or 0 if the file has no others.
+
+        Lines at the very end that hold only the bytes in `blanks` are not counted.
+        """
         reach = _STEP_BYTES
         while True:
             start = offset = 0 if self.is_packed else max(self.file_size - reach, 0)
@@ -90,6 +98,7 @@ class Body(NamedTuple):
     longest_row: int  # bytes. A quote that stays open for longer is refused
 
     def blocks(self, step: int) -> Iterator[TextBlock]:
+        """Yield the rows in blocks of about `step` bytes. A last row with no line end gets one."""
         offset, rest = self.start, b""
         with self.text.open_at(self.start) as stream:
             while True:
@@ -115,7 +124,10 @@ class Body(NamedTuple):
             yield TextBlock(offset, rest)
 
     def part(self, start: int, stop: int) -> "Body":
-        """The rows that start in this run of the body's bytes. Adjacent runs share no row."""
+        """Return the rows that start in this range of the body's bytes.
+
+        Adjacent ranges share no row.
+        """
         first, last = (self._row_from(self.start + place) for place in (start, stop))
         if last < first:
             raise self._endless_row(last)
@@ -125,16 +137,17 @@ class Body(NamedTuple):
         return max((self.text.file_size if self.stop is None else self.stop) - self.start, 0)
 
     def open_quote(self, offset: int) -> InputError:
+        """Return the error for a quote at this offset that is not closed."""
         return InputError(
             f"cannot read {self.text.path}: a quote on line {self.text.line_number(offset):,} is "
             'not closed at the end of its cell. Inside a quoted cell, write " as ""'
         )
 
     def _row_from(self, offset: int) -> int:
-        """The first start of a row at or after this offset.
+        """Return the offset of the first row that starts at or after this one.
 
-        A longer cell than any row may have can mislead it. The rank that reads that cell's start
-        then finds its last quote open, and refuses the file.
+        A quoted cell longer than `longest_row` can mislead it. The rank that reads that cell's
+        start then finds its last quote open, and refuses the file.
         """
         end = self.start + self.size()
         if not self.start < offset < end:
@@ -150,7 +163,10 @@ class Body(NamedTuple):
         raise self._endless_row(offset)
 
     def _outside_quotes_before(self, offset: int) -> tuple[int, int]:
-        """An offset to read from, and a place past it that is outside quotes."""
+        """Look back from `offset` for a place that is known to be outside quotes.
+
+        Return an offset in the file to read from, and that place's distance from it.
+        """
         reach = _STEP_BYTES
         while True:
             start = max(offset - reach, self.start)

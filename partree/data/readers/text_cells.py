@@ -31,7 +31,7 @@ _NO_THOUSANDS = re.compile(r"\.(?!\d{3}\b)")  # a point that cannot stand betwee
 
 
 def number_type(first_cells: Sequence[str]) -> pa.DataType | None:
-    """The type as which a column that starts with these cells is likely to parse."""
+    """Return int64 or float64 if a column that starts with these cells is likely to parse so."""
     filled = filterfalse(_NOT_NUMBERS.__contains__, first_cells)
     cells = "\n".join(islice(filled, _CELLS_TRIED)) + "\n"
     if _PLAIN_COLUMNS[pa.int64()].fullmatch(cells):
@@ -41,17 +41,21 @@ def number_type(first_cells: Sequence[str]) -> pa.DataType | None:
 
 
 class BlockParser:
-    """In a file of one column an empty line is a missing value. In any other it is no row."""
+    """Parses blocks of rows.
+
+    An empty line is skipped, but in a file of one column it is missing.
+    """
 
     def __init__(
         self, body: Body, header: Header, places: Sequence[int], numbers: Mapping[int, pa.DataType]
     ) -> None:
-        """It gives the columns at `places`, in the types of `numbers` where it can."""
+        """The parser will give the columns at `places`, in the types of `numbers` where it can."""
         self._body, self._header, self._width = body, header, len(header.cells)
         self._wanted = list(map(str, places))
         self._numbers = {str(place): arrow_type for place, arrow_type in numbers.items()}
 
     def parse(self, block: TextBlock) -> pa.RecordBatch:
+        """Parse a block without its blank rows, or raise an InputError that names the bad line."""
         rules, data = self._body.rules, self.as_utf8(block)
         cells = self._columns(data, block)
         is_suspect = self._width > 1 and (cells is None or _has_blank_row(cells))
@@ -69,12 +73,16 @@ class BlockParser:
         return pa.RecordBatch.from_arrays(cells, self._wanted)
 
     def as_utf8(self, block: TextBlock) -> Bytes:
-        """With the same lines as the block."""
+        """Return the block in UTF-8, without any spaces that align it. Its lines stay the same."""
         data = block.data if self._body.text.encoding == "utf-8" else self._decoded(block).encode()
         return self._body.rules.without_padding(data) if self._header.is_aligned else data
 
     def _columns(self, data: Bytes, block: TextBlock) -> list[pa.Array] | None:
-        """None if a row has the wrong number of cells."""
+        """Parse the wanted columns, or return None if a row has the wrong number of cells.
+
+        If a column does not parse as the numbers that were hoped for, the block is read again as
+        text.
+        """
         numbers = dict(self._numbers)
         if any(x in data and b"0" + x in data for x in (b"x", b"X")):  # Arrow reads 0x1F as 31
             numbers = {
@@ -125,6 +133,7 @@ class BlockParser:
         return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
     def _decoded(self, block: TextBlock) -> str:
+        """Decode the block, or raise an InputError that names the line with the bad bytes."""
         text = self._body.text
         try:
             return block.data.decode(text.encoding)
@@ -157,7 +166,7 @@ def wrong_encoding(where: str, encoding: str) -> InputError:
 
 
 def _needs_its_text(cells: pa.Array) -> bool:
-    """Whether floats lost something: a word such as -nan, or an integer's last digits."""
+    """Return whether parsing as floats lost a word such as -nan, or an integer's last digits."""
     if not pa.types.is_floating(cells.type):
         return False
     values = cells.to_numpy(zero_copy_only=False)
@@ -165,6 +174,7 @@ def _needs_its_text(cells: pa.Array) -> bool:
 
 
 def _has_blank_row(columns: list[pa.Array]) -> bool:
+    """Return whether some row is null or white space in all of these columns."""
     if any(not (each.null_count or pa.types.is_string(each.type)) for each in columns):
         return False
     are_blank = True
@@ -180,7 +190,7 @@ def _has_blank_row(columns: list[pa.Array]) -> bool:
 
 
 def _unquoted(cells: pa.Array) -> pa.Array:
-    """Arrow keeps quotes that stand after a space, as in: 1, "red"."""
+    """Remove the quotes that Arrow keeps where they follow a space, as in: 1, "red"."""
     if not pa.types.is_string(cells.type):
         return cells
     return pc.replace_substring_regex(cells, r'^ +"([^"]*)" *$', r"\1")

@@ -14,7 +14,7 @@ _NEARBY_BYTES = 2**12
 
 
 class RowRules:
-    """Unless a method says otherwise, its `data` starts at the start of a row."""
+    """The patterns for one delimiter. Unless a method says otherwise, `data` starts at a row."""
 
     def __init__(self, delimiter: str) -> None:
         self._delimiter = delimiter.encode()
@@ -37,7 +37,10 @@ class RowRules:
         self._padding = re.compile(rb"(%b)|(?<![^ \r\n]) ++| ++(?![^\r\n])" % quoted)
 
     def end_of_rows(self, data: Bytes) -> int:
-        """Where its last whole row ends. A CR at the very end may be half of a CRLF."""
+        """Return where the last whole row ends.
+
+        A CR at the very end may be half a CRLF, so it waits.
+        """
         last_line = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
         quote = data.rfind(b'"', 0, last_line)
         if quote < 0:
@@ -51,17 +54,17 @@ class RowRules:
         return end if end > start else _end_of(self._rows.match(data, 0, stop))
 
     def place_outside_quotes(self, data: Bytes, start: int, stop: int) -> int | None:
-        """A place in this range that is outside quotes, whatever bytes come before the range."""
+        """Find a place in this range that is outside quotes, whatever comes before it."""
         found = self._surely_outside.search(data, start, stop)
         return found.end() if found else None
 
     def row_ends(self, data: Bytes, start: int = 0) -> Iterator[int]:
-        """`start` may be any place outside quotes."""
+        """Yield the end of each row after `start`, which may be any place outside quotes."""
         while found := self._row.match(data, start):
             yield (start := found.end())
 
     def first_ragged(self, data: Bytes, width: int) -> tuple[int, Bytes, int]:
-        """The place, text and number of cells of a row that is neither blank nor this wide."""
+        """Find the first row that is neither blank nor this wide: its place, text and width."""
         start = 0
         for end in self.row_ends(data):
             row = data[start:end]
@@ -72,7 +75,10 @@ class RowRules:
         raise ValueError("no row is ragged")
 
     def first_runaway_quote(self, data: Bytes, width: int) -> int | None:
-        """The place of a quote that takes in a row's worth of text, and closes in mid-cell."""
+        """Find an opening quote that was likely meant as text, and return its place or None.
+
+        Such a quote takes in a line end and a row's worth of separators, and closes in mid-cell.
+        """
         place = _end_of(self._well_quoted.match(data))
         while found := self._quoted.match(data, place):
             if self._line_end.search(found[0]) and found[0].count(self._delimiter) >= width - 1:
@@ -81,12 +87,15 @@ class RowRules:
         return None
 
     def without_blank_rows(self, data: Bytes) -> Bytes:
-        """A row is blank if it has only separators, spaces and empty quoted cells."""
+        """Drop rows that have only separators, spaces and empty quoted cells.
+
+        If no line looks like that, the result is `data` itself.
+        """
         has_any = self._blank_line.search(b"\n" + data)
         return self._blank_row.sub(rb"\1", data) if has_any else data
 
     def without_padding(self, data: Bytes) -> Bytes:
-        """With one space between cells, and none at either end of a line."""
+        """Leave one space between cells, and none at either end of a line."""
         return self._padding.sub(rb"\1", data)
 
     def without_quoted_cells(self, data: Bytes) -> Bytes:

@@ -28,6 +28,7 @@ class TextSource(Source):
     def name_columns(
         self, header: Sequence[str], optional: dict[str, str], needed: Sequence[str]
     ) -> None:
+        """Find which of the `optional` columns a file with no header lacks, by its width."""
         if self._has_names:
             return
         layouts = (
@@ -61,7 +62,7 @@ class TextSource(Source):
         self.columns, self._places = list(names), {name: place for place, name in enumerate(names)}
 
     def copy_of(self, column: str) -> str:
-        """`expect` does not know that name, so its cells stay text."""
+        """Return a second name for the column. `expect` never names it, so its cells stay text."""
         self._places[name_of_copy(column)] = self._places[column]
         return name_of_copy(column)
 

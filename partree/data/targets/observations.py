@@ -1,4 +1,4 @@
-"""The numbers that a row has beside its attributes: a numeric target, a weight, an exposure."""
+"""Check a row's *observations*: its numeric target, its weight and its exposure."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ LARGEST = 1e50  # so that the square of a weighted squared error is a finite dou
 
 
 class Observations(NamedTuple):
-    """Each is None if the table has no such column."""
+    """The observations of some rows. Each field is None if the table has no such column."""
 
     targets: NDArray[Any] | None  # numbers, or in an encoded table the classes' labels
     weights: Floats | None
@@ -25,12 +25,13 @@ class Observations(NamedTuple):
 
     @property
     def rates(self) -> Floats:
-        """The targets, for each unit of exposure."""
+        """The targets divided by the exposures, or the targets themselves if there are none."""
         assert self.targets is not None
         return self.targets if self.exposures is None else self.targets / self.exposures
 
     @property
     def weights_of_rates(self) -> Floats | None:
+        """The weights times the exposures, or whichever of them there is, or None."""
         if self.weights is None or self.exposures is None:
             return self.exposures if self.weights is None else self.weights
         return self.weights * self.exposures
@@ -39,11 +40,11 @@ class Observations(NamedTuple):
 def usable_rows(
     target: Target, columns: Mapping[str, NDArray[Any]], has_target: NDArray[np.bool_] | None = None
 ) -> tuple[Observations, NDArray[np.bool_] | None, int]:
-    """From the values of `target.numeric_columns`, of which it refuses those that cannot be.
+    """Drop the rows that have no target or no weight, and refuse impossible values.
 
-    Gives the observations of the rows that have a target and weigh anything, a mask of those rows
-    or None if that is all, and the number of rows with no target. For classes, `has_target` says
-    which have one, unless all do.
+    `columns` has the values of `target.numeric_columns`. For classes, `has_target` says which rows
+    have one, or is None if all do. Return the observations of the remaining rows, their mask (None
+    if all remain), and the number of rows that had no target.
     """
     by_role = {role: columns[name] for name, role in target.numeric_columns.items()}
     wide = {role: values.astype(np.float64, copy=False) for role, values in by_role.items()}
@@ -90,6 +91,9 @@ def _refuse_outside(values: Floats, least: float, name: str, rule: str) -> None:
 
 
 def poisson_deviances(rates: Floats, predicted: Any) -> Floats:
-    """For each unit of exposure. A predicted rate of 0 counts as 1e-300, to keep this finite."""
+    """Return each row's Poisson deviance for one unit of exposure.
+
+    A predicted rate of 0 counts as 1e-300, to keep the result finite.
+    """
     ratios = np.log(np.maximum(rates, 1e-300)) - np.log(np.maximum(predicted, 1e-300))
     return np.asarray(np.maximum(2 * (rates * ratios - (rates - predicted)), 0))

@@ -1,6 +1,8 @@
 """Round targets and weights to integers, once, so that their sums are exact in any order.
 
-The steps depend only on the set of values. docs/regression.md gives the rules.
+A *whole* value or weight is such an integer. A row's *amounts* are its whole value and, unless all
+rows weigh the same, its whole weight. They stand in the place of its label. The size of a rounding
+step depends only on the set of values. docs/regression.md gives the rules.
 """
 
 import math
@@ -30,13 +32,14 @@ _SAMPLED_TARGETS = 1024
 
 
 class _Steps(NamedTuple):
-    """A number x becomes round(x / divisor x 2^exponent) / common."""
+    """How one column is rounded: x becomes round(x / divisor * 2^exponent) // common."""
 
     exponent: int = 0
     common: int = 1
     divisor: float = 1.0
 
     def whole(self, numbers: Floats, least: int | None = None) -> Whole:
+        """Round the numbers to integers. `least` is a floor, applied before `common` divides."""
         numbers = numbers if self.divisor == 1 else numbers / self.divisor
         # The product is the same, and faster, as long as a double can hold the power.
         scaled = (
@@ -50,14 +53,16 @@ class _Steps(NamedTuple):
 
     @property
     def size(self) -> float:
+        """The number that one whole unit stands for."""
         return math.ldexp(self.common * self.divisor, -self.exponent)
 
 
 @dataclass(frozen=True)
 class Rounding:
-    """The same on every rank. A row's amounts are its value, and its weight unless all are equal.
+    """How all ranks turn observations into amounts, and back.
 
-    With exposure, the value is the row's rate, and the weight is its weight times its exposure.
+    The value is a class's label or a numeric target. With exposure it is the row's rate, and the
+    weight is the row's weight times its exposure.
     """
 
     layout: Layout  # of a node's sums
@@ -75,12 +80,13 @@ class Rounding:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """Of a row's amounts, which stand in the place of its label."""
+        """The structured dtype of a row's amounts."""
         return np.dtype(
             [(name, np.int64) for name in ("value", "weight")[: 1 + self.layout.weight]]
         )
 
     def amounts(self, rows: Observations) -> NDArray[Any]:
+        """Round the rows' observations, and return an array of `dtype`."""
         amounts = np.empty(len(rows.rates), self.dtype)
         if self.layout.classes:
             amounts["value"] = rows.targets
@@ -91,7 +97,7 @@ class Rounding:
         return amounts
 
     def observations(self, amounts: NDArray[Any]) -> tuple[NDArray[Any], Floats | None]:
-        """Back from amounts: the rows' labels or rates, and their weights, if they have any."""
+        """Turn amounts back into the rows' labels or rates, and their weights if they have any."""
         table, unit = amounts_table(amounts), self.weights.size * self.exposures.size
         weights: Any = table[:, WEIGHT] * unit if self.layout.weight else None
         if self.layout.classes:
@@ -100,14 +106,14 @@ class Rounding:
 
 
 def amounts_table(labels: NDArray[Any]) -> Whole:
-    """(rows, amounts), in the same memory. Plain labels have no amounts."""
+    """View amounts as an int64 table, (rows, amounts). Plain labels give no columns."""
     if labels.dtype.names is None:
         return np.empty((len(labels), 0), np.int64)
     return labels.view(np.int64).reshape(len(labels), len(labels.dtype.names))
 
 
 def values_and_weights(labels: NDArray[Any]) -> Whole:
-    """(rows, 2), from plain labels or from amounts. Rows with no weights get 1."""
+    """Return a (rows, 2) table from plain labels or from amounts. Rows with no weights get 1."""
     table = np.ones((len(labels), 2), np.int64)
     given = amounts_table(labels) if labels.dtype.names else labels[:, np.newaxis]
     table[:, : given.shape[1]] = given
@@ -115,12 +121,18 @@ def values_and_weights(labels: NDArray[Any]) -> Whole:
 
 
 def for_repeated_rows(rounding: Rounding | None, classes: int, rows: int, most: int) -> Rounding:
-    """With room for each row's weight to be multiplied by up to `most`."""
+    """Return a rounding whose sums have room for each weight to be multiplied by up to `most`."""
     own = rounding or Rounding(_layout_for(classes, rows, 1, 0), _Steps(), 0, _Steps(), _Steps())
     return replace(own, layout=_layout_for(classes, rows, own.heaviest * most, own.greatest))
 
 
 def _layout_for(classes: int, rows: int, heaviest: int, greatest: int) -> Layout:
+    """Lay out a node's sums as int64 words that cannot overflow over this many rows.
+
+    For classes, they are the number of rows and each class's weight. For numbers, they are the
+    rows, any weight, and then the sums of weight x value and weight x value^2. Those two are each
+    split into *limbs*: words to which one row adds fewer than 2^limb_bits.
+    """
     limb_bits, has_weights = 63 - rows.bit_length(), int(heaviest > 1)
     if classes:
         return Layout(classes, 1, 0, 1 + classes, limb_bits)
@@ -131,7 +143,10 @@ def _layout_for(classes: int, rows: int, heaviest: int, greatest: int) -> Layout
 
 
 def agree_on_rounding(scan: Scan, target: Target, rows: int, pool: Pool) -> Rounding | None:
-    """Collective. None for classes whose rows all weigh the same, which need only be counted."""
+    """Collective. Choose the rounding for all parties' rows, of which there are `rows`.
+
+    Return None for classes whose rows all weigh the same, since those need only be counted.
+    """
     weights = exposures = _Steps()
     heaviest, exposure_unit = 1, None
     if target.weight is not None:
@@ -166,6 +181,7 @@ def agree_on_rounding(scan: Scan, target: Target, rows: int, pool: Pool) -> Roun
 
 
 def _whole_weights(rows: Observations, weights: _Steps, exposures: _Steps | None = None) -> Whole:
+    """Return each row's whole weight, which includes its exposure if `exposures` is given."""
     if exposures and rows.exposures is not None:
         return exposures.whole(_exposed(rows, weights), least=1)
     if rows.weights is None:
@@ -174,15 +190,20 @@ def _whole_weights(rows: Observations, weights: _Steps, exposures: _Steps | None
 
 
 def _exposed(rows: Observations, weights: _Steps) -> Floats:
+    """Return each row's exposure times its whole weight."""
     assert rows.exposures is not None
     return np.asarray(rows.exposures * _whole_weights(rows, weights))
 
 
 def _weight_steps(scan: Callable[[], Iterable[Any]], name: str, pool: Pool) -> tuple[_Steps, int]:
-    """Collective. Also gives the heaviest whole weight."""
+    """Collective. Choose how to round a column of weights. Return that and the heaviest result."""
     least, greatest = pool.ends(scan)
 
     def reduced(steps: _Steps, must_be_exact: bool) -> tuple[_Steps, int]:
+        """Divide out the whole weights' common divisor, and return the steps and the heaviest.
+
+        With `must_be_exact`, nothing is divided out if rounding changed any weight.
+        """
         inexact = 0
         if must_be_exact:
             own = (np.count_nonzero(steps.whole(p, least=1) * steps.size != p) for p in scan())
@@ -209,7 +230,10 @@ def _weight_steps(scan: Callable[[], Iterable[Any]], name: str, pool: Pool) -> t
 def _value_steps(
     scan: Callable[[], Iterator[Floats]], target: Target, pool: Pool
 ) -> tuple[_Steps, int, int]:
-    """Collective. Also gives the origin, and the greatest value above it."""
+    """Collective. Choose how to round a numeric target.
+
+    Return the steps, the origin, and the greatest whole value less the origin.
+    """
     least, greatest = pool.ends(scan)
     largest = max(-least, greatest)
     if 0 < largest < 1 / LARGEST:
@@ -227,7 +251,7 @@ def _value_steps(
 def _warn_if_coarse(
     sample: Floats, step: float, largest: float, target: Target, pool: Pool
 ) -> None:
-    """Collective. A step is coarse if it comes near the usual gap between different targets."""
+    """Collective. Warn if the step comes near the median gap between different targets."""
     distinct = np.unique(pool.sample(sample, 4 * _SAMPLED_TARGETS))
     gaps = np.diff(distinct)
     # Doubles that differ only in their last bits, as 0.1 + 0.2 and 0.3 do, are one value.
@@ -240,7 +264,7 @@ def _warn_if_coarse(
 
 
 def _for_poisson(rounding: Rounding, scan: Scan, pool: Pool) -> Rounding:
-    """Collective."""
+    """Collective. Return the rounding with its `events` and `mean_deviance` filled in."""
 
     def rounded() -> Iterator[tuple[Floats, Floats]]:
         for own in scan():

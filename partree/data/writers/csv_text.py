@@ -16,14 +16,17 @@ _FORMULA = r"(?s)^(=|[-+@].*[(|])"
 
 
 class CsvText:
-    """Renders one file. Unless `raw_text`, a formula gets an apostrophe, and the first warns."""
+    """Renders the text of one CSV file.
+
+    Unless `raw_text`, a cell that looks like a formula gets an apostrophe, with one warning.
+    """
 
     def __init__(self, name: str, delimiter: str = ",", raw_text: bool = False) -> None:
         self._name, self._delimiter, self._raw_text = name, delimiter, raw_text
         self._has_warned = False
 
     def of_rows(self, rows: Iterable[Sequence[object]]) -> bytes:
-        """For a header or a small table of Python values."""
+        """Render a header, or a small table of Python values."""
         lines = []
         for row in rows:
             words = pa.array([cell if isinstance(cell, str) else None for cell in row], pa.string())
@@ -36,7 +39,7 @@ class CsvText:
         return "".join(lines).encode()
 
     def of_columns(self, columns: Sequence[pa.Array], names: Sequence[str]) -> bytes:
-        """The rows of a batch, with no header."""
+        """Render the rows of a batch, with no header."""
         cells = [self._writable(*each) for each in zip(columns, names, strict=True)]
         batch = pa.record_batch(cells, names)
         if len(cells) == 1 and _has_empty_text(cells[0]):  # readers skip an empty line
@@ -47,6 +50,7 @@ class CsvText:
             return self._quoted(batch)
 
     def _writable(self, column: pa.Array, name: str) -> pa.Array:
+        """Convert a column to a type that Arrow writes faithfully, with its text guarded."""
         if pa.types.is_float32(column.type):  # its shortest digits would be read as another float64
             return column.cast(pa.float64())
         if pa.types.is_primitive(column.type):
@@ -60,6 +64,7 @@ class CsvText:
         return column if pa.types.is_decimal(column.type) else self._guarded(words)
 
     def _guarded(self, words: pa.Array) -> pa.Array:
+        """Put an apostrophe before each word that looks like a formula."""
         # Labels repeat, and finding the distinct ones is quicker than matching every row.
         if self._raw_text or not pc.match_substring_regex(words.unique(), _FORMULA).true_count:
             return words
@@ -83,7 +88,10 @@ class CsvText:
         return text.getvalue()
 
     def _quoted(self, batch: pa.RecordBatch) -> bytes:
-        """Only the rows that need it. Arrow would quote all, so the bytes would vary by batch."""
+        """Render a batch, and quote the text of only those rows that need it.
+
+        Arrow would quote all rows, so the bytes would depend on where batches end.
+        """
         pattern = f'["\r\n{self._delimiter}]'
         if batch.num_columns == 1:
             pattern += "|^$"

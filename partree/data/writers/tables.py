@@ -22,6 +22,7 @@ def names_text_file(path: Path) -> bool:
 
 
 def check_table_path(path: Path | None, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a path that has an unknown suffix, cannot be written, or is one of the `inputs`."""
     if path is not None:
         if path.suffix.lower() not in (*_DELIMITERS, ".parquet"):
             raise InputError(f"cannot write {path}: its name must end in .csv, .tsv or .parquet")
@@ -35,7 +36,7 @@ def write_table(
     has_header: bool = True,
     raw_text: bool = False,
 ) -> None:
-    """The suffix picks the format. With no path, CSV goes to standard output.
+    """Write batches in the format of the path's suffix, or with no path as CSV to standard output.
 
     `raw_text` is as for `CsvText`. Parquet always holds the text as it is.
     """
@@ -51,7 +52,7 @@ def write_rows(
     has_header: bool,
     raw_text: bool,
 ) -> None:
-    """As `write_table`, to an open file that is all or part of `output`."""
+    """Write as `write_table` does, to an open file that is all or part of `output`."""
     suffix = output.suffix.lower() if output else ""
     if suffix != ".parquet":
         text = CsvText(str(output or "the output"), _DELIMITERS.get(suffix, ","), raw_text)
