@@ -8,7 +8,7 @@ from partree.tree.tree import Tree
 
 
 def find_fault(tree: Tree, schema: Schema) -> str | None:
-    """The first thing that is wrong. Each check relies on those before it."""
+    """Describe the first thing that is wrong, or return None. Each check relies on those before."""
     nodes, classes = len(tree), 1 if tree.numbers else len(schema.target.classes)
     if not nodes or len(tree.splits) != nodes:
         return "its arrays differ in length"
@@ -36,6 +36,7 @@ def find_fault(tree: Tree, schema: Schema) -> str | None:
 
 
 def _fault_in_weights(tree: Tree, target: Target) -> str | None:
+    """Check that a tree's row counts and regression numbers suit its nodes and its target."""
     numbers, rows = tree.numbers, tree.row_counts
     kind = numbers and ("number" if numbers.poisson_deviance is None else "count")
     if kind != (target.type if target.is_numeric else None) or (numbers and target.classes):
@@ -72,7 +73,8 @@ def _fault_in_tests(splits: Splits, schema: Schema) -> str | None:
     is_leaf = splits.n_branches == 0
     if ((splits.column < 0) != is_leaf).any() or (splits.column >= len(schema.columns)).any():
         return "a node tests a column that does not exist"
-    n_codes = np.array([c.n_codes * c.has_codes for c in schema.columns] + [0])[splits.column]
+    codes_by_column = [column.n_codes if column.has_codes else 0 for column in schema.columns]
+    n_codes = np.array([*codes_by_column, 0])[splits.column]  # a leaf's column is -1
     is_numeric = ~is_leaf & (n_codes == 0)
     if (is_numeric == np.isnan(splits.cut)).any() or ((n_codes > 0) != (splits.n_codes > 0)).any():
         return "a test does not suit its column"

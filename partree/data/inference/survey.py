@@ -1,4 +1,8 @@
-"""Evidence about a column's kind, which adds up over batches, files and ranks."""
+"""Gather a *survey* of each column: the evidence from which kinds.py chooses how to read it.
+
+For text, that is how many cells fit each spelling (spellings.py). For a typed source, it is the
+declared type. Surveys add up over batches, files and ranks.
+"""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -31,19 +35,19 @@ _ZONE = r":\d\d(\.\d+)?( ?[ap]m)?( ?z| utc| ?[+-]\d\d(:?\d\d)?)$"
 
 
 class Survey(msgspec.Struct, omit_defaults=True):
-    """The dictionaries with counts and examples are by the name of a spelling."""
+    """The evidence about one column. `fits` and `misfits` are keyed by the name of a spelling."""
 
     is_parsed: bool = False  # --parse names the column
-    declared: dict[Kind, str] = {}  # by typed sources, with the name of the first to say so
+    declared: dict[Kind, str] = {}  # the kinds that typed sources give it, and the first of each
     cells: int = 0  # of text, not counting those that are missing or marked as missing
-    marked_missing: int = 0
+    marked_missing: int = 0  # cells such as NA, which are missing only among numbers or times
     booleans: int = 0  # cells that say true or false, in any letter case
-    fits: dict[str, int] = {}
+    fits: dict[str, int] = {}  # the cells that are spelt that way
     misfits: dict[str, tuple[str, str]] = {}  # the first word not spelt that way, and its source
     conflicts: dict[str, str] = {}  # by `pair`: a word that means different things in the two
     values: set[float | str] = set()  # a few of the distinct cells that fit some spelling
     words: set[str] = set()  # and a few of those that fit none
-    units: set[str] = set()
+    units: set[str] = set()  # currency signs and %, under --parse
     zones: set[bool] = set()  # True if some times have a zone, and False if some have none
 
     @property
@@ -51,7 +55,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
         return ALL_SPELLINGS if self.is_parsed else SPELLINGS
 
     def add_cells(self, cells: pa.Array, source: str) -> None:
-        """Text, or what `Source.expect` lets a source give in its place."""
+        """Count a batch of text, or of the numbers that `Source.expect` allows in its place."""
         if pa.types.is_struct(cells.type):
             numbers, cells = cells.flatten()
             self._add_numbers(numbers, source, has_points=False)
@@ -64,6 +68,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
             self._add(filled, np.ones(len(filled), np.int64), plain.drop_null(), source)
 
     def add_words(self, words: Words, source: str) -> None:
+        """Count a batch of text by its distinct words, so that each is parsed once."""
         counts = words.counts()
         unmarked = without_missing_marks(words).distinct
         wanted = is_present(unmarked) & (counts > 0)
@@ -74,7 +79,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
         self._add(distinct, counts[wanted], parse_if_all_plain(distinct), source)
 
     def without_cells(self, site: str) -> "Survey":
-        """As a site may share it: with its name for its sources', and no example of a cell."""
+        """Return a copy that a site may send: no cell is quoted, and `site` replaces file names."""
         return msgspec.structs.replace(
             self,
             declared=dict.fromkeys(self.declared, site),
@@ -85,6 +90,7 @@ class Survey(msgspec.Struct, omit_defaults=True):
         )
 
     def absorb(self, later: "Survey") -> None:
+        """Add the survey of later rows to this one. The earlier examples are kept."""
         self.cells += later.cells
         self.marked_missing += later.marked_missing
         self.booleans += later.booleans
@@ -100,7 +106,11 @@ class Survey(msgspec.Struct, omit_defaults=True):
             self.declared.setdefault(kind, source)
 
     def _add_numbers(self, numbers: pa.Array, source: str, has_points: bool) -> None:
-        """They fit every spelling of numbers, unless their text had decimal points."""
+        """Count cells that a reader has parsed already.
+
+        They fit every spelling of numbers, except those with a decimal comma if the text
+        `has_points`.
+        """
         if not len(numbers := numbers.drop_null() if numbers.null_count else numbers):
             return
         self.cells += (count := len(numbers))
@@ -113,7 +123,10 @@ class Survey(msgspec.Struct, omit_defaults=True):
     def _add(
         self, words: pa.Array, counts: NDArray[np.int64], plain: pa.Array | None, source: str
     ) -> None:
-        """`plain` has the words' values if all are plain numbers."""
+        """Try each spelling on words that stand for `counts` cells each.
+
+        `plain` has the words' values if all are plain numbers, and is otherwise None.
+        """
         if not len(words):
             return
         self.cells += int(counts.sum())
@@ -146,7 +159,10 @@ class Survey(msgspec.Struct, omit_defaults=True):
             self.zones.update(has_zone.unique().to_pylist())
 
     def _note_values(self, numbers: pa.Array) -> None:
-        """By value, so that it does not matter whether they came as text."""
+        """Add to `values` until it is past FEW_VALUES.
+
+        They go in as numbers, however they were spelt.
+        """
         if len(self.values) > FEW_VALUES:
             return
         if pa.types.is_integer(numbers.type):  # codes, which need no hashing once all are known
@@ -160,8 +176,8 @@ class Survey(msgspec.Struct, omit_defaults=True):
 
 @functools.cache
 def _spellings_of_numbers(is_parsed: bool, has_points: bool) -> tuple[list[str], list[str]]:
-    """The names of the spellings that parsed numbers fit, and the names of the rest."""
-    names = [each.name for each in Survey(is_parsed).spellings]
+    """Return the names of the spellings that parsed numbers fit, and the names of the rest."""
+    names = [each.name for each in Survey(is_parsed=is_parsed).spellings]
     fitting = [n for n in names if n in BARE and not (has_points and BARE[n] is DECIMAL_COMMA)]
     return fitting, [name for name in names if name not in fitting]
 
@@ -177,18 +193,33 @@ def survey_types(piece: Piece, names: Iterable[str], surveys: dict[str, Survey])
 
 
 def survey_cells(batches: Iterable[Batch], surveys: Sequence[Survey], source: str) -> None:
-    """One survey for each column of text."""
-    for arrays in batches if surveys else ():
+    """Add batches of text to the surveys, of which there is one for each column of a batch."""
+    if not surveys:
+        return
+    for arrays in batches:
         for survey, array in zip(surveys, arrays, strict=True):
             survey.add_cells(array, source)
 
 
+def merge_surveys(by_rank: Iterable[dict[str, Survey]]) -> dict[str, Survey]:
+    """Add up the ranks' surveys by column. Each column's first survey is changed in place."""
+    merged: dict[str, Survey] = {}
+    for surveys in by_rank:
+        for name, survey in surveys.items():
+            if name in merged:
+                merged[name].absorb(survey)
+            else:
+                merged[name] = survey
+    return merged
+
+
 def pair(one: str, other: str) -> str:
+    """Return two spellings' key in `Survey.conflicts`, worded to follow "could be read as"."""
     return f"{one} or as {other}"
 
 
 def declared_kind(arrow_type: pa.DataType, column: str, source: str) -> Kind | None:
-    """The kind of a typed column, or None if it holds nothing."""
+    """Return a typed column's kind, or None if it holds nothing. Refuse a type that has no kind."""
     types = pa.types
     if types.is_null(arrow_type):
         return None
@@ -206,13 +237,14 @@ def declared_kind(arrow_type: pa.DataType, column: str, source: str) -> Kind | N
         return "categorical"
     raise InputError(
         f"column {column!r} of {source} has the type {arrow_type}, which a tree cannot test. "
-        "Leave it out with --ignore"
+        "Convert it to numbers or text, or leave it out with --ignore"
     )
 
 
 def _parse_each_way(
     words: pa.Array, plain: pa.Array | None, spellings: Sequence[Spelling]
 ) -> dict[str, pa.Array]:
+    """Parse the words by every spelling. `plain` is as for `Survey._add`."""
     if plain is None:
         return {spelling.name: spelling.parse(words) for spelling in spellings}
     # A plain number is no date, and keeps its value where commas group thousands. Only a point

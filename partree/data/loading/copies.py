@@ -1,20 +1,21 @@
-"""Check that the ranks' paths lead to the same data if they are equal, and otherwise do not.
+"""Check that equal paths lead all ranks to the same data, and different paths to different data.
 
-A path may lead to another file on each host, or from each working folder. Copies of one file are
-as good as a shared file. Different files are not: each rank would read only a block of its own.
+A path may lead to another file on each host, or from each working folder. Copies of one file are as
+good as a shared file. Different files are not: each rank would read only a block of its own.
+
+A rank's *view* is a digest of its host's name and its files' inodes. Ranks with the same view open
+the very same files. Across views, files are compared by a sample of their bytes.
 """
 
 import hashlib
 import platform
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from partree.comm.communicator import Communicator
 from partree.data.readers.files import Location, find_files, path_of
 from partree.data.readers.locations import Database
-from partree.data.readers.snapshots import session_for
 from partree.errors import InputError, warn
 
 _SAMPLE_BYTES = 2**24  # shared among all the files
@@ -36,14 +37,14 @@ PREDICTION_ADVICE = (
 
 
 def all_agree(value: object, comm: Communicator) -> bool:
-    """Collective."""
+    """Collective. Return whether the value has the same repr on every rank."""
     return len(set(comm.allgather_messages(_digest_of(value), str))) == 1
 
 
 def refuse_different_files(
     paths: Sequence[str], found: Sequence[Location], comm: Communicator, advice: str
 ) -> None:
-    """Collective. `found` is what this rank found at `paths`."""
+    """Collective. Refuse files that differ between ranks. This rank `found` them at `paths`."""
     if not all_agree(list(map(str, found)), comm):
         raise _different_files(", ".join(paths), advice)
     files = _files_among(found)
@@ -58,7 +59,7 @@ def refuse_different_files(
     digests = []
     with comm.sharing_input_errors():
         if views.index(view) == comm.rank:
-            digests = [_digest_of_file(*file, _SAMPLE_BYTES // len(files)) for file in files]
+            digests = _digests_of(files)
     of_rank_0 = comm.broadcast_message(digests, list[bytes])
     with comm.sharing_input_errors():
         for place, digest in enumerate(digests):
@@ -67,7 +68,10 @@ def refuse_different_files(
 
 
 def ranks_with_these_files(found: Sequence[Location], comm: Communicator) -> list[int]:
-    """Collective. Those that see the very same files as this rank, itself included."""
+    """Collective. Return the ranks that have this rank's view, itself included.
+
+    This is for --local-files. It warns if two hosts seem to have copies of one file.
+    """
     with comm.sharing_input_errors():
         for each in found:
             if isinstance(each, Database):
@@ -79,7 +83,7 @@ def ranks_with_these_files(found: Sequence[Location], comm: Communicator) -> lis
     with comm.sharing_input_errors():
         if views.index(view) == comm.rank and len(set(views)) > 1:
             sample_bytes = _LOCAL_SAMPLE_BYTES // len(files)
-            digests = [(_digest_of_file(f, False, sample_bytes), ascii(str(f))) for f in files]
+            digests = [(_digest_of_file(file, sample_bytes), ascii(str(file))) for file in files]
     by_rank = comm.gather_messages(digests, list[tuple[bytes, str]])
     if repeat := _first_repeat(map(dict, by_rank)):
         warn(
@@ -90,7 +94,7 @@ def ranks_with_these_files(found: Sequence[Location], comm: Communicator) -> lis
 
 
 def warn_of_repeated_files(own_paths: list[str], comm: Communicator) -> None:
-    """Collective. For ranks that each read the whole of their own paths, if they have any."""
+    """Collective. Warn if two ranks that each read all of their own paths name the same file."""
     own = {}
     with comm.sharing_input_errors():
         for each in find_files(own_paths) if own_paths else ():
@@ -105,7 +109,10 @@ def warn_of_repeated_files(own_paths: list[str], comm: Communicator) -> None:
 
 
 def _first_repeat(by_rank: Iterable[Mapping[Any, str]]) -> tuple[int, int, str] | None:
-    """From each rank's file names by their identity: two ranks that have one file, and its name."""
+    """Find two ranks that have the same file, and return them with its name.
+
+    Each rank's mapping is from a file's identity to its name.
+    """
     first_readers: dict[Hashable, int] = {}
     for rank, names in enumerate(by_rank):
         for identity, name in names.items():
@@ -115,19 +122,17 @@ def _first_repeat(by_rank: Iterable[Mapping[Any, str]]) -> tuple[int, int, str] 
 
 
 def digest_of_files(found: Sequence[Location]) -> str:
-    """Of their names and a sample of their bytes. It is the same for copies on other hosts."""
-    files = _files_among(found)
-    samples = [_digest_of_file(*file, _SAMPLE_BYTES // len(files)) for file in files]
-    return _digest_of((list(map(str, found)), samples))
+    """Digest the files' names and a sample of their bytes. Copies on other hosts give the same."""
+    return _digest_of((list(map(str, found)), _digests_of(_files_among(found))))
 
 
 def _files_among(found: Sequence[Location]) -> list[tuple[Path, bool]]:
-    """Each file, and whether it is an SQLite database."""
+    """Return each file's path, and whether it is an SQLite database."""
     return [(path, isinstance(each, Database)) for each in found if (path := path_of(each))]
 
 
 def sampled_blocks(size: int, sample_bytes: int) -> list[tuple[int, int]]:
-    """(offset, length) of evenly spaced blocks, from a file's first byte to its last."""
+    """Return (offset, length) of evenly spaced blocks, from a file's first byte to its last."""
     count = min(max(sample_bytes // _LEAST_BLOCK_BYTES, _LEAST_BLOCKS), _MOST_BLOCKS)
     length = max(sample_bytes // count, _LEAST_BLOCK_BYTES)
     if size <= max(sample_bytes, count * length):
@@ -135,7 +140,15 @@ def sampled_blocks(size: int, sample_bytes: int) -> list[tuple[int, int]]:
     return [((size - length) * block // (count - 1), length) for block in range(count)]
 
 
-def _digest_of_file(path: Path, is_sqlite: bool, sample_bytes: int) -> bytes:
+def _digests_of(files: list[tuple[Path, bool]]) -> list[bytes]:
+    """Digest each file of `_files_among`, with an equal part of the sample for each."""
+    return [
+        _digest_of_file(path, _SAMPLE_BYTES // len(files), is_sqlite=is_sqlite)
+        for path, is_sqlite in files
+    ]
+
+
+def _digest_of_file(path: Path, sample_bytes: int, is_sqlite: bool = False) -> bytes:
     # SQLite may keep its latest rows in a log beside the file. An empty log is the same as none.
     log = Path(f"{path.resolve()}-wal")
     digest = hashlib.sha256()
@@ -170,25 +183,3 @@ def _digest_of(value: object) -> str:
 
 def _different_files(where: str, advice: str) -> InputError:
     return InputError(f"the ranks see different files at {where}. {advice}")
-
-
-def share_snapshots(locations: Iterable[object], comm: Communicator) -> None:
-    """Collective, inside `one_snapshot` and before any reading. All ranks pass the same places."""
-    databases = {each.uri: each for each in locations if isinstance(each, Database)}
-    if not databases or comm.size == 1:
-        return
-    with ExitStack() as stack:
-        with comm.sharing_input_errors():
-            for each in databases.values():
-                each.require_driver()
-            from partree.data.readers.connections import connect
-
-            sessions = [stack.enter_context(session_for(d, connect)) for d in databases.values()]
-            offers = [session.offer_snapshot(comm.rank == 0) for session in sessions]
-        offers = comm.broadcast_message(offers, list[str])
-        with comm.sharing_input_errors():
-            for session, offered in zip(sessions, offers, strict=True):
-                session.take_snapshot(offered)
-        with comm.sharing_input_errors():
-            for session in sessions:
-                session.confirm_snapshot()

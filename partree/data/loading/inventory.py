@@ -1,6 +1,4 @@
-"""What each rank found in its rows, and the one schema that rank 0 makes of that."""
-
-from collections.abc import Collection
+"""Make the schema on rank 0, from each rank's *inventory* of the rows and categories it read."""
 
 import msgspec
 from msgspec import UNSET
@@ -18,6 +16,8 @@ from partree.storage.store import Store
 
 
 class Inventory(msgspec.Struct, omit_defaults=True):
+    """What a rank tells rank 0 of its `Chunks` (chunks.py), where the fields are explained."""
+
     rows: int
     unlabelled: int
     words: dict[str, list[str]]  # sorted, so that they tell nothing of the rows' order
@@ -29,7 +29,9 @@ class Inventory(msgspec.Struct, omit_defaults=True):
     have_bare_na: set[str] = set()
 
 
-class Agreement(msgspec.Struct, omit_defaults=True):
+class AgreedSchema(msgspec.Struct, omit_defaults=True):
+    """Rank 0's answer to the inventories: the schema, and what encoding must allow for."""
+
     schema: Schema | None  # None: the rows must be read again, without the columns left out
     need_float64: set[str] = set()
     have_wide_integers: list[str] = []
@@ -54,10 +56,13 @@ def merge_inventories(
     inventories: list[Inventory],
     readings: dict[str, Reading],
     share: Share,
-    kept: Collection[str],
     store: Store,
-) -> Agreement:
-    """It leaves out text columns that name the rows, but for those that are marked or `kept`."""
+) -> AgreedSchema:
+    """Make the schema, check the table against the limits, and warn of any doubts.
+
+    A text column that only names the rows is left out, unless the share has it as marked
+    categorical or as required.
+    """
     rows = sum(each.rows for each in inventories)
     unlabelled = sum(each.unlabelled for each in inventories)
     limits.check_row_count(rows)
@@ -77,7 +82,7 @@ def merge_inventories(
     classes = vocabularies[share.target.name]
     limits.refuse_bad_target(share.target.name, classes)
     bounds = _count_categories(inventories, vocabularies, share.target)
-    may_go = bounds.keys() - share.marked_categorical - set(kept)
+    may_go = bounds.keys() - share.marked_categorical - set(share.required)
     unused = [n for n in share.attributes if n in may_go and names_rows(bounds[n][0], rows)]
     if len(unused) == len(share.attributes):  # there would be nothing to learn from
         unused = []
@@ -85,7 +90,7 @@ def merge_inventories(
         warn(left_out(Column(name, "categorical", vocabularies[name]), bounds.pop(name)[0], rows))
     has_dropped_rows = any(each.counted for each in inventories)
     if unused and has_dropped_rows:
-        return Agreement(None, left_out=unused)
+        return AgreedSchema(None, left_out=unused)
     _refuse_too_many_categories(bounds, rows, len(classes), share.target, store)
     assert not has_dropped_rows, "a rank dropped its rows, so the budget cannot be enough"
     attributes = [name for name in share.attributes if name not in unused]
@@ -105,7 +110,7 @@ def merge_inventories(
     schema = Schema(columns, target, decimal_comma, header, {}, zoned or UNSET, bare_na or UNSET)
     for doubt in doubts(schema, readings, rows, unlabelled, share.marked_categorical):
         warn(doubt)
-    return Agreement(
+    return AgreedSchema(
         schema,
         {name for each in inventories for name in each.need_float64},
         sorted({name for each in inventories for name in each.have_wide_integers}),
@@ -116,7 +121,7 @@ def merge_inventories(
 def _count_categories(
     inventories: list[Inventory], words: dict[str, tuple[str, ...]], target: Target
 ) -> dict[str, tuple[int, int]]:
-    """The least and the most that each column can have, on all ranks together."""
+    """Return a lower and an upper bound on each column's categories, over all ranks."""
     bounds = {name: (len(own), len(own)) for name, own in words.items() if name != target.name}
     if outgrown := [each.counted for each in inventories if each.counted]:
         for name in bounds:
@@ -138,6 +143,7 @@ def _refuse_too_many_categories(
 
 
 def _label_type(name: str, classes: tuple[str, ...], declared: set[LabelType | None]) -> LabelType:
+    """Choose the predictions' type from the target's in each source. A text file's is None."""
     if "boolean" in declared and declared & {"integer", "float"}:
         raise InputError(f"the target {name!r} is boolean in part of the data, and numeric in part")
     if declared <= {None, "integer"}:

@@ -9,12 +9,15 @@ from partree.data.schema import Target
 from partree.data.targets.observations import Observations
 from partree.errors import warn
 
-_LEAST_TERMS = 10  # that are not zero. Fewer may add up to the last by chance
+_LEAST_TERMS = 10  # rows that are not zero. Fewer may add up to the last by chance
 _TOLERANCE = 1e-5  # a total may be of numbers that were rounded later
 
 
 def warn_of_totals(parts: Iterable[Observations], target: Target, comm: Communicator) -> None:
-    """Collective. `parts` has this rank's rows, in order."""
+    """Collective. Warn if the last row's target, or else its weight, is the sum of all the others.
+
+    `parts` has this rank's rows, in order.
+    """
     if not target.numeric_columns:
         return
     name, role = next(iter(target.numeric_columns.items()))

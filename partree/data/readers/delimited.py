@@ -31,6 +31,8 @@ _LIBSVM_ROW = re.compile(r"[-+.,\de]+( +qid:\d+)?([ \t]+\d+:[-+.\de]+)+\s*(#.*)?
 
 
 class DelimitedFile(TextSource):
+    """A CSV file or its like. Opening it reads only its head, and any footer to skip."""
+
     def __init__(self, path: Path, expected: Collection[str], dialect: Dialect) -> None:
         self._path, self._encoding = path, dialect.encoding or "utf-8"
         with self._explaining_errors():
@@ -43,7 +45,8 @@ class DelimitedFile(TextSource):
             footer = dialect.skip_footer
             stop = text.start_of_last_lines(footer, blanks) if footer else None
         if not header.cells:
-            raise InputError(f"{path} is empty{' after --skip-rows' * bool(dialect.skip_rows)}")
+            after = " after --skip-rows" if dialect.skip_rows else ""
+            raise InputError(f"{path} is empty{after}")
         start += sum(map(len, lines[: header.lines]))
         header = header._replace(lines=dialect.skip_rows + header.lines)
         super().__init__(str(path), header, not dialect.no_header)
@@ -72,10 +75,14 @@ class DelimitedFile(TextSource):
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
         places = [self._places[name] for name in columns]
         as_text = {self._places[name] for name in columns if name not in self._may_be_numbers}
-        hoped = [place for place in places if place not in as_text]
+        maybe_numeric = [place for place in places if place not in as_text]
         first_cells = list(zip(*self._first_rows, strict=True))
-        kinds = {place: number_type(first_cells[place]) for place in hoped if first_cells}
-        numbers = {place: kind for place, kind in kinds.items() if kind is not None}
+        arrow_types = {
+            place: number_type(first_cells[place]) for place in maybe_numeric if first_cells
+        }
+        numbers = {
+            place: arrow_type for place, arrow_type in arrow_types.items() if arrow_type is not None
+        }
         distinct = list(dict.fromkeys(places))  # a column and its copy have one place
         for block in window(self._parsed(distinct, numbers), start, stop):
             cells = dict(zip(distinct, block.columns, strict=True))
@@ -98,6 +105,7 @@ class DelimitedFile(TextSource):
     def _parsed(
         self, places: list[int], numbers: dict[int, pa.DataType]
     ) -> Iterator[pa.RecordBatch]:
+        """Yield blocks of the columns at `places`, in the types of `numbers` where they fit."""
         parser = BlockParser(self._body, self._header, places, numbers)
         with self._explaining_errors():
             yield from self._workers.stream(parser.parse, self._body.blocks(self._block_bytes))
@@ -114,7 +122,7 @@ class DelimitedFile(TextSource):
 
 
 def _head_of(text: TextBytes, skipped: int) -> tuple[int, list[bytes]]:
-    """The first lines after those that are skipped and any byte order mark, and their offset."""
+    """Return the offset and the first lines of the text, past `skipped` lines and any BOM."""
     with closing(text.lines()) as lines:
         start = sum(map(len, islice(lines, skipped)))
         head = list(islice(lines, HEAD_LINES))
@@ -124,6 +132,7 @@ def _head_of(text: TextBytes, skipped: int) -> tuple[int, list[bytes]]:
 
 
 def _refuse_other_formats(path: Path, head: list[str], dialect: Dialect) -> None:
+    """Refuse libsvm files, and text with NULs, which is likely to be UTF-16."""
     if head and "\0" in head[0]:
         raise UnicodeError
     rows = [line for line in head if line.strip() and not line.startswith("#")]

@@ -25,8 +25,11 @@ _DECIMAL_DIGITS = 76  # the most that Arrow holds
 
 
 def array_of_objects(objects: Iterable[Any]) -> pa.Array:
+    """Convert cells to one Arrow array, or refuse a mixture such as dates with numbers."""
     cells = list(map(plain_cell, objects))
-    families = {kind: _family_of(kind) for kind in set(map(type, cells)) - {type(None)}}
+    families = {
+        cell_type: _family_of(cell_type) for cell_type in set(map(type, cells)) - {type(None)}
+    }
     found = set(families.values())
     if "words" in found:  # as fillna(0) leaves them, and as they would be in a text file
         return pa.array([None if cell is None else _text(cell) for cell in cells], pa.string())
@@ -36,7 +39,7 @@ def array_of_objects(objects: Iterable[Any]) -> pa.Array:
         return _dates(cells)
     numeric = (cell for cell in cells if families.get(type(cell)) == "numbers")
     if found == {"durations", "numbers"} and not any(numeric):  # 0 is the same in every unit
-        is_number = {kind for kind in families if families[kind] == "numbers"}
+        is_number = {cell_type for cell_type in families if families[cell_type] == "numbers"}
         return pa.array([datetime.timedelta(0) if type(c) in is_number else c for c in cells])
     if len(found) > 1:
         raise UnreadableCellsError(
@@ -48,7 +51,7 @@ def array_of_objects(objects: Iterable[Any]) -> pa.Array:
 
 
 def plain_cell(cell: Any) -> Any:
-    """A cell that was taken out of a NumPy or pandas column, as that column would be read."""
+    """Return a cell that was taken out of a NumPy or pandas column as that column would be read."""
     if isinstance(cell, np.ndarray) and cell.ndim == 0:
         cell = cell[()]
     if isinstance(cell, np.datetime64 | np.timedelta64):  # Arrow takes some only from an array
@@ -71,7 +74,7 @@ def plain_cell(cell: Any) -> Any:
 
 
 def in_arrows_unit(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """For NumPy's dates and durations, which have more units than Arrow's."""
+    """Return a NumPy date or duration dtype with a unit that Arrow has, or refuse it."""
     unit, _ = np.datetime_data(dtype)
     if dtype.kind == "m" and unit in ("Y", "M"):
         raise UnreadableCellsError("counts months or years, whose lengths vary. Make it numbers")
@@ -82,13 +85,13 @@ def in_arrows_unit(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(f"{dtype.kind}8[{unit}]")
 
 
-def _family_of(kind: type) -> str:
+def _family_of(cell_type: type) -> str:
     for family, members in _FAMILIES.items():
-        if issubclass(kind, members):
+        if issubclass(cell_type, members):
             return family
     raise UnreadableCellsError(
-        f"holds objects of the type {kind.__name__}, which a tree cannot test. Convert them to "
-        "numbers or text"
+        f"holds objects of the type {cell_type.__name__}, which a tree cannot test. Convert "
+        "them to numbers or text"
     )
 
 
@@ -97,6 +100,7 @@ def _text(cell: Any) -> str:
 
 
 def _numbers(cells: list[Any], has_booleans: bool) -> pa.Array:
+    """Convert the cells to booleans, integers or floats: the first that holds them all."""
     present = [cell for cell in cells if cell is not None]
     if has_booleans and all(cell in (0, 1) for cell in present):
         return pa.array([None if cell is None else bool(cell) for cell in cells], pa.bool_())
@@ -105,12 +109,12 @@ def _numbers(cells: list[Any], has_booleans: bool) -> pa.Array:
         return pa.array([None if cell is None else float(cell) for cell in cells], pa.float64())
     # Kept exact, so that integers that a float would merge are refused, or can be categories.
     fits_int64 = all(-(2**63) <= int(cell) < 2**63 for cell in present)
-    kind = pa.int64() if fits_int64 else pa.decimal256(_DECIMAL_DIGITS, 0)
-    return pa.array([None if cell is None else int(cell) for cell in cells], kind)
+    arrow_type = pa.int64() if fits_int64 else pa.decimal256(_DECIMAL_DIGITS, 0)
+    return pa.array([None if cell is None else int(cell) for cell in cells], arrow_type)
 
 
 def _dates(cells: list[Any]) -> pa.Array:
-    """Among datetimes, a date is its midnight."""
+    """Convert dates and datetimes. Among datetimes, a date is its midnight."""
     if len({getattr(cell, "type", type(cell)) for cell in cells if cell is not None}) == 1:
         return pa.array(cells)
     moments = (cell.as_py() if isinstance(cell, pa.Scalar) else cell for cell in cells)

@@ -60,12 +60,18 @@ class ParquetFile(Source):
                         return
 
     def _plain(self, column: str, cells: pa.Array) -> pa.Array:
+        """Convert cells to a plain type.
+
+        A column that was categorical in pandas becomes so again.
+        """
         try:
             cells = plain_array(cells, self._schema.field(column))
         except UnreadableCellsError as error:
             raise error.naming(column, self.name) from None
-        kind = cells.type
-        if column in self._categorical and (pa.types.is_primitive(kind) and kind != pa.null()):
+        arrow_type = cells.type
+        if column in self._categorical and (
+            pa.types.is_primitive(arrow_type) and arrow_type != pa.null()
+        ):
             return cells.dictionary_encode()
         return cells
 
