@@ -9,6 +9,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from partree.data.inference.pieces import marked_numbers
 from partree.data.inference.spellings import SPELLINGS
 from partree.data.inference.words import BLANKS, MISSING_MARKS
 from partree.data.schema import Column
@@ -49,7 +50,7 @@ class Marks:
     @cached_property
     def numbers(self) -> list[float]:
         """The marks that are numbers, for comparing with cells of a numeric type."""
-        return self._values_as("plain numbers")
+        return marked_numbers(self._marks)
 
     def values(self, column: Column) -> list[float]:
         """Return the marks as doubles, for a column of numbers, dates or times."""

@@ -102,3 +102,13 @@ def test_any_other_is_refused_by_name_unless_ignored(column, cause):
     with pytest.raises(InputError, match=f"column 'odd' .*{cause}.*--ignore"):
         read(table)
     assert read(table, ignore="odd") == labelled(x=[1, 2])
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize(("mark", "cell"), [("-99.9", -99.9), ("1e20", 1e20), ("0", -0.0)])
+def test_a_mark_matches_floats_of_either_width(kind, mark, cell):
+    cells, labels = np.array([1, 2, 3, 4, cell, cell], kind), list("aabbaa")
+    blank = np.where(np.arange(6) < 4, cells, np.nan).astype(kind)
+    marked = partree.train({"x": cells, "y": labels}, "y", na=[mark], prune="none")
+    assert marked.hash == partree.train({"x": blank, "y": labels}, "y", prune="none").hash
+    assert marked.apply({"x": cells[-1]}).tolist() == marked.apply({"x": None}).tolist()

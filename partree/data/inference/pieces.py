@@ -1,5 +1,6 @@
 """Read a *piece*: a run of one source's rows, with the cells that --na names made missing."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -71,11 +72,22 @@ def own_names(source: Source, names: Sequence[str]) -> dict[str, str]:
     return dict(zip(names, match_names(names, source.columns, source.name), strict=True))
 
 
+def marked_numbers(na: Sequence[str]) -> list[float]:
+    """Return the numbers that --na names, with what each becomes in a float32 column.
+
+    A float32 that is a different integer, as 1e8 is for 99999999, is left out: it may be real.
+    """
+    marks = pa.array([mark.strip() for mark in na], pa.string())
+    numbers = PLAIN.parse(marks).drop_null()
+    narrow = numbers.cast(pa.float32(), safe=False).to_pylist()
+    rounded = [n for n in narrow if math.isfinite(n) and not (n.is_integer() and abs(n) < 2**63)]
+    return sorted({each + 0.0 for each in (*numbers.to_pylist(), *rounded)})
+
+
 def without_marked(cells: pa.Array, na: Sequence[str], is_text: bool) -> pa.Array:
     """Make the cells that --na names missing: null, or empty if they are text from a text source.
 
-    Numbers are compared as float64, so a float32 matches only a mark that it holds exactly. Text
-    and times are compared as text.
+    Numbers are compared by value, and text and times as text.
     """
     cells = workable(cells)
     arrow_type, marks = cells.type, pa.array([mark.strip() for mark in na])
@@ -91,7 +103,8 @@ def without_marked(cells: pa.Array, na: Sequence[str], is_text: bool) -> pa.Arra
         # Arrow's cast of a decimal may miss the nearest float, which is what a mark is parsed as.
         is_decimal = pa.types.is_decimal(arrow_type)
         numbers = pa.array(ordered_values(cells)) if is_decimal else cells.cast("f8", safe=False)
-        is_marked = pc.is_in(numbers, PLAIN.parse(marks).drop_null())
+        # `is_in` compares bits, and adding zero turns -0.0 into 0.0.
+        is_marked = pc.is_in(pc.add(numbers, 0.0), pa.array(marked_numbers(na), pa.float64()))
         return pc.if_else(is_marked, None, cells)
     if not (arrow_type in (pa.string(), pa.large_string()) or pa.types.is_temporal(arrow_type)):
         return cells

@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from partree.data.dialect import Dialect
 from partree.data.given import Table
 from partree.data.inference.ordered import EXACT_INTEGERS
-from partree.data.inference.pieces import without_marked
-from partree.data.inference.spellings import PLAIN
+from partree.data.inference.pieces import marked_numbers, without_marked
 from partree.data.new_rows.features import read_features
 from partree.data.readers.records import Record, as_records
 from partree.data.schema import Column, Schema
@@ -39,8 +38,7 @@ class RecordReader:
     def __init__(self, schema: Schema, columns: Sequence[Column], dialect: Dialect) -> None:
         self._schema, self._columns, self._dialect = schema, columns, dialect
         self._marks = [mark.strip() for mark in dialect.na]
-        numbers = PLAIN.parse(pa.array(self._marks, pa.string()))
-        self._marked_numbers = set(numbers.drop_null().to_pylist())
+        self._marked_numbers = set(marked_numbers(dialect.na))
         self._codes = {c.name: _unmarked_codes(c, dialect.na) for c in columns if c.is_categorical}
 
     def values(self, table: Table) -> NDArray[np.float64] | None:
