@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
+import partree
 from partree import InputError
 from tests.data.tables import kinds, labelled, microseconds, read
 
