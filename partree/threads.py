@@ -14,14 +14,21 @@ Result = TypeVar("Result")
 
 
 class Workers:
-    """Only the thread that made it may send messages, or use a store."""
+    """A rank's pool of `count` threads. With a count of 1, all work runs in the caller.
+
+    Work that is given to it must not send messages or use a `Store`. Only the thread that made the
+    pool may do that.
+    """
 
     def __init__(self, count: int = 1) -> None:
         self.count = count
         self._pool = ThreadPoolExecutor(count, "partree") if count > 1 else None
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """The results, in order. If the caller stops early, work that has not begun is dropped."""
+        """Apply `work` to each item, and give the results in order.
+
+        If the caller stops reading early, work that has not begun is dropped.
+        """
         if self._pool is None:
             return map(work, items)
         listed = list(items)
@@ -36,7 +43,7 @@ class Workers:
         return iter(first + [each.result() for each in others])
 
     def stream(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """As `map`, but it takes only as many items ahead as keep the threads busy."""
+        """Do as `map` does, but take only as many items ahead as keep the threads busy."""
         if self._pool is None:
             yield from map(work, items)
             return
@@ -49,11 +56,15 @@ class Workers:
             yield pending.popleft().result()
 
     def run(self, work: Callable[[Item], object], items: Iterable[Item]) -> None:
+        """Apply `work` to each item for its effects, and wait until all are done."""
         deque(self.map(work, items), maxlen=0)
 
 
 def runs_of_even_work(work: NDArray[Any], parts: int) -> list[range]:
-    """Cut items into at least one run and at most `parts`, with about as much work in each."""
+    """Cut items into between 1 and `parts` consecutive runs that have about equal work.
+
+    `work` has the cost of each item.
+    """
     if parts == 1 or len(work) < 2:
         return [range(len(work))]
     middles = np.cumsum(work) - work / 2

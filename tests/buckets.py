@@ -21,7 +21,7 @@ def with_random_thresholds(seed):
         with_buckets(int(rng.choice([4, 16, 64]))),
         mock.patch.object(choosing, "_LISTED_ROWS", int(rng.choice([1, 3, 10]))),
         mock.patch.object(choosing, "_SENT_ROWS", int(rng.choice([0, 10, 100]))),
-        mock.patch.object(choosing, "_LEAST_CELLS_A_LEVEL", int(rng.choice([1, 1000]))),
+        mock.patch.object(choosing, "_LEAST_CELLS_PER_LEVEL", int(rng.choice([1, 1000]))),
     ):
         yield
 
@@ -37,7 +37,7 @@ def with_buckets(count):
         (choosing, "_LISTED_ROWS", 0),
         (choosing, "_SENT_ROWS", 0),
         (choosing, "_ROWS_PER_TABLE_CELL", 0),
-        (choosing, "_LEAST_CELLS_A_LEVEL", 1),
+        (choosing, "_LEAST_CELLS_PER_LEVEL", 1),
         (choosing, "_LEAST_CELLS_TO_CODE", 1),
     ]
     with ExitStack() as stack:

@@ -185,5 +185,5 @@ def _count_rows(tree: Tree, shard: Shard, comm: Communicator) -> Counts:
         shard.zero_counts(len(tree)),
     )
     for rows in shard.scan(shard.store.block_length(16 * len(shard.schema.columns))):
-        add_rows(at_leaves, rows.labels, shard.layout, node_of(rows))
+        add_rows(at_leaves, rows.labels, shard.sum_layout, node_of(rows))
     return tree.summed_over_subtrees(comm.allreduce(at_leaves, "sum"))

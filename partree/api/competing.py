@@ -15,7 +15,7 @@ from partree.data.inference.categories import UNSEEN, Codebook
 from partree.data.new_rows.features import Features
 from partree.data.pooling import RanksPool
 from partree.data.schema import Schema
-from partree.data.shard import NO_SLOTS, Shard
+from partree.data.shard import ALL_IN_ONE_NODE, Shard
 from partree.data.targets.observations import Observations
 from partree.data.targets.rounding import agree_on_rounding
 from partree.engine.task import Task
@@ -120,7 +120,7 @@ def _tasks_by_column(rows: _Rows, schema: Schema, options: Options) -> Iterable[
         if column.is_categorical:  # a category that training lacked counts as missing
             cells = np.where(cells == UNSEEN, column.missing_code, cells).astype(np.int32)
         store = Store()
-        blocks, first_rows = [store.keep(cells, labels, NO_SLOTS)], np.array([0, size])
+        blocks, first_rows = [store.keep(cells, labels, ALL_IN_ONE_NODE)], np.array([0, size])
         shard = Shard(Schema((column,), target), store, blocks, first_rows, 0, rounding=rounding)
         yield Task(shard, options, alone, takes_any_split=True)
 

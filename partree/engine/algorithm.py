@@ -21,19 +21,19 @@ EITHER_LAYOUT: tuple[Layout, ...] = ("rows", "columns")
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """Algorithms of one family grow the same tree. The first of each choice is its default."""
+    """What the algorithms that grow the same tree have in common."""
 
-    criteria: tuple[Criterion, ...]
-    prunings: tuple[Pruning, ...]
-    unseen: Unseen = "largest"
-    defaults: Callable[[Options], dict[str, Any]] = lambda _: {}
-    cp: float | None = None  # the default, in cost-complexity pruning
-    takes_bins: bool = False
-    is_multiway: bool = False
-    guards_subsets: bool = False  # of many categories, where the options ask for that
+    criteria: tuple[Criterion, ...]  # with the default first
+    prunings: tuple[Pruning, ...]  # with the default first
+    unseen: Unseen = "largest"  # where a row goes if a test has no branch for its value
+    defaults: Callable[[Options], dict[str, Any]] = lambda _: {}  # for options that were not given
+    cp: float | None = None  # the default complexity parameter of cost-complexity pruning
+    takes_bins: bool = False  # it accepts --bins
+    is_multiway: bool = False  # a node may have more than two children
+    guards_subsets: bool = False  # it can apply the rule of kernels/many_categories.py
     stays_in_memory: bool = False  # so it has no budget, and no checkpoints
-    skips_blank_rows: bool = False
-    tidy: Callable[[Tree], Tree] = lambda tree: tree  # between early stopping and pruning
+    skips_blank_rows: bool = False  # it ignores rows in which every attribute is missing
+    tidy: Callable[[Tree], Tree] = lambda tree: tree  # runs between early stopping and pruning
 
 
 BINARY = Family(
@@ -53,19 +53,21 @@ BINARY = Family(
 
 @dataclass(frozen=True)
 class Algorithm:
+    """A way to grow a family's tree. Each file of strategies/ has one, named ALGORITHM."""
+
     grow: Grower
     family: Family
-    layouts: tuple[Layout, ...] = ("rows",)
+    layouts: tuple[Layout, ...] = ("rows",)  # the values of --layout that it accepts
     memory: MemoryNeeds = WITH_LISTS
-    coordinator_keeps_tree: bool = False
-    counts_values: bool = True  # of each node, which PUBLIC needs
-    keeps_state: bool = False
-    # Those of regression, with the default first. An algorithm that has any takes row weights too.
+    coordinator_keeps_tree: bool = False  # `grow` returns the tree on rank 0 only
+    counts_values: bool = True  # it can count each node's distinct values, as PUBLIC needs
+    keeps_state: bool = False  # it can save a state to which `update` adds rows
+    # Its criteria for regression, with the default first. If it has any, it takes row weights too.
     number_criteria: tuple[Criterion, ...] = ()
 
 
 def by_levels(strategy: Callable[[Shard, Scoring, Communicator, Layout], Strategy]) -> Grower:
-    """The level loop from start to end, with a strategy that is set up once."""
+    """Make an `Algorithm.grow` that sets up a strategy once, and runs the level loop to the end."""
 
     def grow_tree(task: Task) -> Grown:
         tree, comm = task.start, task.comm

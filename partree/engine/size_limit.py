@@ -9,11 +9,15 @@ from partree.storage.budget import agree_on_budget
 
 _BYTES_PER_COUNT = 24  # measured at the peak of pruning and saving, with a fifth to spare
 _UNCHECKED_COUNTS = 2**24  # smaller trees are not worth a message between ranks
-_FORESTS_NODE_BYTES, _FORESTS_CLASS_BYTES = 85, 24  # measured, in a forest that has predicted
+# Measured in a forest that has predicted: the bytes of a node, and its further bytes per class.
+_FOREST_NODE_BYTES, _FOREST_CLASS_BYTES = 85, 24
 
 
 def refuse_oversized_tree(nodes: int, target: Target, comm: Communicator) -> None:
-    """Collective. The tree is outside --memory, so the limit is what the hosts have free."""
+    """Collective. Raise InputError if a tree of this many nodes would not fit in memory.
+
+    --memory does not cover the tree, so the limit is what the hosts have free.
+    """
     classes = len(target.classes)
     cells = most_count_cells(target, classes)
     if nodes * cells < _UNCHECKED_COUNTS:
@@ -35,9 +39,12 @@ def refuse_oversized_tree(nodes: int, target: Target, comm: Communicator) -> Non
 def refuse_oversized_forest(
     nodes: int, grown: int, wanted: int, target: Target, comm: Communicator
 ) -> None:
-    """Collective. The `nodes` of the first trees foretell the rest, so it refuses early."""
+    """Collective. Raise InputError if a forest of `wanted` trees would not fit in memory.
+
+    Its size is projected from the `nodes` of the `grown` trees so far, so that it is refused early.
+    """
     classes, all_nodes = max(len(target.classes), 1), nodes * wanted // grown
-    needed = all_nodes * (_FORESTS_NODE_BYTES + _FORESTS_CLASS_BYTES * classes)
+    needed = all_nodes * (_FOREST_NODE_BYTES + _FOREST_CLASS_BYTES * classes)
     needed += needed // comm.size  # one rank saves it, which takes as much again
     if needed < _UNCHECKED_COUNTS * _BYTES_PER_COUNT:
         return

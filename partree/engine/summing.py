@@ -1,4 +1,10 @@
-"""Between rows' amounts, nodes' exact sums, and the weights and means that a finished tree has."""
+"""Add rows up into nodes' counts or sums, and turn a grown tree's sums into weights and means.
+
+With row weights or a numeric target, a row has *amounts* in place of a label: its target and
+weight, rounded to integers. A node then has *sums* in place of class counts: int64 words that add
+up exactly, in any order. A `Layout` (kernels/sums/words.py) says what each word holds. A layout of
+None means plain labels and class counts.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -22,9 +28,9 @@ _NO_PLACES = np.empty(0, np.int32)
 def add_rows(
     table: Counts, labels: NDArray[Any], layout: Layout | None, places: NDArray[Any] | None = None
 ) -> None:
-    """Add each row to the counts or sums at its place, or else all to the first.
+    """Add data row i to `table[places[i]]`, or without `places` add all rows to `table[0]`.
 
-    `labels` are as `Rows` has them, or a table of amounts.
+    `labels` are as `Rows` has them, or are a (rows, amounts) table.
     """
     classes = table.shape[1]
     if layout:
@@ -40,15 +46,26 @@ def add_rows(
 
 
 def summed_for(rounding: Rounding, root: Counts, least_weight: float = 0.0) -> Summed:
-    layout, none = rounding.layout, np.empty((0, 0), np.int64)
-    sizes = (rounding.values.size, _unit(rounding, root), rounding.events)
-    return Summed(layout, none, np.empty(0, np.int64), *sizes, least_weight)
+    """Make the `Scoring.summed` of a tree whose root has these sums.
+
+    It has no rows and no working memory until `with_amounts` adds them.
+    """
+    return Summed(
+        layout=rounding.layout,
+        amounts=np.empty((0, 0), np.int64),
+        spare=np.empty(0, np.int64),
+        step=rounding.values.size,
+        unit=_weight_unit(rounding, root),
+        events=rounding.events,
+        least_weight=least_weight,
+    )
 
 
 def with_amounts(scoring: Scoring, amounts: Amounts | None = None, rows: int = 1) -> Scoring:
-    """For one thread, which needs room of its own, and for the rows that it has in hand.
+    """Copy a scoring for one thread's kernel calls. One for class counts is returned as it is.
 
-    The room is for the words of so many `rows` at once.
+    The copy has working memory of its own, for the words of `rows` rows at once. `amounts` are
+    those of the rows that the kernel will look up by row id.
     """
     if (summed := scoring.summed) is None:
         return scoring
@@ -59,7 +76,7 @@ def with_amounts(scoring: Scoring, amounts: Amounts | None = None, rows: int = 1
 
 
 def are_mixed(counts: Counts, layout: Layout | None) -> NDArray[np.bool_]:
-    """Which nodes have rows with different targets."""
+    """Mark the nodes that are not pure: those whose rows have more than one class or number."""
     if layout and not layout.classes:
         return _moments(counts, layout, 0)[1] > 0
     weights = counts[:, 1:] if layout else counts
@@ -67,33 +84,41 @@ def are_mixed(counts: Counts, layout: Layout | None) -> NDArray[np.bool_]:
 
 
 def weights_in(counts: Counts, layout: Layout | None) -> NDArray[Any]:
-    """Along the last axis: each class's whole weight, or the one weight of a node of numbers."""
+    """Pick the weights out of counts or sums, along the last axis.
+
+    There is one for each class, or in a regression one in all. Without a layout, each row weighs 1.
+    """
     if layout is None:
         return counts
     return counts[..., 1:] if layout.classes else counts[..., layout.weight, np.newaxis]
 
 
 def described(tree: Tree, rounding: Rounding | None) -> Tree:
-    """A tree that has grown by sums, as pruning, models and files have it."""
+    """Turn a tree's sums into the weights, row counts and means that pruning and models use.
+
+    A tree of class counts, which has no `rounding`, is returned as it is.
+    """
     if rounding is None:
         return tree
-    layout, sums, unit = rounding.layout, tree.counts, _unit(rounding, tree.counts[0])
-    weights, numbers = weights_in(sums, layout) * unit, None
+    layout, sums = rounding.layout, tree.counts
+    unit = _weight_unit(rounding, sums[0])
+    weights = weights_in(sums, layout) * unit
+    numbers = None
     if not layout.classes:
-        (means, squared_errors), step = (
-            _moments(sums, layout, rounding.origin),
-            rounding.values.size,
-        )
+        means, squared_errors = _moments(sums, layout, rounding.origin)
+        step = rounding.values.size
         deviance = rounding.mean_deviance and rounding.mean_deviance * float(weights[0, 0])
         numbers = Numbers(means * step, squared_errors * unit * step**2, deviance)
     return replace(tree, counts=weights, row_counts=sums[:, ROWS].copy(), numbers=numbers)
 
 
-def _unit(rounding: Rounding, root: Counts) -> float:
+def _weight_unit(rounding: Rounding, root: Counts) -> float:
+    """Return the factor that turns integer weights into exposures, or weights with a mean of 1."""
     return rounding.exposure_unit or int(root[ROWS]) / int(weights_in(root, rounding.layout).sum())
 
 
 def _moments(sums: Counts, layout: Layout, origin: int) -> tuple[Floats, Floats]:
+    """Return each node's mean and its sum of squared errors, in the amounts' integer units."""
     means, squared_errors = np.empty((2, len(sums)))
     words.describe_numbers(layout, origin, sums, means, squared_errors)
     return means, squared_errors

@@ -1,4 +1,4 @@
-"""Class weights, attribute costs and the positive class, from their names in the options."""
+"""Turn the options that name classes or columns into arrays: weights, costs, the positive class."""
 
 from dataclasses import replace
 from typing import Any
@@ -17,7 +17,10 @@ from partree.tree.tree import Tree
 
 
 def class_weights(options: Options, schema: Schema, counts: NDArray[Any]) -> Floats:
-    """Scaled so that rows with these class counts weigh 1 on average. A regression has one."""
+    """Return each class's weight, scaled so that rows with these class counts weigh 1 on average.
+
+    A regression gets the single weight 1.
+    """
     classes = schema.target.classes
     if not classes:
         return np.ones(1)
@@ -37,14 +40,14 @@ def positive_label(options: Options, schema: Schema) -> int | None:
 
 
 def refuse_unknown_names(options: Options, schema: Schema) -> None:
-    """Before any growth."""
+    """Raise InputError if an option names an unknown class or column, before any work is done."""
     class_weights(options, schema, np.ones(len(schema.target.classes)))
     attribute_costs(options, schema)
     positive_label(options, schema)
 
 
 def attribute_costs(options: Options, schema: Schema) -> Floats:
-    """Scaled so that the least is 1."""
+    """Return each column's cost, scaled so that the least is 1."""
     named, names = options.attribute_costs or (), [column.name for column in schema.columns]
     matched = match_names(
         (name for name, _ in named), names, "--attribute-costs: the training data"
@@ -56,6 +59,11 @@ def attribute_costs(options: Options, schema: Schema) -> Floats:
 def weighed(
     scoring: Scoring, options: Options, schema: Schema, counts: NDArray[Any], always: bool = False
 ) -> Scoring:
+    """Add the options' class weights and attribute costs to a scoring.
+
+    `counts` are the root's, by class. If all weights are equal, and all costs too, the plain
+    scoring is returned, unless `always` is set.
+    """
     weights, costs = class_weights(options, schema, counts), attribute_costs(options, schema)
     if not (always or np.ptp(weights) or np.ptp(costs)):
         return scoring
@@ -63,6 +71,7 @@ def weighed(
 
 
 def with_class_weights(tree: Tree, options: Options, schema: Schema) -> Tree:
+    """Record the options' class weights in a tree, unless they are all equal."""
     weights = class_weights(options, schema, tree.counts[0])
     return replace(tree, class_weights=weights) if np.ptp(weights) else tree
 
@@ -74,7 +83,7 @@ def _label_of(name: str, classes: tuple[str, ...], flag: str) -> int:
 
 
 def _placed(named: Factors, places: list[int], size: int, flag: str) -> Floats:
-    """What is not named gets 1."""
+    """Make an array of `size` factors, with each named one at its place, and 1 elsewhere."""
     factors = np.ones(size)
     for (name, factor), place in zip(named, places, strict=True):
         if places.count(place) > 1:

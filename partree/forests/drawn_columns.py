@@ -1,6 +1,8 @@
-"""Each node of a forest's tree tests only the first few columns of a shuffle of its own.
+"""Choose the columns that each node of a forest's tree may test, and grow subtrees by that rule.
 
-If none of those can split it, it takes the first later column that can.
+Each node shuffles the columns, and tests the first few. If none of those can split it, it takes the
+first later column that can. The shuffle follows from the node's *key*, a hash of the seed, the
+tree's number and the path from the root (kernels/draws.py). So every rank and thread draws alike.
 """
 
 import math
@@ -18,12 +20,18 @@ from partree.data.targets.rounding import amounts_table
 from partree.engine.frontier import Decisions, Frontier, Strategy
 from partree.engine.lists.local_sort import LocalSorter
 from partree.engine.size_limit import refuse_oversized_tree
-from partree.engine.subtrees.builder import as_subtrees, made_nodes, room_for, root_nodes, with_room
+from partree.engine.subtrees.builder import (
+    as_subtrees,
+    made_nodes,
+    root_nodes,
+    with_room,
+    working_room,
+)
 from partree.engine.summing import with_amounts
 from partree.engine.task import Task
 from partree.kernels import draws
 from partree.kernels.arrays import Amounts, Places
-from partree.kernels.depth_first import MEMBERS, NODES, STACK_DEPTH, TALLIES, Roots
+from partree.kernels.depth_first import NODES, STACK_DEPTH, TALLIES, Roots
 from partree.kernels.drawn.buckets import room_for_buckets
 from partree.kernels.drawn.growing import Growth, grow_drawn
 from partree.kernels.drawn.sorting import DIGIT_BITS
@@ -34,12 +42,12 @@ from partree.threads import Workers, runs_of_even_work
 from partree.tree.grafting import Subtrees
 from partree.tree.tree import Tree
 
-MOST_FETCHED_COLUMNS = 16  # whose keys a node holds at once
-_ROWS_A_CALL = 2**23  # Python gets a turn after so many, in which it can take Ctrl-C
+MOST_FETCHED_COLUMNS = 16  # that a node copies out of the table at once
+_ROWS_PER_CALL = 2**23  # the kernel returns after searching so many, so that Ctrl-C is noticed
 
 
 def columns_tried(options: Options, columns: int) -> int:
-    """The least number of columns that a node searches."""
+    """Turn --max-features into the number of columns that each node searches at least."""
     wanted = options.max_features
     if wanted == "sqrt":
         return math.isqrt(columns)
@@ -50,13 +58,16 @@ def columns_tried(options: Options, columns: int) -> int:
 
 
 def keyed_table(cells: list[NDArray[Any]], schema: Schema, workers: Workers) -> KeyedTable:
-    """`cells` are by column."""
+    """Replace each number by its index among its column's sorted distinct values.
+
+    A category keeps its code. `cells` has an array for each column.
+    """
     size, columns = len(cells[0]), schema.columns
     packing, row_ids = packing_for(size, 1), np.arange(size)
     keys = np.empty((size, len(columns)), np.int32)
 
     def fill_keys(places: range) -> list[NDArray[np.float64]]:
-        """Returns each column's distinct numbers."""
+        """Fill a run of the table's columns, and return each one's distinct numbers."""
         sorter, found = LocalSorter(packing), []
         for place in places:
             distinct = np.empty(0)
@@ -89,11 +100,13 @@ class DrawnColumns:
         self._tried = columns_tried(task.options, self._columns)
 
     def find_splits(self, strategy: Strategy, frontier: Frontier) -> Decisions:
+        """Collective. Have the strategy search each open node in the columns that it draws."""
         orders = np.empty((len(frontier), self._columns), np.int32)
         draws.shuffle_columns(self._keys_of(*frontier.locate()), orders)
         turns = orders.argsort(axis=1)  # by node and column: how many are drawn before it
 
         def search_first(counts: NDArray[np.int64]) -> Decisions:
+            """Search node i in the first `counts[i]` columns of its shuffle."""
             return strategy.find_splits(replace(frontier, may_test=turns < counts[:, np.newaxis]))
 
         drawn = np.full(len(frontier), self._tried)
@@ -101,7 +114,7 @@ class DrawnColumns:
         is_stuck = decisions.splits.n_branches == 0
         if self._tried == self._columns or not is_stuck.any():
             return decisions
-        # Each search takes messages, so bisect for the fewest columns that split each such node.
+        # Each search takes messages, so bisect for the fewest columns that split each stuck node.
         too_few, enough = drawn, np.where(is_stuck, self._columns, drawn)
         while (is_unsure := enough - too_few > 1).any():
             middle = (too_few + enough) // 2
@@ -111,39 +124,44 @@ class DrawnColumns:
         return search_first(enough)
 
     def grow_subtrees(self, rows: Rows, top: Tree, leaves: Places) -> Subtrees:
+        """Grow these leaves of `top` from their rows, whose `open_nodes` index into `leaves`."""
         table = keyed_table(rows.columns, self._task.shard.schema, Workers())
-        by_leaf = (
-            rows.slots.argsort(kind="stable") if len(rows.slots) else np.r_[: len(rows.labels)]
-        )
+        if len(rows.open_nodes):
+            by_leaf = rows.open_nodes.argsort(kind="stable")
+        else:  # there is one leaf
+            by_leaf = np.arange(len(rows.labels))
         amounts = amounts_table(rows.labels).take(by_leaf, axis=0)
         return self.grow_from(table, by_leaf, amounts, top, leaves)
 
     def grow_from(
         self, table: KeyedTable, rows: Places, amounts: Amounts, top: Tree, leaves: Places
     ) -> Subtrees:
-        """`rows` of the table, and their `amounts`, are those of one leaf after another.
+        """Grow these leaves of `top` to the end, from some rows of a keyed table.
 
-        The amounts are left in another order.
+        `rows` indexes the table, and lists the first leaf's rows, then the second's, and so on.
+        `amounts` has their targets and weights in the same order, and is reordered in place.
         """
         schema, limits, counts = self._task.shard.schema, self._task.limits, top.counts[leaves]
         starts, levels_left = starts_of(top.rows[leaves]), limits.levels_left(top.depths[leaves])
         roots = Roots(starts, levels_left, limits.least_rows, -np.inf)
         growth = self._growth(rows, self._keys_of(top, leaves), counts.shape[1])
         scoring, nodes = with_amounts(self._task.scoring, amounts), root_nodes(counts)
-        room, is_done = room_for(len(rows), schema, counts), False
+        room = working_room(len(rows), schema, counts)
+        is_done = False
         while not is_done:
-            made, members = growth.tally[[NODES, MEMBERS]].tolist()
-            nodes = with_room(nodes, made + 1024, members + 2 * len(room.subsets.codes))
-            is_done = grow_drawn(table, roots, growth, scoring, room, nodes, _ROWS_A_CALL)
+            nodes = with_room(nodes, growth.tally, room)
+            is_done = grow_drawn(table, roots, growth, scoring, room, nodes, _ROWS_PER_CALL)
             refuse_oversized_tree(int(growth.tally[NODES]), schema.target, Communicator())
         return as_subtrees(made_nodes(nodes, growth.tally), leaves)
 
     def _keys_of(self, tree: Tree, nodes: Places) -> NDArray[np.int64]:
+        """Return the keys from which these nodes of the tree shuffle the columns."""
         keys = np.empty(len(tree), np.int64)
         draws.key_nodes(self._root_key, tree.parent.astype(np.int64), tree.first_child, keys)
         return keys[nodes]
 
     def _growth(self, rows: Places, root_keys: NDArray[np.int64], width: int) -> Growth:
+        """Allocate the kernel's state and working memory. A node's sums have `width` words."""
         fetched, tally = min(self._tried, MOST_FETCHED_COLUMNS), np.zeros(TALLIES, np.int64)
         tally[NODES] = len(root_keys)
         return Growth(

@@ -25,6 +25,8 @@ MARK = b"partree forest\n"
 
 
 class Stored(NamedTuple):
+    """What a forest's file holds."""
+
     trees: list[Tree]
     schema: Schema
     options: Options
@@ -32,7 +34,10 @@ class Stored(NamedTuple):
 
 
 class PackedTree(msgspec.Struct):
-    """Little-endian arrays. Those of a test have items for inner nodes, and none for leaves."""
+    """A binary tree as little-endian arrays.
+
+    `cut`, `missing_branch` and `n_codes` have items for the inner nodes only.
+    """
 
     column: bytes
     cut: bytes
@@ -74,7 +79,7 @@ def pack_tree(tree: Tree) -> PackedTree:
 
 
 def unpack_tree(packed: PackedTree) -> Tree:
-    """Raises ValueError if the arrays do not fit each other, or hold what no tree can."""
+    """Rebuild a tree. Raises ValueError if the arrays disagree, or hold what no tree can."""
     column = _array(packed.column, "<i4", np.int32, NO_COLUMN)
     splits, inner = Splits.leaves(len(column)), column != NO_COLUMN
     splits.column[:], splits.n_branches[inner] = column, 2
@@ -110,6 +115,7 @@ def encode_forest(forest: Stored) -> bytes:
 
 
 def decode_forest(content: bytes, path: Path) -> Stored:
+    """Read and check a forest's file. `path` names it in the InputError for a damaged one."""
     body = unsealed(MARK, content, path)
     try:
         refuse_newer(msgspec.msgpack.decode(body, type=Versioned), FORMAT_VERSION, path)
@@ -135,11 +141,13 @@ def decode_forest(content: bytes, path: Path) -> Stored:
 
 
 def sealed(mark: bytes, document: Versioned) -> bytes:
+    """Encode a document, after `mark` and the SHA-256 of its encoding."""
     body = msgspec.msgpack.encode(document)
     return mark + hashlib.sha256(body).digest() + body
 
 
 def unsealed(mark: bytes, content: bytes, path: Path) -> memoryview:
+    """Check the mark and checksum that `sealed` wrote, and return the bytes after them."""
     start = len(mark) + hashlib.sha256().digest_size
     if content[:start] != mark + hashlib.sha256(body := memoryview(content)[start:]).digest():
         raise InputError(f"{path} is damaged: it does not match its checksum")
@@ -151,10 +159,12 @@ def _bytes(array: NDArray[Any], kind: str) -> bytes:
 
 
 def _array(content: bytes, stored: str, kind: type, least: float = 0) -> NDArray[Any]:
+    """Decode bytes of the dtype `stored` into `kind`, and check them with `_within`."""
     return _within(np.frombuffer(content, stored).astype(kind), least)
 
 
 def _within(array: NDArray[Any], least: float) -> NDArray[Any]:
+    """Return the array. Raises ValueError if a number is NaN, below `least`, or absurdly large."""
     if len(array) and not least <= array.min() <= array.max() <= 1e250:
         raise ValueError("a number is out of range")
     return array

@@ -12,12 +12,15 @@ from partree.options import Options
 from partree.tree.prediction import Predictor
 from partree.tree.tree import Tree
 
-_MOST_ROWS = 2048  # for one tree. The trees take different ones, so their mean rests on many more
-_PICKS = 16_000  # of rows at random, of which some repeat, and most are in the tree's sample
+# Each tree is measured on at most this many rows. The trees take different ones, so their mean
+# rests on many more.
+_MOST_ROWS = 2048
+# Rows picked at random to find those. Some picks repeat, and most are in the tree's sample.
+_PICKS = 16_000
 
 
 def rows_to_shuffle(options: Options, tree_number: int, total_rows: int) -> NDArray[np.int64]:
-    """The numbers of some different rows outside a tree's sample, in a random order."""
+    """Choose the ids of some distinct rows outside a tree's sample, in a random order."""
     bits = np.random.PCG64([options.seed or 0, tree_number])  # whose stream NumPy never changes
     picked = (bits.random_raw(_PICKS) % np.uint64(total_rows)).astype(np.int64)
     unseen = picked[draws_of_rows(options, tree_number, picked) == 0]
@@ -26,9 +29,10 @@ def rows_to_shuffle(options: Options, tree_number: int, total_rows: int) -> NDAr
 
 
 def losses_from_shuffling(tree: Tree, unseen: Rows, shard: Shard) -> list[float]:
-    """By column: how much the tree's loss on these rows rises if that column is shuffled.
+    """Return, for each column, how much shuffling it raises the tree's loss on these rows.
 
-    The rows are in a random order. The loss is the share of errors, or the regression's criterion.
+    `unseen` must be in a random order, since the shuffle only moves each value on by one row. The
+    loss is the share of errors, or the regression's criterion.
     """
     rises = [0.0] * len(unseen.columns)
     if len(unseen.labels) < 2:

@@ -1,6 +1,7 @@
-"""Each tree's sample of the rows. A row that is drawn k times counts once, with k times its weight.
+"""Each tree's sample of the rows. A row drawn k times counts once, with k times its weight.
 
-So a forest's nodes have sums, as those of any tree with row weights do.
+So a forest's rows have *amounts*, an integer target and weight, and its nodes have sums of those,
+as in any tree with row weights (engine/summing.py).
 """
 
 from dataclasses import replace
@@ -14,8 +15,8 @@ from partree.data.targets.rounding import for_repeated_rows, values_and_weights
 from partree.engine.summing import add_rows, described
 from partree.engine.task import Task
 from partree.engine.weighing import with_class_weights
-from partree.kernels import draws
 from partree.kernels.arrays import Amounts
+from partree.kernels.draws import MOST_DRAWS, draw_rows
 from partree.kernels.sums.words import WEIGHT
 from partree.options import Options
 from partree.pruning.stopping import stop_early
@@ -23,26 +24,28 @@ from partree.tree.tree import Tree, lone_leaf
 
 
 def draws_of_rows(options: Options, tree: int, row_numbers: NDArray[np.int64]) -> NDArray[np.uint8]:
-    """How often each of these rows is in a tree's sample."""
+    """Return how often each of these rows is drawn into a tree's sample."""
     counts = np.empty(len(row_numbers), np.uint8)
-    draws.draw_rows(options.seed or 0, tree, row_numbers, counts)
+    draw_rows(options.seed or 0, tree, row_numbers, counts)
     return counts
 
 
-def sample_of(amounts: Amounts, counts: NDArray[np.uint8]) -> tuple[NDArray[np.int64], Amounts]:
-    """The places of the rows that were drawn, and their amounts with the draws multiplied in."""
-    places = np.flatnonzero(counts > 0)
+def sample_of(amounts: Amounts, draws: NDArray[np.uint8]) -> tuple[NDArray[np.int64], Amounts]:
+    """Return the drawn rows' indexes, and their amounts with each weight times its draws."""
+    places = np.flatnonzero(draws > 0)
     own = amounts.take(places, axis=0)
-    own[:, WEIGHT] *= counts.take(places)
+    own[:, WEIGHT] *= draws.take(places)
     return places, own
 
 
 def task_of_trees(task: Task) -> Task:
-    """Collective. What all trees' tasks have in common. It has no rows, and sends nothing."""
+    """Collective. Make the task from which each tree of a forest starts.
+
+    It has the options, the whole table's sums, and a rounding with room for repeated rows. Its
+    shard has no rows, and its communicator reaches no other rank.
+    """
     shard = task.shard
-    rounding = for_repeated_rows(
-        shard.rounding, shard.n_classes, shard.total_rows, draws.MOST_DRAWS
-    )
+    rounding = for_repeated_rows(shard.rounding, shard.n_classes, shard.total_rows, MOST_DRAWS)
     with_sums = replace(shard, rounding=rounding, blocks=[])
     own_sums = with_sums.zero_counts(1)
     for block in shard.blocks:
@@ -51,8 +54,11 @@ def task_of_trees(task: Task) -> Task:
     return Task(with_sums, task.options, Communicator(), table_sums=sums)
 
 
-def finished(grown: Tree, task: Task) -> Tree:
-    """A tree that has grown by sums, as a model holds it. `task` is from `task_of_trees`."""
+def as_model_tree(grown: Tree, task: Task) -> Tree:
+    """Turn a grown tree's sums into weights and means, and undo splits as the stopping rules ask.
+
+    `task` is from `task_of_trees`.
+    """
     assert task.table_sums is not None
     rounding, options = task.shard.rounding, task.options
     table = described(lone_leaf(task.table_sums), rounding)

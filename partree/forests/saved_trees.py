@@ -19,8 +19,10 @@ _MARK = b"partree forest's tree\n"
 
 
 class FinishedTree(msgspec.Struct):
+    """One tree of a forest, as ranks send it and checkpoints keep it."""
+
     tree: PackedTree
-    permutation_losses: list[float]
+    permutation_losses: list[float]  # by column: see permuting.py
 
 
 class _Document(Versioned):
@@ -30,13 +32,18 @@ class _Document(Versioned):
 
 
 class SavedTrees:
-    """For rank 0. The number of trees is no part of the digest, so a later run may add some."""
+    """The trees in a checkpoint's folder. Only rank 0 uses it.
+
+    Each file has a digest of the rows and options, so that another forest's trees are refused. The
+    number of trees is no part of it, so a later run may add some.
+    """
 
     def __init__(self, folder: Path, fingerprint: int, shard: Shard, options: Options) -> None:
-        """`fingerprint` is that of the rows, in their order."""
+        """`fingerprint` is a hash of the rows that depends on their order."""
         self._folder, self._schema = folder, shard.schema
         own = msgspec.structs.replace(options.for_model(), trees=1)
-        # The fingerprint has targets as whole steps above the least, so y and y + 1 share one.
+        # The fingerprint sees targets as steps above the least, so it cannot tell y from y + 1. The
+        # rounding can.
         deciding = [own, shard.schema.columns, shard.schema.target, shard.rounding, fingerprint]
         self._digest = hashlib.sha256(msgspec.json.encode(deciding)).hexdigest()
 
@@ -44,7 +51,7 @@ class SavedTrees:
         return self._folder / f"tree-{number}"
 
     def count(self, most: int) -> int:
-        """Of the first trees, those that are there with no gap."""
+        """Count the saved trees from number 0 up to the first gap, or up to `most`."""
         return next((number for number in range(most) if not self.path_of(number).exists()), most)
 
     def save(self, number: int, finished: FinishedTree) -> None:
@@ -52,6 +59,7 @@ class SavedTrees:
         write_bytes(self.path_of(number), sealed(_MARK, document))
 
     def load(self, number: int) -> FinishedTree:
+        """Read one tree. Raises InputError if it is damaged, or is another forest's."""
         path = self.path_of(number)
         body = unsealed(_MARK, read_file(path), path)
         try:

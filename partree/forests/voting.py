@@ -16,7 +16,10 @@ _CELLS_AT_ONCE = 2**19  # so that a run of rows stays in cache while every tree 
 
 
 class Voters:
-    """A forest's `Predicts`."""
+    """Predicts with a forest's trees. It implements `tree.prediction.Predicts`.
+
+    Its methods take the `values` that `values_of` gives: (tested columns, rows).
+    """
 
     def __init__(self, trees: list[Tree], schema: Schema) -> None:
         self._trees = trees
@@ -37,14 +40,15 @@ class Voters:
         return np.concatenate([likeliest(self._mean_vote(run)) for run in self._runs(values)])
 
     def outcomes(self, values: Floats) -> tuple[Floats, Places]:
+        """Return a table of class shares, and each row's index in it. No two rows share one."""
         return self.shares(values), np.arange(values.shape[1])
 
     def deciders(self, values: Floats) -> Places:
-        """(rows, trees)."""
+        """Return the node at which each row ends in each tree, as (rows, trees)."""
         return np.column_stack([each.nodes(values) for each in self._predictors])
 
     def votes_of(self, tree: int, values: Floats) -> Floats:
-        """(rows, classes), or in a regression (rows, 1)."""
+        """Return one tree's votes, as (rows, classes), or in a regression (rows, 1)."""
         return self._votes[tree].take(self._predictors[tree].nodes(values), axis=0)
 
     @cached_property
@@ -58,6 +62,7 @@ class Voters:
         return total / len(self._trees)
 
     def _runs(self, values: Floats) -> Iterator[Floats]:
+        """Cut `values` into runs of rows that stay in cache. There is at least one."""
         step = max(_CELLS_AT_ONCE // max(len(values), self._votes[0].shape[1]), 1)
         for start in range(0, max(values.shape[1], 1), step):
             yield np.ascontiguousarray(values[:, start : start + step])

@@ -107,7 +107,7 @@ class Sites:
 
     def descend(self, descent: Descent) -> None:
         self._split(descent.splits)
-        self.keep_open(descent.child_slots >= 0)
+        self.keep_open(descent.child_numbers >= 0)
 
     def keep_open(self, is_open: NDArray[np.bool_]) -> None:
         self._channel.tell(q.Close(is_open.tolist()))
@@ -178,7 +178,7 @@ class Sites:
         return counts
 
     def _as_counts(self, words: NDArray[np.int64]) -> Counts:
-        rows, layout = words, self.shard.layout
+        rows, layout = words, self.shard.sum_layout
         if layout:
             rows, weights = rows_of(words), weights_in(words, layout).sum(axis=1)
             if (weights < rows).any() or words[rows == 0].any():  # a row weighs 1 or more

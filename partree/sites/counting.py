@@ -79,7 +79,7 @@ class OpenRows:
 
     def count_totals(self) -> Counts:
         rows, totals = np.flatnonzero(self._node_of != _CLOSED), self._shard.zero_counts(self.nodes)
-        add_rows(totals, self._labels.take(rows), self._shard.layout, self._node_of.take(rows))
+        add_rows(totals, self._labels.take(rows), self._shard.sum_layout, self._node_of.take(rows))
         return totals
 
     def table_slots(self, shifts: Places) -> int:
@@ -99,7 +99,7 @@ class OpenRows:
             else:
                 slots += codes
             tables.append(self._shard.zero_counts(starts[-1]))
-            add_rows(tables[-1], labels, self._shard.layout, slots)
+            add_rows(tables[-1], labels, self._shard.sum_layout, slots)
         return np.concatenate(tables)
 
     def count_parts(
@@ -115,7 +115,9 @@ class OpenRows:
             inside, ranges = expand_runs(starts, sizes), asked.repeat(sizes)
             part = distances(low[ranges], column.keys.take(inside)) >> shifts[ranges]
             slots = first_slots[ranges] + part.astype(np.int64)
-            add_rows(parts, self._labels.take(column.rows.take(inside)), self._shard.layout, slots)
+            add_rows(
+                parts, self._labels.take(column.rows.take(inside)), self._shard.sum_layout, slots
+            )
         return parts
 
     def split(self, splits: Splits) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from partree.comm.communicator import starts_of
 from partree.data.inference.categories import in_sorted_order
 from partree.data.schema import Schema
-from partree.data.shard import NO_SLOTS, Shard
+from partree.data.shard import ALL_IN_ONE_NODE, Shard
 from partree.data.targets.observations import Observations
 from partree.data.targets.rounding import Rounding, agree_on_rounding
 from partree.errors import ProtocolError
@@ -65,7 +65,7 @@ class Holdings(NamedTuple):
             labels = rounding.amounts(self.observed) if rounding else self.observed.targets
         store = Store()
         assert labels is not None
-        block = store.keep(*self.columns, labels, NO_SLOTS)
+        block = store.keep(*self.columns, labels, ALL_IN_ONE_NODE)
         return Shard(self.schema, store, [block], np.array([0, total_rows]), 0, rounding=rounding)
 
     def _agree_on_rounding(self, total_rows: int, channel: Channel) -> Rounding | None:

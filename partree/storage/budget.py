@@ -12,26 +12,35 @@ from partree.comm.communicator import Communicator, Sizes
 from partree.options import Options
 from partree.storage.cgroups import cgroup_room
 
-_SHARE = 0.8  # the rest is for the tree, the readers and whatever else runs
+_SHARE = 0.8  # of the free memory. The rest is for the tree, the readers and whatever else runs
 _LEAST_BYTES = 2**25
 
 
 def working_bytes(lists: int) -> int:
-    """For each row: its entries, values and class-list records, and the room to sort one list."""
+    """Estimate the bytes that one row takes in an algorithm with this many attribute lists.
+
+    That covers its entries, values and class-list records, and the room to sort one list.
+    """
     return 20 * lists + 88
 
 
 class MemoryNeeds(NamedTuple):
-    """The bytes that an algorithm takes on the fullest rank, from where each rank's rows start."""
+    """Estimates of the bytes that an algorithm takes on the rank that has the most rows.
 
-    in_memory: Callable[[Sizes, int, Options], int]  # beside the rows, for this many columns
-    on_disk: Callable[[Sizes], int] = lambda _: 0  # what stays in memory even then
+    Both functions take `Shard.first_rows`, which says where each rank's rows start.
+    """
+
+    in_memory: Callable[[Sizes, int, Options], int]  # beside the rows. The int counts the columns
+    on_disk: Callable[[Sizes], int] = lambda _: 0  # what stays in memory when the rows go to disk
 
 
 def with_lists(
     replicated_bytes: int = 0, on_disk: Callable[[Sizes], int] = lambda _: 0
 ) -> MemoryNeeds:
-    """Each of several ranks also holds `replicated_bytes` for every row of the table."""
+    """Describe the needs of an algorithm that keeps attribute lists.
+
+    On more than one rank, each also holds `replicated_bytes` for every row of the whole table.
+    """
 
     def in_memory(first_rows: Sizes, columns: int, options: Options) -> int:
         total_rows, ranks = int(first_rows[-1]), len(first_rows) - 1
@@ -47,7 +56,10 @@ WITH_LISTS = with_lists()
 
 
 def agree_on_budget(given: int | None, comm: Communicator) -> int:
-    """Collective. The job's budget is that of its poorest rank."""
+    """Collective. Return the bytes that each rank may use: `given`, if there is one.
+
+    Otherwise the ranks of a host share its free memory, and all take the smallest rank's share.
+    """
     if given is not None:
         return given
     own = (platform.node(), available_bytes(), _address_room())
@@ -59,10 +71,11 @@ def agree_on_budget(given: int | None, comm: Communicator) -> int:
 
 
 def available_bytes() -> int:
+    """Return the host's free memory, or what this process's cgroups leave it, if that is less."""
     return min([psutil.virtual_memory().available, *cgroup_room()])
 
 
 def _address_room() -> int:
-    """What `ulimit -v` leaves this process."""
+    """Return the bytes of address space that `ulimit -v` leaves this process."""
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     return 2**62 if limit == resource.RLIM_INFINITY else limit - psutil.Process().memory_info().vms

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 
 class _Version(NamedTuple):
+    """Where one version of cgroups keeps its figures, and what it calls them."""
+
     mount: str
     limit_files: tuple[str, ...]
     counter_prefix: str  # of the counters in memory.stat that include the groups below
-    anonymous: str
+    anonymous: str  # the counter of memory that no file backs
 
 
-# By the controller that /proc/self/cgroup names. Past memory.high a job is all but stopped.
+# By the controller that /proc/self/cgroup names: none in version 2, and "memory" in version 1.
+# memory.high counts as a limit, since a job that passes it is slowed almost to a stop.
 _VERSIONS = {
     "": _Version(".", ("memory.max", "memory.high"), "", "anon"),
     "memory": _Version("memory", ("memory.limit_in_bytes",), "total_", "rss"),
@@ -23,7 +26,7 @@ _KERNEL_COUNTERS = ("kernel_stack", "pagetables", "slab_unreclaimable", "sock")
 def cgroup_room(
     membership: Path = Path("/proc/self/cgroup"), root: Path = Path("/sys/fs/cgroup")
 ) -> Iterator[int]:
-    """The bytes that are left under each limit of this process's group and the groups above it."""
+    """Yield the bytes left under each limit of this process's group and the groups above it."""
     for line in _text_of(membership).splitlines():
         _, controllers, path = line.split(":", 2)
         own = Path(path.lstrip("/"))
@@ -33,6 +36,7 @@ def cgroup_room(
 
 
 def _room_in(folder: Path, version: _Version) -> list[int]:
+    """Return the bytes left under each limit of the group in this folder."""
     lines = map(str.split, _text_of(folder / "memory.stat").splitlines())
     counters = {name: int(value) for name, value in lines}
     written = (_text_of(folder / name).strip() for name in version.limit_files)
@@ -43,7 +47,7 @@ def _room_in(folder: Path, version: _Version) -> list[int]:
 
 
 def _held_bytes(counters: dict[str, int], version: _Version) -> int:
-    """All but the cache of files on disk, which the kernel gives up when asked for memory."""
+    """Add up a group's memory, except the file cache, which the kernel gives up on demand."""
 
     def total(*names: str) -> int:
         return sum(counters.get(version.counter_prefix + name, 0) for name in names)
@@ -55,7 +59,7 @@ def _held_bytes(counters: dict[str, int], version: _Version) -> int:
 
 
 def _text_of(path: Path) -> str:
-    """Empty if the system has no such file, or hides it."""
+    """Read a file, or return "" if the system lacks it or hides it."""
     try:
         return path.read_text()
     except OSError:

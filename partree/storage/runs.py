@@ -5,14 +5,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from partree.storage.buckets import join
+from partree.storage.piles import join
 from partree.storage.store import Block
 
 
 def read_run(
     blocks: list[Block], starts: list[int], place: int, start: int, stop: int
 ) -> NDArray[Any]:
-    """Items `start` to `stop` of an array that runs through blocks, which begin at `starts`."""
+    """Read items `start` to `stop` of an array that is spread over several blocks.
+
+    It is the array at index `place` of each block, and block i begins with item `starts[i]`.
+    """
     first = min(bisect_right(starts, start), len(blocks)) - 1
     last = max(min(bisect_right(starts, stop - 1), len(blocks)) - 1, first)
     parts = [

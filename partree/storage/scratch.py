@@ -15,11 +15,14 @@ from numpy.typing import NDArray
 from partree.configs import expanded
 from partree.errors import InputError
 
-_LEAST_ORDER = 9
+_LEAST_ORDER = 9  # so the smallest extent has 512 bytes
 
 
 class ScratchFile:
-    """An extent's size is a power of two, whose exponent is its order. Its unused end is a hole."""
+    """Allocates, writes and reads extents of the file.
+
+    An extent has 2^order bytes. The end that is never written is a hole, and takes no disk space.
+    """
 
     def __init__(self, folder: str | None) -> None:
         self._folder = expanded(folder or tempfile.gettempdir())
@@ -32,12 +35,17 @@ class ScratchFile:
                 f"cannot write scratch files in {self._folder}: {error.strerror}"
             ) from None
         weakref.finalize(self, os.close, self._descriptor)
-        self._free: dict[int, list[int]] = defaultdict(list)  # offsets by order
+        self._free: dict[int, list[int]] = defaultdict(list)  # the free extents' offsets, by order
         self._end = 0
         self.bytes_read = 0
         self.bytes_written = 0
 
     def allocate(self, size: int) -> int:
+        """Return the offset of an extent for `size` bytes.
+
+        The smallest free extent that is large enough is halved until it fits. If there is none, the
+        file grows.
+        """
         order = _order_of(size)
         larger = min(
             (each for each, free in self._free.items() if each >= order and free), default=0

@@ -1,7 +1,11 @@
-"""The seam under the strategies: all that grows with the rows is kept in blocks of a store.
+"""Keep everything that grows with the number of rows in blocks, in memory or on disk.
 
-In memory a table or a list is one block, and reading it copies nothing. On disk it is many, each
-small enough to work on. All ranks of a job have the same budget, and go to disk together.
+A *block* is a few arrays that are kept together. In memory a table or a list is one block, and
+reading it copies nothing. On disk it is many, each small enough to work on. So one piece of code
+serves both cases.
+
+The *budget* is the bytes that a rank may use. All ranks of a job have the same budget, and go to
+disk together. A *step* is the work on one block or batch, and may take a quarter of the budget.
 """
 
 import functools
@@ -31,7 +35,12 @@ class Transfers(NamedTuple):
 
 
 class Block:
-    """Some arrays. Whoever changes one that was read must keep it anew."""
+    """A few arrays, in memory or in the scratch file. `Store.keep` makes one.
+
+    `read` gives a view in memory, but a copy on disk. So a caller that changes what it has read
+    must pass it to `Store.keep` again. The space on disk is freed with the last reference to the
+    block.
+    """
 
     def __init__(self, arrays: Iterable[NDArray[Any]]) -> None:
         self._arrays = list(arrays)
@@ -39,6 +48,7 @@ class Block:
         self.lengths = [len(array) for array in self._arrays]
 
     def read(self, place: int, start: int = 0, stop: int | None = None) -> NDArray[Any]:
+        """Read items `start` to `stop` of the array at index `place`."""
         like = self._arrays[place]
         if self._file is None:
             return like[start:stop]
@@ -52,6 +62,7 @@ class Block:
         return [self.read(place, start, stop) for place in range(len(self.lengths))]
 
     def move_to(self, file: ScratchFile) -> None:
+        """Write the arrays to the file, and keep only their dtypes and shapes in memory."""
         sizes = [array.nbytes for array in self._arrays]
         self._offsets = list(accumulate(sizes[:-1], initial=file.allocate(sum(sizes))))
         self._file, self._size = file, sum(sizes)
@@ -65,15 +76,20 @@ class Block:
 
 
 class Store:
+    """Makes one rank's blocks, and says how much a step may work on within the budget."""
+
     def __init__(self, budget: int | None = None, folder: str | None = None) -> None:
         self.is_limited = budget is not None
         self.budget = budget or 2**62
         self.on_disk = False
-        self.required_later = 0  # bytes. Advice covers them too, so that no second refusal follows
+        # The size of a structure that `require` will be asked about later. The budget that a
+        # refusal advises covers it too, so that a run which follows the advice is not refused.
+        self.required_later = 0
         self._file = ScratchFile(folder) if folder else None  # a bad folder shows at once
         self._in_memory: weakref.WeakSet[Block] = weakref.WeakSet()
 
     def keep(self, *arrays: NDArray[Any]) -> Block:
+        """Make a block of these arrays. Once the store has spilled, it goes straight to disk."""
         block = Block(arrays)
         if self.on_disk and self._file:
             block.move_to(self._file)
@@ -94,22 +110,26 @@ class Store:
         return self.budget / 4
 
     def room_for(self, item_bytes: float) -> int:
-        """How many items one step may work on."""
+        """Return how many items of this size one step may work on."""
         return max(int(self.step_bytes / item_bytes), _LEAST_ITEMS)
 
     def block_length(self, item_bytes: float) -> int:
-        """`item_bytes` counts all that working on an item takes."""
+        """Return how many items to put in a block: `room_for`, capped to stay in cache.
+
+        `item_bytes` must count all the memory that working on one item takes.
+        """
         return min(self.room_for(item_bytes), _MOST_ITEMS)
 
     def can_hold(self, size: int) -> bool:
-        """Whether a structure that must stay in memory would leave room to work in."""
+        """Tell whether a structure of `size` bytes can stay in memory and leave room for a step."""
         return _budget_to_hold(size) <= self.budget
 
     def require(self, size: int, what: str, instead: str) -> None:
-        """Refuse a structure that the budget cannot hold.
+        """Raise InputError if a structure of `size` bytes cannot stay in memory.
 
-        The message advises a budget, so `size` must be that of the whole structure on the fullest
-        rank, and not of the part that has been built so far.
+        The message names it as `what`, advises a budget, and offers `instead`. So `size` must be
+        that of the whole structure on the fullest rank, and not of the part that has been built so
+        far.
         """
         if not self.can_hold(size):
             needed = _budget_to_hold(max(size, self.required_later))
@@ -119,15 +139,17 @@ class Store:
             )
 
     def transfers(self, since: Transfers | None = None) -> Transfers:
+        """Return the bytes read from and written to disk, in all or `since` an earlier reading."""
         if self._file is None:
             return Transfers()
         read, written = since or Transfers()
         return Transfers(self._file.bytes_read - read, self._file.bytes_written - written)
 
     def in_step(self, items: Iterable[Item], filler: Item, comm: Communicator) -> Iterator[Item]:
-        """Collective. Every rank gets as many items, so that each may go with a message.
+        """Collective. Yield `items`, and then `filler` until every rank has run out of its own.
 
-        In memory they must be as many already.
+        All ranks then loop equally often, so the loop's body may make collective calls. In memory
+        nothing is added, so every rank must have the same number of items.
         """
         if not self.on_disk:
             yield from items
@@ -142,9 +164,11 @@ class Store:
     def in_batches(
         self, parts: Iterable[NDArray[Any]], comm: Communicator
     ) -> Iterator[NDArray[Any]]:
-        """Collective. One batch in memory, and otherwise batches that all ranks may be sent.
+        """Collective. Regroup arrays into batches to send, with equally many on every rank.
 
-        The first part gives the shape of an item.
+        In memory there is one batch. On disk a batch is so small that a rank can receive one from
+        every rank at once. There must be a first part, if only an empty one, to give the dtype and
+        shape.
         """
         own = iter(parts)
         first = next(own)
@@ -161,10 +185,11 @@ class Store:
 
 
 def _budget_to_hold(size: int) -> int:
+    """Return the least budget that leaves a quarter for steps beside `size` bytes."""
     return math.ceil(size * 4 / 3)
 
 
 @functools.cache
 def _no_items(dtype: np.dtype[Any], item_shape: tuple[int, ...]) -> NDArray[Any]:
-    """Shared, since a wide table has millions of stored arrays."""
+    """Return an empty array. Blocks share it, since a wide table has millions of stored arrays."""
     return np.empty((0, *item_shape), dtype)

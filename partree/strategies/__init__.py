@@ -19,7 +19,10 @@ def algorithm_named(name: str) -> Algorithm:
 
 
 def algorithm_for(options: Options) -> Algorithm:
-    """The one that grows the tree, which under PUBLIC may be another of the same family."""
+    """Return the algorithm that will grow the tree.
+
+    Under PUBLIC that may be another of the same family, and the run report then names it.
+    """
     name = _name_for(options)
     algorithm = algorithm_named(name)
     if name == options.algorithm:
@@ -29,7 +32,7 @@ def algorithm_for(options: Options) -> Algorithm:
 
 
 def module_for(options: Options) -> ModuleType:
-    """The file of `algorithm_for`."""
+    """Return the module of the algorithm that `algorithm_for` chooses."""
     return _module_named(_name_for(options))
 
 

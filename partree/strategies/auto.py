@@ -20,7 +20,7 @@ from partree.storage.budget import MemoryNeeds
 
 
 def grow_auto(task: Task) -> Grown:
-    """Collective."""
+    """Collective. Grow the task's tree with the counting engine."""
     tree, choices = grow_by_counts(task)
     return Grown(tree, task.shard.schema, choices)
 

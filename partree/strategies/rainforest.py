@@ -27,31 +27,35 @@ from partree.engine.buckets.choosing import rows_that_fit
 from partree.engine.buckets.exact_tables import search_tables
 from partree.engine.buckets.growing import grow_in_memory
 from partree.engine.frontier import Decisions, Descent, Frontier
-from partree.engine.lists.attribute_list import rows_in
+from partree.engine.lists.attribute_list import row_ids_of
 from partree.engine.lists.building import build_lists
 from partree.engine.lists.counted_columns import find_counted, listed_columns, with_codes
 from partree.engine.lists.search import Offer, SplitSearch
-from partree.engine.lists.split_lists import group_by_slot
+from partree.engine.lists.split_lists import group_by_node
 from partree.engine.loop import grow
 from partree.engine.routing import Router, routed, router
 from partree.engine.subtrees.finishing import Finisher
-from partree.engine.subtrees.handoff import Handoff, rows_of_a_worker
+from partree.engine.subtrees.handoff import Handoff, rows_for_even_shares
 from partree.engine.task import Grown, Task
 from partree.kernels.counted import Counted, count_rows
 from partree.options import MAX_ROWS
 from partree.storage.store import Block
 
-_PAPERS_FAMILY = 10_000  # the rows at which its experiments change to the in-memory algorithm
-_LEAST_OPEN_SHARE = 0.25
+_IN_MEMORY_ROWS = 10_000  # the paper's experiments finish a node of this size in memory
+_LEAST_OPEN_SHARE = 0.25  # a partition is written anew once fewer of its rows are in open nodes
 
 
 class Partition(NamedTuple):
-    nodes: range  # of slots
+    """This rank's rows of a run of open nodes, and of nodes that closed since it was written."""
+
+    nodes: range  # their numbers in the frontier
     rows: int  # on all ranks, in open nodes or not
     blocks: list[Block]
 
 
 class RainForest:
+    """Counts the columns of few values into AVC-groups, and sorts the *large* ones every level."""
+
     def __init__(self, task: Task, counted: Counted, nodes: int) -> None:
         self._task = task
         self._counted = counted
@@ -63,20 +67,23 @@ class RainForest:
         self.partitions_written = 0
 
     def find_splits(self, frontier: Frontier) -> Decisions:
+        """Collective. Search the AVC-groups, and then each large column of the projection."""
         shard, comm = self._task.shard, self._task.comm
         search = SplitSearch(frontier, self._task.scoring, comm)
         projection = shard.with_rows(self._count(frontier, search), len(frontier), comm)
         for column in self._large:
-            (avc_set,) = build_lists(projection, comm, "rows", "slot and label", [column])
+            (avc_set,) = build_lists(projection, comm, "rows", "node and label", [column])
             if len(frontier) > 1:
                 places = range(len(avc_set.stretches))
-                slots = (rows_in(avc_set.read(place, with_values=False)) for place in places)
-                group_by_slot(avc_set, slots, len(frontier))
+                # These entries have the row's open node in the field for its id.
+                nodes = (row_ids_of(avc_set.read(place, with_values=False)) for place in places)
+                group_by_node(avc_set, nodes, len(frontier))
             search.scan([Offer(avc_set, avc_set.read)])
         return search.elect()
 
     def apply_splits(self, descent: Descent) -> None:
-        open_children = np.cumsum((descent.slot_pairs >= 0).sum(axis=1)).tolist()
+        """Pass each partition on to its nodes' open children, and drop those that have none."""
+        open_children = np.cumsum((descent.child_pairs >= 0).sum(axis=1)).tolist()
         first_child = [0, *open_children]
         moved = (
             each._replace(nodes=range(first_child[each.nodes.start], first_child[each.nodes.stop]))
@@ -85,7 +92,11 @@ class RainForest:
         self._partitions = [each for each in moved if each.nodes]
 
     def _count(self, frontier: Frontier, search: SplitSearch) -> Iterator[Rows]:
-        """Search the AVC-groups. Yields the projection of the rows on the way."""
+        """Collective. Fill and search the AVC-groups, while yielding the projection of the rows.
+
+        The projection has the large columns, the labels and the open nodes. Its other columns are
+        empty.
+        """
         shard, large = self._task.shard, set(self._large)
         yield shard.no_rows
         for nodes, parts in self._schedule(frontier):
@@ -93,7 +104,7 @@ class RainForest:
             for rows in parts:
                 own = with_codes(self._counted, shard.schema, rows.columns)
                 flat = groups.reshape(-1, shard.n_classes)
-                count_rows(own, rows.labels, rows.slots - nodes.start, flat)
+                count_rows(own, rows.labels, rows.open_nodes - nodes.start, flat)
                 if large:
                     columns = [c if i in large else c[:0] for i, c in enumerate(rows.columns)]
                     yield rows._replace(columns=columns)
@@ -101,12 +112,16 @@ class RainForest:
                 search_tables(search, self._counted, groups, nodes.start, self._task.comm)
 
     def _schedule(self, frontier: Frontier) -> Iterator[tuple[range, Iterable[Rows]]]:
-        """Runs of nodes whose groups fit in memory together, each with its rows."""
-        slots_of = router(*frontier.locate(), self._task.shard.schema)
+        """Yield runs of nodes whose groups fit in memory together, each with its rows.
+
+        A partition that has too many nodes, or too few open rows, is written out anew as its rows
+        are read. So the caller must read all of a run's rows before it takes the next run.
+        """
+        open_nodes_of = router(*frontier.locate(), self._task.shard.schema)
         waiting, self._partitions = self._partitions[::-1], []
         while waiting:
             partition = waiting.pop()
-            nodes, parts = partition.nodes, _scan(partition, slots_of)
+            nodes, parts = partition.nodes, _scan(partition, open_nodes_of)
             open_rows = frontier.rows[nodes.start : nodes.stop].sum()
             if len(nodes) > self._most_groups or open_rows < _LEAST_OPEN_SHARE * partition.rows:
                 runs = [
@@ -121,33 +136,30 @@ class RainForest:
             yield partition.nodes, parts
 
     def _write(self, parts: Iterable[Rows], partitions: list[Partition]) -> Iterator[Rows]:
-        """Fill the partitions. Yields the first one's rows."""
+        """Write each row to the partition of its node, and yield the first partition's rows."""
         for rows in parts:
-            places = (rows.slots - partitions[0].nodes.start) // self._most_groups
+            places = (rows.open_nodes - partitions[0].nodes.start) // self._most_groups
             for place in np.unique(places).tolist():
                 own = rows.where(places == place)
-                partitions[place].blocks.append(self._task.shard.store.keep(*Rows(*own[:2]).arrays))
+                stored = Rows(own.columns, own.labels)  # the next level routes them anew
+                partitions[place].blocks.append(self._task.shard.store.keep(*stored.arrays))
                 if place == 0:
                     yield own
 
 
-def _scan(partition: Partition, slots_of: Router) -> Iterator[Rows]:
-    return (routed(Rows.of(block.read_all()), slots_of) for block in partition.blocks)
+def _scan(partition: Partition, open_nodes_of: Router) -> Iterator[Rows]:
+    """Read a partition's rows that are in open nodes, and find those nodes."""
+    return (routed(Rows.of(block.read_all()), open_nodes_of) for block in partition.blocks)
 
 
 def grow_rainforest(task: Task) -> Grown:
-    """Collective."""
+    """Collective. Grow the large nodes by levels, and then the small ones in memory."""
     shard, comm, limits, tree = task.shard, task.comm, task.limits, task.start
     if not len(limits.unfinished(tree)):
         return Grown(tree, shard.schema)
     with comm.meter.phase("setup"):
         counted = find_counted(shard, comm)
-    handoff = Handoff(limits, (min(_PAPERS_FAMILY, shard.total_rows // 8),))
-    if shard.store.on_disk:
-        fit = rows_that_fit(shard)
-        handoff = Handoff(limits, (min(fit, rows_of_a_worker(shard, task.comm.size)),), fit)
-    if task.needs_every_level:
-        handoff = Handoff(limits, (0,))
+    handoff = _handoff(task)
     leaves = np.setdiff1d(limits.unfinished(tree), handoff.leaves_of(tree))
     strategy, finisher = RainForest(task, counted, len(leaves)), Finisher(task, grow_in_memory)
     tree, _ = grow(strategy, task, tree, leaves, handoff.takes)
@@ -155,9 +167,21 @@ def grow_rainforest(task: Task) -> Grown:
         "counted_columns": [shard.schema.columns[index].name for index in counted.columns],
         "partitions": strategy.partitions_written,
     }
-    del strategy
+    del strategy  # its partitions make room for the subtrees' rows
     tree = finisher.finish(tree, handoff.leaves_of(tree), handoff.round_rows)
     return Grown(tree, shard.schema, choices | finisher.choices)
+
+
+def _handoff(task: Task) -> Handoff:
+    """Decide how small a node must be to be finished in memory."""
+    shard, limits = task.shard, task.limits
+    if task.needs_every_level:
+        return Handoff(limits, node_rows=(0,))
+    if shard.store.on_disk:
+        fit = rows_that_fit(shard)
+        most = min(fit, rows_for_even_shares(shard, task.comm.size))
+        return Handoff(limits, node_rows=(most,), round_rows=fit)
+    return Handoff(limits, node_rows=(min(_IN_MEMORY_ROWS, shard.total_rows // 8),))
 
 
 ALGORITHM = Algorithm(grow_rainforest, BINARY)

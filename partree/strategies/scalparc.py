@@ -15,10 +15,10 @@ from partree.comm.communicator import Communicator, Sizes
 from partree.data.shard import Shard
 from partree.engine.algorithm import BINARY, EITHER_LAYOUT, Algorithm, by_levels
 from partree.engine.frontier import Decisions, Descent, Frontier
-from partree.engine.lists.attribute_list import AttributeList, list_tests, rows_in
+from partree.engine.lists.attribute_list import AttributeList, list_tests, row_ids_of
 from partree.engine.lists.owners import RowOwners
 from partree.engine.lists.search import SplitSearch
-from partree.engine.lists.split_lists import SplitLists
+from partree.engine.lists.split_lists import Bytes, SplitLists
 from partree.kernels import probe
 from partree.kernels.arrays import Ints
 from partree.kernels.entries import NodeLists
@@ -26,10 +26,9 @@ from partree.kernels.scoring import Scoring
 from partree.options import Layout
 from partree.storage.budget import with_lists
 
-Bytes = NDArray[np.uint8]
-
 
 def node_table_bytes(first_rows: Sizes) -> int:
+    """Return the size of the largest rank's part of the node table, which has a byte a row."""
     return int(np.diff(first_rows).max())
 
 
@@ -60,8 +59,12 @@ class ScalParC:
             self._attribute_lists.split_by_branches(index, stretches, descent)
 
     def _update(self, attribute: AttributeList, lists: NodeLists, descent: Descent) -> None:
+        """Collective. Write the branches that one stretch decides into their owners' node tables.
+
+        Those are the entries of the nodes that this list won, unless both children are closed.
+        """
         needed = descent.splits.column == attribute.column
-        needed &= descent.slot_pairs.max(axis=1) >= 0
+        needed &= descent.child_pairs.max(axis=1) >= 0
         places = np.flatnonzero(np.repeat(needed, np.diff(lists.starts)))
         branches = _known_branches(attribute, lists, descent)[0][places]
         pairs = np.column_stack([_rows_at(lists, places), branches])
@@ -70,6 +73,7 @@ class ScalParC:
         self._node_table[pairs[:, 0] - self._first_row] = pairs[:, 1]
 
     def _enquire(self, attribute: AttributeList, lists: NodeLists, descent: Descent) -> Bytes:
+        """Collective. Return each entry's branch, and ask the owners for those not known here."""
         with self._comm.meter.phase("lookup"):
             branches, unknown = _known_branches(attribute, lists, descent)
             rows = _rows_at(lists, unknown)
@@ -80,21 +84,25 @@ class ScalParC:
         return branches
 
     def _look_up(self, rows: Ints) -> Ints:
+        """Read the branches of some of this rank's own rows from its node table."""
         return self._node_table.take(rows - self._first_row).astype(np.int32)
 
 
 def _known_branches(
     attribute: AttributeList, lists: NodeLists, descent: Descent
 ) -> tuple[Bytes, Ints]:
-    """Each entry's branch where this list won its node, and the places of those still unknown."""
+    """Return each entry's branch, and the indexes of the entries that must ask for theirs.
+
+    A branch is filled in only where this list won the entry's node.
+    """
     size, tests = len(lists.entries), list_tests(attribute.column, lists.values, descent.splits)
     branches, places = np.empty(size, np.uint8), np.empty(size, np.int32)
-    count = probe.list_enquiries(lists, tests, descent.slot_pairs, places, branches)
+    count = probe.list_enquiries(lists, tests, descent.child_pairs, places, branches)
     return branches, places[:count]
 
 
 def _rows_at(lists: NodeLists, places: NDArray[np.integer]) -> Ints:
-    return rows_in(lists._replace(entries=lists.entries.take(places)))
+    return row_ids_of(lists._replace(entries=lists.entries.take(places)))
 
 
 ALGORITHM = Algorithm(

@@ -24,6 +24,7 @@ from partree.storage.budget import with_lists
 
 
 def class_list_bytes(first_rows: Sizes) -> int:
+    """Return the size of the largest rank's part of the class list."""
     return 4 * int(np.diff(first_rows).max())
 
 

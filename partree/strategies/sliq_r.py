@@ -22,7 +22,7 @@ from partree.storage.budget import with_lists
 
 
 def class_list_bytes(first_rows: Sizes) -> int:
-    """The whole list, and on several ranks the part that it is gathered from."""
+    """Return the size of the class list, plus on several ranks the part that one contributes."""
     own_rows = int(np.diff(first_rows).max()) if len(first_rows) > 2 else 0
     return 4 * (int(first_rows[-1]) + own_rows)
 

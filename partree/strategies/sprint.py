@@ -30,7 +30,7 @@ class Sprint:
         self._scoring = scoring
         self._store = shard.store
         self._attribute_lists = SplitLists(shard, comm, layout)
-        step = shard.store.room_for(1 / 8)
+        step = shard.store.room_for(1 / 8)  # the rows whose bits fit in the probe at once
         self._batches = [
             range(shard.total_rows)[i : i + step] for i in range(0, shard.total_rows, step)
         ]
@@ -48,6 +48,7 @@ class Sprint:
             return
         probes = (self._build_probe(rows, descent) for rows in self._batches)
         marks = self._attribute_lists.look_up_in_batches(probes, np.uint8)
+        # A mark means the smaller child, so it is the branch itself unless that is the left one.
         marks_left = (descent.smaller_child == LEFT).astype(np.uint8)
         for index, attribute in enumerate(self._attribute_lists.lists):
             stretches = (
@@ -57,6 +58,10 @@ class Sprint:
             self._attribute_lists.split_by_branches(index, stretches, descent)
 
     def _build_probe(self, batch: range, descent: Descent) -> RowBatch:
+        """Collective. Set the probe's bit for each row of this batch that goes to a smaller child.
+
+        Returns the batch, and a function that reads the probe until the next call overwrites it.
+        """
         own = self._attribute_lists.rows_of_smaller_children(descent)
         if len(self._batches) > 1:
             own = (rows[(rows >= batch.start) & (rows < batch.stop)] - batch.start for rows in own)

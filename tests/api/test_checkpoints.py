@@ -32,7 +32,7 @@ def test_any_algorithm_goes_on_from_any_checkpoint(seed, first, second, stays_on
 
 
 def test_a_checkpoint_from_inside_the_depth_first_kernel(tmp_path, monkeypatch):
-    monkeypatch.setattr("partree.engine.subtrees.builder._CELLS_A_CALL", 50_000)
+    monkeypatch.setattr("partree.engine.subtrees.builder._CELLS_PER_CALL", 50_000)
     table = large_mixed(5000)
     whole, saved = every_checkpoint(table, tmp_path, prune="none")
     (tmp_path / "checkpoint.json").write_bytes(saved[len(saved) // 2])

@@ -53,7 +53,7 @@ def random_rows(rng, kind, turn):
     task = grow_tree.call_args.args[0]
     amounts = np.concatenate([amounts_table(block.read(LABELS)) for block in task.shard.blocks])
     sums = task.shard.zero_counts(len(amounts))
-    add_rows(sums, amounts, task.shard.layout, np.arange(len(amounts)))
+    add_rows(sums, amounts, task.shard.sum_layout, np.arange(len(amounts)))
     return task.scoring, amounts, sums
 
 

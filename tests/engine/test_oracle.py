@@ -55,7 +55,7 @@ def test_counting_in_few_buckets_grows_the_oracles_tree(buckets):
 def test_auto_grows_sprints_tree_in_many_calls(criterion, classes):
     table = large_mixed(30_000, classes) | {"code": many_categories(2000, 30_000)["code"]}
     options = {"prune": "none", "criterion": criterion}
-    with mock.patch("partree.engine.subtrees.builder._CELLS_A_CALL", 50_000):
+    with mock.patch("partree.engine.subtrees.builder._CELLS_PER_CALL", 50_000):
         model = partree.train(table, "class", **options)
     assert model.hash == partree.train(table, "class", algorithm="sprint", **options).hash
 

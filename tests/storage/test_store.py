@@ -5,7 +5,7 @@ import pytest
 
 import partree
 from partree.sizes import format_size, parse_size
-from partree.storage.buckets import Buckets
+from partree.storage.piles import Piles
 from partree.storage.store import Store
 
 
@@ -38,13 +38,13 @@ def test_the_scratch_file_has_no_name(store, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_buckets_keep_the_order_of_adding(store):
+def test_piles_keep_the_order_of_adding(store):
     places = np.random.default_rng(0).integers(5, size=999, dtype=np.int32)
-    buckets = Buckets(store, 6)
+    piles = Piles(store, 6)
     for rows in np.array_split(np.arange(999), 7):
-        buckets.add(places[rows], rows)
-    for bucket in range(6):
-        np.testing.assert_array_equal(buckets.take(bucket)[0], np.flatnonzero(places == bucket))
+        piles.add(places[rows], rows)
+    for pile in range(6):
+        np.testing.assert_array_equal(piles.take(pile)[0], np.flatnonzero(places == pile))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from partree.data.inference.categories import Codebook
 from partree.data.inference.words import Words
 from partree.data.loading.chunks import Chunk
 from partree.data.schema import Column, Schema, Target, fold
-from partree.data.shard import NO_SLOTS, Rows, Shard
+from partree.data.shard import ALL_IN_ONE_NODE, Rows, Shard
 from partree.data.targets.observations import Observations
 from partree.data.targets.rounding import Rounding
 from partree.storage.store import Block, Store
@@ -47,14 +47,14 @@ class Encoder:
     def blocks(self, chunks: list[Chunk], store: Store) -> list[Block]:
         """Empties `chunks`, so that each is let go once it is encoded."""
         if not (store.on_disk and chunks):
-            return [store.keep(*self._joined(chunks), NO_SLOTS)]
+            return [store.keep(*self._joined(chunks), ALL_IN_ONE_NODE)]
         blocks, step = [], store.block_length(_COPIES_OF_A_BLOCK * self.row_bytes)
         chunks.reverse()
         while chunks:
             arrays = self._encode(chunks.pop())
             for start in range(0, len(arrays[0]), step):
                 blocks.append(
-                    store.keep(*(each[start : start + step] for each in arrays), NO_SLOTS)
+                    store.keep(*(each[start : start + step] for each in arrays), ALL_IN_ONE_NODE)
                 )
         return blocks
 

@@ -1,4 +1,8 @@
-"""Search count tables for splits. Each node's owner adds up the ranks' tables for it."""
+"""Search count tables for splits. Each node's owner adds up the ranks' tables for it.
+
+A *window* is a run of one column's buckets in one node, which a kernel searches in one sweep.
+`__init__.py` defines the counting engine's other words.
+"""
 
 from typing import Any, NamedTuple
 
@@ -19,18 +23,19 @@ from partree.tree.tree import rows_of
 
 
 class Found(NamedTuple):
-    """The live buckets of this rank's nodes."""
+    """The live buckets of the nodes that this rank owns. Each field has an item for each."""
 
     buckets: Buckets
-    window: Ints
-    slot: Places  # in the tables that were searched
-    rows: Ints
+    window: Ints  # the index of its window, among those that were searched
+    slot: Places  # its index in the tables that were searched
+    rows: Ints  # that it has on all ranks
 
 
 class TableSearch:
-    """Improves a level's search, for a run of its nodes. Rank r owns `first_nodes[r : r + 2]`.
+    """Searches the count tables of a run of open nodes, and updates a `SplitSearch`'s best splits.
 
-    Windows, categories and buckets are for this rank's own nodes, which they number from 0.
+    Rank r owns the nodes from `first_nodes[r]` to `first_nodes[r + 1]`. The windows, categories and
+    buckets that its methods take and give are for those nodes alone, and number them from 0.
     """
 
     def __init__(
@@ -39,18 +44,21 @@ class TableSearch:
         self.comm = comm
         self.workers = workers
         self.scoring = search.scoring
-        self.layout: Layout | None = search.scoring.summed and search.scoring.summed.layout
+        self.sum_layout: Layout | None = search.scoring.summed and search.scoring.summed.layout
         self.first_nodes = first_nodes
         self.own = slice(*first_nodes[comm.rank : comm.rank + 2].tolist())
-        self.totals = search.frontier.counts[self.own]
+        self.totals = search.frontier.counts[self.own]  # of the nodes that this rank owns
         self._search = search
         by_node: Any = search.best
-        best = Candidates._make(array[self.own] for array in by_node)
+        best = Candidates._make(array[self.own] for array in by_node)  # views, so `search` sees all
         low, high = np.full((2, len(self.totals)), np.nan)
         self.cuts = BestCuts(best, np.full(len(low), NO_POSITION, np.int32), low, high)
 
     def add_up(self, tables: Counts, first_slots: Places) -> Counts:
-        """Collective. The sums of this rank's nodes. Rank r's start at `first_slots[r]`."""
+        """Collective. Send each table to its owner, and return the totals of this rank's own.
+
+        The tables that rank r owns start at `tables[first_slots[r]]`.
+        """
         comm, sizes = self.comm, np.diff(first_slots)
         if comm.size == 1:
             return tables
@@ -60,7 +68,7 @@ class TableSearch:
         )
 
     def search_categories(self, categories: Categories, tables: Counts) -> None:
-        """Call this before any windows are searched."""
+        """Find each node's best subset of categories. Call it before `search_windows`."""
         if not len(categories.columns):
             return
         most, rule = int(categories.n_codes.max()), (self.totals, self.scoring)
@@ -75,10 +83,14 @@ class TableSearch:
 
         runs = runs_of_even_work(np.ones(len(self.totals)), self.workers.count)
         for members in self.workers.map(search_run, runs):
-            self._search.keep(members)
+            self._search.keep_subsets(members)
 
     def search_windows(self, windows: Windows, tables: Counts) -> tuple[Found, Ints]:
-        """The live buckets, and (windows, 2): the first and last bucket of each that have rows."""
+        """Score the cuts between buckets, and find the buckets in which a cut could still win.
+
+        Returns those live buckets, and a (windows, 2) array of the first and last bucket of each
+        window that have any rows.
+        """
         classes, occupied = tables.shape[1], np.empty((len(windows.column), 2), np.int32)
         slots_before = np.concatenate([[0], np.cumsum(windows.buckets + 1)])[windows.node_starts]
         node_slots = np.diff(slots_before)
@@ -95,18 +107,20 @@ class TableSearch:
         parts = self.workers.map(search_run, runs_of_even_work(node_slots, self.workers.count))
         window, bucket, bound, before = map(np.concatenate, zip(*parts, strict=True))
         node = (windows.node_starts.searchsorted(window, "right") - 1).astype(np.int32)
+        # A bucket that was live when the kernel reached it may have been beaten since.
         kept = np.flatnonzero(bound > self.cuts.best.score[node])
         window, first_slot = window[kept], windows.first_slot[window[kept]]
-        slot, missing = first_slot + bucket[kept], tables[first_slot + windows.buckets[window]]
+        slot = first_slot + bucket[kept]
+        missing = tables[first_slot + windows.buckets[window]]
         buckets = Buckets(node[kept], windows.column[window], bound[kept], before[kept], missing)
         return Found(buckets, window, slot, rows_of(tables[slot]).astype(np.int32)), occupied
 
     def finish(self) -> None:
-        """Give each best cut its value, once no bucket is live."""
+        """Work out each best cut's value from its two neighbours. No bucket may still be live."""
         write_cuts(self.cuts)
 
 
 def _room_for_live(size: int, like: Counts) -> Live:
-    """Few buckets are live, and memory that is never written costs nothing."""
+    """Make room for every bucket to be live. Few are, and unwritten memory costs nothing."""
     window, bucket = np.empty((2, size), np.int32)
     return Live(window, bucket, np.empty(size), np.empty((size, like.shape[1]), like.dtype))

@@ -1,4 +1,10 @@
-"""A rank's rows as coded records. They are written once, and can serve many trees."""
+"""A rank's rows as coded records. They are written once, and can serve many trees.
+
+Each block of the shard is cut into one *piece* for each thread. The pieces of one block are a
+*group*, which the threads work on at the same time. In memory there is one block, and so one group.
+
+`__init__.py` defines records, codes and places, and coding.py defines segments.
+"""
 
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
@@ -36,22 +42,24 @@ class Piece(NamedTuple):
     row_numbers: range  # among all ranks' rows
 
     def column(self, place: int) -> NDArray[Any]:
+        """Read the piece's part of one of the shard's columns, or of LABELS or OPEN_NODES."""
         return self.block.read(place, self.start, self.stop)
 
 
 def record_fields(columns: int, amounts: int) -> int:
+    """Return the 16-bit fields in a record: id, label and codes in whole words, then amounts."""
     return (-(-(FIRST_CODE_FIELD + columns) // FIELDS_A_WORD) + amounts) * FIELDS_A_WORD
 
 
 class CodedTable:
-    """In memory there is a piece for each thread. On disk, the threads take a group at a time."""
+    """The records of each piece, and the coding that made them."""
 
     def __init__(self, shard: Shard, comm: Communicator, workers: Workers) -> None:
-        """Collective."""
+        """Collective. Choose the coding, and write every piece's records."""
         self.shard = shard
         self.workers = workers
         self.coding = choose_coding(shard, comm)
-        #: By column, or -1 if it has no codes. The last is for the column -1 of a leaf.
+        #: Each column's place, or -1 if it is not coded. A last -1 serves a leaf's column of -1.
         self.place_of = np.full(len(shard.schema.columns) + 1, -1, np.int32)
         self.place_of[self.coding.columns] = np.arange(len(self.coding.columns))
         firsts = accumulate(shard.block_rows, initial=shard.first_row)
@@ -61,6 +69,7 @@ class CodedTable:
             for start, stop in pairwise(even_blocks(rows, workers.count).tolist())
         ]
         self.records: list[Block] = []  # by piece
+        # A segment is mixed if it may have several values. An even column's are not checked.
         is_mixed = (self.coding.even_slope[:, None] > 0).repeat(SEGMENTS, axis=1).astype(np.uint8)
         for group in self.groups():
             places = [*self.coding.columns.tolist(), LABELS]
@@ -77,16 +86,17 @@ class CodedTable:
 
     @property
     def untabled_columns(self) -> list[int]:
-        """Those of too many categories to have codes in the records, or slots in the tables."""
+        """The categorical columns that are too large for codes in records, or slots in tables."""
         return list(np.flatnonzero(self.place_of[:-1] < 0).tolist())
 
     def codes_of_cuts(self, splits: Splits) -> NDArray[np.int32]:
+        """Return the code of each split's cut, or the missing code if the split has no cut."""
         codes = np.empty(len(splits), np.int32)
         code_cuts(self.coding, self.place_of[splits.column], splits.cut, codes)
         return codes
 
     def groups(self) -> Iterator[range]:
-        """The numbers of the pieces, as many at a time as there are threads."""
+        """Yield the numbers of each group's pieces."""
         step = self.workers.count
         return (range(start, start + step) for start in range(0, len(self.pieces), step))
 
@@ -94,9 +104,11 @@ class CodedTable:
         return {column: self.pieces[piece].column(column) for column in wanted}
 
     def _coded(self, columns: dict[int, NDArray[Any]]) -> tuple[Records, NDArray[np.uint8]]:
+        """Write one piece's records, and mark the segments that it shows to be mixed."""
         labels = columns.pop(LABELS)
         amounts = amounts_table(labels)
-        labels = np.empty(0, np.int32) if amounts.shape[1] else labels
+        if amounts.shape[1]:
+            labels = np.empty(0, np.int32)
         width = record_fields(len(self.coding.columns), amounts.shape[1])
         records = np.empty((len(amounts), width), np.uint16)
         is_mixed = np.zeros((self.n_numeric, SEGMENTS), np.uint8)

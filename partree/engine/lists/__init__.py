@@ -1,1 +1,4 @@
-"""Attribute lists: sorted across ranks, searched for splits, and routed through them."""
+"""Attribute lists: sorting them across ranks, searching them for splits, and splitting them.
+
+attribute_list.py defines the words that these files share.
+"""

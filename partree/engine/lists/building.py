@@ -1,4 +1,7 @@
-"""Build the attribute lists of a shard: in either layout, in memory or on disk."""
+"""Build the attribute lists of a shard: in either layout, in memory or on disk.
+
+attribute_list.py defines entries, tags, sections and stretches.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
@@ -7,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator
-from partree.data.shard import LABELS, SLOTS, Shard
+from partree.data.shard import LABELS, OPEN_NODES, Shard
 from partree.engine.lists.attribute_list import (
     NO_LIST,
     AttributeList,
@@ -16,23 +19,28 @@ from partree.engine.lists.attribute_list import (
     tags_of,
     tags_with,
 )
-from partree.engine.lists.external_sort import deal_stretches, runs_of
-from partree.engine.lists.local_sort import LocalSorter, Section
+from partree.engine.lists.external_sort import deal_stretches, row_runs
+from partree.engine.lists.local_sort import LocalSorter, SortedList
 from partree.engine.lists.sample_sort import Dealer
 from partree.kernels.entries import packing_for
 from partree.options import Layout
 
-# What an entry has beside its key. SLIQ's need no label, and RainForest's no row id.
-Tag = Literal["row", "row and label", "slot and label"]
+# What an entry has beside its key. SLIQ's need no label. RainForest's have the row's open node in
+# place of its id.
+Tag = Literal["row", "row and label", "node and label"]
 
 
 def build_lists(
     shard: Shard, comm: Communicator, layout: Layout, tag: Tag, columns: Sequence[int] | None = None
 ) -> list[AttributeList]:
-    """Collective. Every rank gets as many lists, each with all its entries in one node."""
+    """Collective. Build this rank's lists of these columns, or of all, with one node in each.
+
+    In the columns layout, empty lists are added so that every rank has equally many.
+    """
     columns = range(len(shard.schema.columns)) if columns is None else columns
     builder = _Builder(shard, comm, tag, is_whole=layout == "columns" or comm.size == 1)
     lists = list(builder.lists(columns))
+    # By column: the most keys in any stretch, and whether any value is missing.
     facts = np.zeros((len(shard.schema.columns), 2), np.int64)
     for each in (each for each in lists if each.column != NO_LIST):
         most_keys = max(stretch.values.lengths[0] for stretch in each.stretches)
@@ -46,6 +54,11 @@ def build_lists(
 
 
 class _Builder:
+    """Has a method for each way to build lists: cut into sections or whole, in memory or on disk.
+
+    Each of the four is collective, and yields this rank's lists.
+    """
+
     def __init__(self, shard: Shard, comm: Communicator, tag: Tag, is_whole: bool) -> None:
         self._shard = shard
         self._comm = comm
@@ -56,11 +69,15 @@ class _Builder:
 
     def lists(self, columns: Sequence[int]) -> Iterator[AttributeList]:
         if self._shard.store.on_disk:
-            return (self._whole_on_disk if self._is_whole else self._sections_on_disk)(columns)
-        is_dealt = self._is_whole and self._comm.size > 1
-        return (self._whole_lists if is_dealt else self._sections)(columns)
+            if self._is_whole:
+                return self._whole_on_disk(columns)
+            return self._sections_on_disk(columns)
+        if self._is_whole and self._comm.size > 1:
+            return self._whole_lists(columns)
+        return self._sections(columns)
 
     def _sections(self, columns: Sequence[int]) -> Iterator[AttributeList]:
+        """Sample-sort each numeric column across the ranks. A lone rank just sorts it."""
         shard, tags = self._shard, self._tags(0, self._shard.own_rows)
         dealer = Dealer(shard, self._comm) if self._comm.size > 1 else None
         for index in columns:
@@ -72,13 +89,12 @@ class _Builder:
                 yield self._list(index, [self._section(index, local, tags)])
 
     def _whole_lists(self, columns: Sequence[int]) -> Iterator[AttributeList]:
-        """Columns are dealt like cards. A round's are gathered, and then sorted at once."""
-        shard, comm, tags = self._shard, self._comm, np.empty(0, np.int64)
-        owners, labels = range(min(len(columns), comm.size)), shard.read(LABELS)
-        gathered = [] if self._tag == "row" else [comm.gather(labels, each)[0] for each in owners]
-        if comm.rank in owners:
-            whole = gathered[comm.rank] if gathered else np.zeros(shard.total_rows, np.int32)
-            tags = tags_of(whole, 0, self.packing)
+        """Deal the columns to the ranks in turn.
+
+        In each round every rank gathers one column, and then all sort theirs at the same time.
+        """
+        shard, comm = self._shard, self._comm
+        tags = self._tags_of_all_rows(owners=range(min(len(columns), comm.size)))
         for start in range(0, len(columns), comm.size):
             dealt = columns[start : start + comm.size]
             gathered = [comm.gather(shard.read(i), owner)[0] for owner, i in enumerate(dealt)]
@@ -88,17 +104,27 @@ class _Builder:
             else:
                 yield self._empty_list(1)
 
+    def _tags_of_all_rows(self, owners: range) -> NDArray[np.int64]:
+        """Collective. Give the ranks that will hold lists the whole table's tags."""
+        shard, comm = self._shard, self._comm
+        if self._tag == "row":
+            return np.arange(shard.total_rows if comm.rank in owners else 0)
+        labels = np.concatenate([comm.gather(shard.read(LABELS), each)[0] for each in owners])
+        return tags_of(labels, 0, self.packing)
+
     def _sections_on_disk(self, columns: Sequence[int]) -> Iterator[AttributeList]:
+        """Sort each numeric column across the ranks, one stretch at a time."""
         shard, comm = self._shard, self._comm
         for index in columns:
             if shard.schema.columns[index].is_categorical:
-                runs = shard.store.in_step(runs_of(shard), (0, 0), comm)
+                runs = shard.store.in_step(row_runs(shard), (0, 0), comm)
                 parts: Any = ((shard.read(index, *run), self._tags(*run)) for run in runs)
             else:
                 parts = deal_stretches(shard, index, self._tags, range(comm.size), comm)
             yield self._list(index, (self._section(index, *part) for part in parts))
 
     def _whole_on_disk(self, columns: Sequence[int]) -> Iterator[AttributeList]:
+        """Deal the columns to the ranks in turn, and send each to its rank stretch by stretch."""
         comm = self._comm
         for start in range(0, len(columns), comm.size):
             own = None
@@ -107,26 +133,29 @@ class _Builder:
                 if owner == comm.rank:
                     own = self._list(index, (self._section(index, *part) for part in parts))
                 else:
-                    turns = sum(1 for _ in parts)
+                    turns = sum(1 for _ in parts)  # this rank must still send its rows
             yield own or self._empty_list(turns)
 
     def _tags(self, start: int, stop: int) -> NDArray[np.int64]:
+        """Make the tags of this rank's rows `start` to `stop`."""
         shard = self._shard
         if self._tag == "row":
             return np.arange(shard.first_row + start, shard.first_row + stop)
         labels = shard.read(LABELS, start, stop)
-        if self._tag == "slot and label":
-            return tags_with(labels, shard.read(SLOTS, start, stop), self.packing)
+        if self._tag == "node and label":
+            return tags_with(labels, shard.read(OPEN_NODES, start, stop), self.packing)
         return tags_of(labels, shard.first_row + start, self.packing)
 
-    def _section(self, index: int, values: NDArray[Any], tags: NDArray[np.int64]) -> Section:
+    def _section(self, index: int, values: NDArray[Any], tags: NDArray[np.int64]) -> SortedList:
+        """Turn values and tags of the column `index` into entries, sorted if it is numeric."""
         column = self._shard.schema.columns[index]
         if not column.is_categorical:
             return self._sorter.sort(values, tags)
         entries = values.astype(np.int64) << self.packing.key_shift | tags
         return entries, np.arange(column.n_codes, dtype=np.float64)
 
-    def _list(self, index: int, sections: Iterable[Section]) -> AttributeList:
+    def _list(self, index: int, sections: Iterable[SortedList]) -> AttributeList:
+        """Store each of `sections` as a stretch. On disk, a float32 column's values stay narrow."""
         shard = self._shard
         is_narrow = shard.store.on_disk and shard.no_rows.columns[index].dtype == np.float32
         stretches = [

@@ -1,4 +1,4 @@
-"""Reach the ranks that own rows, in one batch for each."""
+"""Send messages about rows to their *owners*: the ranks that loaded them, and keep their state."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -12,7 +12,7 @@ from partree.kernels.arrays import Ints
 
 
 class RowOwners:
-    """Both methods are collective."""
+    """Groups messages into one batch for each owner. `first_rows` says where each rank's start."""
 
     def __init__(
         self, first_rows: Sizes, comm: Communicator, by: Literal["point-to-point", "all-to-all"]
@@ -22,12 +22,15 @@ class RowOwners:
         self._comm = comm
 
     def tell(self, pairs: Ints) -> Ints:
-        """Send each (row id, value) to the row's owner. Returns those for this rank's rows."""
+        """Collective. Send each (row id, value) to the row's owner. Returns those that arrive."""
         order, sizes = self._by_owner(pairs[:, 0].copy())
         return self._exchange(pairs.take(order, axis=0), sizes)[0]
 
     def ask(self, rows: Ints, answer: Callable[[Ints], Ints]) -> Ints:
-        """The owners' answers about `rows`. While it waits, a rank answers the others."""
+        """Collective. Return the owners' answers about `rows`, in the same order.
+
+        `answer` is called once, with the row ids that all ranks have asked this one about.
+        """
         if self._comm.size == 1:
             return answer(rows)
         order, sizes = self._by_owner(rows)
@@ -38,6 +41,7 @@ class RowOwners:
         return answers
 
     def _by_owner(self, rows: Ints) -> tuple[NDArray[np.int64], Sizes]:
+        """Return the stable order that groups `rows` by owner, and how many each owner has."""
         owners, sizes = np.empty_like(rows), np.zeros(self._comm.size, np.int64)
         dealing.find_owners(rows, self._first_rows, owners, sizes)
         order = np.empty(len(rows), np.int64)

@@ -17,14 +17,15 @@ _SAMPLE = np.dtype([("value", np.float64), ("row", np.int32)])
 
 
 def sample_size(rows: int, ranks: int) -> int:
-    """Enough to even out two ranks to about 1%, and to keep many within a third."""
+    """Return a sample size that evens two ranks' parts to about 1%, and many to within a third."""
     return min(rows, max(min(rows // 64, 2**13), 128 * ranks))
 
 
 def sampled_rows(shard: Shard, samples: int) -> NDArray[np.int64]:
-    """This rank's part of a sample with one row from each of many equal runs of the table.
+    """Choose one row from each of `samples` equal runs of the whole table.
 
-    Their places are random, so that no period in the data matches them.
+    Returns the indexes in this rank's shard of those that it has. The rows are chosen at random, so
+    that no period in the data matches them, but every rank makes the same choice.
     """
     edges = np.arange(samples + 1) * shard.total_rows // samples
     places = np.random.default_rng(0).integers(edges[:-1], edges[1:]) - shard.first_row
@@ -34,7 +35,11 @@ def sampled_rows(shard: Shard, samples: int) -> NDArray[np.int64]:
 def choose_splitters(
     values: NDArray[Any], rows: NDArray[np.int64], parts: int, comm: Communicator
 ) -> dealing.Splitters:
-    """Collective. From the sampled rows' values and ids."""
+    """Collective. Choose the splitters that cut a column into `parts` of about equal size.
+
+    `values` and `rows` are this rank's sampled values and their row ids. Rank 0 chooses, and tells
+    all.
+    """
     sample = np.empty(len(rows), _SAMPLE)
     sample["value"], sample["row"] = values, rows
     sample, _ = comm.gather(sample)
@@ -46,7 +51,7 @@ def choose_splitters(
 
 
 class Dealer:
-    """Deals one column at a time, in the same working memory. Its methods are collective."""
+    """Deals one column at a time, in the same working memory: call `plan`, and then `deal`."""
 
     def __init__(self, shard: Shard, comm: Communicator) -> None:
         self._comm = comm
@@ -56,7 +61,7 @@ class Dealer:
         self._sampled = sampled_rows(shard, sample_size(shard.total_rows, comm.size))
 
     def plan(self, values: NDArray[Any]) -> None:
-        """Find the rank whose section holds each of these values."""
+        """Collective. Choose a column's splitters, and find the rank that each value goes to."""
         comm, sampled = self._comm, self._sampled
         self._sizes = np.zeros(comm.size, np.int64)
         self._incoming: NDArray[np.int64] | None = None
@@ -64,7 +69,7 @@ class Dealer:
         dealing.find_sections(values, self._first_row, splitters, self._owners, self._sizes)
 
     def deal(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Send one word for each row as planned. What comes back is in row order."""
+        """Collective. Send an int64 for each row as planned. Returns what arrives, in row order."""
         dealing.deal_words(words, self._owners, starts_of(self._sizes), self._dealt)
         own, self._incoming = self._comm.alltoall(self._dealt, self._sizes, self._incoming)
         return own

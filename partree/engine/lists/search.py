@@ -1,8 +1,10 @@
 """One level's search for splits, over lists whose sections lie on different ranks.
 
 A run of equal values may span ranks, and a node may have no entry on several ranks in a row. Both
-are dealt with here: each rank learns, for each node, the class counts and the greatest value of
-all earlier sections. On disk it carries the same two from each stretch to the next.
+are dealt with here: each rank learns, for each node, the class counts and the greatest value of all
+earlier sections. On disk it carries the same two from each stretch to the next.
+
+A value is *present* if it is not missing. attribute_list.py defines sections and stretches.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +21,7 @@ from partree.engine.frontier import Decisions, Frontier
 from partree.engine.lists.attribute_list import NO_LIST, AttributeList
 from partree.engine.summing import with_amounts
 from partree.kernels import count_tables, cuts, sections
-from partree.kernels.arrays import Amounts, Counts, Floats, FloatTable, IntTable
+from partree.kernels.arrays import Amounts, Counts, Flags, Floats, FloatTable, IntTable, Places
 from partree.kernels.entries import NodeLists
 from partree.kernels.scoring import Scoring, no_candidates
 from partree.kernels.subset_room import subset_room
@@ -31,10 +33,10 @@ _WORD_BYTES = 20  # for a word of a count table: sent, received, and as a member
 
 @dataclass(frozen=True)
 class Offer:
-    """This rank's section of one list, as the search reads it."""
+    """This rank's section of one list, as a strategy hands it to the search."""
 
     attribute: AttributeList
-    read: Callable[[int], NodeLists]  # one of its stretches, grouped by open node
+    read: Callable[[int], NodeLists]  # gives the stretch at an index, grouped by open node
     counts: Counts | None = None  # of this rank's present values by node, if already known
 
     def scan(self) -> Iterator[NodeLists]:
@@ -57,9 +59,10 @@ class CategoryCells(NamedTuple):
 
     column: int
     n_codes: int
-    scan: Callable[[], Iterator[tuple[NodeLists, Amounts | None]]]  # with the amounts of their rows
+    # Reads the parts. If nodes have sums, each part comes with its rows' amounts.
+    scan: Callable[[], Iterator[tuple[NodeLists, Amounts | None]]]
     store: Store
-    n_amounts: int = 0
+    n_amounts: int = 0  # of each row
 
 
 def _without_amounts(offer: Offer) -> Iterator[tuple[NodeLists, None]]:
@@ -67,19 +70,28 @@ def _without_amounts(offer: Offer) -> Iterator[tuple[NodeLists, None]]:
 
 
 class SplitSearch:
-    """Offer it each attribute's list, then elect. Every method is collective."""
+    """Keeps the best split that this rank has seen for each open node of one level.
+
+    Give it every attribute through `scan` or `scan_categories`, or through a `TableSearch` of
+    buckets/search.py. Then `elect` chooses among the ranks.
+    """
 
     def __init__(self, frontier: Frontier, scoring: Scoring, comm: Communicator) -> None:
         self.frontier = frontier
         self.scoring = scoring
-        self._world = self._comm = comm
+        self._world = comm  # all ranks, for the election
+        self._comm = comm  # the ranks that share the lists
         self._classes = frontier.counts.shape[1]
         self.best = no_candidates(frontier.counts)
         self._members: list[SubsetMembers] = []
+        # For PUBLIC: this rank's share of the count of each node's distinct values, by column.
         self.n_values = np.zeros((frontier.census_columns, len(frontier)), np.int32)
 
     def scan(self, offers: Sequence[Offer]) -> None:
-        """Numeric lists that are offered together share their messages, so ranks wait less."""
+        """Collective. Search these lists.
+
+        Numeric lists that are offered together share their messages, so that the ranks wait less.
+        """
         if any(offer.attribute.is_whole for offer in offers):
             self._comm = Communicator()  # such a list has no sections on other ranks
         numeric = [offer for offer in offers if not offer.attribute.is_categorical]
@@ -96,6 +108,7 @@ class SplitSearch:
                 )
 
     def elect(self) -> Decisions:
+        """Collective. Choose each node's split from the best of all ranks."""
         decisions = elect(self.best, self._members, self.frontier, self._world)
         if not self.frontier.census_columns:
             return decisions
@@ -104,20 +117,25 @@ class SplitSearch:
         splits.n_values[:] = np.where(np.isnan(splits.cut), splits.n_codes, in_winner)
         return replace(decisions, n_values=n_values)
 
-    def keep(self, members: IntTable) -> None:
-        """Rows of (node, code, branch), for subsets that have just become their nodes' best."""
+    def keep_subsets(self, members: IntTable) -> None:
+        """Remember subsets that have just become their nodes' best, as (node, code, branch)."""
         self._members.append((self.best.column[members[:, 0]], members.copy()))
 
     @contextmanager
     def only_where_allowed(self, column: int) -> Iterator[None]:
-        """Meanwhile, no split can win in a node that may not test this column."""
+        """Inside this block, let no split win in a node that may not test this column.
+
+        Such a node's best score is infinite for the while, so nothing can beat it.
+        """
         may_test = self.frontier.may_test
         barred = np.flatnonzero([] if may_test is None else ~may_test[:, column])
-        scores, self.best.score[barred] = self.best.score[barred], np.inf
+        scores = self.best.score[barred]
+        self.best.score[barred] = np.inf
         yield
         self.best.score[barred] = scores
 
     def _scan_cuts(self, offers: Sequence[Offer]) -> None:
+        """Collective. Try every cut in this rank's sections of some numeric lists."""
         totals, left = self.frontier.counts, np.empty(self._classes, np.int32)
         is_last = self._comm.rank == self._comm.size - 1
         below, previous = self._earlier_sections(offers)
@@ -125,7 +143,7 @@ class SplitSearch:
         for offer, own_below, own_previous in zip(offers, below, previous, strict=True):
             column, last = offer.attribute.column, len(offer.attribute.stretches) - 1
             own_missing = next(missing) if offer.attribute.has_missing else totals[:0]
-            if last and not len(own_below):
+            if last and not len(own_below):  # the first rank too must carry these between stretches
                 own_below, own_previous = np.zeros_like(totals), np.full(len(totals), -np.inf)
             for place, lists in enumerate(offer.scan()):
                 ends_list = is_last and place == last
@@ -137,7 +155,11 @@ class SplitSearch:
                     sections.summarise_sections(lists, False, own_below, own_previous)
 
     def _earlier_sections(self, offers: Sequence[Offer]) -> tuple[Counts, FloatTable]:
-        """(lists, open nodes, classes) and (lists, open nodes), with no nodes on the first rank."""
+        """Collective. Learn each node's class counts and greatest value on all earlier ranks.
+
+        They are (lists, open nodes, classes) and (lists, open nodes). On the first rank, the axis
+        of nodes is empty.
+        """
         comm = self._comm
         nodes = len(self.frontier) if comm.size > 1 else 0
         counts = np.zeros((len(offers), nodes, self._classes), np.int32)
@@ -149,7 +171,7 @@ class SplitSearch:
         return (below, previous) if comm.rank else (counts[:, :0], last_values[:, :0])
 
     def _missing(self, offers: Sequence[Offer]) -> Counts:
-        """(lists, open nodes, classes), over all ranks."""
+        """Collective. Count all ranks' missing values, as (lists, open nodes, classes)."""
         missing = np.zeros((len(offers), *self.frontier.counts.shape), np.int32)
         for offer, counts in zip(offers, missing, strict=True):
             for place, stretch in enumerate(offer.attribute.stretches):
@@ -158,41 +180,55 @@ class SplitSearch:
         return self._comm.allreduce(missing, "sum") if offers else missing
 
     def scan_categories(self, cells: CategoryCells) -> None:
-        """On disk, each run of nodes whose tables fit in memory takes a pass over the list."""
-        categories, rows = cells.n_codes, self.frontier.rows
-        words_a_row, kind = 1 + cells.n_amounts, self.frontier.counts.dtype
-        dense_rows = categories * self._classes * self._comm.size // words_a_row
-        sparse = cells.scan() if rows.min() < dense_rows else ()
-        own_rows = sum(np.diff(lists.starts) for lists, _ in sparse)
-        words = np.where(rows >= dense_rows, categories * self._classes, own_rows * words_a_row + 1)
-        work = np.minimum(rows, dense_rows)
-        passes = np.cumsum(work) // cells.store.room_for(
-            _WORD_BYTES * words_a_row * kind.itemsize / 4
-        )
+        """Collective. Search one categorical column.
+
+        Each node's counts go to one rank, its owner, which adds them up and tries the subsets. A
+        large node is *dense*, and every rank sends its table of categories x classes. For a small
+        one it is cheaper to send the cells themselves: see kernels/count_tables.py.
+
+        If the budget cannot hold all nodes' counts, each run of nodes takes a pass over the cells.
+        """
+        rows, kind = self.frontier.rows, self.frontier.counts.dtype
+        table_words, words_per_row = cells.n_codes * self._classes, 1 + cells.n_amounts
+        dense_rows = table_words * self._comm.size // words_per_row  # the least of a dense node
+        is_dense = rows >= dense_rows
+        words = np.full(len(rows), table_words)  # that this rank sends, by node
+        if not is_dense.all():
+            own_rows = sum(np.diff(lists.starts) for lists, _ in cells.scan())
+            words = np.where(is_dense, table_words, own_rows * words_per_row + 1)
+        work = np.minimum(rows, dense_rows)  # what its owner reads, in rows. All ranks agree on it
+        rows_per_pass = cells.store.room_for(_WORD_BYTES * words_per_row * kind.itemsize / 4)
+        passes = np.cumsum(work) // rows_per_pass
         edges = [0, *(np.flatnonzero(np.diff(passes)) + 1).tolist(), len(rows)]
         for run in map(slice, edges, edges[1:]):
-            is_dense, ends = rows[run] >= dense_rows, starts_of(words[run])
-            packed = np.zeros(ends[-1], kind)
-            for lists, amounts in cells.scan():
-                own = lists._replace(starts=lists.starts[run.start :])
-                scoring = with_amounts(self.scoring, amounts)
-                count_tables.pack_tables(own, scoring, is_dense, self._classes, ends[1:], packed)
-            # Each node has a coordinator. They take runs of nodes with about as much to read.
-            shares = np.arange(self._comm.size + 1) * work[run].sum() // self._comm.size
-            first_nodes = np.searchsorted(np.cumsum(work[run]), shares, "right")
-            packed, sizes = self._comm.alltoall(packed, np.diff(ends[first_nodes]))
-            first, stop = first_nodes[self._comm.rank : self._comm.rank + 2].tolist()
-            senders = starts_of(sizes)[:-1]
-            inbox = count_tables.Inbox(packed, senders, run.start + first, is_dense[first:stop])
-            self._search_inbox(inbox, cells.column, categories)
+            inbox = self._send_to_owners(cells, run.start, is_dense[run], words[run], work[run])
+            self._search_inbox(inbox, cells.column, cells.n_codes)
+
+    def _send_to_owners(
+        self, cells: CategoryCells, first_node: int, is_dense: Flags, words: Places, work: Places
+    ) -> count_tables.Inbox:
+        """Collective. Pack the counts of a run of nodes, and send each node's to its owner.
+
+        The three arrays are by node of the run. The owners get runs with about equal `work`.
+        """
+        comm, starts = self._comm, starts_of(words)
+        packed = np.zeros(starts[-1], self.frontier.counts.dtype)
+        for lists, amounts in cells.scan():
+            own = lists._replace(starts=lists.starts[first_node:])
+            scoring = with_amounts(self.scoring, amounts)
+            count_tables.pack_tables(own, scoring, is_dense, self._classes, starts[1:], packed)
+        shares = np.arange(comm.size + 1) * work.sum() // comm.size
+        first_owned = np.searchsorted(np.cumsum(work), shares, "right")  # by rank
+        packed, sizes = comm.alltoall(packed, np.diff(starts[first_owned]))
+        first, stop = first_owned[comm.rank : comm.rank + 2].tolist()
+        senders = starts_of(sizes)[:-1]
+        return count_tables.Inbox(packed, senders, first_node + first, is_dense[first:stop])
 
     def _search_inbox(self, inbox: count_tables.Inbox, column: int, categories: int) -> None:
+        """Add up what the ranks sent for the nodes that this one owns, and try their subsets."""
         rows = self.frontier.rows[inbox.first_node :][: len(inbox.is_dense)]
         members = np.empty((np.minimum(rows, categories).sum(), 3), np.int32)
-        rule = (
-            self.frontier.counts,
-            with_amounts(self.scoring),
-            subset_room(categories, self.frontier.counts),
-        )
-        count = count_tables.search_tables(inbox, column, *rule, self.best, members)
-        self.keep(members[:count])
+        totals, scoring = self.frontier.counts, with_amounts(self.scoring)
+        room = subset_room(categories, totals)
+        count = count_tables.search_tables(inbox, column, totals, scoring, room, self.best, members)
+        self.keep_subsets(members[:count])

@@ -1,4 +1,8 @@
-"""Grow subtrees by sorted lists, from rows that are all on this rank."""
+"""Grow subtrees by sorted lists, from rows that are all on this rank.
+
+This file sorts the lists and allocates the memory, and kernels/depth_first.py grows the nodes. A
+column of few values is counted, and needs no list: see lists/counted_columns.py.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,7 +12,7 @@ from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
-from partree.data.shard import NO_SLOTS, Rows, Shard
+from partree.data.shard import ALL_IN_ONE_NODE, Rows, Shard
 from partree.data.targets.rounding import amounts_table
 from partree.engine.lists.attribute_list import check_key_room, tags_of
 from partree.engine.lists.counted_columns import MOST_COUNTED_VALUES, encode_counted, listed_columns
@@ -29,46 +33,52 @@ from partree.tree.grafting import Subtrees
 from partree.tree.splits import Splits
 from partree.tree.tree import Tree
 
-# Is told the rows that are left, and is given a way to get the subtrees so far.
-Progress = Callable[[int, Callable[[], Subtrees]], None]
+# Is called with the number of rows that are left, and a function that builds the subtrees so far.
+SubtreeProgress = Callable[[int, Callable[[], Subtrees]], None]
 
-_BATCH_ROWS = 2**15
-_CELLS_A_CALL = 2**26  # Python gets a turn after so many, in which a lone thread shows progress
+_BATCH_ROWS = 2**15  # so that a batch's lists stay in cache
+_CELLS_PER_CALL = 2**26  # the kernel returns after searching so many, so that progress can be shown
 
 
 class Batch(NamedTuple):
+    """The rows of a few subtrees that are sorted and grown together."""
+
     columns: list[NDArray[Any]]
     labels: NDArray[Any]  # as in `Rows`
     root_of_row: Ints | None  # None if there is one root
     counts: Counts  # by root
-    depths: Ints
+    depths: Ints  # by root
 
 
 def rows_that_lists_fit(shard: Shard) -> int:
+    """Return how many rows' attribute lists fit in one step's share of the budget."""
     return shard.store.room_for(working_bytes(len(shard.schema.columns)))
 
 
 def grow_by_lists(
-    task: Task, rows: Rows, top: Tree, leaves: Places, progress: Progress
+    task: Task, rows: Rows, top: Tree, leaves: Places, progress: SubtreeProgress
 ) -> Subtrees:
-    """`rows.slots` are places among `leaves`, or -1. With no slots, all rows are the one leaf's.
+    """Grow these leaves of `top` to the end, in batches. The threads take whole batches.
 
-    The subtrees are grown in batches that stay in cache, and the threads take whole batches.
+    `rows.open_nodes` are indexes into `leaves`, or -1 for a row to skip. If it is ALL_IN_ONE_NODE,
+    there is one leaf.
     """
+    if not len(leaves):
+        return as_subtrees(_blank_nodes(0, top.counts, 0), leaves)
     sizes, workers = top.rows[leaves], task.workers
     batch_rows = min(_BATCH_ROWS, rows_that_lists_fit(task.shard) // workers.count + 1)
     rounds = -(-int(sizes.sum()) // (batch_rows * workers.count))
     runs = runs_of_even_work(sizes, max(rounds, 1) * workers.count)
-    batches = _rows_of_runs(rows, runs, workers) if len(rows.slots) else [rows]
+    batches = _rows_of_runs(rows, runs, workers) if len(rows.open_nodes) else [rows]
     parts: list[Subtrees] = []
-    rule = (task.shard.schema, task.scoring, task.limits, task.least_gain)
+    settings = (task.shard.schema, task.scoring, task.limits, task.least_gain)
 
     def grow_batch(run: range, own: Rows) -> Subtrees:
         roots, rows_after = leaves[run.start : run.stop], int(sizes[run.stop :].sum())
-        root_of_row = own.slots - run.start if len(run) > 1 else None
+        root_of_row = own.open_nodes - run.start if len(run) > 1 else None
         if task.column_rule:
-            slots = NO_SLOTS if root_of_row is None else root_of_row
-            return task.column_rule.grow_subtrees(own._replace(slots=slots), top, roots)
+            numbers = ALL_IN_ONE_NODE if root_of_row is None else root_of_row
+            return task.column_rule.grow_subtrees(own._replace(open_nodes=numbers), top, roots)
         batch = Batch(own.columns, own.labels, root_of_row, top.counts[roots], top.depths[roots])
 
         def on_progress(rows_left: int, nodes: Nodes) -> None:
@@ -78,10 +88,8 @@ def grow_by_lists(
                     lambda: Subtrees.join([*parts, as_subtrees(nodes, roots)]),
                 )
 
-        return as_subtrees(build_subtrees(batch, *rule, on_progress), roots)
+        return as_subtrees(build_subtrees(batch, *settings, on_progress), roots)
 
-    if not len(leaves):
-        return as_subtrees(_leaves(0, top.counts, 0), leaves)
     grown = workers.map(lambda each: grow_batch(*each), zip(runs, batches, strict=True))
     for run, part in zip(runs, grown, strict=True):
         parts.append(part)
@@ -93,10 +101,13 @@ def grow_by_lists(
 
 
 def _rows_of_runs(rows: Rows, runs: list[range], workers: Workers) -> list[Rows]:
-    """Each column is read once, from start to end. A gather for each run would miss the cache."""
-    chosen = np.flatnonzero(rows.slots >= 0)
+    """Group the rows by which of these runs their open node is in, and drop those that have -1.
+
+    Each column is read once, from start to end. A gather for each run would miss the cache.
+    """
+    chosen = np.flatnonzero(rows.open_nodes >= 0)
     numbers = np.arange(len(runs), dtype=np.min_scalar_type(len(runs)))
-    own_runs = numbers.repeat(list(map(len, runs))).take(rows.slots.take(chosen))
+    own_runs = numbers.repeat(list(map(len, runs))).take(rows.open_nodes.take(chosen))
     places = np.empty_like(chosen)
     places[np.argsort(own_runs, kind="stable")] = np.arange(len(chosen))
     ends = np.bincount(own_runs, minlength=len(runs)).cumsum()
@@ -110,6 +121,7 @@ def _rows_of_runs(rows: Rows, runs: list[range], workers: Workers) -> list[Rows]
 
 
 def as_subtrees(nodes: Nodes, leaves: Places) -> Subtrees:
+    """Turn the kernel's nodes into `Subtrees`. Its first nodes are the roots, for `leaves`."""
     splits = Splits.binary(nodes.column, nodes.cut, nodes.missing_branch, nodes.members)
     return Subtrees(splits, nodes.counts, nodes.first_child, np.arange(len(leaves)), leaves)
 
@@ -122,34 +134,40 @@ def build_subtrees(
     least_gain: float = -np.inf,
     on_progress: Callable[[int, Nodes], None] = lambda *_: None,
 ) -> Nodes:
-    """Progress is told the rows that are left, and the nodes so far."""
-    (n_roots, classes), rows, kind = batch.counts.shape, len(batch.labels), batch.counts.dtype
+    """Sort one batch's lists, and grow its subtrees on the calling thread.
+
+    A split that gains less than `least_gain` is not made. `on_progress` is called now and then,
+    with the number of rows that are left and the nodes so far.
+    """
+    n_roots, classes = batch.counts.shape
+    rows = len(batch.labels)
     scoring = with_amounts(scoring, amounts_table(batch.labels))
     starts = starts_of(
         [rows] if batch.root_of_row is None else np.bincount(batch.root_of_row, minlength=n_roots)
     )
-    counted = encode_counted(schema, batch.columns, batch.counts[0].nbytes // 4)
+    counted = encode_counted(schema, batch.columns, count_cells=batch.counts[0].nbytes // 4)
     lists = _sorted_lists(batch, schema, counted, starts)
     roots = Roots(starts, limits.levels_left(batch.depths), limits.least_rows, least_gain)
-    room = room_for(rows, schema, batch.counts)
+    room = working_room(rows, schema, batch.counts)
+    tally = np.zeros(kernels.TALLIES, np.int64)
+    tally[NODES] = n_roots
     stack = Stack(
         np.empty((kernels.STACK_DEPTH, 5), np.int32),
-        np.empty((kernels.STACK_DEPTH * len(counted.values), classes), kind),
-        np.array([0, 0, n_roots, 0, 0]),
+        np.empty((kernels.STACK_DEPTH * len(counted.values), classes), batch.counts.dtype),
+        tally,
     )
-    nodes, codes = root_nodes(batch.counts), len(room.subsets.codes)
-    budget, is_done = _CELLS_A_CALL // len(schema.columns), False
-    while not is_done:
-        nodes = with_room(
-            nodes, int(stack.tally[NODES]) + 1024, int(stack.tally[MEMBERS]) + 2 * codes
-        )
+    nodes, budget = root_nodes(batch.counts), _CELLS_PER_CALL // len(schema.columns)
+    is_done = False
+    while not is_done:  # the kernel also returns when `nodes` is nearly full
+        nodes = with_room(nodes, tally, room)
         is_done = kernels.grow_subtrees(lists, counted, roots, scoring, room, stack, nodes, budget)
-        refuse_oversized_tree(int(stack.tally[NODES]), schema.target, Communicator())
-        on_progress(rows - int(stack.tally[ROWS_DONE]), made_nodes(nodes, stack.tally))
-    return made_nodes(nodes, stack.tally)
+        refuse_oversized_tree(int(tally[NODES]), schema.target, Communicator())
+        on_progress(rows - int(tally[ROWS_DONE]), made_nodes(nodes, tally))
+    return made_nodes(nodes, tally)
 
 
-def room_for(rows: int, schema: Schema, like: Counts) -> Room:
+def working_room(rows: int, schema: Schema, like: Counts) -> Room:
+    """Allocate the kernel's working memory for `rows` rows. `like` gives the counts' shape."""
     codes = max(MOST_COUNTED_VALUES + 1, *(column.n_codes for column in schema.columns))
     return Room(
         np.zeros(rows // 8 + 1, np.uint8),
@@ -161,10 +179,12 @@ def room_for(rows: int, schema: Schema, like: Counts) -> Room:
 
 
 def root_nodes(counts: Counts) -> Nodes:
-    return _leaves(len(counts), counts, 0)._replace(counts=counts)
+    """Start the kernel's result with a leaf for each root."""
+    return _blank_nodes(len(counts), counts, 0)._replace(counts=counts)
 
 
 def made_nodes(nodes: Nodes, tally: NDArray[np.int64]) -> Nodes:
+    """Cut the arrays down to the nodes, and the subsets' members, that the kernel has made."""
     sizes = [tally[NODES]] * 5 + [tally[MEMBERS]]
     arrays: list[Any] = list(nodes)
     return Nodes._make(array[:size] for array, size in zip(arrays, sizes, strict=True))
@@ -173,8 +193,14 @@ def made_nodes(nodes: Nodes, tally: NDArray[np.int64]) -> Nodes:
 def _sorted_lists(
     batch: Batch, schema: Schema, counted: Counted, starts: NDArray[np.int64]
 ) -> Lists:
+    """Sort a list for each column that is not counted, with its entries grouped by root.
+
+    Root i's entries start at `starts[i]`. If any column is counted, one more list holds just the
+    rows.
+    """
     rows, columns = len(batch.labels), listed_columns(schema, counted)
-    has_amounts = batch.labels.dtype.names is not None  # which an entry finds by its row id
+    # Rows with amounts have no label in their entries. The kernel finds the amounts by row id.
+    has_amounts = batch.labels.dtype.names is not None
     packing = packing_for(rows, 1 if has_amounts else len(schema.target.classes))
     tags = np.arange(rows) if has_amounts else tags_of(batch.labels, 0, packing)
     sorter = LocalSorter(packing)
@@ -186,7 +212,7 @@ def _sorted_lists(
         else:
             kernels.group_by_root(whole, packing, batch.root_of_row, starts.copy(), entries[place])
 
-    # Room for the worst case. What few values leave untouched costs no memory.
+    # There is room for every value to be distinct. The part that is never written costs no memory.
     values, ends = np.empty(len(columns) * rows), [0]
     for place, index in enumerate(columns):
         if schema.columns[index].is_categorical:
@@ -205,16 +231,20 @@ def _sorted_lists(
     )
 
 
-def _leaves(count: int, like: Counts, members: int) -> Nodes:
+def _blank_nodes(count: int, like: Counts, members: int) -> Nodes:
+    """Allocate `count` leaves with unset counts, and room for `members` members of subsets."""
     blank = Splits.leaves(count)
     counts, room = np.empty((count, like.shape[1]), like.dtype), np.empty((members, 3), np.int32)
     return Nodes(blank.column, blank.cut, blank.missing_branch, blank.n_codes, counts, room)
 
 
-def with_room(nodes: Nodes, least_nodes: int, least_members: int) -> Nodes:
+def with_room(nodes: Nodes, tally: NDArray[np.int64], room: Room) -> Nodes:
+    """Return `nodes`, or a larger copy if the kernel would soon run out of room in it."""
+    least_nodes = int(tally[NODES]) + 1024
+    least_members = int(tally[MEMBERS]) + 2 * len(room.subsets.codes)
     if len(nodes.column) >= least_nodes and len(nodes.members) >= least_members:
         return nodes
-    larger = _leaves(2 * least_nodes, nodes.counts, 2 * least_members)
+    larger = _blank_nodes(2 * least_nodes, nodes.counts, 2 * least_members)
     pairs: Any = zip(nodes, larger, strict=True)
     for old, new in pairs:
         new[: len(old)] = old

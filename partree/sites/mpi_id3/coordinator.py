@@ -22,7 +22,7 @@ class Coordinator:
         return self._chooser.choose(*self._own_site.send_tables(), frontier.counts)
 
     def apply_splits(self, descent: Descent) -> None:
-        splits, is_open = descent.splits, descent.child_slots >= 0
+        splits, is_open = descent.splits, descent.child_numbers >= 0
         parents = np.repeat(np.arange(len(splits)), splits.n_branches)
         n_open = np.bincount(parents[is_open], minlength=len(splits)).astype(np.int32)
         words = messages.pack_choices(Choices(splits.column, n_open, splits.codes[is_open]))

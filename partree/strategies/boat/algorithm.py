@@ -1,9 +1,10 @@
 """BOAT (Gehrke, Ganti, Ramakrishnan and Loh, 1999): several levels of the exact tree in two scans.
 
-The first scan draws a sample, which every rank gets. Trees grown from its resamples give a coarse
-tree, whose numeric tests are confidence intervals.
-In the second, a rank counts its rows into the coarse nodes' buckets. A row inside an interval is
-held at that node.
+The first scan draws a sample, which every rank gets. Trees grown from its resamples give a *coarse
+tree*, whose numeric tests are confidence intervals. Each coarse node cuts every column into
+*buckets* of values.
+In the second scan, a rank counts its rows into those buckets, which gives the *tally*. A row inside
+a node's interval cannot yet go on, so it is *held* at that node.
 To find a split the ranks add up its node's buckets, and share the distinct values that it holds.
 To apply it each sends its held rows on down, with no messages.
 
@@ -25,7 +26,10 @@ from partree.tree.tree import Tree
 
 
 def grow_boat(task: Task) -> Grown:
-    """Collective."""
+    """Collective. Sample, scan, verify, and grow the rest.
+
+    A resumed tree is not verified, so it is sampled and scanned only if a state is to be kept.
+    """
     shard, comm, tree = task.shard, task.comm, task.start
     is_resumed = len(tree) > 1
     with comm.meter.phase("sample"):
@@ -42,7 +46,10 @@ def grow_boat(task: Task) -> Grown:
 
 
 def verify(scan: Scan, root: Tree, task: Task) -> tuple[Tree, dict[str, Any]]:
-    """Collective. The part of the exact tree that the scan settles, and how that went."""
+    """Collective. Grow the part of the exact tree that the scan settles.
+
+    Returns it, and the figures for the run report.
+    """
     verifier = Verifier(scan, task)
     tree, _ = grow(verifier, task, root, task.limits.unfinished(root))
     return tree, {

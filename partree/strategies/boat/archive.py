@@ -23,6 +23,7 @@ def encode_arrays(arrays: Arrays) -> bytes:
 
 
 def checksum_of(arrays: Arrays) -> NDArray[np.uint8]:
+    """Return the SHA-256 of the arrays' names, dtypes, shapes and contents."""
     digest = hashlib.sha256()
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.str} {array.shape}\n".encode())
@@ -31,7 +32,7 @@ def checksum_of(arrays: Arrays) -> NDArray[np.uint8]:
 
 
 def read_arrays(path: Path) -> Arrays:
-    """Raises ValueError if the file is damaged.
+    """Read all the arrays of an .npz file. Raises ValueError if it is damaged.
 
     `np.load` is not used: it allocates whatever size a header claims, and skips a member's CRC if
     that size is too small.

@@ -1,7 +1,9 @@
-"""The coarse tree: the nodes on which trees grown from resamples of a sample agree.
+"""Build the coarse tree: the nodes on which trees grown from resamples of a sample agree.
 
-The paper wants all to test one column. Here most of them do, and the others drop out below that
-node, since a coarse split that fails costs no more reading than one that was never tried.
+A coarse node's *voters* are the trees that agree with the path to it. The paper wants all to test
+one column. Here at least half must, and the others drop out below that node, since a coarse split
+that fails costs no more reading than one that was never tried. algorithm.py defines the other
+words.
 """
 
 import math
@@ -27,23 +29,27 @@ from partree.strategies.boat.values import score_cuts, value_counts
 _SAMPLE_ROWS, _TREES, _RESAMPLE_SHARE = 200_000, 20, 4
 _SEED = 1999_0601  # not a usual one, or a table drawn with the same would bias its sample
 _MOST_DEPTH = 8
-_LEAST_VOTERS = 0.2  # of the trees
+_LEAST_VOTERS = 0.2  # the coarse tree ends where a smaller share of the trees is left
 _HEAVY = 1 / 256  # a value with this share of a node's rows has a bucket to itself
 _LEAST_BUCKETS, _MOST_BUCKETS = 64, 2048  # for a numeric column
-_CAUTION = 16  # a bucket has this many times fewer rows than its cuts' scores fall short by
+# A bucket's bound loosens with its rows. So where cuts score s below the best, a bucket gets about
+# s / _CAUTION rows.
+_CAUTION = 16
 
 
-Voters = list[tuple[Nodes, int]]  # trees, each with its node
+_Voters = list[tuple[Nodes, int]]  # each tree, and its node at this place in the coarse tree
 
 
-class _Criterion(NamedTuple):
+class _CoarseTest(NamedTuple):
+    """What the paper calls a coarse splitting criterion."""
+
     column: int
-    edges: Floats  # a numeric column's confidence interval, or a categorical one's codes
-    branches: Ints  # for the buckets that those edges make
+    edges: Floats  # the confidence interval's two ends, infinity and NaN. Or a category's codes
+    branches: Ints  # LEFT, RIGHT or HELD, for the values up to each edge
 
 
 def draw_sample(task: Task) -> Rows:
-    """Collective. Every rank gets it."""
+    """Collective. Draw a random sample of all rows, and give it to every rank."""
     shard, comm = task.shard, task.comm
     row_bytes = shard.row_bytes + working_bytes(len(shard.schema.columns)) / _RESAMPLE_SHARE
     size = min(_SAMPLE_ROWS, shard.store.room_for(row_bytes / 2), shard.total_rows // 4)
@@ -56,37 +62,39 @@ def draw_sample(task: Task) -> Rows:
 
 
 def coarse_tree(sample: Rows, task: Task) -> Coarse:
-    """The same on every rank, with no messages. It stops before its tally outgrows the budget."""
+    """Build the coarse tree, breadth first, until its tally would outgrow the budget.
+
+    Every rank builds the same one from the same sample, with no messages.
+    """
     schema, trees = task.shard.schema, _bootstrap(sample, task)
     buckets_left = task.shard.store.room_for(3 * (28 + 4 * task.shard.n_classes)) if trees else 0
     columns: list[int] = []
     children: list[list[int]] = []
     edges: list[Floats] = []
     branches: list[Ints] = []
+    # Each item has its parent's entry of `children`, its side there, its voters and its rows.
     waiting = deque([([-1], 0, [(tree, 0) for tree in trees], sample)] if trees else [])
     while waiting:
         siblings, side, voters, rows = waiting.popleft()
         voters = _majority(voters)
         if len(voters) < _LEAST_VOTERS * len(trees) or not len(rows.labels):
             continue
-        criterion = _overlay(voters, rows, schema)
-        own_edges = _bucket_edges(rows, criterion, schema, task.scoring)
+        test = _overlay(voters, rows, schema)
+        own_edges = _bucket_edges(rows, test, schema, task.scoring)
         buckets_left -= sum(map(len, own_edges))
         if buckets_left < 0 and columns:
             break
         siblings[side] = len(columns)
-        columns.append(criterion.column)
+        columns.append(test.column)
         children.append([-1, -1])
         edges += own_edges
         for column, own in enumerate(own_edges):
-            is_tested = column == criterion.column
-            branches.append(
-                _branches(criterion, own) if is_tested else np.zeros(len(own), np.int32)
-            )
-        taken = _branches(criterion, rows.columns[criterion.column])
+            is_tested = column == test.column
+            branches.append(_branches(test, own) if is_tested else np.zeros(len(own), np.int32))
+        taken = _branches(test, rows.columns[test.column])
         for side in (LEFT, RIGHT):
             below = [(tree, tree.first_child[node] + side) for tree, node in voters]
-            own_rows = rows.where(_halved(taken, rows.columns[criterion.column]) == side)
+            own_rows = rows.where(_halved(taken, rows.columns[test.column]) == side)
             waiting.append((children[-1], side, below, own_rows))
     return Coarse(
         np.array(columns, np.int32),
@@ -98,13 +106,20 @@ def coarse_tree(sample: Rows, task: Task) -> Coarse:
 
 
 def _bootstrap(sample: Rows, task: Task) -> list[Nodes]:
-    size, limits, trees = len(sample.labels) // _RESAMPLE_SHARE, task.limits, []
-    share, random = size / task.shard.total_rows, np.random.default_rng(0)
-    depth = min(_MOST_DEPTH, _MOST_DEPTH if limits.max_depth is None else limits.max_depth)
+    """Grow a shallow tree from each resample, with the limits on rows scaled down to its size.
+
+    Returns no trees if any resample's root cannot split.
+    """
+    size, limits = len(sample.labels) // _RESAMPLE_SHARE, task.limits
+    depth = _MOST_DEPTH if limits.max_depth is None else min(limits.max_depth, _MOST_DEPTH)
+    if size < 2 or depth < 1:
+        return []
+    share = size / task.shard.total_rows
     least_leaf = math.ceil(limits.min_samples_leaf * share)
     scaled = Limits(depth, math.ceil(limits.min_samples_split * share), least_leaf)
     scoring = task.scoring._replace(min_leaf=least_leaf)
-    for _ in range(_TREES * (size > 1 and depth > 0)):
+    random, trees = np.random.default_rng(0), []
+    for _ in range(_TREES):
         drawn = random.integers(len(sample.labels), size=size)
         labels = sample.labels[drawn]
         counts = np.bincount(labels, minlength=task.shard.n_classes).astype(np.int32)[np.newaxis]
@@ -116,15 +131,16 @@ def _bootstrap(sample: Rows, task: Task) -> list[Nodes]:
     return trees
 
 
-def _majority(voters: Voters) -> Voters:
-    """Those that test the most common column, if they are at least half."""
+def _majority(voters: _Voters) -> _Voters:
+    """Keep the voters that test the most common column, or none if they are fewer than half."""
     ((column, votes),) = Counter(tree.column[node] for tree, node in voters).most_common(1)
     if column == NO_COLUMN or 2 * votes < len(voters):
         return []
     return [(tree, node) for tree, node in voters if tree.column[node] == column]
 
 
-def _overlay(voters: Voters, rows: Rows, schema: Schema) -> _Criterion:
+def _overlay(voters: _Voters, rows: Rows, schema: Schema) -> _CoarseTest:
+    """Merge the voters' tests of one column into a coarse test, which holds what they dispute."""
     column = int(voters[0][0].column[voters[0][1]])
     if schema.columns[column].is_categorical:
         # The paper wants one subset from all. Here the categories in dispute are held.
@@ -133,42 +149,44 @@ def _overlay(voters: Voters, rows: Rows, schema: Schema) -> _Criterion:
             _, codes, sides = tree.members[tree.members[:, 0] == node].T
             votes[codes, sides] += 1
         branches = np.where(votes.max(axis=1) == len(voters), votes.argmax(axis=1), HELD)
-        return _Criterion(
+        return _CoarseTest(
             column, np.arange(len(votes), dtype=np.float64), branches.astype(np.int32)
         )
     values = np.sort(rows.columns[column]).astype(np.float64)
     values = np.concatenate([[-np.inf], values[~np.isnan(values)], [np.inf]])
     places = values.searchsorted([tree.cut[node] for tree, node in voters], "right")
-    # Wider than the trees' cuts span, since cuts just outside must be bounded below the best.
+    # The interval is wider than the trees' cuts span, since verification must be able to bound the
+    # cuts just outside it below the best.
     margin = np.ptp(places) // 2 + math.isqrt(len(values))
     low, high = values.take([places.min() - 1 - margin, places.max() + margin], mode="clip")
     edges = np.array([low, high, np.inf, np.nan])
-    return _Criterion(column, edges, np.array([LEFT, HELD, RIGHT, HELD], np.int32))
+    return _CoarseTest(column, edges, np.array([LEFT, HELD, RIGHT, HELD], np.int32))
 
 
-def _branches(criterion: _Criterion, values: NDArray[np.generic]) -> Ints:
-    return criterion.branches.take(criterion.edges.searchsorted(values))
+def _branches(test: _CoarseTest, values: NDArray[np.generic]) -> Ints:
+    """Return LEFT, RIGHT or HELD for each value."""
+    return test.branches.take(test.edges.searchsorted(values))
 
 
 def _halved(branches: Ints, values: NDArray[np.generic]) -> Ints:
-    """For the sample's own way down: the lower half of the held rows go left."""
+    """Replace each HELD with a side, so that the sample can go on down: the lower half go left."""
     held = np.flatnonzero(branches == HELD)
     sides = branches.copy()
     sides[held[np.argsort(values[held])]] = np.arange(len(held)) >= len(held) / 2
     return sides
 
 
-def _bucket_edges(
-    rows: Rows, criterion: _Criterion, schema: Schema, scoring: Scoring
-) -> list[Floats]:
-    """By column. Buckets are fine where a cut comes near the best score, and coarse elsewhere."""
-    classes = len(schema.target.classes)
+def _bucket_edges(rows: Rows, test: _CoarseTest, schema: Schema, scoring: Scoring) -> list[Floats]:
+    """Choose the edges of a coarse node's buckets in each column, from the sample's `rows` there.
+
+    A category has a bucket to itself. A numeric column's buckets are fine where a cut comes near
+    the best score, and coarse elsewhere.
+    """
+    classes, tested = len(schema.target.classes), rows.columns[test.column]
     total = np.bincount(rows.labels, minlength=classes).astype(np.int32)
-    sides = _halved(
-        _branches(criterion, rows.columns[criterion.column]), rows.columns[criterion.column]
-    )
+    sides = _halved(_branches(test, tested), tested)
     left = np.bincount(rows.labels[sides == LEFT], minlength=classes).astype(np.int32)
-    best = score_cuts(left[np.newaxis], 0 * left, total, scoring, criterion.column)[0]
+    best = score_cuts(left[np.newaxis], np.zeros_like(left), total, scoring, test.column)[0]
     curves = {}
     for index, column in enumerate(schema.columns):
         if not column.is_categorical:
@@ -185,15 +203,26 @@ def _bucket_edges(
         scores = np.where(scores > -np.inf, scores, np.roll(scores, 1))
         with np.errstate(invalid="ignore"):  # if no column has a cut
             shortfall = np.fmax((best - scores) / scoring.scale, 1)
-        # In buckets for each value. One that needs a bucket to itself ends the one before it too.
-        needs = np.minimum(sizes * (_CAUTION / shortfall + _LEAST_BUCKETS / len(rows.labels)), 1)
-        interval = criterion.edges[: 2 * (index == criterion.column)]
-        if len(interval):
-            needs[(interval[0] < values) & (values <= interval[1])] = 0
-        needs *= _MOST_BUCKETS / max(needs.sum(), _MOST_BUCKETS)
-        ends_bucket = np.diff(np.floor(needs.cumsum()), prepend=0) > 0
-        ends_bucket[:-1] |= needs[1:] == 1
-        heavy = values[sizes >= _HEAVY * len(rows.labels)]
-        apart = [*heavy, *np.nextafter(heavy, -np.inf)]
-        edges[index] = np.unique([*values[ends_bucket], *apart, *interval, np.inf, np.nan])
+        interval = test.edges[:2] if index == test.column else np.empty(0)
+        edges[index] = _numeric_edges(values, sizes, shortfall, interval, len(rows.labels))
     return edges
+
+
+def _numeric_edges(
+    values: Floats, sizes: NDArray[np.integer], shortfall: Floats, interval: Floats, node_rows: int
+) -> Floats:
+    """Choose one numeric column's edges.
+
+    The first three arrays are by distinct value: the value, its rows, and how far its cut scores
+    below the best. `interval` is the confidence interval if the node tests this column, or empty.
+    """
+    # The share of a bucket that each value needs. Held values need none: they are scored exactly.
+    needs = np.minimum(sizes * (_CAUTION / shortfall + _LEAST_BUCKETS / node_rows), 1)
+    if len(interval):
+        needs[(interval[0] < values) & (values <= interval[1])] = 0
+    needs *= _MOST_BUCKETS / max(needs.sum(), _MOST_BUCKETS)
+    ends_bucket = np.diff(np.floor(needs.cumsum()), prepend=0) > 0
+    ends_bucket[:-1] |= needs[1:] == 1  # a value that needs a whole bucket ends the one before it
+    heavy = values[sizes >= _HEAVY * node_rows]
+    apart = [*heavy, *np.nextafter(heavy, -np.inf)]
+    return np.unique([*values[ends_bucket], *apart, *interval, np.inf, np.nan])

@@ -1,6 +1,7 @@
 """What BOAT keeps so that rows can be added later: the scan, as it stood before any verification.
 
-It is a zip of NumPy arrays, with no pickles. docs/model-format.md describes it.
+It is a zip of NumPy arrays, with no pickles, which docs/model-format.md describes. algorithm.py
+defines the coarse tree, the tally and held rows.
 """
 
 import hashlib
@@ -35,6 +36,8 @@ _HELD = ("held_table", "held_labels", "held_nodes")
 
 
 class DataFile(msgspec.Struct):
+    """A file that the model's rows came from, which an update may have to read again."""
+
     path: str
     sha256: str
     update: Annotated[int, Meta(ge=0, le=2**31)] = 0  # the number of the update that added it
@@ -56,6 +59,8 @@ class Header(Versioned):
 
 
 class State(NamedTuple):
+    """A state's header, and the arrays of its coarse tree, tally and held rows, by name."""
+
     header: Header
     arrays: Arrays
     has_checksum: bool = True  # older states have none
@@ -66,10 +71,14 @@ class State(NamedTuple):
 
     @property
     def has_scan(self) -> bool:
+        """False if the coarse tree is empty, as it is when the held rows were too many to keep."""
         return bool(self.arrays["column"].size)
 
     def find_fault(self, schema: Schema, class_counts: NDArray[Any]) -> str | None:
-        """Call this before `restore_scan`, with the class counts of the rows that were scanned."""
+        """Describe the first thing wrong with the arrays, or return None.
+
+        Call it before `restore_scan`. `class_counts` are those of the rows that were scanned.
+        """
         coarse = Coarse._make(self.arrays[name] for name in Coarse._fields)
         tally = Tally._make(self.arrays[name] for name in Tally._fields)
         held = Held._make(self.arrays[name] for name in _HELD)
@@ -77,7 +86,7 @@ class State(NamedTuple):
 
 
 def describe_files(data: Data, comm: Communicator) -> list[DataFile]:
-    """Collective. Each rank reads some of them."""
+    """Collective. Return each data file's path and checksum. The ranks share the reading."""
     with comm.sharing_input_errors():
         files = find_files(data.names) if isinstance(data, Paths) and data.names else []
         on_disk = [file for file in files if isinstance(file, Path)]
@@ -94,6 +103,7 @@ def describe_files(data: Data, comm: Communicator) -> list[DataFile]:
 
 
 def read_state(path: Path) -> State:
+    """Read a state, and check its version and checksum. `State.find_fault` checks its arrays."""
     try:
         arrays = read_arrays(path)
         checksum = arrays.pop(CHECKSUM, None)
@@ -116,7 +126,10 @@ def damaged_state(path: Path, fault: str) -> InputError:
 
 
 def gather_scan(scan: Scan, comm: Communicator) -> Arrays:
-    """Collective. Rank 0 gets the held rows. If they do not fit its memory, nothing is kept."""
+    """Collective. Combine all ranks' scans into a state's arrays. Only rank 0 gets the held rows.
+
+    If those do not fit its memory, it warns, and the state gets an empty coarse tree.
+    """
     held_rows = comm.allreduce(np.array([scan.held_rows()]), "sum")[0]
     if held_rows > scan.store.room_for(4 * scan.columns):
         if comm.rank == 0:
@@ -137,7 +150,7 @@ def gather_scan(scan: Scan, comm: Communicator) -> Arrays:
 
 
 def restore_scan(arrays: Arrays, schema: Schema, store: Store, comm: Communicator) -> Scan:
-    """Rank 0 takes the tally, and each rank a share of the held rows."""
+    """Rebuild a scan from a state. Rank 0 takes the tally, and each rank some of the held rows."""
     coarse = Coarse._make(arrays[name] for name in Coarse._fields)
     scan = Scan(coarse, len(schema.columns), len(schema.target.classes), store)
     if comm.rank == 0:

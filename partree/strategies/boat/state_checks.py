@@ -1,7 +1,7 @@
-"""Check a state's arrays before kernels, which do not check bounds, are given them.
+"""Check a state's arrays before they reach the kernels, which do not check bounds.
 
 A scan counts each row once in every column of every node that it passes, so the arrays repeat one
-another a good deal, and most damage makes them disagree.
+another a good deal, and most damage makes them disagree. algorithm.py defines the words.
 """
 
 from itertools import pairwise
@@ -27,7 +27,7 @@ class Held(NamedTuple):
 def find_fault(
     coarse: Coarse, tally: Tally, held: Held, schema: Schema, class_counts: NDArray[Any]
 ) -> str | None:
-    """The first thing that is wrong with a scan of rows that have these class counts.
+    """Describe the first thing wrong with a scan of rows with these class counts, or return None.
 
     Each check relies on those before it.
     """
@@ -62,7 +62,7 @@ def find_fault(
 
 
 def trees_agree(one: Tree, other: Tree) -> bool:
-    """Whether they have the same counts and tests, down to where either of them ends."""
+    """Tell whether two trees have the same counts and tests, down to where either of them ends."""
     ours = theirs = np.zeros(1, np.int64)
     while len(ours):
         if not np.array_equal(one.counts[ours], other.counts[theirs]):
@@ -120,6 +120,7 @@ def _fault_in_indexes(coarse: Coarse, held: Held, width: int, classes: int) -> s
 
 
 def _edges_suit(column: Column, edges: NDArray[np.float64]) -> bool:
+    """Tell whether a column's edges are its codes, or else rise and end with infinity and NaN."""
     if column.is_categorical:
         return np.array_equal(edges, np.arange(column.n_codes))
     ends_well = np.array_equal(edges[-2:], [np.inf, np.nan], equal_nan=True)
@@ -127,7 +128,7 @@ def _edges_suit(column: Column, edges: NDArray[np.float64]) -> bool:
 
 
 def _values_suit(column: Column, edges: NDArray[np.float64], tally: Tally) -> bool:
-    """Whether each bucket's least and greatest value lie between its edges."""
+    """Tell whether each bucket's least and greatest value lie between its edges."""
     lowest, highest = tally.lowest, tally.highest
     if column.is_categorical:
         is_inside = (lowest == edges) & (highest == edges)
@@ -140,7 +141,10 @@ def _values_suit(column: Column, edges: NDArray[np.float64], tally: Tally) -> bo
 
 
 def _branches_suit(column: Column, branches: NDArray[np.int32]) -> bool:
-    """A numeric test sends low values left and high ones right. It holds the rest, and missing."""
+    """Tell whether a numeric test's buckets go left, then are held, then go right.
+
+    The last bucket, of missing values, must be held. A categorical test may have any branches.
+    """
     order = np.select([branches == LEFT, branches == HELD], [0, 1], 2)
     return column.is_categorical or bool((np.diff(order[:-1]) >= 0).all() and branches[-1] == HELD)
 
@@ -152,7 +156,7 @@ def _count_held(
     values: NDArray[np.float64],
     labels: NDArray[np.int32],
 ) -> NDArray[np.int64] | None:
-    """(buckets, classes), or None if a value is not one that its bucket has seen."""
+    """Count held rows as (buckets, classes), or return None if one is outside its bucket."""
     buckets = edges.searchsorted(values).clip(max=len(edges) - 1)
     is_seen = (tally.lowest[buckets] <= values) & (values <= tally.highest[buckets])
     if not (is_seen | (np.isnan(values) & (not column.is_categorical))).all():

@@ -14,18 +14,22 @@ from partree.kernels.scoring import Scoring, for_column
 def score_cuts(
     below: Ints, missing: Ints, total: Ints, scoring: Scoring, column: int
 ) -> NDArray[np.float64]:
-    """For each row of left counts, with the missing rows on the better side and no `min_leaf`."""
+    """Score the cuts that have these class counts `below` them, as (cuts, classes).
+
+    The rows with `missing` values go to whichever side scores better. `min_leaf` is ignored.
+    """
     scoring = in_python(for_column)(scoring, column)._replace(min_leaf=1)
-    scores = np.empty((1 + missing.any(), len(below)))
-    for is_left, own in enumerate(scores):
-        score_splits(below + missing * is_left, total, scoring, own)
+    lefts = [below, below + missing] if missing.any() else [below]
+    scores = np.empty((len(lefts), len(below)))
+    for left, own in zip(lefts, scores, strict=True):
+        score_splits(left, total, scoring, own)
     return np.asarray(scores.max(axis=0))
 
 
 def value_counts(
     values: NDArray[Any], labels: Ints, classes: int
 ) -> tuple[NDArray[np.float64], Ints]:
-    """The distinct values that are present, in order, and their class counts."""
+    """Return the distinct values other than NaN, in order, and the class counts of each."""
     present = ~np.isnan(values)
     distinct, places = np.unique(values[present], return_inverse=True)
     counts = np.bincount(places * classes + labels[present], minlength=len(distinct) * classes)

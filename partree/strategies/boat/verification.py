@@ -2,7 +2,7 @@
 
 Categories, and cuts between buckets, are scored exactly. So are the cuts in the confidence
 interval, from the rows that the node holds. Every other cut lies inside a bucket, and must be
-bounded below the best of those.
+bounded below the best of those. algorithm.py defines the coarse tree, the tally and held rows.
 """
 
 from dataclasses import replace
@@ -26,45 +26,62 @@ from partree.tree.splits import Splits
 
 
 class Verifier:
-    """The level loop's strategy for the coarse tree. A node that fails is left as a leaf.
+    """The level loop's strategy for the coarse tree. It works node by node, since there are few.
 
-    It works node by node, since a coarse tree has few.
+    A node whose split the tally cannot tell is left as a leaf. A node is *verified* if its exact
+    split is known, and agrees with the way that the scan sent rows on. Only then are its children's
+    tallies of any use. Every other coarse node has *failed*.
     """
 
     def __init__(self, scan: Scan, task: Task) -> None:
         self._scan = scan
         self._task = task
-        self._nodes = [0 if len(scan.coarse.column) else -1]  # by slot: the coarse node, or -1
-        self._followed: dict[int, Splits] = {}  # by slot, where the scan sent rows the right way
+        # By open node: its coarse node, or -1 if it has none.
+        self._nodes = [0 if len(scan.coarse.column) else -1]
+        self._followed: dict[int, Splits] = {}  # the splits of this level's verified open nodes
         self.verified = self.failed = 0
 
     def find_splits(self, frontier: Frontier) -> Decisions:
+        """Collective. Find the exact split of each open node that has a coarse node."""
         splits, child_counts = [], [frontier.counts[:0]]
         self._followed.clear()
-        for slot, node in enumerate(self._nodes):
-            own = replace(frontier, counts=frontier.counts[slot : slot + 1])
-            decision = self._verify(slot, node, own) if node >= 0 else None
-            splits.append(decision.splits if decision else Splits.leaves(1))
-            child_counts += [decision.child_counts] if decision else []
-            self.verified += slot in self._followed
-            self.failed += node >= 0 and slot not in self._followed
+        for number, node in enumerate(self._nodes):
+            decision = None
+            if node >= 0:
+                alone = replace(frontier, counts=frontier.counts[number : number + 1])
+                decision = self._verify(number, node, alone)
+                if number in self._followed:
+                    self.verified += 1
+                else:
+                    self.failed += 1
+            if decision is None:
+                splits.append(Splits.leaves(1))
+            else:
+                splits.append(decision.splits)
+                child_counts.append(decision.child_counts)
         return Decisions(Splits.join(splits), np.concatenate(child_counts))
 
     def apply_splits(self, descent: Descent) -> None:
+        """Send each verified node's held rows on down, into its open children's tallies."""
         nodes = [-1] * len(descent.frontier)
-        for slot, split in self._followed.items():
-            node, child_slots = self._nodes[slot], descent.slot_pairs[slot]
-            children = np.where(child_slots >= 0, self._scan.coarse.children[node], -1)
-            for child_slot, child in zip(child_slots, children.tolist(), strict=True):
+        for number, split in self._followed.items():
+            node, child_numbers = self._nodes[number], descent.child_pairs[number]
+            children = np.where(child_numbers >= 0, self._scan.coarse.children[node], -1)
+            if children.max() < 0:
+                continue
+            for child_number, child in zip(child_numbers, children.tolist(), strict=True):
                 if child >= 0:
-                    nodes[child_slot] = child
-            for table, labels in self._scan.held_at(node) if children.max() >= 0 else ():
+                    nodes[child_number] = child
+            for table, labels in self._scan.held_at(node):
                 taken = _branches(split, table[:, split.column[0]].astype(np.float64))
                 self._scan.add(table, labels, children.take(taken).astype(np.int32))
         self._nodes = nodes
 
-    def _verify(self, slot: int, node: int, frontier: Frontier) -> Decisions | None:
-        """Collective."""
+    def _verify(self, number: int, node: int, frontier: Frontier) -> Decisions | None:
+        """Collective. Find one open node's exact split, or None, and note if it is verified.
+
+        `number` is the open node's number, `node` its coarse node, and `frontier` holds it alone.
+        """
         coarse, schema, width = self._scan.coarse, self._task.shard.schema, self._scan.columns
         starts = coarse.first_buckets[node * width : (node + 1) * width + 1]
         whole = self._scan.total(slice(starts[0], starts[-1]), self._task.comm)
@@ -79,15 +96,19 @@ class Verifier:
         decision = self._best_split(tallies, frontier)
         if decision is None:
             return None
+        # The exact split must send each bucket that the scan passed on down the same branch.
         sent = (branches != HELD) & tested.counts.any(axis=1)
         if decision.splits.column[0] == column and np.array_equal(
             _branches(decision.splits, tested.highest[sent]), branches[sent]
         ):
-            self._followed[slot] = decision.splits
+            self._followed[number] = decision.splits
         return decision
 
     def _held_values(self, node: int, column: int) -> tuple[NDArray[np.float64], Ints] | None:
-        """Collective. Their distinct values and counts, unless those do not fit in memory."""
+        """Collective. Return the distinct held values in a node's column, and their class counts.
+
+        Returns None if they do not fit in memory.
+        """
         comm, classes = self._task.comm, self._task.shard.n_classes
         most = self._scan.store.room_for((16 + 8 * classes) * comm.size)
         values, counts = np.empty(0), np.empty((0, classes), np.int32)
@@ -101,7 +122,10 @@ class Verifier:
         return merged_counts(comm.allgather(values)[0], comm.allgather(counts)[0])
 
     def _best_split(self, tallies: list[Tally], frontier: Frontier) -> Decisions | None:
-        """The counting engine's search. It fails if any bucket would have to be refined."""
+        """Search one node's tallies, which are by column, with the counting engine's search.
+
+        Returns None if there is no split, or if a cut inside some bucket could be the best.
+        """
         columns = self._task.shard.schema.columns
         values = [np.where(each.lowest == each.highest, each.lowest, np.nan) for each in tallies]
         counted = Counted(
@@ -124,7 +148,7 @@ def _part(tally: Tally, buckets: Any) -> Tally:
 
 
 def _with_values(tally: Tally, branches: Ints, values: NDArray[np.float64], counts: Ints) -> Tally:
-    """A bucket for each held value, in place of the confidence interval's."""
+    """Replace the buckets of the confidence interval with one bucket for each held value."""
     interval = np.flatnonzero(branches[:-1] == HELD)
     if not len(interval):
         return tally
@@ -135,5 +159,5 @@ def _with_values(tally: Tally, branches: Ints, values: NDArray[np.float64], coun
 
 
 def _branches(split: Splits, values: NDArray[np.float64]) -> NDArray[Any]:
-    """For values that the split's node has."""
+    """Return each value's branch in a lone split. They must be values that its node has."""
     return split.branches(np.zeros(len(values), np.int64), values)

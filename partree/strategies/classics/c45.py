@@ -75,7 +75,7 @@ class C45:
         return Decisions(splits, child_counts)
 
     def apply_splits(self, descent: Descent) -> None:
-        self._members = of_nodes(self._members, descent.child_slots >= 0)
+        self._members = of_nodes(self._members, descent.child_numbers >= 0)
 
     def _check_parts(self, splits: Splits, branches: NDArray[np.int32]) -> None:
         nodes = self._members.starts.searchsorted(np.flatnonzero(branches < 0), "right") - 1

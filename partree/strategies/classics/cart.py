@@ -40,7 +40,7 @@ class Cart:
         self._comm = task.comm
         self._members = table.root()
         self._has_gaps = task.has_gaps
-        self._layout, self._listed = task.shard.layout, table.listed
+        self._layout, self._listed = task.shard.sum_layout, table.listed
         if self._layout:
             self._scoring = with_amounts(task.scoring, table.amounts)
             self._listed = table.listed._replace(cells=np.empty(0))  # so that no rows are merged
@@ -83,7 +83,7 @@ class Cart:
         return sums
 
     def apply_splits(self, descent: Descent) -> None:
-        self._members = of_nodes(self._members, descent.child_slots >= 0)
+        self._members = of_nodes(self._members, descent.child_numbers >= 0)
 
     def _stand_in(
         self, primaries: Places, members: Members, branches: Ints
