@@ -43,6 +43,8 @@ def table_fits_each_rank(task: Task) -> bool:
     needed = shard.total_rows * per_row
     if task.comm.size > 1:  # a rank keeps its own rows beside the copy of all
         needed += _bytes_on_fullest_rank(shard)
+    if task.subset is not None:  # a fold's rows are a copy, and the whole table stays in memory
+        needed += _bytes_on_fullest_rank(task.subset.whole)
     return not shard.store.on_disk and needed <= shard.store.budget
 
 

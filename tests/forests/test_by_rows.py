@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+from bisect import bisect_left
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import partree
+from partree.api.folds.partitions import by_row_number, folds_of
+from partree.api.training import Progress, prepare
+from partree.comm.communicator import Communicator
+from partree.data.given import as_data
+from partree.engine.task import Task
+from partree.forests.by_trees import table_fits_each_rank
+from partree.options import Options
 from tests import commands
 from tests.buckets import with_buckets, with_random_thresholds
 from tests.budgets import on_disk_with_room_for
@@ -72,6 +80,21 @@ def test_a_table_from_which_a_tree_draws_no_row():
     _, expected = outcome(table, trees=30)
     with by_rows():
         assert outcome(table, trees=30) == ("rows", expected)
+
+
+def test_a_fold_leaves_room_for_the_whole_table():
+    comm, rows = Communicator(), as_data(large_mixed(1000))
+    loaded = prepare(comm, rows, Options(target="class", trees=2), Progress())
+    whole, fold = loaded.shard, next(folds_of(loaded.shard, by_row_number(2, None), comm))
+
+    def least_budget(subset):
+        def fits(budget):
+            whole.store.budget = budget
+            return table_fits_each_rank(Task(fold.rest, loaded.options, comm, subset=subset))
+
+        return bisect_left(range(2**30), True, key=fits)
+
+    assert least_budget(fold.subset) == least_budget(None) + 1000 * whole.row_bytes
 
 
 def test_a_killed_run_on_disk_goes_on_by_trees_on_two_ranks(tmp_path, monkeypatch):
