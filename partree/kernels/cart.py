@@ -1,6 +1,14 @@
-"""CART's searches for each node and column: for the primary split, and for surrogates of it.
+"""CART's searches of each node and column: for the primary split, and for surrogates of it.
 
-Both list the subset of each categorical column as rows of (column, node, code, branch).
+A node's *primary* split is its test. A *surrogate* is a test of another column that sends rows the
+same way as far as it can. It decides the rows that the primary cannot. members.py defines members,
+keys and their lists.
+
+Scores and the search among subsets are the binary tree's. The scan of cuts is not that of cuts.py,
+which reads presorted entries and tries missing values on either side. rpart leaves those out.
+
+Both searches write each categorical column's best subset to `subsets`, as rows of (column, node,
+code, branch), and return the number of those rows.
 """
 
 import numpy as np
@@ -9,12 +17,12 @@ from partree.kernels.arrays import Floats, Ints, IntTable, NodeCounts, at
 from partree.kernels.criteria import rows_in, score_split
 from partree.kernels.jit import by_criterion, helper, inlined, kernel, kernel_by_criterion
 from partree.kernels.members import Columns, Findings, Listed, Members, list_node, values_at
-from partree.kernels.scoring import LEFT, RIGHT, Scoring, for_column
+from partree.kernels.scoring import LEFT, RIGHT, Scoring, for_column, greatest_rise
 from partree.kernels.subset_room import SubsetRoom
 from partree.kernels.subsets import best_subset, better_than_prefixes
 from partree.kernels.sums.words import add_row
 
-NO_SIDE = 2  # as a label, for a row whose primary value is missing
+NO_SIDE = 2  # beside LEFT and RIGHT: the side of a row that the primary split cannot decide
 
 
 @kernel_by_criterion
@@ -28,43 +36,40 @@ def search_primaries(
     out: Findings,
     subsets: IntTable,
 ) -> int:
-    """The merit is the gain over the rows whose value is known. Counts the rows of `subsets`.
+    """Search this rank's columns. `out.merit` gets the gain over the rows whose value is known.
 
-    Where nodes have sums, a member's label is its row id.
+    A numeric column's merit may be too low if another column of this rank beats it anyway.
+    Where nodes have sums, a member's label must be its row id. `known` is room for a node's counts.
     """
-    n_listed, n_columns = 0, columns.places.size
+    n_written, n_columns = 0, columns.places.size
     for node in range(members.starts.size - 1):
-        floor = 0.0  # the best so far. Categories go first, so that it lets cuts be skipped
+        node_best = 0.0
+        # Columns with codes take the first round, so that their gains let more cuts be skipped.
         for turn in range(2 * n_columns):
-            column = turn % n_columns
-            place, own = columns.places[column], for_column(scoring, column)
-            if place < 0 or columns.has_codes[place] != (turn < n_columns):
+            column, is_first_round = turn % n_columns, turn < n_columns
+            place = columns.places[column]
+            if place < 0 or columns.has_codes[place] != is_first_round:
                 continue
+            own = for_column(scoring, column)
             size = list_node(columns, place, members, node, known.size, listed)
             for label in range(known.size):
                 known[label] = room.left[label] = 0
             for i in range(size):
                 _add_listed(scoring, listed, i, known)
-            if not columns.has_codes[place]:
+            if columns.has_codes[place]:
+                n_codes = _fill_table(scoring, listed, size, room)
+                merit, cut = _best_subset_gain(room, n_codes, known, own), np.nan
+                for code in room.codes[:n_codes]:
+                    _write_code(subsets[n_written], column, node, code, room.branch[code])
+                    n_written += 1
+                    for label in range(known.size):
+                        room.count_table[code, label] = 0
+            else:
                 values = values_at(columns, place)
-                merit, cut = _best_cut(listed, size, values, own, room.left, known, floor)
-                out.merit[column, node], out.cut[column, node], floor = (
-                    merit,
-                    cut,
-                    max(floor, merit),
-                )
-                continue
-            n_codes = _fill_table(scoring, listed, size, room)
-            merit = best_subset(room, n_codes, known, own) if n_codes > 1 else 0.0
-            # rpart goes by the table's classes, not the node's. For numbers there are none.
-            if n_codes > 1 and scoring.weights.size > 2:
-                merit = better_than_prefixes(room, n_codes, known, own, merit)
-            out.merit[column, node], out.cut[column, node], floor = merit, np.nan, max(floor, merit)
-            for code in room.codes[:n_codes]:
-                n_listed += _list(subsets[n_listed], column, node, code, room.branch[code])
-                for label in range(known.size):
-                    room.count_table[code, label] = 0
-    return n_listed
+                merit, cut = _best_cut(listed, size, values, own, room.left, known, node_best)
+            out.merit[column, node], out.cut[column, node] = merit, cut
+            node_best = max(node_best, merit)
+    return n_written
 
 
 @kernel
@@ -77,14 +82,20 @@ def search_surrogates(
     out: Findings,
     subsets: IntTable,
 ) -> int:
-    """Labels are sides. The merit is the weight that agrees, and extra is 1 for a reversed cut.
+    """Find the test of each of this rank's columns that agrees most with each node's primary.
 
-    If rows have weights, each must be listed by itself.
+    A member's label must be its side in the primary: LEFT, RIGHT or NO_SIDE. `out.merit` gets the
+    weight that the test sends to the same side, and `out.extra` 1 if its low values go right. A
+    category that is evenly divided goes to the node's `larger_side`.
+
+    With `has_weights`, `listed` must not merge members, since rows are then counted by entries.
     """
-    n_listed = 0
+    n_written = 0
     for column in range(columns.places.size):
         place = columns.places[column]
-        for node in range(larger_side.size if place >= 0 else 0):
+        if place < 0:
+            continue
+        for node in range(larger_side.size):
             size = list_node(columns, place, members, node, NO_SIDE + 1, listed)
             if not columns.has_codes[place]:
                 found = _agreeing_cut(listed, size, values_at(columns, place), has_weights)
@@ -92,15 +103,30 @@ def search_surrogates(
                 continue
             lefts = rights = agreeing = 0.0
             for i in range(size):
-                lefts += listed.weights[i] * (listed.labels[i] == LEFT)
-                rights += listed.weights[i] * (listed.labels[i] == RIGHT)
-                if (i + 1 == size or listed.keys[i + 1] != listed.keys[i]) and lefts + rights:
+                lefts += _weight_on(LEFT, listed, i)
+                rights += _weight_on(RIGHT, listed, i)
+                ends_category = i + 1 == size or listed.keys[i + 1] != listed.keys[i]
+                if ends_category and lefts + rights:
                     side = larger_side[node] if lefts == rights else int(rights > lefts)
-                    n_listed += _list(subsets[n_listed], column, node, listed.keys[i], side)
+                    _write_code(subsets[n_written], column, node, listed.keys[i], side)
+                    n_written += 1
                     agreeing += max(lefts, rights)
                     lefts = rights = 0.0
             out.merit[column, node], out.cut[column, node] = agreeing, np.nan
-    return n_listed
+    return n_written
+
+
+@inlined
+def _best_subset_gain(room: SubsetRoom, n_codes: int, known: NodeCounts, scoring: Scoring) -> float:
+    """Search the count table in `room`, set `room.branch`, and return the gain."""
+    if n_codes < 2:
+        return 0.0
+    gain = best_subset(room, n_codes, known, scoring)
+    # If the training set has over two classes, rpart tries every subset, even in a node of two.
+    # `scoring.weights` has an item for each class, and only one in a regression.
+    if scoring.weights.size > 2:
+        return better_than_prefixes(room, n_codes, known, scoring, gain)
+    return gain
 
 
 @helper
@@ -111,67 +137,87 @@ def _best_cut(
     scoring: Scoring,
     left: NodeCounts,
     known: NodeCounts,
-    floor: float,
+    rival_gain: float,
 ) -> tuple[float, float]:
-    """A gain below `floor` may not be the best."""
-    best, place, left_rows, rows = 0.0, -1, 0, rows_in(known)
-    first_hopeful, rise = 0.0, _most_rise(scoring)
+    """Return the gain and the value of the first best cut, or zeros if none gains.
+
+    Cuts that cannot reach `rival_gain` are skipped, so a lower result may not be the best.
+    `left` comes in as zeros, and `known` has the counts of the whole list.
+    """
+    best, last_left = 0.0, -1
+    rows, left_rows = rows_in(known), 0
+    rows_per_unit_of_gain = 1 / _greatest_rise(scoring, rows)  # at least
+    least_left_rows = 0.0  # with fewer, the gain cannot have risen enough since it was last scored
     for i in range(size - 1):
         _add_listed(scoring, listed, i, left)
         left_rows += int(listed.weights[i])
-        if listed.keys[i] != listed.keys[i + 1] and left_rows >= first_hopeful:
+        if listed.keys[i] != listed.keys[i + 1] and left_rows >= least_left_rows:
             gain = score_split(scoring, left, known)
             if gain > best:
-                best, place = gain, i
-            if gain >= 0:
-                first_hopeful = left_rows + (max(best, floor) - gain) / rise - 1e-9 * rows
-    return best, _cut_after(listed, place, values)
+                best, last_left = gain, i
+            if gain >= 0:  # and not -inf, for a side that is too small
+                shortfall = max(best, rival_gain) - gain
+                least_left_rows = left_rows + shortfall * rows_per_unit_of_gain - 1e-9 * rows
+    return best, _cut_after(listed, last_left, values)
 
 
 @helper
 def _agreeing_cut(
     listed: Listed, size: int, values: Floats, has_weights: bool
 ) -> tuple[float, float, float]:
-    all_lefts = all_rights = lefts = rights = best = is_reversed = all_rows = rows = 0.0
-    place = -1
+    """Find the first cut that agrees most with the primary, with at least two rows each way.
+
+    Returns the weight that agrees, the cut, and 1 if it agrees by sending its low values right.
+    """
+    all_lefts = all_rights = all_rows = 0.0
     for i in range(size):
-        all_lefts += listed.weights[i] * (listed.labels[i] == LEFT)
-        all_rights += listed.weights[i] * (listed.labels[i] == RIGHT)
+        all_lefts += _weight_on(LEFT, listed, i)
+        all_rights += _weight_on(RIGHT, listed, i)
         all_rows += _rows_with_a_side(listed, i, has_weights)
+    best, last_below, is_reversed = 0.0, -1, 0.0
+    lefts = rights = rows = 0.0  # below the cut
     for i in range(size - 1):
-        lefts += listed.weights[i] * (listed.labels[i] == LEFT)
-        rights += listed.weights[i] * (listed.labels[i] == RIGHT)
-        straight, crossed = lefts + all_rights - rights, rights + all_lefts - lefts
+        lefts += _weight_on(LEFT, listed, i)
+        rights += _weight_on(RIGHT, listed, i)
         rows += _rows_with_a_side(listed, i, has_weights)
-        has_two_each_way = 2 <= rows <= all_rows - 2
-        if (
-            max(straight, crossed) > best
-            and has_two_each_way
-            and listed.keys[i] != listed.keys[i + 1]
-        ):
-            best, place, is_reversed = max(straight, crossed), i, 1.0 * (crossed > straight)
-    return best, _cut_after(listed, place, values), is_reversed
+        straight, crossed = lefts + all_rights - rights, rights + all_lefts - lefts
+        agreeing = max(straight, crossed)
+        if agreeing > best and 2 <= rows <= all_rows - 2 and listed.keys[i] != listed.keys[i + 1]:
+            best, last_below = agreeing, i
+            is_reversed = 1.0 if crossed > straight else 0.0
+    return best, _cut_after(listed, last_below, values), is_reversed
+
+
+@inlined
+def _weight_on(side: int, listed: Listed, i: int) -> float:
+    return float(listed.weights[i] * (listed.labels[i] == side))  # no jump: sides are unpredictable
 
 
 @inlined
 def _rows_with_a_side(listed: Listed, i: int, has_weights: bool) -> float:
+    """The rows that entry `i` stands for, or 0 if the primary cannot decide them."""
     if listed.labels[i] == NO_SIDE:
         return 0.0
     return 1.0 if has_weights else float(listed.weights[i])
 
 
 @inlined
-def _cut_after(listed: Listed, place: int, values: Floats) -> float:
-    """`x <= cut` is `x < midpoint`."""
-    if place < 0:
+def _cut_after(listed: Listed, i: int, values: Floats) -> float:
+    """The cut between entry `i` and the next, or 0 if `i` is -1.
+
+    rpart tests `x < midpoint` and a tree stores `x <= cut`. So this is the float just below the
+    midpoint, where `cuts.cut_between` gives the midpoint itself.
+    """
+    if i < 0:
         return 0.0
-    low, high = values[listed.keys[place]], values[listed.keys[place + 1]]
+    low, high = values[listed.keys[i]], values[listed.keys[i + 1]]
     middle = (low + high) / 2
     return float(np.nextafter(middle if low < middle <= high else high, -np.inf))
 
 
 @inlined
 def _fill_table(scoring: Scoring, listed: Listed, size: int, room: SubsetRoom) -> int:
+    """Add the list into `room.count_table`, put its codes in `room.codes`, and count those."""
     n_codes = 0
     for i in range(size):
         n_codes += i == 0 or listed.keys[i] != listed.keys[i - 1]
@@ -181,9 +227,8 @@ def _fill_table(scoring: Scoring, listed: Listed, size: int, room: SubsetRoom) -
 
 
 @inlined
-def _list(row: Ints, column: int, node: int, code: int, branch: int) -> int:
+def _write_code(row: Ints, column: int, node: int, code: int, branch: int) -> None:
     row[0], row[1], row[2], row[3] = column, node, code, branch
-    return 1
 
 
 @inlined
@@ -197,14 +242,11 @@ def _add_one_row(scoring: Scoring, listed: Listed, i: int, sums: NodeCounts) -> 
 
 
 @inlined
-def _ginis_rise(scoring: Scoring) -> float:
-    return 2.0
-
-
-@inlined
-def _any_rise(scoring: Scoring) -> float:
+def _unbounded_rise(scoring: Scoring, rows: int) -> float:
     return np.inf
 
 
+#: Add entry `i` to a node's class counts, or to its sums.
 _add_listed = by_criterion(_add_rows_of_a_class, _add_one_row)
-_most_rise = by_criterion(_ginis_rise, _any_rise)  # of the gain, when one row crosses
+#: The most that the gain can rise when one row crosses the cut.
+_greatest_rise = by_criterion(greatest_rise, _unbounded_rise)

@@ -45,11 +45,15 @@ _EDGE_TYPES: dict[str, tuple[type, ...]] = {
 
 
 class _Binned(msgspec.Struct, forbid_unknown_fields=True):
+    """The long form of a column that is not categorical, in [columns]."""
+
     kind: OrderedKind
     edges: list[Any] | None = None
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
+    """The file's keys, before their values are checked."""
+
     address: str
     coordinator: str
     sites: dict[str, str]
@@ -78,7 +82,7 @@ class Agreement:
 
     @cached_property
     def digest(self) -> bytes:
-        """Of what the file means. Comments, layout and the certificates' paths have no part."""
+        """A hash of what the file means, whatever its comments, layout and certificates' paths."""
         sites = {name: each.der for name, each in self.sites.items()}
         terms = self.address, self.coordinator.der, sites, self.masks, self.options
         return hashlib.sha256(msgspec.json.encode([*terms, self.schema, self.edges])).digest()
@@ -146,6 +150,7 @@ def _options_of(train: dict[str, Any]) -> Options:
 def _schema_of(
     listed: dict[str, Any], options: Options
 ) -> tuple[Schema, dict[int, tuple[float, ...]]]:
+    """From [columns], make the schema, and the edges of each column whose bins are agreed."""
     names = list(listed)
     for name, count in Counter(map(fold, names)).items():
         if count > 1:
@@ -166,6 +171,7 @@ def _schema_of(
 
 
 def _target_of(roles: dict[str, str], listed: dict[str, Any], options: Options) -> Target:
+    """Describe the target. `roles` has its column's name, and those of any weight or exposure."""
     is_number = options.is_regression or options.exposure
     if is_number or options.criterion in ("squared-error", "poisson"):
         criterion = "poisson" if options.exposure else options.criterion
@@ -187,7 +193,7 @@ def _target_of(roles: dict[str, str], listed: dict[str, Any], options: Options) 
 
 def _column_of(name: str, given: Any) -> Column:
     if isinstance(given, list):
-        return Column(name, "categorical", _words_of(name, given))
+        return Column(name, "categorical", _categories_of(name, given))
     try:
         binned = convert({"kind": given} if isinstance(given, str) else dict(given), _Binned)
     except (InputError, TypeError, ValueError):
@@ -199,20 +205,22 @@ def _column_of(name: str, given: Any) -> Column:
     return Column(name, binned.kind, edges=edges)
 
 
-def _words_of(name: str, given: list[Any]) -> tuple[str, ...]:
+def _categories_of(name: str, given: list[Any]) -> tuple[str, ...]:
+    """Turn a list of categories into text, spelt as a table's cells would be."""
     if not all(isinstance(each, str | int | float) for each in given):
         raise InputError(f"the categories of {name!r} must be text, numbers or booleans")
-    words = tuple(
+    categories = tuple(
         pa.scalar(each).cast(pa.string()).as_py() if isinstance(each, bool | float) else str(each)
         for each in given
     )
-    for word, count in Counter(words).items():
+    for category, count in Counter(categories).items():
         if count > 1:
-            raise InputError(f"column {name!r} lists {word!r} twice")
-    return words
+            raise InputError(f"column {name!r} lists {category!r} twice")
+    return categories
 
 
 def _label_type(classes: list[Any]) -> LabelType:
+    """The type that predictions will have, judged by how the agreement writes the classes."""
     types = set(map(type, classes))
     if types == {bool}:
         return "boolean"
@@ -222,6 +230,7 @@ def _label_type(classes: list[Any]) -> LabelType:
 
 
 def _edges_of(name: str, kind: Kind, given: list[Any]) -> tuple[float, ...]:
+    """Check a column's agreed edges, and convert them to the floats that its values are held as."""
     if not all(type(each) in _EDGE_TYPES[kind] for each in given):
         raise InputError(f"the edges of {name!r} must each be {kind}, written with no quotes")
     if any(isinstance(each, int) and abs(each) > EXACT_INTEGERS for each in given):

@@ -1,6 +1,7 @@
 """A site's part in a run: it checks each message of the coordinator, and answers with counts.
 
-Whether a message is refused never depends on the rows, or a refusal would tell of them.
+questions.py defines the messages and their terms. Whether a message is refused never depends on the
+rows, or a refusal would reveal something of them.
 """
 
 from collections.abc import Callable, Sized
@@ -25,7 +26,7 @@ from partree.tree.splits import Splits
 
 
 def load_sites_kernels(has_sums: bool, on_compile: Callable[[], None]) -> None:
-    """Before the coordinator waits for this site."""
+    """Load or compile a site's kernels now, so that the coordinator need not wait for that."""
     jit.load(kernel_modules_used_by(answer_until_finished), on_compile, has_sums)
 
 
@@ -35,6 +36,11 @@ def answer_until_finished(
     channel: Channel,
     on_level: Callable[[int], None] = lambda _: None,
 ) -> None:
+    """Agree with the other parties on the encoding, and then answer until told to `Finish`.
+
+    The first part mirrors `asking.agree_on_shard`. `on_level` is given the depth after each
+    `Split`.
+    """
     with channel.comm.meter.phase("load"):
         channel.expect(q.CountValues)
         channel.add_up(q.CountValues.__name__, counts := holdings.count_values())
@@ -58,6 +64,8 @@ def answer_until_finished(
 
 
 class _Site:
+    """Answers while the tree grows, and refuses what is malformed, out of turn or too deep."""
+
     def __init__(self, shard: Shard, max_depth: int | None) -> None:
         self.depth = 0
         self._shard = shard
@@ -65,9 +73,10 @@ class _Site:
         self._rows = OpenRows(shard)
         self._is_ordered = np.array([not column.is_categorical for column in shard.schema.columns])
         self._has_buckets = False
-        self._has_all_rows = True  # in one open node
+        self._has_all_rows = True  # true while the root is the one open node
 
     def answer(self, message: q.Message) -> NDArray[Any] | None:
+        """Check the message and act on it. Return the answer, or None if it is no question."""
         if not isinstance(message, q.CountDigest | q.CountTotals | q.Close):
             is_allowed = self._max_depth is None or self.depth < self._max_depth
             _require(is_allowed, f"{type(message).__name__} at the agreed depth, {self._max_depth}")
@@ -75,7 +84,7 @@ class _Site:
             case q.CountDigest():
                 return np.array([fingerprint(self._shard, Communicator())], np.uint64)
             case q.CountTotals():
-                self._check_room(self._rows.nodes)
+                self._check_answer_size(self._rows.nodes)
                 return self._rows.count_totals()
             case q.CountUpTo():
                 return self._count_up_to(message)
@@ -104,10 +113,8 @@ class _Site:
 
     def _use_buckets(self, given: q.UseBuckets) -> None:
         _require(self._has_all_rows and not self._has_buckets, "buckets out of turn")
-        is_whole = (len(given.n_edges), sum(given.n_edges)) == (
-            self._is_ordered.sum(),
-            len(given.edges),
-        )
+        has_each_column = len(given.n_edges) == self._is_ordered.sum()
+        is_whole = has_each_column and sum(given.n_edges) == len(given.edges)
         _require(is_whole, "buckets for other columns than the agreed ones")
         edges = np.split(np.array(given.edges, np.int64), starts_of(given.n_edges)[1:])[:-1]
         _require(all((each[:-1] < each[1:]).all() for each in edges), "buckets out of order")
@@ -117,9 +124,10 @@ class _Site:
     def _count_tables(self, asked: q.CountTables) -> NDArray[Any]:
         _require(self._has_buckets, "CountTables before any buckets")
         _require(asked.first_node + len(asked.shift) <= self._rows.nodes, "a node that is not open")
-        self._check_room(len(asked.shift) * len(self._is_ordered))
+        # A table has at least one slot. This check bounds the work of the exact one below.
+        self._check_answer_size(len(asked.shift) * len(self._is_ordered))
         shifts = np.array(asked.shift, np.int64)
-        self._check_room(self._rows.table_slots(shifts))
+        self._check_answer_size(self._rows.slots_in_tables(shifts))
         return self._rows.count_tables(asked.first_node, shifts)
 
     def _count_parts(self, asked: q.CountParts) -> NDArray[Any]:
@@ -130,10 +138,11 @@ class _Site:
         steps = np.diff(nodes * len(self._is_ordered) + columns)
         are_apart = (steps > 0) | ((steps == 0) & (high[:-1] < low[1:]))
         _require((low <= high).all() and are_apart.all(), "ranges that overlap or are out of order")
+        # This stays unsigned until it is checked, since it may not fit an int64.
         last_parts = distances(low, high) >> shifts.astype(np.uint64)
         _require((last_parts < 2**q.MOST_PART_BITS).all(), "a range of too many parts")
-        self._check_room(int(last_parts.sum()) + len(nodes))
-        return self._rows.count_parts(nodes, columns, low, high, shifts.astype(np.uint64))
+        self._check_answer_size(int(last_parts.sum()) + len(nodes))
+        return self._rows.count_parts(nodes, columns, low, high, shifts)
 
     def _split(self, given: q.Split) -> None:
         by_node = given.column, given.n_branches, given.missing_branch, given.n_codes
@@ -142,30 +151,32 @@ class _Site:
         _require(len(columns) == len(given.cut) == self._rows.nodes, "a wrong number of nodes")
         _require(sum(given.n_codes) == len(codes), "a wrong number of categories")
         _require(sum(given.n_branches) <= q.MOST_ANSWER_WORDS, "too many nodes")
-        cuts, splits = np.array(given.cut, np.float64), n_branches > 0
-        _require(
-            ((columns >= 0) & (columns < len(self._is_ordered)))[splits].all(), "no such column"
-        )
-        _require(((n_codes > 0) == np.isnan(cuts))[splits].all(), "a test of no kind, or of two")
+        cuts, is_split = np.array(given.cut, np.float64), n_branches > 0
+        is_column = (columns >= 0) & (columns < len(self._is_ordered))
+        _require(is_column[is_split].all(), "no such column")
+        _require(((n_codes > 0) == np.isnan(cuts))[is_split].all(), "a test of no kind, or of two")
         _require(self._has_buckets, "Split before any buckets")
         tests = columns, n_branches, cuts, missing_branch, n_codes, codes, branches
         self._rows.split(Splits(*tests, np.zeros_like(n_codes)))
-        self.depth, self._has_all_rows = self.depth + 1, False
+        self.depth += 1
+        self._has_all_rows = False
 
     def _check_ordered(self, columns: NDArray[np.int64]) -> None:
         is_known = (columns < len(self._is_ordered)).all()
         _require(is_known and self._is_ordered[columns].all(), "a range in a column that has none")
 
-    def _check_room(self, slots: int) -> None:
+    def _check_answer_size(self, slots: int) -> None:
         words = slots * self._shard.zero_counts(0).shape[1]
         _require(words <= q.MOST_ANSWER_WORDS, "a question whose answer is too large")
 
 
 def _arrays(*lists: Sized, dtype: Any = np.int64) -> list[NDArray[Any]]:
+    """Turn lists of a message into arrays, and refuse them unless they are equally long."""
     _require(len(set(map(len, lists))) == 1, "lists of unequal lengths")
     return [np.array(each, dtype) for each in lists]
 
 
 def _require(condition: Any, otherwise: str) -> None:
+    """Unless `condition` holds, refuse the message. `otherwise` says what the coordinator sent."""
     if not condition:
         raise refusal(otherwise)

@@ -36,7 +36,11 @@ masks = true
 def draft_agreement(
     schema: Schema, options: Options, address: str, coordinator: str, sites: dict[str, str]
 ) -> str:
-    """`options` are as the user gave them, without the algorithm's defaults."""
+    """Return the text of an agreement for a table with this schema.
+
+    `options` are as the user gave them, without the algorithm's defaults. `coordinator` and the
+    values of `sites` are the paths of certificates.
+    """
     given = {key: getattr(options, key) for key in TREE_KEYS + READING_KEYS}
     target = schema.target
     given |= {"target": target.name, "weight": target.weight, "exposure": target.exposure}
@@ -57,20 +61,22 @@ def draft_agreement(
 
 
 def _described(column: Column) -> Any:
+    """A column's value in [columns]: its kind, or the list of its categories."""
     if not column.is_categorical:
         return column.kind
     return list(map(int if are_integers(column.categories) else str, column.categories))
 
 
 def _lines(table: dict[str, Any]) -> str:
-    """One line for each key, where tomli_w would give a line to each item of a list."""
+    """Write TOML with one line for each key, where it fits. tomli_w gives each item a line."""
     lines = []
     for key, value in table.items():
         if isinstance(value, dict):
             pairs = ", ".join(tomli_w.dumps({k: v}).strip() for k, v in value.items())
             lines.append(f"{key} = {{ {pairs} }}\n")
             continue
-        first, *rest = (long := tomli_w.dumps({key: value})).split("\n")[:-1]
+        long = tomli_w.dumps({key: value})
+        first, *rest = long.split("\n")[:-1]  # for a list, `rest` has its items and then "]"
         short = first + " ".join(map(str.strip, rest[:-1])).removesuffix(",") + "]\n"
         lines.append(short if rest and len(short) <= _WIDTH else long)
     return "".join(lines)

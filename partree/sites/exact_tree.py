@@ -1,8 +1,14 @@
-"""The counting engine at a coordinator, which sees only sums and no row.
+"""Grow the exact binary tree at a coordinator, which sees only sums of counts and no row.
 
-A level asks for every node's tables, and searches them as `auto` does. Where `auto` would then
-sort a live bucket's values, the coordinator asks for its counts in finer parts, until the best cut
-lies between two parts of one value each. That takes at most 1 + _MOST_ROUNDS exchanges.
+A level asks for every node's tables, and searches them as `auto` does. That scores the cuts between
+buckets, and bounds those inside each. A bucket is *live* while a cut inside it could win. Where
+`auto` would then sort a live bucket's values, the coordinator asks for its counts in finer parts,
+until the best cut lies between two parts of one value each. That takes at most 1 + _MOST_ROUNDS
+exchanges.
+
+questions.py defines keys, buckets and slots. A *window* is a run of one column's buckets, or of one
+bucket's parts, in one node. In a table, its slots are followed by one for the node's missing
+values.
 """
 
 from dataclasses import replace
@@ -23,7 +29,7 @@ from partree.kernels.scoring import Scoring
 from partree.sites.asking import Sites
 from partree.sites.channel import wrong_sums
 from partree.sites.first_buckets import BUCKETS, agreed_buckets, find_buckets
-from partree.sites.questions import shifts_of_column
+from partree.sites.questions import parts_in_ranges, shifts_of_column
 from partree.threads import Workers
 from partree.tree.splits import expand_runs
 from partree.tree.tree import rows_of
@@ -31,7 +37,7 @@ from partree.tree.tree import rows_of
 Edges = dict[int, tuple[float, ...]]  # by column, where the agreement fixes its bins
 
 _MOST_ROUNDS = 10  # of refining. With 2^7 parts each, they reach one of 2^64 keys
-_LEAST_PART_BITS = 6
+_LEAST_PART_BITS = 6  # a round narrows a live bucket by at least so many bits of its keys
 _ROWS_PER_BUCKET = 8  # at least, so that a small node has a small table
 
 
@@ -41,11 +47,11 @@ class _Searched(NamedTuple):
     tables: Counts
     low: Keys
     high: Keys
-    found: Found
+    found: Found  # their live buckets
 
 
 class ExactTree:
-    """The level loop's strategy."""
+    """The level loop's strategy. Only the coordinator runs it, and the sites answer."""
 
     def __init__(self, sites: Sites, scoring: Scoring, edges: Edges) -> None:
         self._sites = sites
@@ -62,6 +68,7 @@ class ExactTree:
 
     def find_splits(self, frontier: Frontier) -> Decisions:
         level = SplitSearch(frontier, self._scoring, Communicator())
+        # A node with few rows joins 2^shift buckets in one slot.
         shifts = np.ceil(np.log2(BUCKETS * _ROWS_PER_BUCKET / frontier.rows))
         shifts = shifts.clip(0, np.log2(BUCKETS) - 1).astype(np.int64)
         for run, tables in self._sites.tables(frontier.counts, shifts):
@@ -74,7 +81,7 @@ class ExactTree:
                 self._refine(search, searched)
                 search.finish()
         is_ordered = np.isin(level.best.column, list(self._buckets))
-        if np.isnan(level.best.cut[is_ordered]).any():  # true sums always give both neighbours
+        if np.isnan(level.best.cut[is_ordered]).any():  # only wrong sums can leave a cut unknown
             raise wrong_sums()
         return self._on_agreed_edges(level.elect())
 
@@ -82,6 +89,7 @@ class ExactTree:
         self._sites.descend(descent)
 
     def _search_categories(self, search: TableSearch, tables: Counts, starts: Places) -> None:
+        """Search the categorical columns. `starts` is as in `_search_buckets`."""
         for place, column in enumerate(self._columns):
             if column.is_categorical:
                 own, offset, size = np.array([[place], [0], [column.n_codes]], np.int32)
@@ -91,55 +99,70 @@ class ExactTree:
     def _search_buckets(
         self, search: TableSearch, tables: Counts, starts: Places, slots: Places, shifts: Places
     ) -> _Searched:
-        """`starts` and `slots` are (columns, nodes)."""
+        """Search the ordered columns, with each table as one window.
+
+        `starts` and `slots` have each table's first slot and its size, as (columns, nodes).
+        """
         low, high = np.zeros((2, len(tables)), np.int64)
         for place, buckets in self._buckets.items():
-            sizes, count = slots[place] - 1, len(buckets.low)
-            shift = shifts_of_column(count, shifts).repeat(sizes)
-            first = expand_runs(0 * sizes, sizes) << shift
+            sizes, n_buckets = slots[place] - 1, len(buckets.low)
+            shift = shifts_of_column(n_buckets, shifts).repeat(sizes)
+            first = expand_runs(np.zeros_like(sizes), sizes) << shift  # each slot's first bucket
             own = expand_runs(starts[place], sizes)
             low[own] = buckets.low[first]
-            high[own] = buckets.high[np.minimum(first + (1 << shift), count) - 1]
+            high[own] = buckets.high[np.minimum(first + (1 << shift), n_buckets) - 1]
         ordered, nodes = list(self._buckets), len(shifts)
-        windows = (
-            np.arange(nodes).repeat(len(ordered)),
-            np.tile(ordered, nodes),
-            starts[ordered].T.ravel(),
-            slots[ordered].T.ravel() - 1,
-            self._sites.shard.zero_counts(nodes * len(ordered)),
+        return _search(
+            search,
+            tables,
+            low,
+            high,
+            node=np.arange(nodes).repeat(len(ordered)),
+            column=np.tile(ordered, nodes),
+            first_slot=starts[ordered].T.ravel(),
+            sizes=slots[ordered].T.ravel() - 1,
+            before=self._sites.shard.zero_counts(nodes * len(ordered)),
         )
-        return _search(search, tables, low, high, *windows)
 
     def _refine(self, search: TableSearch, searched: _Searched) -> None:
+        """Search the live buckets in ever finer parts, until every node's best cut is known."""
         for rounds_left in range(_MOST_ROUNDS, 0, -1):
-            tables, low, high, found = searched
-            live = np.flatnonzero(_may_matter(found, search))
+            live = np.flatnonzero(_may_matter(searched.found, search))
             if not len(live):
                 return
-            node, column = found.buckets.node[live], found.buckets.column[live]
-            before, missing = found.buckets.before[live], found.buckets.missing[live]
-            slot = found.slot[live]
-            low, high = low[slot], high[slot]
-            bits = np.array([span.bit_length() for span in distances(low, high).tolist()])
-            shifts = (bits - np.maximum(-(-bits // rounds_left), _LEAST_PART_BITS)).clip(0)
-            nodes = node.astype(np.int64) + search.own.start
-            counted = self._sites.parts(nodes, column, low, high, shifts, tables[slot])
+            searched = self._search_parts(search, searched, live, rounds_left)
 
-            sizes = (distances(low, high) >> shifts.astype(np.uint64)).astype(np.int64) + 1
-            starts = starts_of(sizes + 1)
-            own, step = expand_runs(starts[:-1], sizes), (1 << shifts).repeat(sizes)
-            tables = self._sites.shard.zero_counts(starts[-1])
-            tables[own], tables[starts[1:] - 1] = counted, missing
-            lows, highs = np.zeros((2, len(tables)), np.int64)
-            lows[own] = low.repeat(sizes) + expand_runs(0 * sizes, sizes) * step
-            highs[own] = lows[own] + (step - 1)
-            highs[starts[1:] - 2] = high
-            searched = _search(
-                search, tables, lows, highs, node, column, starts[:-1], sizes, before
-            )
+    def _search_parts(
+        self, search: TableSearch, searched: _Searched, live: Places, rounds_left: int
+    ) -> _Searched:
+        """Have the sites count the `live` buckets in parts, and search each bucket as a window."""
+        buckets, slot = searched.found.buckets, searched.found.slot[live]
+        node, column = buckets.node[live], buckets.column[live]
+        low, high = searched.low[slot], searched.high[slot]
+        # Each round settles its share of a bucket's bits, so the last leaves single keys.
+        bits = np.array([span.bit_length() for span in distances(low, high).tolist()])
+        shifts = (bits - np.maximum(-(-bits // rounds_left), _LEAST_PART_BITS)).clip(0)
+        open_nodes = node.astype(np.int64) + search.own.start  # the search numbers its run from 0
+        counted = self._sites.parts(open_nodes, column, low, high, shifts, searched.tables[slot])
+
+        sizes = parts_in_ranges(low, high, shifts)
+        starts = starts_of(sizes + 1)
+        part_slots, missing_slots = expand_runs(starts[:-1], sizes), starts[1:] - 1
+        tables = self._sites.shard.zero_counts(starts[-1])
+        tables[part_slots], tables[missing_slots] = counted, buckets.missing[live]
+        step = (1 << shifts).repeat(sizes)
+        lows, highs = np.zeros((2, len(tables)), np.int64)
+        lows[part_slots] = low.repeat(sizes) + expand_runs(np.zeros_like(sizes), sizes) * step
+        highs[part_slots] = lows[part_slots] + (step - 1)
+        highs[missing_slots - 1] = high  # a bucket's last part may be short
+        before = buckets.before[live]
+        return _search(search, tables, lows, highs, node, column, starts[:-1], sizes, before)
 
     def _on_agreed_edges(self, decisions: Decisions) -> Decisions:
-        """A binned column's values are upper edges, so a midpoint would lie inside a bin."""
+        """Move each cut of a column with agreed bins down to the edge at or below it.
+
+        Such a column's values are its bins' upper edges, so a midpoint would lie inside a bin.
+        """
         cuts = decisions.splits.cut.copy()
         for place, edges in self._edges.items():
             nodes = np.flatnonzero((decisions.splits.column == place) & np.isfinite(cuts))
@@ -158,7 +181,11 @@ def _search(
     sizes: Places,
     before: Counts,
 ) -> _Searched:
-    """`low` and `high` are by slot. The arguments after them are by window."""
+    """Search windows of `tables`. `low` and `high` have each slot's first and last key.
+
+    The other arguments are by window, in order of node. `sizes` leaves out the slot for missing
+    values, and `before` has the counts of the node's values below the window.
+    """
     windows = Windows(
         node_starts=node.searchsorted(np.arange(len(search.totals) + 1)),
         column=column.astype(np.int32),
@@ -173,10 +200,14 @@ def _search(
 
 
 def _may_matter(found: Found, search: TableSearch) -> NDArray[np.bool_]:
-    """A bucket of one row holds no cut. Its value is sought only if the best cut lies beside it."""
+    """Mark the live buckets that must be counted in parts.
+
+    A bucket of one row holds no cut. It matters only if the best cut lies beside it, and so needs
+    that row's value.
+    """
     node, cuts = found.buckets.node, search.cuts
-    places_after = cuts.position[node] - rows_of(found.buckets.before)
-    is_above = (places_after == 0) & np.isnan(cuts.high[node])
-    is_below = (places_after == 1) & np.isnan(cuts.low[node])
+    rows_up_to_cut = cuts.position[node] - rows_of(found.buckets.before)
+    is_above = (rows_up_to_cut == 0) & np.isnan(cuts.high[node])
+    is_below = (rows_up_to_cut == 1) & np.isnan(cuts.low[node])
     is_beside = (found.buckets.column == cuts.best.column[node]) & (is_above | is_below)
     return np.asarray((found.rows > 1) | is_beside)

@@ -1,4 +1,4 @@
-"""The rows that a party holds, from how they were read to a shard that all encode alike."""
+"""A party's rows as it read them, and the steps to a shard that all parties encode alike."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from partree.storage.store import Store
 
 
 class Holdings(NamedTuple):
-    """A coordinator's has no rows. The schema may list categories that no site has."""
+    """A party's rows, of which a coordinator has none. Some listed categories may occur nowhere."""
 
     schema: Schema
     columns: list[NDArray[Any]]  # values, or codes
@@ -33,17 +33,20 @@ class Holdings(NamedTuple):
         return len(self.columns[0])
 
     def count_values(self) -> NDArray[np.int64]:
-        """The rows of each category and then of each class, and last all rows."""
+        """Answer `CountValues`: the rows of each category, then of each class, then all rows."""
         counts = [
-            np.bincount(codes, minlength=len(words) + 1)[: len(words)]
-            for words, codes in self._coded_columns()
+            np.bincount(codes, minlength=len(names) + 1)[: len(names)]
+            for names, codes in self._coded_columns()
         ]
         return np.concatenate([*counts, [self.rows]]).astype(np.int64)
 
     def with_only(self, is_kept: NDArray[np.bool_]) -> "Holdings":
-        """The categories and classes that `is_kept` marks, in the order that `train` gives them."""
+        """Keep the marked categories and classes, and put them in the order that `train` would.
+
+        `is_kept` is in the order of `count_values`.
+        """
         coded = list(self._coded_columns())
-        marks = np.split(is_kept, starts_of([len(words) for words, _ in coded])[1:])
+        marks = np.split(is_kept, starts_of([len(names) for names, _ in coded])[1:])
         recoded = (_recoded(*each, kept) for each, kept in zip(coded, marks, strict=False))
         described, cells = list(self.schema.columns), list(self.columns)
         for place, column in enumerate(described):
@@ -59,7 +62,7 @@ class Holdings(NamedTuple):
         return Holdings(schema, cells, observed, self.notation)
 
     def as_shard(self, total_rows: int, channel: Channel) -> Shard:
-        """Collective."""
+        """Collective. Agree on how weights and targets are rounded, and make the shard."""
         rounding = self._agree_on_rounding(total_rows, channel)
         with np.errstate(all="ignore"):  # a coordinator may have lied about the numbers' range
             labels = rounding.amounts(self.observed) if rounding else self.observed.targets
@@ -82,6 +85,7 @@ class Holdings(NamedTuple):
             ) from None
 
     def _coded_columns(self) -> Iterator[tuple[tuple[str, ...], NDArray[Any]]]:
+        """Yield the names and codes of each categorical column, and then of any classes."""
         for column, cells in zip(self.schema.columns, self.columns, strict=True):
             if column.is_categorical:
                 yield column.categories, cells
@@ -91,10 +95,13 @@ class Holdings(NamedTuple):
 
 
 def _recoded(
-    words: tuple[str, ...], codes: NDArray[Any], is_kept: NDArray[np.bool_]
+    names: tuple[str, ...], codes: NDArray[Any], is_kept: NDArray[np.bool_]
 ) -> tuple[tuple[str, ...], NDArray[np.int32]]:
-    """A word that is not kept becomes missing. Only a coordinator that lies drops one in use."""
-    kept = in_sorted_order(word for word, keep in zip(words, is_kept, strict=True) if keep)
-    code_of = {word: code for code, word in enumerate(kept)}
-    new_codes = [code_of.get(word, len(kept)) for word in words]
+    """Return the names that are kept, in order, and the rows' new codes.
+
+    Any other name becomes missing. Only a coordinator that lies would drop one that is in use.
+    """
+    kept = in_sorted_order(name for name, keep in zip(names, is_kept, strict=True) if keep)
+    code_of = {name: code for code, name in enumerate(kept)}
+    new_codes = [code_of.get(name, len(kept)) for name in names]
     return kept, np.array([*new_codes, len(kept)], np.int32).take(codes)

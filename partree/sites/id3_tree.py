@@ -1,8 +1,14 @@
-"""ID3 at a coordinator, from the sums of the sites' count tables."""
+"""ID3 at a coordinator, from the sums of the sites' count tables.
+
+`Chooser` picks the tests, and has two users. `Id3Tree` asks the questions of questions.py, whose
+answers are dense so that they can be masked. mpi_id3/ sends tables that may be sparse.
+kernels/multiway.py defines a table's slots and cells, and how it is packed.
+"""
+
+from dataclasses import replace
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.comm.communicator import Sizes, starts_of
 from partree.data.bins import find_edges
@@ -10,8 +16,8 @@ from partree.data.keys import Keys, keys_of
 from partree.data.schema import Schema
 from partree.engine.frontier import Decisions, Descent, Frontier
 from partree.errors import InputError
-from partree.kernels.arrays import Counts
-from partree.kernels.multiway import DENSE, Choices, Table, choose_columns, empty_table
+from partree.kernels.arrays import Counts, Ints
+from partree.kernels.multiway import DENSE, Choices, CountTable, choose_columns, empty_table
 from partree.kernels.scoring import Scoring
 from partree.sites.asking import Sites
 from partree.sites.exact_tree import Edges
@@ -20,7 +26,8 @@ from partree.tree.splits import Splits, expand_runs
 _MAX_CELLS = 2**28
 
 
-def table_for(schema: Schema) -> Table:
+def table_for(schema: Schema) -> CountTable:
+    """Make room for one node's count table of all columns, or refuse if it is too large."""
     first_slots = starts_of([column.n_codes for column in schema.columns])
     if (cells := int(first_slots[-1]) * len(schema.target.classes)) > _MAX_CELLS:
         raise InputError(
@@ -35,23 +42,40 @@ class Chooser:
 
     def __init__(self, schema: Schema, scoring: Scoring, criterion: str | None) -> None:
         self._table = table_for(schema)
-        self._rule = (self._table, scoring, criterion == "gain-ratio")
+        self._scoring = scoring
+        self._by_ratio = criterion == "gain-ratio"
 
-    def choose(self, words: NDArray[np.int32], sizes: Sizes, totals: Counts) -> Decisions:
-        """`words` has runs of these sizes, each with a packed table for every node."""
-        most = int(np.minimum(totals.sum(axis=1), np.diff(self._table.first_slots).max()).sum())
-        splits = Splits.leaves(len(totals))
-        choices = Choices(splits.column, splits.n_codes, np.empty(most, np.int32))
+    def choose(self, packed: Ints, sizes: Sizes, totals: Counts) -> Decisions:
+        """Decide the nodes whose class counts are `totals`.
+
+        `packed` has a run of words from each sender, of these `sizes`, with a table for every node.
+        """
+        table, leaves = self._table, Splits.leaves(len(totals))
+        most = int(np.minimum(totals.sum(axis=1), np.diff(table.first_slots).max()).sum())
+        choices = Choices(leaves.column, leaves.n_codes, np.empty(most, np.int32))
         counts = np.empty((most, totals.shape[1]), np.int32)
-        total = choose_columns(words, starts_of(sizes)[:-1], totals, *self._rule, choices, counts)
+        cursors = starts_of(sizes)[:-1]
+        n_children = choose_columns(
+            packed, cursors, totals, table, self._scoring, self._by_ratio, choices, counts
+        )
         branches = expand_runs(np.zeros(len(totals), np.int64), choices.n_codes).astype(np.int32)
-        tests = splits.column, choices.n_codes, splits.cut, splits.missing_branch, choices.n_codes
-        splits = Splits(*tests, choices.codes[:total].copy(), branches, splits.n_values)
-        return Decisions(splits, counts[:total].copy())
+        splits = replace(
+            leaves,
+            column=choices.column,
+            n_branches=choices.n_codes,
+            n_codes=choices.n_codes,
+            codes=choices.codes[:n_children].copy(),
+            code_branches=branches,
+        )
+        return Decisions(splits, counts[:n_children].copy())
 
 
 def with_bins(sites: Sites, bins: int, agreed: Edges, may_split: bool) -> Schema:
-    """The schema with each ordered column's edges. A tree that may not split finds none."""
+    """Return the schema with edges for each ordered column, found by asking the sites.
+
+    Columns in `agreed` keep those edges. Unless the tree `may_split`, the sites would refuse the
+    questions, so the other columns get no edges.
+    """
     schema = sites.shard.schema
     ordered = [place for place, column in enumerate(schema.columns) if not column.is_categorical]
     free = np.array([place for place in ordered if place not in agreed and may_split], np.int64)
@@ -68,27 +92,30 @@ def with_bins(sites: Sites, bins: int, agreed: Edges, may_split: bool) -> Schema
 
 
 class Id3Tree:
-    """The level loop's strategy."""
+    """The level loop's strategy. Only the coordinator runs it, and the sites answer."""
 
     def __init__(self, sites: Sites, schema: Schema, chooser: Chooser) -> None:
         self._sites = sites
         self._chooser = chooser
-        self._slots = [column.n_codes for column in schema.columns]
-        binned = (
-            (place, c.edges) for place, c in enumerate(schema.columns) if not c.is_categorical
-        )
-        sites.use_buckets({place: keys_of(np.array(edges, np.float64)) for place, edges in binned})
+        self._first_slots = starts_of([column.n_codes for column in schema.columns])
+        edges = {
+            place: keys_of(np.array(column.edges, np.float64))
+            for place, column in enumerate(schema.columns)
+            if not column.is_categorical
+        }
+        sites.use_buckets(edges)
 
     def find_splits(self, frontier: Frontier) -> Decisions:
         decided = []
-        for run, tables in self._sites.tables(frontier.counts, np.zeros(len(frontier), np.int64)):
+        no_shifts = np.zeros(len(frontier), np.int64)  # bins are never joined
+        for run, tables in self._sites.tables(frontier.counts, no_shifts):
+            # The answer is by column and then by node. Repack it as one sender's dense tables.
             nodes = run.stop - run.start
-            by_column = np.split(tables, nodes * starts_of(self._slots)[1:-1])
+            by_column = np.split(tables, nodes * self._first_slots[1:-1])
             marks = np.full((nodes, 1), DENSE, np.int32)
-            words = np.hstack([marks, *(each.reshape(nodes, -1) for each in by_column)]).ravel()
-            decided.append(
-                self._chooser.choose(words, np.array([len(words)]), frontier.counts[run])
-            )
+            packed = np.hstack([marks, *(each.reshape(nodes, -1) for each in by_column)]).ravel()
+            sizes = np.array([len(packed)])
+            decided.append(self._chooser.choose(packed, sizes, frontier.counts[run]))
         splits = Splits.join([each.splits for each in decided])
         return Decisions(splits, np.concatenate([each.child_counts for each in decided]))
 

@@ -23,7 +23,7 @@ from partree.errors import InputError, suggest, warn
 from partree.options import Options
 from partree.sites.agreement import Agreement
 from partree.sites.holdings import Holdings
-from partree.sites.notation import notation_of
+from partree.sites.notation import notation_of, warn_of_mixed_zones
 from partree.storage.store import Store
 from partree.threads import Workers
 
@@ -32,7 +32,7 @@ _MOST_WORDS_SHOWN = 50
 
 @one_snapshot()
 def read_holdings(data: Paths, agreement: Agreement, options: Options) -> Holdings:
-    """`options` are the agreement's, with the site's own flags for reading."""
+    """Read and check a site's files. `options` are the agreement's, with its own reading flags."""
     schema = agreement.schema
     reader = ShareReader(_share_of(data, schema, options), Store(), Workers())
     judge = partial(_judge, schema, options)
@@ -40,19 +40,17 @@ def read_holdings(data: Paths, agreement: Agreement, options: Options) -> Holdin
     surveys = reader.survey(partial(judge, in_source))
     chunks = reader.read(verdict := judge(locate, surveys))
     check_row_count(chunks.rows)
-    _check_words(chunks, schema)
+    _check_categories(chunks, schema)
     for name, parts in chunks.wide_integers.items():
         refuse_inexact_integers(name, parts)
     for column in schema.columns:
         if column.kind == "datetime" and len(surveys[column.name].zones) > 1:
-            warn(
-                f"column {column.name!r} has times with a zone and times with none, which are "
-                "taken as UTC"
-            )
+            warn_of_mixed_zones(column.name)
     if count := chunks.unlabelled:
         warn(f"left out {count:,} row{'s' * (count > 1)} with no {schema.target.name!r}")
     columns, observed = joined_as_read(chunks.batches, schema)
-    for place, edges in agreement.edges.items():  # so that no question can reach anything finer
+    # Where bins are agreed, a value becomes its bin's upper edge, so no question can reveal more.
+    for place, edges in agreement.edges.items():
         values, upper_edges = columns[place], np.array([*edges, np.inf])
         in_bins = upper_edges.take(np.searchsorted(edges, values))
         columns[place] = np.where(np.isnan(values), np.nan, in_bins)
@@ -61,6 +59,7 @@ def read_holdings(data: Paths, agreement: Agreement, options: Options) -> Holdin
 
 
 def _share_of(data: Paths, schema: Schema, options: Options) -> Share:
+    """Open the files, and match their columns to the agreement's."""
     names, dialect, pieces = schema.header, dialect_of(options), []
     for file in find_files(data.names):
         source = open_file(file, names, dialect)
@@ -75,6 +74,7 @@ def _share_of(data: Paths, schema: Schema, options: Options) -> Share:
 
 
 def _judge(schema: Schema, options: Options, locate: Locator, surveys: Surveys) -> Verdict:
+    """Decide how each column's cells are read. Its kind is the agreement's, and is not inferred."""
     kinds: dict[str, Kind] = {c.name: c.kind for c in schema.columns if not c.is_categorical}
     kinds |= dict.fromkeys(schema.target.numeric_columns, "numeric")
     surveys = {name: surveys[name] for name in kinds}
@@ -87,8 +87,11 @@ def _judge(schema: Schema, options: Options, locate: Locator, surveys: Surveys) 
     return Verdict(readings, are_numbers(schema.target.classes))
 
 
-def _check_words(chunks: Chunks, schema: Schema) -> None:
-    """One refusal names every column's unlisted words, since all parties must take each edit."""
+def _check_categories(chunks: Chunks, schema: Schema) -> None:
+    """Refuse categories and classes that are not agreed, and warn of those that are respelt.
+
+    One refusal names them all, since every party must take each edit of the agreement.
+    """
     agreed = {column.name: column.categories for column in schema.columns}
     agreed[schema.target.name] = schema.target.classes
     faults = []

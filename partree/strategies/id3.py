@@ -6,6 +6,8 @@ To apply them the coordinator sends back each node's column, and the branches th
 
 A branch is made only for a value that the node has. Any other value gets the node's majority, as it
 would from the textbook's empty leaf.
+
+The two ends are in sites/mpi_id3/, and the choice of columns in sites/id3_tree.py.
 """
 
 from dataclasses import replace
@@ -38,7 +40,7 @@ def grow_id3(task: Task) -> Grown:
     with comm.meter.phase("setup"):
         root = lone_leaf(site.send_class_counts())
         leaves = limits.unfinished(root)
-        comm.broadcast(leaves.astype(np.int32))
+        comm.broadcast(leaves.astype(np.int32))  # if it is empty, the sites take it for FINISHED
         scoring = replace(task, partial_tree=root).scoring
         coordinator = Coordinator(site, Chooser(schema, scoring, options.criterion), comm)
     try:

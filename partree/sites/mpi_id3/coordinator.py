@@ -25,5 +25,6 @@ class Coordinator:
         splits, is_open = descent.splits, descent.child_slots >= 0
         parents = np.repeat(np.arange(len(splits)), splits.n_branches)
         n_open = np.bincount(parents[is_open], minlength=len(splits)).astype(np.int32)
+        # Sites hear only of the branches that stay open, and drop the other rows.
         words = messages.pack_choices(Choices(splits.column, n_open, splits.codes[is_open]))
         self._own_site.follow(self._comm.broadcast(words))

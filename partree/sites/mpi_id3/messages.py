@@ -1,31 +1,34 @@
-"""A level's two messages, as 4-byte words: count tables up, and choices down."""
+"""A level's two messages, as int32 words: count tables go up, and choices come down.
+
+kernels/multiway.py says how a table is packed. In place of choices, the coordinator may send
+FINISHED or REFUSED, which a site tells from them by their length.
+"""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from partree.data.schema import Column, Schema
+from partree.kernels.arrays import Ints
 from partree.kernels.multiway import DENSE, Choices
-
-Words = NDArray[np.int32]
 
 FINISHED = np.empty(0, np.int32)
 REFUSED = np.zeros(1, np.int32)  # the reason follows. A level's choices are at least two words
 
 
-def pack_choices(choices: Choices) -> Words:
+def pack_choices(choices: Choices) -> Ints:
     return np.concatenate(choices)
 
 
-def unpack_choices(words: Words, nodes: int) -> Choices:
+def unpack_choices(words: Ints, nodes: int) -> Choices:
     return Choices(*np.split(words, [nodes, 2 * nodes]))
 
 
-def spell_out_tables(words: Words, schema: Schema) -> list[dict[str, Any]]:
-    """For each open node, {column: {value: {class: rows}}}. Read from the words that are sent."""
+def spell_out_tables(words: Ints, schema: Schema) -> list[dict[str, Any]]:
+    """Unpack tables for a site's audit: for each open node, {column: {value: {class: rows}}}."""
     slots = [(c.name, _value_name(c, code)) for c in schema.columns for code in range(c.n_codes)]
-    classes, tables, start = schema.target.classes, [], 0
+    classes = schema.target.classes
+    tables, start = [], 0
     while start < len(words):
         if words[start] == DENSE:
             body = words[start + 1 :][: len(slots) * len(classes)]
@@ -45,7 +48,7 @@ def spell_out_tables(words: Words, schema: Schema) -> list[dict[str, Any]]:
 def _value_name(column: Column, code: int) -> str:
     if code == column.missing_code:
         name = "(missing)"
-        while name in column.categories:
+        while name in column.categories:  # a real category may have that name
             name = f"({name})"
         return name
     return column.categories[code] if column.is_categorical else f"bin {code}"

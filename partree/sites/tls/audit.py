@@ -15,7 +15,7 @@ from partree.outputs import is_stream
 
 
 class Audit:
-    """With no path, it keeps nothing. A file is added to, so earlier runs stay in it."""
+    """Appends to the file at `path`, so earlier runs stay in it. With no path it keeps nothing."""
 
     def __init__(self, path: Path | None) -> None:
         self.run: str | None = None  # until the coordinator has named it
@@ -42,6 +42,7 @@ class Audit:
         words: NDArray[np.int64],
         masked: NDArray[np.int64] | None,
     ) -> None:
+        """Record an answer's plain `words`, and the `masked` ones that go in their place."""
         if self._file:
             shown = None if masked is None else masked.view(np.uint64).tolist()
             details = {"level": level, "bytes": words.nbytes, "content": words.tolist()}

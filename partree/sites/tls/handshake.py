@@ -33,6 +33,7 @@ class RelayedKeys(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def decode(content: bytes, kind: type[Step], sender: str) -> Step:
+    """Decode one step of the handshake, or raise a ProtocolError that blames `sender`."""
     try:
         if len(content) > _MOST_BYTES:
             raise msgspec.DecodeError("too long")

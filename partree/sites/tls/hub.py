@@ -1,4 +1,8 @@
-"""The coordinator's end: it listens until every agreed site has connected."""
+"""The coordinator's end of the connections.
+
+It listens until every agreed site has connected. Then it sends to them all, and hears from them
+all.
+"""
 
 import asyncio
 import errno
@@ -29,7 +33,7 @@ _MOST_REFUSALS_SHOWN = 50
 
 
 class Hub(Star):
-    """`say` is told who comes and goes, and who is refused."""
+    """The coordinator's transport. `say` is told who comes and goes, and who is refused."""
 
     _audit = None
 
@@ -42,7 +46,7 @@ class Hub(Star):
         self._say = say
         self._connections: dict[str, ServerConnection] = {}
         self._refusals: set[str] = set()
-        self._has_started = False
+        self._has_started = False  # after which no site is admitted
         self._all_are_here = asyncio.Event()
         self._loop = sockets.EventLoop()
 
@@ -70,10 +74,10 @@ class Hub(Star):
 
     def _send(self, items: NDArray[Any]) -> int:
         self._tell_all(items.tobytes())
-        return 8 + items.nbytes
+        return 8 + items.nbytes  # the meter counts 8 for a message's length
 
     def _receive(self, like: Array) -> list[Array]:
-        """Answers are dense, so each is as long as the coordinator's own zeros."""
+        """Hear every site's answer. Each must be as long as `like`, the coordinator's own zeros."""
         answers = self._hear_all()
         for name, content in answers.items():
             if len(content) != like.nbytes:
@@ -92,7 +96,7 @@ class Hub(Star):
     def _with_all(
         self, step: Callable[[str, ServerConnection], Awaitable[Result]]
     ) -> dict[str, Result]:
-        """Take the step with every site at once. The first to fail ends it."""
+        """Take the step with every site at once. The first failure, or the timeout, ends it."""
 
         async def take_steps() -> dict[str, Result]:
             pairs = sorted(self._connections.items())
@@ -100,15 +104,15 @@ class Hub(Star):
             await asyncio.wait(
                 tasks.values(), timeout=self._timeout, return_when=asyncio.FIRST_EXCEPTION
             )
-            silent = [name for name, task in tasks.items() if task.cancel()]
+            silent = [name for name, task in tasks.items() if task.cancel()]  # those not done
             results = {name: task.result() for name, task in tasks.items() if name not in silent}
             if silent:
-                raise self._silence(silent, "nothing from")
+                raise self._timeout_error(silent, "nothing from")
             return results
 
         return self._loop.run(take_steps())
 
-    def _silence(self, names: list[str], what: str) -> ProtocolError:
+    def _timeout_error(self, names: list[str], what: str) -> ProtocolError:
         return ProtocolError(f"{what} {' and '.join(names)} in {self._timeout:g} s: see --timeout")
 
     async def _wait_for_sites(self, address: Address) -> None:
@@ -132,15 +136,16 @@ class Hub(Star):
             await asyncio.wait_for(self._all_are_here.wait(), self._timeout)
         except TimeoutError:
             absent = [name for name in self._agreement.sites if name not in self._connections]
-            raise self._silence(absent, "no connection from") from None
+            raise self._timeout_error(absent, "no connection from") from None
         finally:
             server.server.close()  # nobody else is wanted, and the connections stay
 
     def _context(self) -> ssl.SSLContext:
-        refuse = self._refuse
+        """Make a TLS context that trusts only the agreed sites, and reports failed handshakes."""
+        refuse = self._report_refusal
 
         class Reporting(ssl.SSLObject):
-            """asyncio drops a failed handshake in silence."""
+            """Reports a failed handshake, which asyncio would drop in silence."""
 
             def do_handshake(self) -> None:
                 try:
@@ -155,11 +160,15 @@ class Hub(Star):
         return context
 
     async def _admit(self, connection: ServerConnection) -> None:
+        """Serve one connection: refuse it, or keep it as its site's until it closes.
+
+        Until the run starts a site may connect again, which replaces its earlier connection.
+        """
         shown = connection.transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
         name = next((n for n, each in self._agreement.sites.items() if each.der == shown), None)
-        fault = await self._fault_of(name, connection)
+        fault = await self._reason_to_refuse(name, connection)
         if fault or name is None:
-            self._refuse(name or "a connection", fault or "")
+            self._report_refusal(name or "a connection", fault or "")
             await sockets.hang_up(connection, f"it refused this site: {fault}")
             return
         earlier, self._connections[name] = self._connections.get(name), connection
@@ -174,7 +183,8 @@ class Hub(Star):
             del self._connections[name]
             self._say(f"{name} has left, and may connect again")
 
-    async def _fault_of(self, name: str | None, connection: ServerConnection) -> str | None:
+    async def _reason_to_refuse(self, name: str | None, connection: ServerConnection) -> str | None:
+        """Wait for the site's `Hello`, and return why it may not join, or None if it may."""
         if name is None:
             return "its certificate is not in the agreement"
         hello = None
@@ -193,8 +203,8 @@ class Hub(Star):
             return "it holds another agreement than the coordinator"
         return "the run has started" if self._has_started else None
 
-    def _refuse(self, whom: str, cause: str) -> None:
-        """Each message stands once, so that a stranger cannot fill the terminal."""
+    def _report_refusal(self, whom: str, cause: str) -> None:
+        """Show each message once, and only so many, so that a stranger cannot fill the terminal."""
         message = f"refused {whom}: {cause}"
         if message not in self._refusals and len(self._refusals) < _MOST_REFUSALS_SHOWN:
             self._refusals.add(message)
@@ -202,6 +212,7 @@ class Hub(Star):
 
 
 def _cause_of(error: ssl.SSLError) -> str:
+    """Say why a TLS handshake failed, as the end of a sentence about the connection."""
     if isinstance(error, ssl.SSLCertVerificationError):
         if "expired" in error.verify_message:
             return "its certificate has expired"

@@ -17,7 +17,7 @@ from partree.errors import InputError
 from partree.outputs import write_bytes
 
 _PEM, _DER = serialization.Encoding.PEM, serialization.Encoding.DER
-_CLOCK_SLACK = datetime.timedelta(days=1)
+_CLOCK_SLACK = datetime.timedelta(days=1)  # a certificate is backdated, for peers with slow clocks
 _REMEDY = "Its holder can make another with partree keygen"
 
 
@@ -46,7 +46,7 @@ class Certificate:
 
 @dataclass(frozen=True)
 class Identity:
-    """This party."""
+    """This party's name in the agreement, with its certificate and its private key."""
 
     name: str
     certificate: Certificate
@@ -54,7 +54,7 @@ class Identity:
     key: Ed25519PrivateKey
 
     def tls_context(self, peers: list[Certificate], is_server: bool) -> ssl.SSLContext:
-        """TLS 1.3, in which both ends show a certificate, and only those of `peers` are trusted."""
+        """Set up TLS 1.3, in which both ends show a certificate and only `peers` are trusted."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if is_server else ssl.PROTOCOL_TLS_CLIENT)
         context.minimum_version = ssl.TLSVersion.TLSv1_3
         context.check_hostname = False  # the certificate itself is agreed, whatever the host's name
@@ -76,9 +76,8 @@ def generate(name: str, days: int) -> tuple[Path, Path]:
     certificate = self_signed(key, key_path.stem, *lifetime)
     pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
     try:
-        with os.fdopen(
-            os.open(key_path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb"
-        ) as file:
+        descriptor = os.open(key_path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with os.fdopen(descriptor, "wb") as file:
             file.write(pem)
     except OSError as error:
         raise InputError(f"cannot write {key_path}: {error.strerror}") from None
@@ -89,6 +88,7 @@ def generate(name: str, days: int) -> tuple[Path, Path]:
 def self_signed(
     key: Ed25519PrivateKey, name: str, start: datetime.datetime, end: datetime.datetime
 ) -> bytes:
+    """Make a certificate for `key`, in PEM, that is valid from `start` to `end`."""
     # OpenSSL finds a trusted certificate by its subject, so no two may share one.
     subject = x509.Name(
         [
@@ -109,7 +109,7 @@ def read_certificate(path: Path) -> Certificate:
         is_self_signed = certificate.issuer == certificate.subject  # which parses both names
         dates = certificate.not_valid_before_utc, certificate.not_valid_after_utc
     except (ValueError, TypeError, KeyError, UnsupportedAlgorithm, x509.InvalidVersion) as error:
-        if isinstance(error, InputError):
+        if isinstance(error, InputError):  # the file cannot be read, which is a ValueError too
             raise
         raise InputError(f"{path} is not a certificate. partree keygen writes one") from None
     if not isinstance(key, Ed25519PublicKey) or not is_self_signed:
@@ -118,7 +118,7 @@ def read_certificate(path: Path) -> Certificate:
 
 
 def identify(key_path: Path, parties: dict[str, Certificate]) -> Identity | None:
-    """The one of `parties` whose key this is."""
+    """Read a private key, and return the one of `parties` that it belongs to, or None."""
     content = _content_of(key_path)
     try:
         key = serialization.load_pem_private_key(content, password=None)

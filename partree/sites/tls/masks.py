@@ -27,12 +27,13 @@ class SignedKey(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def is_genuine(signed: SignedKey, site: str, run: str, agreement: Agreement) -> bool:
+    """Whether that site signed this key, for this run of this agreement."""
     statement = _statement(signed.key, site, run, agreement)
     return agreement.sites[site].has_signed(statement, signed.signature)
 
 
 class Masks:
-    """One site's, for one run."""
+    """One site's masks for one run. Send `signed_key`, and call `pair_with` before any answer."""
 
     def __init__(self, identity: Identity, run: str, agreement: Agreement) -> None:
         self._name, self._run, self._agreement = identity.name, run, agreement
@@ -42,10 +43,10 @@ class Masks:
         self.signed_key = SignedKey(public, signature)
         self._secrets: dict[str, bytes] = {}
         self._history = hashlib.sha256(agreement.digest + run.encode())
-        self._answers = 0
+        self._n_answers = 0
 
     def pair_with(self, keys: dict[str, SignedKey]) -> None:
-        """`keys` are all the sites', as the coordinator relayed them."""
+        """Check all sites' keys, as the coordinator relayed them, and derive a secret with each."""
         if keys.keys() != self._agreement.sites.keys():
             raise ProtocolError("the coordinator relayed keys of other sites than the agreed ones")
         for site, signed in keys.items():
@@ -62,16 +63,17 @@ class Masks:
                     raise ProtocolError(f"{site} signed a key that cannot be used") from None
 
     def note(self, message: bytes) -> None:
-        """Masks depend on all that the coordinator has said.
+        """Mix a message of the coordinator into all later masks.
 
         So if it asks sites different things, to single one out, their masks do not cancel.
         """
         self._history.update(len(message).to_bytes(8) + message)
 
     def applied_to(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return a masked copy of the next answer. Each call uses new masks."""
         assert len(self._secrets) == len(self._agreement.sites) - 1, "pair first"
-        self._answers += 1
-        occasion = b"partree mask" + self._answers.to_bytes(8) + self._history.digest()
+        self._n_answers += 1
+        occasion = b"partree mask" + self._n_answers.to_bytes(8) + self._history.digest()
         masked = words.copy()
         for site, secret in self._secrets.items():
             key = HKDF(SHA256(), 32, salt=None, info=occasion).derive(secret)
@@ -83,4 +85,5 @@ class Masks:
 
 
 def _statement(key: bytes, site: str, run: str, agreement: Agreement) -> bytes:
+    """What a site signs. It ties the key to the site, the run and the agreement."""
     return msgspec.msgpack.encode(["partree mask key", agreement.digest, run, site, key])

@@ -1,4 +1,4 @@
-"""What both ends need to run WebSockets: an event loop that stays awake, and errors in words."""
+"""What both ends need to run WebSockets: an event loop, and errors that a user can read."""
 
 import asyncio
 import logging
@@ -31,7 +31,7 @@ SETTINGS: dict[str, Any] = {
 
 
 class EventLoop:
-    """On a thread of its own, so that it answers pings and turns strangers away while we count."""
+    """Runs on its own thread, to answer pings and turn strangers away while the main one counts."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
@@ -39,6 +39,7 @@ class EventLoop:
         threading.Thread(target=self._loop.run_forever, name="partree TLS", daemon=True).start()
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        """Run a coroutine on the loop's thread, and wait for its result."""
         outcome = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
             return outcome.result()
@@ -64,7 +65,7 @@ async def receive(connection: Connection, peer: str) -> bytes:
 
 
 async def hang_up(connection: Connection, reason: str | None) -> None:
-    """With a reason, the peer reports a failure."""
+    """Close the connection. If there is a `reason`, the peer reports it as a failure."""
     text = (reason or "").encode(errors="replace")[:_MOST_REASON_BYTES].decode(errors="ignore")
     with suppress(TimeoutError):  # a peer that has stopped reading cannot be told
         async with asyncio.timeout(_CLOSING_SECONDS):
@@ -73,6 +74,7 @@ async def hang_up(connection: Connection, reason: str | None) -> None:
 
 
 def _lost(closed: ConnectionClosed, peer: str) -> ProtocolError:
+    """Say why a connection has closed."""
     if closed.sent and closed.sent.code == CloseCode.MESSAGE_TOO_BIG and not closed.rcvd_then_sent:
         return ProtocolError(f"{peer} sent an oversized message")
     if closed.sent and closed.sent.code == CloseCode.PROTOCOL_ERROR and not closed.rcvd_then_sent:

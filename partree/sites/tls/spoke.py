@@ -30,7 +30,9 @@ _PING_SECONDS = 20  # which also keeps a firewall from dropping an idle connecti
 
 
 class Spoke(Star):
-    _audit = None  # `Star` keeps that of MPI's sites, which has no masks
+    """A site's transport. It masks each answer, and records all that it sends in `audit`."""
+
+    _audit = None  # `Star`'s own audit has no place for masks, so `_log` is kept instead
 
     def __init__(self, agreement: Agreement, identity: Identity, timeout: float, audit: Audit):
         rank = 1 + list(agreement.sites).index(identity.name)
@@ -44,15 +46,15 @@ class Spoke(Star):
     def start(self, say: Callable[[str], None]) -> None:
         """Connect, wait for the other sites, and pair with them."""
         self._connection = self._loop.run(self._open(self._dial(say)))
-        self._introduce(handshake.Hello(VERSION, self._agreement.digest))
+        self._send_step(handshake.Hello(VERSION, self._agreement.digest))
         say(f"connected to {self._agreement.address}, and waiting for the other sites")
-        start = handshake.decode(self._next(), handshake.Start, COORDINATOR)
+        start = handshake.decode(self._next_message(), handshake.Start, COORDINATOR)
         self._log.run = start.run
         self._log.received(start)
         if self._agreement.masks:
             masks = Masks(self._identity, self._log.run, self._agreement)
-            self._introduce(masks.signed_key)
-            relayed = handshake.decode(self._next(), handshake.RelayedKeys, COORDINATOR)
+            self._send_step(masks.signed_key)
+            relayed = handshake.decode(self._next_message(), handshake.RelayedKeys, COORDINATOR)
             self._log.received(relayed)
             masks.pair_with(relayed.keys)
             self._masks = masks
@@ -61,6 +63,7 @@ class Spoke(Star):
         raise RuntimeError("under an agreement, a site sends only sums")
 
     def add_up(self, words: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Mask the answer, record it and send it. A site learns no sum, so the result is empty."""
         assert self._topic is not None
         assert (self._masks is not None) == self._agreement.masks
         self._start_call("gather")
@@ -74,7 +77,7 @@ class Spoke(Star):
         self.close(message)
 
     def close(self, reason: str | None = None) -> None:
-        """A reason reaches the coordinator, so it must not depend on the rows."""
+        """Hang up. Any `reason` reaches the coordinator, so it must not depend on the rows."""
         if self._connection:
             try:
                 if reason is not None and self._connection.state is State.OPEN:
@@ -86,15 +89,16 @@ class Spoke(Star):
 
     def _send(self, items: NDArray[Any]) -> int:
         self._transmit(items.astype("<i8", copy=False).tobytes())
-        return 8 + items.nbytes
+        return 8 + items.nbytes  # the meter counts 8 for a message's length
 
     def _receive(self, like: Array) -> list[Array]:
-        content = self._next()
+        content = self._next_message()
         if self._masks:
             self._masks.note(content)
         return [cast(Array, np.frombuffer(content, np.uint8))]
 
-    def _introduce(self, step: msgspec.Struct) -> None:
+    def _send_step(self, step: msgspec.Struct) -> None:
+        """Record one step of the handshake, and send it."""
         self._log.sent(step, len(content := msgspec.msgpack.encode(step)))
         self._transmit(content)
 
@@ -102,18 +106,18 @@ class Spoke(Star):
         assert self._connection
         self._loop.run(sockets.send(self._connection, content, COORDINATOR))
 
-    def _next(self) -> bytes:
+    def _next_message(self) -> bytes:
         assert self._connection
         return self._loop.run(sockets.receive(self._connection, COORDINATOR))
 
     def _dial(self, say: Callable[[str], None]) -> socket.socket:
-        """The parties start in any order, so the coordinator may not be there yet."""
+        """Open a TCP connection, trying until the timeout, since the parties start in any order."""
         address, deadline = self._agreement.address, time.monotonic() + self._timeout
         pause, longest = _RETRY_SECONDS
         while True:
             try:
-                patience = min(max(deadline - time.monotonic(), 1), sockets.HANDSHAKE_SECONDS)
-                return socket.create_connection(address, patience)
+                seconds = min(max(deadline - time.monotonic(), 1), sockets.HANDSHAKE_SECONDS)
+                return socket.create_connection(address, seconds)
             except OSError as error:
                 cause = error.strerror or "no answer"
             if time.monotonic() > deadline:
@@ -127,6 +131,7 @@ class Spoke(Star):
             pause = min(1.1 * pause, longest)
 
     async def _open(self, plain: socket.socket) -> ClientConnection:
+        """Start TLS and a WebSocket on the socket, and check that the peer is the coordinator."""
         address, agreed = self._agreement.address, self._agreement.coordinator
         try:
             connection = await connect(
