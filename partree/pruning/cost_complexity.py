@@ -1,7 +1,9 @@
 """Cost-complexity pruning (Breiman, Friedman, Olshen and Stone, 1984).
 
-At alpha, a subtree costs its risk plus alpha for each leaf. As alpha grows, the cheapest subtree
-loses its weakest links one after another.
+A node's *risk* is its loss as a leaf, on the training rows. At *alpha*, a subtree costs its leaves'
+risks plus alpha for each leaf. As alpha grows, the cheapest subtree loses its weakest links one
+after another. A *link* is a group of splits that go at the same alpha. rpart's *cp* is alpha over
+the root's risk.
 """
 
 import heapq
@@ -16,18 +18,19 @@ from partree.pruning.cheapest import closed_nodes
 from partree.pruning.held_out import LOSSES, SQUARES, HeldOut
 from partree.tree.tree import Tree
 
-_SAME = 1 + 1e-9  # complexities within this factor differ only by rounding
+_SAME_ALPHA = 1 + 1e-9  # complexities within this factor differ only by rounding
 
 
 class Trial(NamedTuple):
-    """A tree with rows that it was not grown on."""
+    """A tree, with its losses on a fold's held-out rows or on the validation rows."""
 
     tree: Tree
     held_out: HeldOut
     share: float = 1  # of the training weight that it was grown on
 
 
-Trials = Callable[[float], Iterable[Trial]]  # given the least alpha at which they will be cut
+# Makes the trials. It is given the least alpha at which they will be cut, so need grow no further.
+Trials = Callable[[float], Iterable[Trial]]
 
 
 class Step(NamedTuple):
@@ -41,18 +44,23 @@ class Step(NamedTuple):
 
 
 def closed_at(tree: Tree, risks: Floats, alpha: float) -> NDArray[np.bool_]:
-    if tree.numbers:
-        return closed_nodes(tree, risks + alpha, _rounding(tree, risks), (_SAME - 1) * alpha)
-    return closed_nodes(tree, risks + alpha, slack=(_SAME - 1) * alpha + _rounding(tree, risks))
+    """Mark the nodes that the cheapest subtree at `alpha` turns into leaves, and all below them."""
+    slack, rounding = (_SAME_ALPHA - 1) * alpha, _rounding(tree, risks)
+    if tree.numbers:  # `rounding` is by node, so it is charged to each split
+        return closed_nodes(tree, risks + alpha, split_costs=rounding, slack=slack)
+    return closed_nodes(tree, risks + alpha, slack=slack + rounding)
 
 
 def _rounding(tree: Tree, risks: Floats) -> Any:
-    """An outlier can make the root's squared error dwarf the others, so each node has its own."""
+    """How far rounding may have moved a risk: one number, or in a regression one for each node.
+
+    There an outlier can make the root's squared error dwarf the others.
+    """
     return 1e-14 * np.abs(risks) if tree.numbers else 1e-15 * risks[0]
 
 
 def complexities(tree: Tree, risks: Floats) -> Floats:
-    """The alpha from which each node has no children."""
+    """For each node, the least alpha at which it has no children. It is 0 for a leaf."""
     first_child = tree.first_child.tolist()
     savings = (risks - tree.summed_over_children(risks)).tolist()
     alphas = np.zeros(len(tree))
@@ -76,7 +84,10 @@ def complexities(tree: Tree, risks: Floats) -> Floats:
 
 
 def complexity_table(tree: Tree, least_cp: float, trials: Trials) -> list[Step]:
-    """From the root alone down to the tree at `least_cp`."""
+    """List the cheapest subtrees, from the root alone down to the tree at `least_cp`.
+
+    Their held-out errors are filled in if `trials` gives any rows.
+    """
     risks = tree.risks()
     alphas, root_risk = complexities(tree, risks), risks[0] or 1
     steps, risks_left = _steps(tree, risks, alphas, least_cp * root_risk)
@@ -85,13 +96,14 @@ def complexity_table(tree: Tree, least_cp: float, trials: Trials) -> list[Step]:
         _sum_above(alphas, np.ones(len(tree)), steps).astype(int),
         risks_left / root_risk,
     ]
+    # As in rpart, a subtree is tried at the geometric mean of the two ends of its range of alpha.
     tested = np.append(np.inf, np.sqrt(steps[:-1] * steps[1:]))
-    sums = sum(
-        (_losses(trial, tested) for trial in trials(min(tested[-1], root_risk))),
-        np.zeros((4, len(steps))),
-    )
+    sums = np.zeros((4, len(steps)))
+    for trial in trials(min(tested[-1], root_risk)):
+        sums += _losses(trial, tested)
     losses, squares, weight, rows = sums
     if rows[0]:
+        # Scale the held-out weight up to the training weight, and then divide by the root's risk.
         scale = tree.weighted(tree.counts[0]).sum() / weight / root_risk
         deviations = np.sqrt(np.maximum(squares - losses**2 / rows, 0))
         columns += [losses * scale, deviations * scale]
@@ -106,21 +118,22 @@ def pruning_path(tree: Tree, risks: Floats) -> tuple[Floats, Floats]:
 
 def _steps(tree: Tree, risks: Floats, alphas: Floats, least: float) -> tuple[Floats, Floats]:
     """The different alphas, from the greatest down to `least`, and the tree's risk at each."""
-    above = np.unique(alphas[alphas > least * _SAME])
-    steps = np.append(above[np.append(above[1:], np.inf) > above * _SAME][::-1], least)
+    above = np.unique(alphas[alphas > least * _SAME_ALPHA])
+    steps = np.append(above[np.append(above[1:], np.inf) > above * _SAME_ALPHA][::-1], least)
     changes = np.where(tree.is_leaf, 0, tree.summed_over_children(risks) - risks)
     return steps, risks[0] + _sum_above(alphas, changes, steps)
 
 
 def best_step(table: list[Step], one_se: bool) -> Step:
-    """The smallest tree with the least held-out error, or within a standard error of that."""
+    """The smallest tree with the least held-out error, or with `one_se` within a standard error."""
     best = min(table, key=lambda step: round(step.held_out_error or 0, 9))
-    limit = (best.held_out_error or 0) + one_se * (best.standard_error or 0) + 1e-9
+    allowance = (best.standard_error or 0) if one_se else 0
+    limit = (best.held_out_error or 0) + allowance + 1e-9
     return next(step for step in table if (step.held_out_error or 0) <= limit)
 
 
 def _losses(trial: Trial, tested: Floats) -> Floats:
-    """At each alpha: the held-out loss, the sum of its squares, the weight and the rows."""
+    """As (4, `tested` alphas): the held-out loss, the sum of its squares, the weight, the rows."""
     tree, held_out = trial.tree, trial.held_out
     alphas, sums = complexities(tree, tree.risks()), []
     for kind in (LOSSES, SQUARES):
@@ -132,7 +145,7 @@ def _losses(trial: Trial, tested: Floats) -> Floats:
 
 
 def _sum_above(alphas: Floats, amounts: Floats, limits: Floats) -> Floats:
-    """For each limit, over the nodes that still have children there."""
+    """For each limit, add up the `amounts` of the nodes that still have children at that alpha."""
     order = np.argsort(-alphas, kind="stable")
     sums = np.append(0, amounts[order].cumsum())
-    return np.asarray(sums[np.searchsorted(-alphas[order], -limits * _SAME)])
+    return np.asarray(sums[np.searchsorted(-alphas[order], -limits * _SAME_ALPHA)])

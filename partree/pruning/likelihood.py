@@ -13,28 +13,29 @@ from partree.tree.tree import Tree
 
 
 def prune_likelihood(tree: Tree, columns: int) -> Tree:
+    """Keep the subtree of shortest code. `columns` is the number of the table's attributes."""
     categories = tree.splits.n_codes
     as_subset = in_python(code_lengths.subset_nats)(columns, categories)
     as_cut = in_python(code_lengths.cut_nats)(columns, np.maximum(tree.rows, 1))
-    return tree.pruned(
-        closed_nodes(tree, _leaf_nats(tree), np.where(categories, as_subset, as_cut))
-    )
+    split_nats = np.where(categories > 0, as_subset, as_cut)
+    return tree.pruned(closed_nodes(tree, _leaf_nats(tree), split_nats))
 
 
 def _leaf_nats(tree: Tree) -> Floats:
+    """The length of the code for each node's targets, in nats, if the node were a leaf."""
     if (numbers := tree.numbers) is None:
         return _class_nats(tree.weighted(tree.counts))
     weights = tree.weights
     if numbers.poisson_deviance is not None:
         return np.asarray(in_python(code_lengths.poisson_nats)(numbers.means * weights, weights))
-    # A node with no variance has no children, so only a lone root can lack one to borrow.
+    # A leaf's code uses its parent's variance. That is zero only if the root is the whole tree.
     variances = np.maximum(numbers.squared_errors / weights, 1e-300)[tree.parent]
     nats = in_python(code_lengths.squared_error_nats)(weights, numbers.squared_errors, variances)
     return np.asarray(nats)
 
 
 def _class_nats(weights: Floats) -> Floats:
-    """Krichevsky and Trofimov's code."""
+    """The length of Krichevsky and Trofimov's code for labels with these class weights."""
     from scipy.special import gammaln
 
     half = weights.shape[1] / 2

@@ -1,4 +1,8 @@
-"""From the options to a pruning method: what it closes during growth, and what it cuts after."""
+"""From the options to a pruning method: what it closes during growth, and what it cuts after.
+
+To *close* a node is to make it a leaf. Closing early only saves work, since pruning would cut
+whatever grew below that node.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -25,7 +29,7 @@ from partree.tree.tree import Tree
 
 class Pruned(NamedTuple):
     tree: Tree
-    table: list[Step] | None = None
+    table: list[Step] | None = None  # the complexity table, if the method makes one
 
 
 class _Request(NamedTuple):
@@ -45,7 +49,7 @@ def _likelihood(request: _Request) -> Pruned:
 
 
 def _reduced_error(request: _Request) -> Pruned:
-    (trial,) = request.trials(0)
+    (trial,) = request.trials(0)  # the validation rows
     return Pruned(prune_reduced_error(request.tree, trial.held_out))
 
 
@@ -56,6 +60,7 @@ def _cost_complexity(request: _Request) -> Pruned:
         return Pruned(tree.pruned(closed_at(tree, risks, alpha) & (alpha > 0)))
     table, risks = complexity_table(tree, options.cp or 0, trials), tree.risks()
     is_fixed = options.cp is not None and not (options.one_se or options.validation)
+    # The table's last step is the tree at `cp`.
     step = table[-1] if is_fixed else best_step(table, options.one_se)
     return Pruned(tree.pruned(closed_at(tree, risks, step.cp * risks[0])), table)
 
@@ -74,27 +79,35 @@ _METHODS: dict[Pruning, Callable[[_Request], Pruned]] = {
 
 
 def prune_tree(tree: Tree, schema: Schema, options: Options, trials: Trials) -> Pruned:
-    """`trials` has this tree with the validation rows, or the trees of the folds, or nothing."""
+    """Prune by the options' method. Collective, if that calls `trials` and they need the ranks.
+
+    `trials` gives this tree with the validation rows, or the trees of the folds, or nothing.
+    """
     return _METHODS[options.prune or "none"](_Request(tree, schema, options, trials))
 
 
 def closes_early(options: Options) -> bool:
+    """Whether these options let some nodes be closed while the tree still grows."""
     stops = options.chi_square or options.min_impurity_decrease or options.max_leaves
     return bool(stops or options.cp or options.public_bound)
 
 
 def closer_for(task: Task, least_alpha: float | None = None) -> Closer | None:
-    """`least_alpha` takes the place of the options' `cp`."""
+    """Make the function that tells the level loop which new leaves not to open, or return None.
+
+    A fold's tree passes the `least_alpha` at which it will be cut, in place of the options' `cp`.
+    """
     options, schema = task.options, task.shard.schema
     if not (closes_early(options) or least_alpha):
         return None
 
     def closes(tree: Tree, leaves: Places, n_values: NDArray[np.int32] | None) -> NDArray[np.bool_]:
-        waiting = task.limits.unfinished(tree)
+        waiting = task.limits.unfinished(tree)  # the leaves that may yet split
         tree = with_class_weights(described(tree, task.shard.rounding), options, schema)
         is_weak = weak_splits(tree, options)
         closed = is_weak[tree.parent]
-        if most := options.max_leaves:  # splits that pruning will cut use up leaves too
+        # With `max_leaves`, pruning must close nothing: the splits that it cuts use up leaves too.
+        if most := options.max_leaves:
             return closed[leaves] | never_reached(tree, leaves, most, options.criterion, is_weak)
         if options.public_bound:
             assert n_values is not None
@@ -104,8 +117,9 @@ def closer_for(task: Task, least_alpha: float | None = None) -> Closer | None:
         if (options.cp or least_alpha) and options.criterion != "poisson":
             risks = tree.risks()
             alpha = (options.cp or 0) * risks[0] if least_alpha is None else least_alpha
+            # A split adds a leaf, at the cost of alpha, and at best saves all of the node's risk.
             closed[waiting[risks[waiting] <= alpha]] = True
-            risks[waiting] = np.minimum(risks[waiting], alpha)  # a split would add a leaf
+            risks[waiting] = np.minimum(risks[waiting], alpha)
             closed |= closed_at(tree, risks, alpha)
         return closed[leaves]
 

@@ -2,6 +2,8 @@
 
 A leaf that may yet split stands in the pruning with a lower bound on its cost. A node that is
 pruned even so would be pruned whatever grew below it.
+
+Costs are in bits. docs/pruning.md lists them, and the three bounds: 1, s and v.
 """
 
 import math
@@ -24,11 +26,16 @@ def prune_public(tree: Tree, schema: Schema) -> Tree:
 def closed_early(
     tree: Tree, schema: Schema, waiting: Places, first_value_bits: Floats, bound: PublicBound
 ) -> NDArray[np.bool_]:
-    """By node. `first_value_bits` is the least that the value in each one's test could cost."""
-    bits, least = _leaf_bits(tree.counts), np.ones(len(waiting))
+    """Mark the nodes of a growing tree below which the pruned tree will have nothing.
+
+    `waiting` are the leaves that may yet split. `first_value_bits` is from `least_value_bits`.
+    """
+    bits = _leaf_bits(tree.counts)
+    least = np.ones(len(waiting))  # that each waiting leaf could cost if it split
     if bound != "1":
         least = _least_with_splits(tree.counts[waiting], len(schema.columns))
-        least += first_value_bits[waiting] if bound == "v" else 0
+    if bound == "v":
+        least += first_value_bits[waiting]
     cannot_pay = waiting[bits[waiting] <= least + TIE]
     bits[waiting] = np.minimum(bits[waiting], least)
     closed = closed_nodes(tree, bits, _split_bits(tree, schema))
@@ -37,7 +44,11 @@ def closed_early(
 
 
 def least_value_bits(tree: Tree, schema: Schema, leaves: Places, parents_values: Ints) -> Floats:
-    """A child has all of its parent's values but at most one for each row of its sibling."""
+    """By node: the least that naming a cut or subset could cost in these leaves, and else 0.
+
+    `parents_values` has the number of distinct values in each leaf's parent, as (columns, leaves).
+    A child can lack at most one of those for each row of its sibling.
+    """
     n_values = parents_values - (tree.rows[tree.parent[leaves]] - tree.rows[leaves])
     bits = np.where(parents_values > 1, np.log2(np.maximum(n_values, 2) - 1), np.inf)
     bits[[column.is_categorical for column in schema.columns]] = 1
@@ -47,7 +58,10 @@ def least_value_bits(tree: Tree, schema: Schema, leaves: Places, parents_values:
 
 
 def _leaf_bits(counts: NDArray[Any]) -> Floats:
-    """Only the classes that a node has count, or the cost could fall below the bounds."""
+    """The cost of each node as a leaf, from its class counts.
+
+    Only the classes that the node has are charged for, or the cost could fall below the bounds.
+    """
     rows, classes = counts.sum(axis=1), (counts > 0).sum(axis=1)
     labels = (counts * np.log2(rows[:, np.newaxis] / np.maximum(counts, 1))).sum(axis=1)
     halves = np.arange(1, counts.shape[1] + 1) / 2
@@ -56,6 +70,7 @@ def _leaf_bits(counts: NDArray[Any]) -> Floats:
 
 
 def _split_bits(tree: Tree, schema: Schema) -> Floats:
+    """The cost of each node's test: a bit for the node's kind, its column, its cut or subset."""
     n_values = np.maximum(tree.splits.n_values, 2)
     as_subset = n_values + np.log2(1 - 2.0 ** (1 - n_values))  # log(2^v - 2), without overflow
     value_bits = np.where(tree.splits.n_codes > 0, as_subset, np.log2(n_values - 1))
@@ -63,7 +78,10 @@ def _split_bits(tree: Tree, schema: Schema) -> Floats:
 
 
 def _least_with_splits(counts: NDArray[Any], columns: int) -> Floats:
-    """s splits make s + 1 leaves, so the rows of all but so many classes cost a bit each."""
+    """The least cost of any subtree with a split, for nodes with these class counts.
+
+    s splits make s + 1 leaves, so each row outside the s + 1 largest classes costs at least a bit.
+    """
     in_largest = np.sort(counts, axis=1)[:, ::-1].cumsum(axis=1)
     splits = np.arange(1, counts.shape[1])
     bits = 1 + splits * (2 + math.log2(columns)) + in_largest[:, -1:] - in_largest[:, 1:]

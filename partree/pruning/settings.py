@@ -19,30 +19,38 @@ METHODS_OF: dict[str, tuple[Pruning, ...]] = {
     "one_se": ("cost-complexity",),
     "validation": ("reduced-error", "cost-complexity"),
 }
+# Each of these options cannot be given with those listed for it.
 _CLASHES = {
     "ccp_alpha": ("cp", "folds", "seed", "one_se", "validation"),
     "validation": ("folds", "seed"),
 }
-_CONFIDENCE, _FOLDS = 0.25, 10
+_DEFAULT_CONFIDENCE = 0.25
+_DEFAULT_FOLDS = 10
 
 
 def with_pruning(options: Options, default: Pruning, default_cp: float | None = None) -> Options:
-    """With a `default_cp`, as in rpart, the folds fill the table though they pick no tree."""
+    """Choose the pruning method, refuse options that do not fit it, and fill in its defaults.
+
+    `default` and `default_cp` are the algorithm's. One with a `default_cp` cross-validates by
+    default, as rpart does. That fills the complexity table, though `cp` picks the tree.
+    """
     if options.prune == "none" and options.ccp_alpha == 0:  # scikit-learn's way to say the same
         options = msgspec.structs.replace(options, ccp_alpha=None)
     given = [key for key in METHODS_OF if is_given(getattr(options, key))]
-    telling = [key for key in given if not (key == "confidence" and options.rules)]
-    choosing = (key for key in telling if len(METHODS_OF[key]) == 1 and key != "seed")
+    # With --rules, --confidence has a use under any method.
+    must_fit = [key for key in given if not (key == "confidence" and options.rules)]
+    choosing = (key for key in must_fit if len(METHODS_OF[key]) == 1 and key != "seed")
     implied = (METHODS_OF[key][0] for key in choosing)
     method = options.prune or next(implied, default)
-    for key in telling:
+    for key in must_fit:
         if method not in METHODS_OF[key]:
-            why = ", whose folds it draws. No tree depends on any other chance" * (key == "seed")
-            raise InputError(
-                f"{flag_of(key)} goes with --prune {' or '.join(METHODS_OF[key])}{why}"
-            )
-        for other in (other for other in _CLASHES.get(key, ()) if other in given):
-            raise InputError(f"pass {flag_of(key)} or {flag_of(other)}, not both")
+            message = f"{flag_of(key)} goes with --prune {' or '.join(METHODS_OF[key])}"
+            if key == "seed":
+                message += ", whose folds it draws. No tree depends on any other chance"
+            raise InputError(message)
+        for other in _CLASHES.get(key, ()):
+            if other in given:
+                raise InputError(f"pass {flag_of(key)} or {flag_of(other)}, not both")
     if method == "reduced-error" and not options.validation:
         raise InputError("--prune reduced-error needs held-out rows: pass --validation DATA")
     if method == "public" and options.class_weight:
@@ -52,19 +60,24 @@ def with_pruning(options: Options, default: Pruning, default_cp: float | None = 
 
     chosen: dict[str, Any] = {"prune": method}
     if method == "pessimistic" or options.rules:
-        chosen["confidence"] = options.confidence or _CONFIDENCE
+        chosen["confidence"] = options.confidence or _DEFAULT_CONFIDENCE
     if method == "public":
         chosen["public_bound"] = options.public_bound or "v"
     if method == "cost-complexity" and options.ccp_alpha is None:
         chosen["cp"] = default_cp if options.cp is None else options.cp
         if not options.validation:
-            chosen["folds"] = _folds(options, chosen["cp"] is not None, default_cp is not None)
+            chosen["folds"] = _folds(
+                options, has_cp=chosen["cp"] is not None, by_default=default_cp is not None
+            )
     return msgspec.structs.replace(options, **chosen)
 
 
 def _folds(options: Options, has_cp: bool, by_default: bool) -> int:
+    """The number of folds, or 0 for none. `by_default` asks for some even if none are needed."""
     are_needed = options.one_se or options.seed is not None or not has_cp
-    folds = _FOLDS * (are_needed or by_default) if options.folds is None else options.folds
+    folds = options.folds
+    if folds is None:
+        folds = _DEFAULT_FOLDS if are_needed or by_default else 0
     if folds == 1:
         raise InputError("--folds must be 2 or more, or 0 for no cross-validation")
     if are_needed and not folds:

@@ -11,6 +11,7 @@ from partree.tree.tree import Tree
 
 
 def weak_splits(tree: Tree, options: Options) -> NDArray[np.bool_]:
+    """Mark the splits that fail the options' `chi_square` or `min_impurity_decrease`."""
     weak = np.zeros(len(tree), bool)
     if options.chi_square:
         weak |= _p_values(tree) > options.chi_square
@@ -22,24 +23,23 @@ def weak_splits(tree: Tree, options: Options) -> NDArray[np.bool_]:
 
 
 def stop_early(tree: Tree, options: Options) -> Tree:
-    weak = weak_splits(tree, options)
-    tree = tree.pruned(weak) if weak.any() else tree
-    return (
-        with_most_leaves(tree, options.max_leaves, options.criterion)
-        if options.max_leaves
-        else tree
-    )
+    """Cut a grown tree back to where the stopping rules and `max_leaves` would have ended it."""
+    if (weak := weak_splits(tree, options)).any():
+        tree = tree.pruned(weak)
+    if options.max_leaves:
+        tree = with_most_leaves(tree, options.max_leaves, options.criterion)
+    return tree
 
 
 def collapsed(tree: Tree) -> Tree:
-    """As in C4.5: without the subtrees that make no fewer training errors than their roots."""
+    """As C4.5 does, make a leaf of each node whose subtree saves no training error."""
     as_leaves = tree.mistakes()
     as_grown = tree.summed_over_subtrees(np.where(tree.is_leaf, as_leaves, 0))
     return tree.pruned(as_grown >= as_leaves - 1e-3)
 
 
 def _p_values(tree: Tree) -> Floats:
-    """Of Pearson's test on each split's rows by branch and class, with no correction."""
+    """The p-value of Pearson's test, uncorrected, of each split's rows by branch and class."""
     from scipy.special import chdtrc
 
     expected = tree.counts[tree.parent] * (tree.weights / tree.weights[tree.parent])[:, np.newaxis]
