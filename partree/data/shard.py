@@ -18,7 +18,7 @@ from partree.comm.communicator import Communicator, starts_of
 from partree.data.schema import Schema
 from partree.data.targets.rounding import Rounding
 from partree.kernels.arrays import Ints
-from partree.kernels.sums.words import Layout
+from partree.kernels.sums.words import SumLayout
 from partree.options import MAX_ROWS
 from partree.storage.runs import read_run
 from partree.storage.store import Block, Store
@@ -102,7 +102,7 @@ class Shard:
         return len(self.schema.target.classes)
 
     @property
-    def sum_layout(self) -> Layout | None:
+    def sum_layout(self) -> SumLayout | None:
         """What each word of a node's sums holds, or None if nodes have class counts."""
         return self.rounding.layout if self.rounding else None
 

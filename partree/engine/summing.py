@@ -2,7 +2,7 @@
 
 With row weights or a numeric target, a row has *amounts* in place of a label: its target and
 weight, rounded to integers. A node then has *sums* in place of class counts: int64 words that add
-up exactly, in any order. A `Layout` (kernels/sums/words.py) says what each word holds. A layout of
+up exactly, in any order. A `SumLayout` (kernels/sums/words.py) says what each word holds. A layout of
 None means plain labels and class counts.
 """
 
@@ -16,7 +16,7 @@ from partree.data.targets.rounding import Rounding, amounts_table
 from partree.kernels.arrays import Amounts, Counts, Floats
 from partree.kernels.scoring import Scoring
 from partree.kernels.sums import words
-from partree.kernels.sums.words import ROWS, Layout, Summed, room_for_words
+from partree.kernels.sums.words import ROWS, SumLayout, Summed, room_for_words
 from partree.tree.numbers import Numbers
 from partree.tree.tree import Tree
 
@@ -26,7 +26,10 @@ _NO_PLACES = np.empty(0, np.int32)
 
 
 def add_rows(
-    table: Counts, labels: NDArray[Any], layout: Layout | None, places: NDArray[Any] | None = None
+    table: Counts,
+    labels: NDArray[Any],
+    layout: SumLayout | None,
+    places: NDArray[Any] | None = None,
 ) -> None:
     """Add data row i to `table[places[i]]`, or without `places` add all rows to `table[0]`.
 
@@ -75,7 +78,7 @@ def with_amounts(scoring: Scoring, amounts: Amounts | None = None, rows: int = 1
     )
 
 
-def are_mixed(counts: Counts, layout: Layout | None) -> NDArray[np.bool_]:
+def are_mixed(counts: Counts, layout: SumLayout | None) -> NDArray[np.bool_]:
     """Mark the nodes that are not pure: those whose rows have more than one class or number."""
     if layout and not layout.classes:
         return _moments(counts, layout, 0)[1] > 0
@@ -83,7 +86,7 @@ def are_mixed(counts: Counts, layout: Layout | None) -> NDArray[np.bool_]:
     return np.asarray(weights.max(axis=1, initial=0) < weights.sum(axis=1))
 
 
-def weights_in(counts: Counts, layout: Layout | None) -> NDArray[Any]:
+def weights_in(counts: Counts, layout: SumLayout | None) -> NDArray[Any]:
     """Pick the weights out of counts or sums, along the last axis.
 
     There is one for each class, or in a regression one in all. Without a layout, each row weighs 1.
@@ -117,7 +120,7 @@ def _weight_unit(rounding: Rounding, root: Counts) -> float:
     return rounding.exposure_unit or int(root[ROWS]) / int(weights_in(root, rounding.layout).sum())
 
 
-def _moments(sums: Counts, layout: Layout, origin: int) -> tuple[Floats, Floats]:
+def _moments(sums: Counts, layout: SumLayout, origin: int) -> tuple[Floats, Floats]:
     """Return each node's mean and its sum of squared errors, in the amounts' integer units."""
     means, squared_errors = np.empty((2, len(sums)))
     words.describe_numbers(layout, origin, sums, means, squared_errors)

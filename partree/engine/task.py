@@ -30,7 +30,7 @@ from partree.kernels.scoring import (
     Scoring,
     make_scoring,
 )
-from partree.kernels.sums.words import Layout
+from partree.kernels.sums.words import SumLayout
 from partree.options import MAX_ROWS, Options
 from partree.threads import Workers
 from partree.tree.grafting import Subtrees
@@ -46,10 +46,10 @@ class Limits:
     max_depth: int | None
     min_samples_split: int
     min_samples_leaf: int
-    sum_layout: Layout | None = None  # None if the nodes have class counts
+    sum_layout: SumLayout | None = None  # None if the nodes have class counts
 
     @classmethod
-    def of(cls, options: Options, sum_layout: Layout | None = None) -> "Limits":
+    def of(cls, options: Options, sum_layout: SumLayout | None = None) -> "Limits":
         least_rows = (options.min_samples_split or 2, options.min_samples_leaf or 1)
         return cls(options.max_depth, *least_rows, sum_layout)
 

@@ -20,7 +20,7 @@ from partree.data.schema import Target
 from partree.data.targets.observations import LARGEST, Observations, poisson_deviances
 from partree.errors import InputError, warn
 from partree.kernels.arrays import Floats
-from partree.kernels.sums.words import VALUE, WEIGHT, Layout
+from partree.kernels.sums.words import VALUE, WEIGHT, SumLayout
 
 Whole = NDArray[np.int64]
 Scan = Callable[[], Iterable[Observations]]  # each call starts a pass over this rank's rows
@@ -65,7 +65,7 @@ class Rounding:
     weight is the row's weight times its exposure.
     """
 
-    layout: Layout  # of a node's sums
+    layout: SumLayout  # of a node's sums
     values: _Steps
     origin: int  # is subtracted from each whole value, so that none is negative
     weights: _Steps
@@ -126,7 +126,7 @@ def for_repeated_rows(rounding: Rounding | None, classes: int, rows: int, most: 
     return replace(own, layout=_layout_for(classes, rows, own.heaviest * most, own.greatest))
 
 
-def _layout_for(classes: int, rows: int, heaviest: int, greatest: int) -> Layout:
+def _layout_for(classes: int, rows: int, heaviest: int, greatest: int) -> SumLayout:
     """Lay out a node's sums as int64 words that cannot overflow over this many rows.
 
     For classes, they are the number of rows and each class's weight. For numbers, they are the
@@ -135,11 +135,11 @@ def _layout_for(classes: int, rows: int, heaviest: int, greatest: int) -> Layout
     """
     limb_bits, has_weights = 63 - rows.bit_length(), int(heaviest > 1)
     if classes:
-        return Layout(classes, 1, 0, 1 + classes, limb_bits)
+        return SumLayout(classes, 1, 0, 1 + classes, limb_bits)
     limbs = [max(-(-(heaviest * greatest**power).bit_length() // limb_bits), 1) for power in (1, 2)]
     first_square = 1 + has_weights + limbs[0]
     width = (first_square + limbs[1] + 1) // 2 * 2  # words are added in pairs
-    return Layout(0, has_weights, first_square, width, limb_bits)
+    return SumLayout(0, has_weights, first_square, width, limb_bits)
 
 
 def agree_on_rounding(scan: Scan, target: Target, rows: int, pool: Pool) -> Rounding | None:

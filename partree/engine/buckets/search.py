@@ -17,7 +17,7 @@ from partree.kernels.buckets.search import Live, SearchRoom, Windows, search_win
 from partree.kernels.buckets.settling import Buckets
 from partree.kernels.scoring import Candidates
 from partree.kernels.subset_room import subset_room
-from partree.kernels.sums.words import Layout
+from partree.kernels.sums.words import SumLayout
 from partree.threads import Workers, runs_of_even_work
 from partree.tree.tree import rows_of
 
@@ -44,7 +44,7 @@ class TableSearch:
         self.comm = comm
         self.workers = workers
         self.scoring = search.scoring
-        self.sum_layout: Layout | None = search.scoring.summed and search.scoring.summed.layout
+        self.sum_layout: SumLayout | None = search.scoring.summed and search.scoring.summed.layout
         self.first_nodes = first_nodes
         self.own = slice(*first_nodes[comm.rank : comm.rank + 2].tolist())
         self.totals = search.frontier.counts[self.own]  # of the nodes that this rank owns

@@ -14,7 +14,7 @@ from partree.kernels.buckets.bounds import best_corners_by_class
 from partree.kernels.jit import helper, inlined
 from partree.kernels.scoring import POISSON, Scoring
 from partree.kernels.sums.gains import poisson_gain, uses_log_table
-from partree.kernels.sums.words import ROWS, Layout, rough_sum_of
+from partree.kernels.sums.words import ROWS, SumLayout, rough_sum_of
 
 ROUNDING = 2e-15  # more than a few operations on floats lose, as a share of their operands
 
@@ -49,7 +49,7 @@ def table_slack(scoring: Scoring, weight: int, events: float) -> float:
 
 @inlined
 def _number_bound(
-    layout: Layout,
+    layout: SumLayout,
     is_poisson: bool,
     min_leaf: int,
     before: Sums,

@@ -12,7 +12,7 @@ from partree.kernels.arrays import Sums, at
 from partree.kernels.jit import helper, inlined
 from partree.kernels.scoring import ENTROPY, POISSON, Scoring, class_terms, term, weighed_gain
 from partree.kernels.sums.wide import as_float, minus, times
-from partree.kernels.sums.words import ROWS, Layout, rough_sum_of, sum_of
+from partree.kernels.sums.words import ROWS, SumLayout, rough_sum_of, sum_of
 
 _SERIES_BELOW = 1e-3  # where the formula would cancel, and four terms of its series are enough
 
@@ -75,7 +75,7 @@ def class_gain(scoring: Scoring, left: Sums, total: Sums) -> float:
 
 
 @helper
-def _surplus_times_weight(layout: Layout, left: Sums, total: Sums) -> float:
+def _surplus_times_weight(layout: SumLayout, left: Sums, total: Sums) -> float:
     """Return the surplus times the node's weight: an integer, which is rounded only at the end."""
     on_left, weight = int(left[at(layout.weight)]), int(total[at(layout.weight)])
     return as_float(

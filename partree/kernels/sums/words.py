@@ -25,7 +25,7 @@ VALUE, WEIGHT = 0, 1  # among a row's amounts. For classes, the value is the lab
 SPARE_WORDS = 6  # how far past a row's words `write_number` may write
 
 
-class Layout(NamedTuple):
+class SumLayout(NamedTuple):
     """Which word of a node's sums holds what."""
 
     classes: int  # 0 for numbers
@@ -37,7 +37,7 @@ class Layout(NamedTuple):
     limb_bits: int  # how many bits of a limb one row may fill
 
 
-def room_for_words(layout: Layout, rows: int = 1) -> Sums:
+def room_for_words(layout: SumLayout, rows: int = 1) -> Sums:
     """Make room for `write_number` to write the words of so many rows."""
     return np.empty(rows * layout.width + SPARE_WORDS, np.int64)
 
@@ -45,7 +45,7 @@ def room_for_words(layout: Layout, rows: int = 1) -> Sums:
 class Summed(NamedTuple):
     """What a criterion needs beside the fields of `Scoring`."""
 
-    layout: Layout
+    layout: SumLayout
     amounts: Amounts  # by row id, for the rows in hand
     spare: Sums  # as `room_for_words` makes it
     step: float  # turns an integer value into the target's own units
@@ -55,12 +55,12 @@ class Summed(NamedTuple):
 
 
 @inlined
-def weight_of(layout: Layout, amounts: Amounts, row: int) -> int:
+def weight_of(layout: SumLayout, amounts: Amounts, row: int) -> int:
     return int(amounts[at(row), WEIGHT]) if layout.weight else 1
 
 
 @inlined
-def write_number(layout: Layout, value: int, weight: int, words: Sums, start: int) -> None:
+def write_number(layout: SumLayout, value: int, weight: int, words: Sums, start: int) -> None:
     """Write the sums of one row with a numeric target, from `words[start]` on.
 
     So that its loops have fixed lengths, it may write over SPARE_WORDS more.
@@ -93,7 +93,7 @@ def _write_limbs(number: Wide, bits: int, words: Sums, start: int, count: int) -
 
 
 @inlined
-def add_amounts(layout: Layout, value: int, weight: int, spare: Sums, sums: Sums) -> None:
+def add_amounts(layout: SumLayout, value: int, weight: int, spare: Sums, sums: Sums) -> None:
     """Add a row with this value and weight to `sums`. `spare` is from `room_for_words`."""
     if layout.classes:
         sums[ROWS] += 1
@@ -122,13 +122,13 @@ def _joined_limbs(sums: Sums, bits: int, start: int, stop: int) -> Wide:
 
 
 @inlined
-def sum_of(layout: Layout, sums: Sums) -> Wide:
+def sum_of(layout: SumLayout, sums: Sums) -> Wide:
     """Return the exact sum of weight x value."""
     return _joined_limbs(sums, layout.limb_bits, layout.weight + 1, layout.first_square)
 
 
 @inlined
-def rough_sum_of(layout: Layout, sums: Sums) -> float:
+def rough_sum_of(layout: SumLayout, sums: Sums) -> float:
     """Return `sum_of` as a float, which may be rounded."""
     total = 0.0
     for word in range(layout.first_square - 1, layout.weight, -1):
@@ -137,7 +137,7 @@ def rough_sum_of(layout: Layout, sums: Sums) -> float:
 
 
 @helper
-def squared_error(layout: Layout, sums: Sums) -> float:
+def squared_error(layout: SumLayout, sums: Sums) -> float:
     """Return the weighted squared error about the mean. It is 0 only if all values are equal."""
     squares = _joined_limbs(sums, layout.limb_bits, layout.first_square, layout.width)
     total, weight = sum_of(layout, sums), int(sums[layout.weight])
@@ -145,7 +145,7 @@ def squared_error(layout: Layout, sums: Sums) -> float:
 
 
 @helper
-def mean_of(layout: Layout, sums: Sums) -> tuple[int, float]:
+def mean_of(layout: SumLayout, sums: Sums) -> tuple[int, float]:
     """Return the mean's whole part, which is exact, and its fraction, so equal means tie."""
     total, weight = sum_of(layout, sums), int(sums[layout.weight])
     whole = int(as_float(total) / weight)
@@ -155,7 +155,7 @@ def mean_of(layout: Layout, sums: Sums) -> tuple[int, float]:
 
 
 @inlined
-def is_mixed(layout: Layout, sums: Sums) -> bool:
+def is_mixed(layout: SumLayout, sums: Sums) -> bool:
     """Say whether the rows have different targets."""
     if not layout.classes:
         return squared_error(layout, sums) > 0
@@ -166,7 +166,9 @@ def is_mixed(layout: Layout, sums: Sums) -> bool:
 
 
 @kernel
-def add_rows(layout: Layout, amounts: Amounts, places: Ints, spare: Sums, table: SumTable) -> None:
+def add_rows(
+    layout: SumLayout, amounts: Amounts, places: Ints, spare: Sums, table: SumTable
+) -> None:
     """Add each row to the row of `table` that `places` names. If that is empty, to the first."""
     for row in range(amounts.shape[0]):
         sums, weight = table[places[row] if places.size else 0], weight_of(layout, amounts, row)
@@ -175,7 +177,7 @@ def add_rows(layout: Layout, amounts: Amounts, places: Ints, spare: Sums, table:
 
 @kernel
 def describe_numbers(
-    layout: Layout, origin: int, table: SumTable, means: Floats, squared_errors: Floats
+    layout: SumLayout, origin: int, table: SumTable, means: Floats, squared_errors: Floats
 ) -> None:
     """Write each node's mean and squared error. Every node must have rows.
 
