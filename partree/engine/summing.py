@@ -2,8 +2,8 @@
 
 With row weights or a numeric target, a row has *amounts* in place of a label: its target and
 weight, rounded to integers. A node then has *sums* in place of class counts: int64 words that add
-up exactly, in any order. A `SumLayout` (kernels/sums/words.py) says what each word holds. A layout of
-None means plain labels and class counts.
+up exactly, in any order. A `SumLayout` (kernels/sums/words.py) says what each word holds. A layout
+of None means plain labels and class counts.
 """
 
 from dataclasses import replace

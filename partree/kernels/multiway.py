@@ -20,7 +20,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from partree.kernels.arrays import Bits, Counts, Ints, Offsets, at
+from partree.kernels.arrays import Bytes, Counts, Ints, Offsets, at
 from partree.kernels.jit import helper, inlined, kernel
 from partree.kernels.scoring import NO_COLUMN, Scoring, for_column, rows_in, term, weighed_term
 
@@ -37,7 +37,7 @@ class CountTable(NamedTuple):
     """Room for one node's table. It is all zero between nodes."""
 
     counts: Counts  # (slots, classes)
-    touched: Bits  # by block: 1 if it may have a count, and else 0
+    touched: Bytes  # by block: 1 if it may have a count, and else 0
     first_slots: Ints  # (columns + 1,)
 
 

@@ -44,9 +44,7 @@ class Cart:
         self._comm = task.comm
         self._members = table.root()
         self._has_gaps = task.has_gaps
-        self._layout = (
-            task.shard.sum_layout
-        )  # of the nodes' sums, or None if they have class counts
+        self._layout = task.shard.sum_layout  # None if the nodes have class counts
         if self._layout:
             self._scoring = with_amounts(task.scoring, table.amounts)
         else:
