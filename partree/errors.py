@@ -1,10 +1,12 @@
-"""What partree raises and warns with."""
+"""partree's exceptions and warnings, and helpers that make their messages safe and useful."""
 
 import difflib
 import importlib.util
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _PASSWORD = re.compile(
     r"""(?P<lead>(?P<user>\w://[^:/?#[\s]*:)|[?&](?:ssl)?password=)
@@ -17,6 +19,8 @@ _PASSWORD = re.compile(
 )
 
 STOPPED = "stopped by a signal, before the result was written"
+
+_reword: ContextVar[Callable[[str], str] | None] = ContextVar("reword", default=None)
 
 
 class InputError(ValueError):
@@ -41,20 +45,42 @@ def without_passwords(text: str) -> str:
 
 
 def find_passwords(text: str) -> list[tuple[str, str]]:
-    """Each password in a URI, after the text that leads up to it."""
+    """Return a pair for each password in a URI: the text that leads up to it, and the password."""
     return [(match["lead"], match["password"]) for match in _PASSWORD.finditer(text)]
 
 
 def printable(text: str) -> str:
-    """Another party's text, with no character that could act on a terminal."""
+    """Escape each character that could act on a terminal, in text that another party sent."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, PartreeWarning, stacklevel=2)
+    reword = _reword.get()
+    warnings.warn(reword(message) if reword else message, PartreeWarning, stacklevel=2)
+
+
+@contextmanager
+def rewording(reword: Callable[[str], str]) -> Iterator[None]:
+    """Pass the messages of the block's warnings and errors through `reword`.
+
+    Where such blocks are nested, only the outermost counts, since that is the one the user called.
+    """
+    if _reword.get() is not None:
+        yield
+        return
+    token = _reword.set(reword)
+    try:
+        yield
+    except (InputError, OSError) as error:
+        if len(error.args) == 1 and isinstance(error.args[0], str):  # the system's have an errno
+            error.args = (reword(error.args[0]),)
+        raise
+    finally:
+        _reword.reset(token)
 
 
 def require_extra(extra: str, *modules: str) -> None:
+    """Raise an InputError that says how to install the `extra`, unless all `modules` are there."""
     for module in modules:
         if importlib.util.find_spec(module) is None:
             raise InputError(
@@ -63,7 +89,7 @@ def require_extra(extra: str, *modules: str) -> None:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the known names nearest to a misspelt one."""
+    """Return a sentence that offers the known names nearest to a misspelt one."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=3, cutoff=0.5)
     if nearest:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from partree.api.folds.cross_validation import cross_validate
 from partree.api.folds.settings import parse_folding
 from partree.api.job import cross_validate_on_new_ranks, train_on_new_ranks
+from partree.api.messages import naming_python_options
 from partree.api.model import Model
 from partree.api.ranks import parse_ranks
 from partree.api.training import Progress, train_on
@@ -32,6 +33,7 @@ _FLAGS_ALONE = {
 }
 
 
+@naming_python_options()
 def train(
     data: Any,
     target: str,
@@ -69,6 +71,7 @@ def train(
         return train_on(communicator, rows, parsed, Progress(), validation)
 
 
+@naming_python_options()
 def cv(
     data: Any,
     target: str,
@@ -115,6 +118,7 @@ def cv(
         return cross_validate(communicator, rows, parsed, folding, Progress(), validation)
 
 
+@naming_python_options()
 def update(
     model: str | os.PathLike[str],
     data: Any,

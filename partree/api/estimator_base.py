@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from partree.api.entry import train
+from partree.api.messages import naming_python_options
 from partree.data.readers.frames import Frame
 from partree.data.schema import fold
 from partree.errors import InputError
@@ -46,6 +47,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         columns = self._columns_of(rows, reset=True)
         return _dense(columns) if issparse(columns) else columns, column_or_1d(y, warn=True)
 
+    @naming_python_options(
+        trees="n_estimators", max_leaves="max_leaf_nodes", threads="n_jobs", weight="sample_weight"
+    )
     def _train(self, columns: list[Any], target: str, y: Any, weights: Any, **fixed: Any) -> None:
         names = self._names()
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partree.api.measures.evaluation import evaluate
+from partree.api.messages import naming_python_options
 from partree.api.ranks import parse_ranks
 from partree.api.saving import save_model
 from partree.comm.communicator import Communicator
@@ -124,6 +125,7 @@ class Model:
         """The number of each row's leaf, breadth first from 0, or of its rule."""
         return self._for_each_row(self._predictor.deciders, data, reading, threads)
 
+    @naming_python_options()
     @one_snapshot()
     def explain(self, data: Any, *, threads: int = 1, **reading: Any) -> list[str]:
         """The tests behind each row's prediction."""
@@ -131,6 +133,7 @@ class Model:
         batches = self._read(data, reading, lone_workers(threads))
         return [text for batch in batches for text in explain(*parts, batch.values)]
 
+    @naming_python_options()
     def evaluate(
         self, data: Any, *, threads: int = 1, ranks: int | None = None, **reading: Any
     ) -> dict[str, Any]:
@@ -145,6 +148,7 @@ class Model:
             return evaluate_on_new_ranks(self, rows, reading, ranks, threads)
         return self._evaluate_on(Communicator(), rows, reading, threads)
 
+    @naming_python_options()
     @one_snapshot()
     def splits(self, data: Any, *, node: int = 0, **reading: Any) -> list[dict[str, Any]]:
         """Each column's best split of the rows that reach a node, with the best first.
@@ -158,6 +162,7 @@ class Model:
         batches = read_features(rows, schema, schema.columns, dialect, with_labels=True)
         return competing_splits(self._tree, schema, self._options, operator.index(node), batches)
 
+    @naming_python_options()
     def export(
         self,
         format: str,
@@ -178,6 +183,7 @@ class Model:
         content = b"".join(self._exported(format, settings))
         return content if format == "onnx" else content.decode()
 
+    @naming_python_options()
     def prune(self, prune: str | None = None, **options: Any) -> "Model":
         """A model with a smaller tree. The options are the flags of `partree prune`."""
         from partree.api.repruning import prune_again
@@ -268,6 +274,7 @@ class Model:
         dialect = for_new_rows(self._options, {k: v for k, v in reading.items() if k != "query"})
         return read_features(rows, self._schema, columns, dialect, workers=workers)
 
+    @naming_python_options()
     @one_snapshot()
     def _for_each_row(
         self,
@@ -283,6 +290,7 @@ class Model:
         return predict(np.empty((len(self._predictor.columns), 0)))
 
 
+@naming_python_options()
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` or `partree train` wrote."""
     return decode(read_file(Path(path)), Path(path))
