@@ -7,7 +7,9 @@ import sys
 from benchmarks.programs import Partree, ScikitLearn
 from benchmarks.timing import medians, print_table, timed
 from benchmarks.workloads import Table, workload_c
-from partree.api.training import Progress, fit, prepare
+from partree.api.preparing import prepare
+from partree.api.progress import Progress
+from partree.api.training import fit
 from partree.comm.launching.launcher import run_ranks
 from partree.comm.world import join_world
 from partree.data.agrawal import Agrawal, Recipe

@@ -1,6 +1,6 @@
 """Fill in an algorithm's defaults, and refuse the options that it cannot take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import get_args
 
 import msgspec
@@ -18,14 +18,45 @@ _LEAST_ROWS_FOR_A_MEAN = 5
 
 
 def with_defaults(options: Options) -> Options:
-    options, name = _with_task(options), own_name(options.algorithm)
+    """Return the options with every default filled in, or raise if they do not go together.
+
+    An algorithm's *family*, the algorithms that grow the same tree, decides most of the defaults.
+    """
+    options = _with_task(options)
+    name = own_name(options.algorithm)
     algorithm = algorithm_named(name)
+    _check_algorithm(options, name, algorithm)
+    defaults = {
+        "criterion": _criteria(options, algorithm)[0],
+        "min_samples_split": 2,
+        "min_samples_leaf": _LEAST_ROWS_FOR_A_MEAN if options.is_regression else 1,
+    } | algorithm.family.defaults(options)
+    unset = {key: value for key, value in defaults.items() if getattr(options, key) is None}
+    options = msgspec.structs.replace(options, algorithm=name, **unset)
+    if options.trees:
+        options = _with_forests_defaults(options)
+    else:
+        for key in ("max_features", "min_weight_fraction_leaf"):
+            if is_given(getattr(options, key)):
+                raise InputError(f"{flag_of(key)} goes with --trees")
+        options = with_pruning(options, _default_pruning(options), algorithm.family.cp)
+    check_pruning(options)
+    return options
+
+
+def _criteria(options: Options, algorithm: Algorithm) -> Sequence[str]:
+    """Return the criteria that the algorithm has for this task, with its default first."""
+    return algorithm.number_criteria if options.is_regression else algorithm.family.criteria
+
+
+def _check_algorithm(options: Options, name: str, algorithm: Algorithm) -> None:
+    """Refuse the options that this algorithm cannot take, other than those of pruning."""
     family, layouts = algorithm.family, algorithm.layouts
     if options.has_sums and not algorithm.number_criteria:
         what = "grows no regression trees" if options.is_regression else "takes no --weight"
         takers = _algorithms_that(lambda each: bool(each.number_criteria))
         raise InputError(f"{name} {what}: use --algorithm {takers}")
-    criteria = algorithm.number_criteria if options.is_regression else family.criteria
+    criteria = _criteria(options, algorithm)
     if options.criterion not in (None, *criteria):
         takers = _algorithms_that(lambda each: options.criterion in each.number_criteria)
         instead = f"--algorithm {takers}" if takers else " or ".join(criteria)
@@ -47,31 +78,19 @@ def with_defaults(options: Options) -> Options:
         raise InputError("later files may have no footer, so --keep-state takes no --skip-footer")
     if options.bins and not family.takes_bins:
         raise InputError(f"{name} finds exact cuts, so it takes no bins")
-    defaults = {"criterion": criteria[0], "min_samples_split": 2, "min_samples_leaf": 1}
-    if options.is_regression:
-        defaults["min_samples_leaf"] = _LEAST_ROWS_FOR_A_MEAN
-    unset = {
-        k: v
-        for k, v in (defaults | family.defaults(options)).items()
-        if getattr(options, k) is None
-    }
-    options = msgspec.structs.replace(options, algorithm=name, **unset)
-    if options.trees:
-        options = _with_forests_defaults(options)
-    else:
-        for key in ("max_features", "min_weight_fraction_leaf"):
-            if is_given(getattr(options, key)):
-                raise InputError(f"{flag_of(key)} goes with --trees")
-        options = with_pruning(options, _default_pruning(options), family.cp)
-    check_pruning(options)
-    return options
 
 
 def _with_forests_defaults(options: Options) -> Options:
     if options.algorithm != "auto":
         raise InputError(f"{options.algorithm} grows no forests: leave out --algorithm")
+    if options.layout == "columns":
+        raise InputError(
+            "ranks share a forest by trees or by rows, so --trees takes no --layout columns"
+        )
     pruning = [key for key in (*METHODS_OF, "rules") if key != "seed"]
-    for key in pruning + ["prune"] * (options.prune != "none"):
+    if options.prune != "none":
+        pruning.append("prune")
+    for key in pruning:
         if is_given(getattr(options, key)):
             raise InputError(f"a forest's trees are not pruned, so --trees takes no {flag_of(key)}")
     features = options.max_features or (1 / 3 if options.is_regression else "sqrt")
@@ -81,7 +100,10 @@ def _with_forests_defaults(options: Options) -> Options:
 
 
 def _with_task(options: Options) -> Options:
-    """A classification has no `task`, so that its model keeps format version 1."""
+    """Work out the task and the criterion from each other, and from any exposure.
+
+    For classification `task` is left unset, so that the model keeps format version 1.
+    """
     criterion = options.criterion
     for key in ("weight", "exposure"):
         if getattr(options, key) == "":
@@ -99,6 +121,7 @@ def _with_task(options: Options) -> Options:
 
 
 def _algorithms_that(suit: Callable[[Algorithm], bool]) -> str:
+    """List the algorithms that pass the test `suit`, for a message."""
     return " or ".join(name for name in get_args(AlgorithmName) if suit(algorithm_named(name)))
 
 
@@ -109,7 +132,7 @@ def _default_pruning(options: Options) -> Pruning:
 
 
 def _prunings(options: Options) -> tuple[Pruning, ...]:
-    """The default comes first."""
+    """Return the pruning methods that the algorithm has for this task, with its default first."""
     own = algorithm_named(options.algorithm).family.prunings
     if not options.is_regression:
         return own
@@ -118,6 +141,7 @@ def _prunings(options: Options) -> tuple[Pruning, ...]:
 
 
 def check_pruning(options: Options) -> None:
+    """Refuse a way to prune or stop that does not suit the algorithm or the other options."""
     name, algorithm = options.algorithm, algorithm_named(options.algorithm)
     if options.positive is not UNSET and options.rules:
         raise InputError("--rules keeps only what changes a label, so it takes no --positive")
@@ -127,11 +151,8 @@ def check_pruning(options: Options) -> None:
         raise InputError("--prune public decides where to grow, so it takes no --max-leaves")
     if options.prune not in (prunings := _prunings(options)):
         what = "regression" if options.is_regression else name
-        why = (
-            ", which --positive implies"
-            if options.positive and options.prune == "likelihood"
-            else ""
-        )
+        is_implied = options.positive and options.prune == "likelihood"
+        why = ", which --positive implies" if is_implied else ""
         raise InputError(f"{what} has no prune {options.prune!r}{why}: use {' or '.join(prunings)}")
     for key in ("class_weight", "chi_square", "rules", "positive") if options.is_regression else ():
         if is_given(getattr(options, key)):

@@ -13,8 +13,9 @@ from partree.api.folds.settings import parse_folding
 from partree.api.job import cross_validate_on_new_ranks, train_on_new_ranks
 from partree.api.messages import naming_python_options
 from partree.api.model import Model
+from partree.api.progress import Progress
 from partree.api.ranks import parse_ranks
-from partree.api.training import Progress, train_on
+from partree.api.training import train_on
 from partree.api.updating import update_on
 from partree.api.validation import split_off_validation
 from partree.api.watching import Watch, parse_watch

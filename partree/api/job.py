@@ -9,8 +9,9 @@ import msgspec
 from partree.api.folds.cross_validation import cross_validate
 from partree.api.folds.settings import Folding
 from partree.api.model import Model, load
+from partree.api.progress import Progress
 from partree.api.ranks import frame_of, mapped_table, write_frame
-from partree.api.training import Progress, train_on
+from partree.api.training import train_on
 from partree.api.watching import Watch
 from partree.comm.communicator import Communicator
 from partree.comm.launching.jobs import run_job, serve

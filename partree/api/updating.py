@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from partree.api.model import Model, load
+from partree.api.preparing import Loaded, prepare
+from partree.api.progress import Progress
 from partree.api.saving import find_state
-from partree.api.training import Loaded, Progress, fit, prepare
+from partree.api.training import fit
 from partree.comm.communicator import Communicator
 from partree.data.fingerprint import MODULUS, fingerprint
 from partree.data.given import Data, Paths

@@ -1,3 +1,5 @@
+"""`partree agreement`."""
+
 import os
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +18,7 @@ from partree.outputs import check_writable, write_bytes
 _OPTIONS = ("target", "categorical", "ignore", "parse", *flags.OF_SITES_TREE, *flags.READING)
 
 
-@flags.shared("query", *_OPTIONS)
+@flags.shared("query", *_OPTIONS, described=flags.IN_AN_AGREEMENT)
 def agreement(
     context: typer.Context,
     data: flags.Data,
@@ -33,11 +35,8 @@ def agreement(
         list[Path] | None,
         flag("A site's certificate. Repeat it.  [default: the other .crt files]", metavar="FILE"),
     ] = None,
-    algorithm: flags.SitesAlgorithm = None,
 ) -> None:
     """Draft an agreement from a sample table, for all parties to read and edit.
-
-    Without --max-depth, the draft has 6. Sites offer no pruning that needs rows.
 
     Examples:
       partree agreement sample.csv --target class --address hub.example.org:7411
@@ -52,7 +51,7 @@ def agreement(
     from partree.sites.drafting import draft_agreement
     from partree.storage.store import Store
 
-    if "target" not in (given := flags.given(context, "algorithm", *_OPTIONS)):
+    if "target" not in (given := flags.given(context, *_OPTIONS)):
         raise InputError("name the column to predict with --target")
     options, names = parse_options(given), with_query(data, context.params["query"])
     parse_address(address)

@@ -9,7 +9,7 @@ from partree.cli.settings import read_settings
 from partree.errors import InputError
 
 if TYPE_CHECKING:
-    from partree.api.training import Progress
+    from partree.api.progress import Progress
     from partree.comm.communicator import Communicator
 
 

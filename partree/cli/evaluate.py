@@ -1,3 +1,5 @@
+"""`partree evaluate`."""
+
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -39,12 +41,13 @@ def evaluate(
         return
 
     def work(comm: "Communicator") -> Finish:
+        from partree.api.for_commands import evaluate_on
         from partree.api.model import load
         from partree.data.given import Paths
 
         with comm.sharing_input_errors():
             loaded = load(model)
-        result = loaded._evaluate_on(comm, Paths(data), reading, threads)
+        result = evaluate_on(comm, loaded, Paths(data), reading, threads)
         return partial(print_scores, result, as_json)
 
     run_collectively(work, ranks, ranks, data, [], threads)

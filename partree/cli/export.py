@@ -1,3 +1,5 @@
+"""`partree export`."""
+
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -54,6 +56,7 @@ def export(
       partree export model.json --format sql --table loans --dialect postgresql
       partree export model.json -o segments.csv -o tree.svg -o score.sql --table loans --leaf
     """
+    from partree.api.for_commands import export_in_pieces, file_content
     from partree.api.forest import Forest
     from partree.api.model import load
     from partree.export.formats import check_format
@@ -79,7 +82,9 @@ def export(
             raise InputError(f"--tree is for a forest, and {model} is one tree")
         loaded = loaded.tree(tree)
     contents = [
-        [loaded._encoded()] if name == "json" else loaded._exported(name, settings.for_format(name))
+        [file_content(loaded)]
+        if name == "json"
+        else export_in_pieces(loaded, name, settings.for_format(name))
         for name in names
     ]
     with ExitStack() as stack:  # so that if one format is refused, no file is replaced
@@ -90,12 +95,13 @@ def export(
 
 
 def _formats_of(paths: list[Path], format_name: str | None) -> list[str]:
-    """One for each path, or one for standard output."""
+    """Return the format of each path, or a list of one format for standard output."""
     suffixes = [path.suffix.lower().lstrip(".") for path in paths]
     if len(paths) > 1 and (format_name or not all(suffixes)):
+        advice = ". Leave out --format" if format_name else ""
         raise InputError(
             "with several -o, each file's suffix names its format, as in -o tree.svg -o score.sql"
-            + ". Leave out --format" * bool(format_name)
+            + advice
         )
     if format_name:
         return [format_name]

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from partree.api.training import Progress
+from partree.api.progress import Progress
 from partree.cli.console import say
 from partree.comm.environment import is_first_process
 from partree.data.inference.spellings import PLAIN

@@ -1,10 +1,11 @@
+"""`partree prune`."""
+
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from partree.cli import flags
-from partree.cli.results import describe_size
 from partree.options import Pruning
 from partree.outputs import check_writable
 
@@ -19,6 +20,7 @@ _OPTIONS = (
     "max_leaves",
     *flags.READING,
 )
+_METHOD_HELP = f"How to prune. public needs training again. {flags.one_of(get_args(Pruning))}"
 
 
 @flags.shared(*_OPTIONS)
@@ -26,7 +28,7 @@ def prune(
     context: typer.Context,
     model: flags.Model,
     output: Annotated[Path, flags.flag("The pruned model.", "-o", "--output", metavar="FILE")],
-    prune: Annotated[Pruning | None, flags.flag("The method. public needs training again.")] = None,
+    prune: Annotated[Pruning | None, flags.flag(_METHOD_HELP, metavar="METHOD")] = None,
 ) -> None:
     """Prune a saved tree, without training again.
 
@@ -34,6 +36,7 @@ def prune(
       partree train loans.csv --target class --prune none -o full.json
       partree prune full.json --cp 0.01 -o small.json
     """
+    from partree.api.for_commands import describe_size
     from partree.api.model import load
     from partree.data.readers.files import local_files
 

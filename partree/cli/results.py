@@ -1,4 +1,4 @@
-"""What rank 0 of a training command writes."""
+"""What rank 0 of a training command writes: the model, the report, and a summary."""
 
 import json
 from pathlib import Path
@@ -14,16 +14,16 @@ if TYPE_CHECKING:
 _MOST_STEPS_SHOWN = 40
 
 
-def describe_size(model: "Model") -> str:
-    return model._size_in_words()
-
-
 def outputs_of(run: Run, with_state: bool = False) -> list[Path]:
+    """Return the paths of the model, any report, and BOAT's state if `with_state`."""
     named = [Path(name) for name in (run.output, run.report) if name]
-    return named + [state_path(Path(run.output))] * with_state
+    return [*named, state_path(Path(run.output))] if with_state else named
 
 
 def write_results(model: "Model", run: Run) -> None:
+    """Save the model and any report, and print a summary of the run."""
+    from partree.api.for_commands import describe_size
+
     report = model.report or {}
     model.save(run.output)
     if run.report:
@@ -33,9 +33,9 @@ def write_results(model: "Model", run: Run) -> None:
         keys = [key for key, value in table[0].items() if value is not None]
         lines = [[f"{step[key]:.6g}" for key in keys] for step in table]
         print_columns([keys, *lines], ">" * len(keys))
-    way = f"{report['algorithm']} on {ranks} rank{'s' * (ranks > 1)}"
+    way = f"{report['algorithm']} on {ranks} rank{'s' if ranks > 1 else ''}"
     if sites := report.get("sites"):
-        way = f"{report['algorithm']} at {len(sites)} site{'s' * (len(sites) > 1)}"
+        way = f"{report['algorithm']} at {len(sites)} site{'s' if len(sites) > 1 else ''}"
     print(
         f"{run.output}: {describe_size(model)}\n"
         f"{way}: {report['seconds']['fit']:.3f} s, {sent:,} bytes sent, "
@@ -43,10 +43,8 @@ def write_results(model: "Model", run: Run) -> None:
         f"hash {model.hash}"
     )
     if measures := report.get("out_of_bag"):
-        is_regression = "rmse" in measures
-        score = (
-            f"RMSE {measures['rmse']:.6g}"
-            if is_regression
-            else f"accuracy {measures['accuracy']:.2%}"
-        )
+        if "rmse" in measures:
+            score = f"RMSE {measures['rmse']:.6g}"
+        else:
+            score = f"accuracy {measures['accuracy']:.2%}"
         print(f"out of bag: {score}, on {measures['rows']:,} rows")

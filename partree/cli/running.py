@@ -17,7 +17,7 @@ from partree.outputs import check_writable
 from partree.startup import skip_unused_imports
 
 if TYPE_CHECKING:
-    from partree.api.training import Progress
+    from partree.api.progress import Progress
     from partree.comm.communicator import Communicator
 
 Finish = Callable[[], None]  # what rank 0 does last, once no other rank waits for it

@@ -1,10 +1,11 @@
+"""`partree sample`."""
+
 from typing import Annotated
 
 from typer import Context, Option
 
 from partree.cli import flags
 from partree.cli.console import say
-from partree.cli.results import describe_size
 from partree.data.readers.locations import with_query
 from partree.options import AlgorithmChoice, parse_options
 
@@ -33,6 +34,7 @@ def sample(
     """
     from partree.api import sampling
     from partree.api.entry import train
+    from partree.api.for_commands import describe_size
     from partree.data.given import Paths
     from partree.data.readers.files import local_files
     from partree.data.readers.snapshots import one_snapshot
@@ -48,5 +50,7 @@ def sample(
         model = train(data, target, ranks=ranks, algorithm=guide, bins=bins, **columns)
         strata = sampling.find_strata(model, sources, stratum_size)
         chosen = sampling.draw(strata, size, seed)
-        sampling.copy_rows(sources, chosen, output, not options.no_header, raw_text)
+        sampling.copy_rows(
+            sources, chosen, output, has_header=not options.no_header, raw_text=raw_text
+        )
     say(f"guide: {describe_size(model)}\ndrew {size:,} rows from {strata.max() + 1:,} strata")

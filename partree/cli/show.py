@@ -1,3 +1,5 @@
+"""`partree show`."""
+
 import sys
 from typing import Annotated
 
@@ -19,6 +21,7 @@ def show(
     Examples:
       partree show model.json --depth 3
     """
+    from partree.api.for_commands import export_in_pieces
     from partree.api.model import load
     from partree.export.conditions import quoted
     from partree.export.outline import percent
@@ -29,5 +32,5 @@ def show(
         ranked = sorted(loaded.importances.items(), key=lambda item: -item[1])
         print_columns([[quoted(name), percent(share)] for name, share in ranked], "<>")
     else:
-        lines = loaded._exported("text", ExportSettings(depth))
+        lines = export_in_pieces(loaded, "text", ExportSettings(depth))
         sys.stdout.writelines(line.decode() for line in lines)

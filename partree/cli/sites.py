@@ -1,4 +1,8 @@
-"""`sites`, and the `coordinator` and `site` that it is made of."""
+"""`partree sites`, `coordinator` and `site`: train on rows that stay where they are.
+
+`sites` starts a coordinator and its sites as one MPI job. The other two each run one party, under
+an MPI launcher, or with --agreement over TLS, which consortium.py carries out.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -22,7 +26,8 @@ from partree.options import Options, convert, flag_of, parse_options
 from partree.outputs import check_writable, refuse_overwriting
 
 _COORDINATOR = "the coordinator"
-_PATIENCE = 600.0  # seconds
+_DEFAULT_TIMEOUT = 600.0  # seconds
+# The coordinator's flags. With an agreement, it takes only --checkpoint and those of _OF_THE_RUN.
 _OF_THE_JOB = (
     "target", "categorical", "ignore", "parse", "output", "report", "config", "quiet", "checkpoint",
     *flags.OF_SITES_TREE, *flags.READING,
@@ -34,19 +39,18 @@ _OF_THE_RUN = ("output", "report", "quiet", "timeout")
 _Agreement = Annotated[
     Path | None, flag("Run over TLS, as this file provides, with no MPI.", metavar="FILE")
 ]
-_Key = Annotated[Path | None, flag("This party's own, from partree keygen.", metavar="FILE")]
+_Key = Annotated[Path | None, flag("This party's key, from partree keygen.", metavar="FILE")]
 _Timeout = Annotated[
     float | None, flag("How long a site may be silent.  [default: 600]", metavar="SECONDS")
 ]
 
 
-@flags.shared("query", *_OF_THE_JOB)
+@flags.shared("query", *_OF_THE_JOB, described=flags.AT_SITES)
 def sites(
     context: typer.Context,
     data: Annotated[
         list[str] | None, typer.Argument(metavar="SOURCE...", help="Each is one site's data.")
     ] = None,
-    algorithm: flags.SitesAlgorithm = None,
     timeout: _Timeout = None,
     audit: Annotated[
         str | None, flag("Each site lists what it sent, in site-N.jsonl here.", metavar="DIR")
@@ -57,7 +61,7 @@ def sites(
     Examples:
       partree sites north.csv sqlite:///south.db#loans --target class
     """
-    run, options = read_settings(context, "id3")
+    run, options = read_settings(context, algorithm="id3")
     refuse_passwords(run.data)
     if len(set(run.data)) < len(run.data):
         raise InputError("a source is named twice")
@@ -71,19 +75,23 @@ def sites(
     else:
         file = Path(run.audit, f"site-{rank}.jsonl") if run.audit else None
         _serve(
-            [run.data[rank - 1]], None, file, run.timeout or _PATIENCE, [run.output, run.report], {}
+            [run.data[rank - 1]],
+            name=None,
+            audit=file,
+            timeout=run.timeout or _DEFAULT_TIMEOUT,
+            outputs=[run.output, run.report],
+            reading={},
         )
 
 
-@flags.shared(*_OF_THE_JOB)
+@flags.shared(*_OF_THE_JOB, described=flags.AT_SITES)
 def coordinator(
     context: typer.Context,
     agreement: _Agreement = None,
     key: _Key = None,
     listen: Annotated[
-        str | None, flag("[default: the agreement's address]", metavar="HOST:PORT")
+        str | None, flag("Listen here.  [default: the agreement's address]", metavar="HOST:PORT")
     ] = None,
-    algorithm: flags.SitesAlgorithm = None,
     timeout: _Timeout = None,
 ) -> None:
     """Grow a tree from the counts of sites.
@@ -99,12 +107,12 @@ def coordinator(
         _refuse_given(context, ("key", "listen"), "goes with --agreement")
         for name in ("agreement", "key", "listen"):
             del context.params[name]
-        _coordinate(*read_settings(context, "id3"))
+        _coordinate(*read_settings(context, algorithm="id3"))
         return
     own = {"agreement", "key", "listen", "checkpoint", *_OF_THE_RUN}
     others = [name for name in context.params if name not in own]
     _refuse_given(context, others, "does not go with --agreement, whose [train] has the options")
-    run = convert({"timeout": _PATIENCE} | flags.given(context, *_OF_THE_RUN), Run)
+    run = convert({"timeout": _DEFAULT_TIMEOUT} | flags.given(context, *_OF_THE_RUN), Run)
     coordinate_by_agreement(agreement, key, listen, context.params["checkpoint"], run)
 
 
@@ -142,19 +150,21 @@ def site(
     if agreement is None:
         names = ("key", "dry_run", "timeout", *_OF_AN_AGREEMENTS_SITE)
         _refuse_given(context, names, "goes with --agreement")
-        _serve(data, name, audit, _PATIENCE, [], reading)
+        _serve(data, name, audit, _DEFAULT_TIMEOUT, outputs=[], reading=reading)
         return
     _refuse_given(context, ["name"], "does not go with --agreement, which names the sites")
-    patience = convert({"timeout": timeout}, Run).timeout or _PATIENCE
-    serve_by_agreement(agreement, key, data, reading, audit, patience, dry_run)
+    timeout = convert({"timeout": timeout}, Run).timeout or _DEFAULT_TIMEOUT
+    serve_by_agreement(agreement, key, data, reading, audit, timeout, dry_run)
 
 
 def _refuse_given(context: typer.Context, names: Iterable[str], why: str) -> None:
+    """Refuse the first of these flags that was given. `why` follows its name in the message."""
     for name in flags.given(context, *names):
         raise InputError(f"{flag_of(name)} {why}")
 
 
 def _coordinate(run: Run, options: Options) -> None:
+    """Be the coordinator of an MPI job, and write the model."""
     supervise(_COORDINATOR)
     from partree.api.sites.over_mpi import Member, take_part
     from partree.cli.progress import ConsoleProgress
@@ -164,7 +174,11 @@ def _coordinate(run: Run, options: Options) -> None:
         check_writable(output)
     with ConsoleProgress(options.max_depth, run.quiet) as progress:
         model = take_part(
-            Member(_COORDINATOR, run.timeout or _PATIENCE, options), Paths([]), None, progress, {}
+            Member(_COORDINATOR, run.timeout or _DEFAULT_TIMEOUT, options),
+            Paths([]),
+            None,
+            progress,
+            {},
         )
     assert model is not None
     write_results(model, run)
@@ -178,6 +192,11 @@ def _serve(
     outputs: list[str | None],
     reading: dict[str, Any],
 ) -> None:
+    """Be a site of an MPI job.
+
+    `outputs` are the coordinator's files, which must not replace this site's data. `reading` has
+    the site's own flags for reading its files.
+    """
     name = name or f"site {(launched_as() or (1,))[0]}"
     supervise(name)
     from partree.api.sites.over_mpi import Member, take_part

@@ -11,7 +11,7 @@ from partree.cli.settings import read_settings
 from partree.outputs import refuse_sharing
 
 if TYPE_CHECKING:
-    from partree.api.training import Progress
+    from partree.api.progress import Progress
     from partree.comm.communicator import Communicator
 
 

@@ -13,7 +13,7 @@ from partree.options import convert, parse_threads
 from partree.outputs import claiming, refuse_overwriting, refuse_sharing, state_path
 
 if TYPE_CHECKING:
-    from partree.api.training import Progress
+    from partree.api.progress import Progress
     from partree.comm.communicator import Communicator
 
 

@@ -16,12 +16,12 @@ from scipy.special import stdtrit
 
 from partree.api import sampling
 from partree.api.entry import train
+from partree.api.for_commands import describe_size
 from partree.configs import patterns_from
 from partree.data.given import Paths
 from partree.errors import InputError, PartreeWarning
-from partree.export.captions import size_in_words
 from partree.lab.amounts import PositiveCount
-from partree.options import AlgorithmChoice, convert
+from partree.options import AlgorithmChoice, convert, parse_options
 from partree.outputs import write_bytes
 
 
@@ -60,9 +60,9 @@ def run_study(study: Study, folder: Path, say: Callable[[str], None]) -> str:
         "ignore": study.ignore,
     }
     guide = train(study.data, algorithm=study.guide, bins=study.bins, **columns)
-    sources = sampling.check_copying(Paths(list(study.data)), guide._options, None)
+    sources = sampling.check_copying(Paths(list(study.data)), parse_options(columns), None)
     guided = sampling.find_strata(guide, sources, study.stratum_size)
-    say(f"guide: {size_in_words(guide._tree)}, {guided.max() + 1} strata")
+    say(f"guide: {describe_size(guide)}, {guided.max() + 1} strata")
     designs = {"guided": guided, "random": np.minimum(guided, 0)}
     draws = []
     with TemporaryDirectory() as name, warnings.catch_warnings():

@@ -6,7 +6,9 @@ from typing import Any
 import msgspec
 
 from partree.api.compiling import load_kernels
-from partree.api.training import Loaded, Progress, Unpruned, fit, fit_forest, prepare
+from partree.api.preparing import Loaded, prepare
+from partree.api.progress import Progress
+from partree.api.training import Unpruned, fit, fit_forest
 from partree.comm.communicator import Communicator
 from partree.comm.launching.jobs import serve
 from partree.comm.placement import hosts_of, is_oversubscribed

@@ -37,10 +37,10 @@ def test_the_lock_dies_with_its_process(expected):
     assert [path.name for path in Path("saved").iterdir()] == ["checkpoint.json"]
 
 
-@pytest.mark.parametrize("step", ["load_shard", "grow_tree"])
+@pytest.mark.parametrize("step", ["preparing.load_shard", "training.grow_tree"])
 def test_a_call_that_raises_or_returns_lets_go(expected, step):
     with (
-        mock.patch(f"partree.api.training.{step}", side_effect=KeyboardInterrupt),
+        mock.patch(f"partree.api.{step}", side_effect=KeyboardInterrupt),
         pytest.raises(KeyboardInterrupt) as kept,  # with its frames, as a notebook keeps them
     ):
         train()

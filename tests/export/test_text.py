@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import partree
-from partree.cli.results import describe_size
+from partree.api.for_commands import describe_size
 
 pytestmark = pytest.mark.filterwarnings("ignore::partree.PartreeWarning")
 

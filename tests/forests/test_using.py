@@ -143,7 +143,8 @@ def test_cross_validation_grows_a_forest_for_each_fold():
     ("options", "cause"),
     [
         ({"trees": 0}, "trees"),
-        ({"max_features": 2}, "goes with --trees"),
+        ({"max_features": 2}, "goes with `trees`"),
+        ({"trees": 2, "layout": "columns"}, "takes no layout='columns'"),
         ({"trees": 2, "max_features": "half"}, "sqrt"),
         ({"trees": 2, "max_features": 1.5}, "max_features"),
         ({"trees": 2, "algorithm": "sprint"}, "no forests"),

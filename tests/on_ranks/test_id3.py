@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import partree
-from partree.api.training import Progress, fit, prepare
+from partree.api.preparing import prepare
+from partree.api.progress import Progress
+from partree.api.training import fit
 from partree.comm.world import adopt
 from partree.data.agrawal import Agrawal, Recipe
 from partree.lab.costs.formulas import predict

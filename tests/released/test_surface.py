@@ -21,8 +21,7 @@ def command_line():
         for parameter in command.params:
             is_flag = parameter.param_type_name == "option"
             yield from (f"{name} {each}" for each in (parameter.opts if is_flag else ["ARGUMENT"]))
-            listed = re.search(r"<(.*\|.*)>", parameter.get_help_record(typer.Context(command))[0])
-            for choice in listed[1].split("|") if listed else ():
+            for choice in getattr(parameter.type, "choices", ()):
                 yield f"{name} {max(parameter.opts, key=len)} {choice}"
 
 
@@ -61,6 +60,9 @@ def surface():
     for target, options in [("class", {"weight": "ages"}), ("few", {"criterion": "poisson"})]:
         model = partree.train(table, target, max_depth=1, prune="none", **options)
         as_json += [*keys_of(model.report, "report"), *keys_of(model.evaluate(table), "evaluate")]
+    forest = partree.train(table, "class", trees=2, max_depth=1)
+    as_json += [*keys_of(forest.report, "report"), *keys_of(model.splits(table), "splits")]
+    as_json += keys_of(partree.cv(table, "class", folds=2, max_depth=1), "cv")
     return {*command_line(), *python(), *as_json}
 
 

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from partree.api.progress import Progress
 from partree.api.sites.coordinating import coordinate, finish, options_for_sites
-from partree.api.training import Progress
 from partree.comm.communicator import Communicator
 from partree.comm.star import Star
 from partree.data.given import Table

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from partree.api.progress import Progress
 from partree.api.sites.over_tls import (
     identity_in,
     open_agreement,
@@ -13,7 +14,6 @@ from partree.api.sites.over_tls import (
     run_coordinator,
     run_site,
 )
-from partree.api.training import Progress
 from partree.data.given import Paths
 from partree.sites.tls.identity import generate
 from tests.commands import DEADLINE, PARTREE

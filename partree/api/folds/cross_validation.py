@@ -13,7 +13,8 @@ from partree.api.learning import finish_tree, grow_tree
 from partree.api.measures.class_scores import ClassScores
 from partree.api.measures.number_scores import NumberScores
 from partree.api.model import Model
-from partree.api.training import Loaded, Progress, prepare
+from partree.api.preparing import Loaded, prepare
+from partree.api.progress import Progress
 from partree.comm.communicator import Communicator
 from partree.data.given import Data
 from partree.engine.task import Task

@@ -12,8 +12,10 @@ from partree.api import learning
 from partree.api.checkpoints import Checkpoint, checkpoint_path
 from partree.api.defaults import with_defaults
 from partree.api.model import Model
+from partree.api.preparing import Loaded
+from partree.api.progress import Progress
 from partree.api.report import RankAccount
-from partree.api.training import Loaded, Progress, fit_or_serve
+from partree.api.training import fit_or_serve
 from partree.api.validation import Validation
 from partree.comm.communicator import Communicator
 from partree.comm.meter import Reading, Traffic

@@ -9,13 +9,15 @@ import msgspec
 from partree.api.checkpoints import Checkpoint, claiming_checkpoint
 from partree.api.compiling import load_kernels
 from partree.api.model import Model
+from partree.api.preparing import prepare
+from partree.api.progress import Progress
 from partree.api.sites.coordinating import (
     coordinate,
     finish,
     load_coordinators_kernels,
     options_for_sites,
 )
-from partree.api.training import Progress, fit_or_serve, prepare
+from partree.api.training import fit_or_serve
 from partree.comm.communicator import Communicator
 from partree.comm.launching.supervision import start_up_deadline, withhold
 from partree.comm.world import join_star, join_world

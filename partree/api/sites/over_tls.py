@@ -10,13 +10,13 @@ import msgspec
 
 from partree.api.checkpoints import Checkpoint, claiming_checkpoint
 from partree.api.model import Model
+from partree.api.progress import Progress
 from partree.api.sites.coordinating import (
     coordinate,
     finish,
     load_coordinators_kernels,
     options_for_sites,
 )
-from partree.api.training import Progress
 from partree.comm.communicator import Communicator
 from partree.data.given import Paths
 from partree.data.loading.encoding import joined_as_read
