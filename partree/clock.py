@@ -8,16 +8,18 @@ _pauses: list[float] = []
 
 
 def now() -> float:
+    """Return a time in seconds that leaves out all pauses. Only differences have a meaning."""
     return time.perf_counter() - paused_seconds()
 
 
 def paused_seconds() -> float:
-    """Since this process began."""
+    """Return how long the clock has stood still since this process began."""
     return sum(_pauses)
 
 
 @contextmanager
 def paused() -> Iterator[None]:
+    """Leave the time of a block out of `now`."""
     started = time.perf_counter()
     try:
         yield

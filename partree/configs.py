@@ -16,7 +16,7 @@ _LONG_DOTTED_KEY = re.compile(r"^[ \t[]*(?:[\w-]+ *\. *){32}", re.MULTILINE)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """A config file's keys. `max-depth`, as the flag is typed, means `max_depth`."""
+    """Read a config file's keys. `max-depth`, as the flag is typed, is read as `max_depth`."""
     try:
         text = path.read_text(encoding="utf-8-sig")
         if _LONG_DOTTED_KEY.search(text):  # tomllib needs memory by the square of its length
@@ -37,7 +37,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def is_too_deep(value: object, depth: int = 0) -> bool:
-    """Whether lists and tables are nested further than any setting needs."""
+    """Return whether lists and tables are nested further than any setting needs."""
     if not isinstance(value, dict | list):
         return False
     items = value.values() if isinstance(value, dict) else value
@@ -45,13 +45,17 @@ def is_too_deep(value: object, depth: int = 0) -> bool:
 
 
 def path_from(folder: Path, name: str) -> Path:
+    """Return the path that a config in `folder` means by `name`."""
     path = folder / expanded(name)
     _exists(path)  # to refuse a name that is too long
     return path
 
 
 def patterns_from(folder: Path, named: Any) -> list[str]:
-    """A config's `data`, as paths or globs that start from its folder, whose name is no glob."""
+    """Turn a config's `data` into paths, globs or URIs that start from the config's folder.
+
+    `named` is one name or a list. Any `*`, `?` or `[` in the folder's own name is taken literally.
+    """
     patterns = []
     for item in _as_list(named):
         if isinstance(item, dict | list):
@@ -76,7 +80,7 @@ def _exists(path: Path) -> bool:
 
 
 def expanded(name: str) -> Path:
-    """As in a shell, a ~name that is no user's stays as it is."""
+    """Expand a leading ~. As in a shell, a ~name that is no user's stays as it is."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 

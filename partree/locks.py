@@ -40,11 +40,12 @@ def remove_if_abandoned(path: Path) -> None:
 
 
 def _open_unless_link(path: str, flags: int) -> int:
-    """Opening empties the file, which must not happen to what a link of that name points at."""
+    """Refuse a symbolic link, since opening it would empty the file that it points at."""
     return os.open(path, flags | os.O_NOFOLLOW, 0o666)
 
 
 def _still_names(path: Path, file: BinaryIO) -> bool:
+    """Return whether `path` is still the name of this open file."""
     try:
         return os.path.samestat(path.stat(), os.fstat(file.fileno()))
     except FileNotFoundError:

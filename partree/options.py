@@ -55,6 +55,12 @@ Settings = TypeVar("Settings", bound=msgspec.Struct)
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Every option that says how rows are read and how a model is trained.
+
+    cli/flags.py says what each one means. None and UNSET both stand for "not given", and
+    api/defaults.py fills in the defaults.
+    """
+
     target: str
     categorical: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
@@ -91,7 +97,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     memory: int | None = None  # bytes for each rank. None: what the job has
     scratch: str | None = None
     checkpoint: str | None = None
-    # UNSET is left out when encoded. Readers of format version 1 refuse a model that has these.
+    # Readers of format version 1 refuse a model that has any option below. So their default is
+    # UNSET, which is left out of the file.
     threads: int | UnsetType = UNSET
     task: TaskName | UnsetType = UNSET
     weight: str | UnsetType = UNSET
@@ -116,7 +123,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
     @property
     def guards_subsets(self) -> bool:
-        """Whether a subset of many categories must pay for itself before it competes."""
+        """Whether a split of many categories competes only if its gain stands out from chance."""
         return not self.trees and (self.is_regression or self.positive is not UNSET)
 
     @property
@@ -124,7 +131,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         return 1 if self.threads is UNSET else self.threads
 
     def for_model(self) -> "Options":
-        """Without what belongs to one run on one machine."""
+        """Return the options that a model keeps: all but those of one run on one machine."""
         unset = {"memory": None, "scratch": None, "checkpoint": None, "validation": ()}
         return msgspec.structs.replace(self, threads=UNSET, local_files=UNSET, **unset)
 
@@ -138,7 +145,7 @@ TREE_OPTIONS = (
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
-    """Options from keyword arguments, flags or a config file. None stands for the default."""
+    """Check and convert keyword arguments, flags or a config's keys. None means the default."""
     settings = {name: value for name, value in given.items() if value is not None}
     for name, value in settings.items():
         if name in ("weight", "exposure") and not isinstance(value, str | Integral):
@@ -172,7 +179,10 @@ def parse_options(given: Mapping[str, Any]) -> Options:
 
 
 def parse_threads(given: object, name: str = "threads") -> int:
-    """None stands for the default, and -1 for the rank's share of the cores."""
+    """Check a number of threads. None gives 1, and -1 stands for the rank's share of the cores.
+
+    `name` is what a message calls the option.
+    """
     if given is None:
         return 1
     if isinstance(given, Integral) and not isinstance(given, bool):
@@ -185,6 +195,7 @@ def parse_threads(given: object, name: str = "threads") -> int:
 
 
 def _features(text: str) -> str | float:
+    """Parse the text of `max_features`: "sqrt", a number of columns, or a share of them."""
     if text.strip().lower() == "sqrt":
         return "sqrt"
     with suppress(ValueError):
@@ -193,7 +204,7 @@ def _features(text: str) -> str | float:
 
 
 def _factors(option: str, given: Any) -> Any:
-    """From "A=1,B=5", or from a mapping."""
+    """Parse class weights or attribute costs, as "A=1,B=5" or a mapping, into a list of pairs."""
     if hasattr(given, "items"):
         pairs = list(given.items())
     elif not isinstance(given, str):
@@ -211,11 +222,12 @@ def _factors(option: str, given: Any) -> Any:
 
 
 def own_name(algorithm: str) -> str:
+    """Return the name that an algorithm has in reports: "sliq" is another name for "sliq-r"."""
     return "sliq-r" if algorithm == "sliq" else algorithm
 
 
 def is_given(value: object) -> bool:
-    """Of an option whose default is None, UNSET, False or empty. A zero is given."""
+    """Return whether an option's value is other than None, UNSET, False or (). A zero is given."""
     return value is not None and value is not UNSET and value is not False and value != ()
 
 
@@ -245,6 +257,7 @@ def _fields_of(kind: type) -> dict[str, msgspec.inspect.Field]:
 
 
 def _choices(info: msgspec.inspect.Type) -> list[str]:
+    """Return the words that a field of this type may hold, or [] if it has no fixed list."""
     if isinstance(info, msgspec.inspect.UnionType):
         return [choice for member in info.types for choice in _choices(member)]
     return list(map(str, info.values)) if isinstance(info, msgspec.inspect.LiteralType) else []

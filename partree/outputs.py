@@ -1,4 +1,8 @@
-"""Output files that appear whole or not at all."""
+"""Output files that appear whole or not at all.
+
+An output is first written as a *draft*: a hidden, locked file in the same folder, which is then
+renamed. A *stream* is a pipe or a device, which is written to directly.
+"""
 
 import errno
 import os
@@ -16,7 +20,7 @@ from partree.locks import locked_file, remove_if_abandoned
 
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse an output path before the work that it would waste, or the input it would replace."""
+    """Refuse an output that cannot be written or is one of the `inputs`, before any work."""
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder")
     if is_stream(path):
@@ -36,6 +40,7 @@ def refuse_overwriting(path: Path, inputs: Iterable[Path]) -> None:
 
 
 def refuse_sharing(outputs: list[Path]) -> None:
+    """Refuse a run in which two outputs are the same file."""
     resolved = [path.resolve() for path in outputs]
     for path in outputs:
         if resolved.count(path.resolve()) > 1:
@@ -69,9 +74,9 @@ def replacing(path: Path, staged_as: Path | None = None) -> Iterator[BinaryIO]:
 
 @contextmanager
 def draft_folder(path: Path) -> Iterator[Path]:
-    """A new, hidden folder beside `path`. It is removed, with all that is in it, after the block.
+    """Yield a new, hidden folder beside `path`, and remove it and its content after the block.
 
-    It lives no longer than a draft file of the same stem, whose lock shows that it is in use.
+    A folder cannot be locked, so a draft file of the same stem shows that it is in use.
     """
     with _new_draft(path) as lock:
         for other in find_hidden_beside(path, "*.parts"):
@@ -105,24 +110,28 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def state_path(model: Path) -> Path:
-    """Where the state of a model that can be updated is kept."""
+    """Return MODEL.state, the file in which BOAT keeps what an update of the model needs."""
     return model.with_name(f"{model.name}.state")
 
 
 def hidden_beside(path: Path, ending: str) -> Path:
-    """The name of a working file for `path`. It is short, however long the name of `path` is."""
+    """Return the path of a hidden working file for `path`, with a name that is always short."""
     path = path.resolve()
     return path.with_name(f".partree-{zlib.crc32(os.fsencode(path.name)):08x}-{ending}")
 
 
 def find_hidden_beside(path: Path, pattern: str) -> list[Path]:
+    """Find the working files of `path` whose endings match a glob."""
     wanted = hidden_beside(path, pattern)
     return list(wanted.parent.glob(wanted.name))
 
 
 @contextmanager
 def claiming(path: Path, purpose: str, refusal: str | None = None) -> Iterator[None]:
-    """Be the only job that uses `path` for this purpose. Another gets the `refusal`, or waits."""
+    """Hold a lock, so that only one job at a time uses `path` for this purpose.
+
+    A second job gets an InputError with the message `refusal`. If that is None, it waits.
+    """
     with ExitStack() as stack:
         try:
             if not is_stream(path):
@@ -136,14 +145,17 @@ def claiming(path: Path, purpose: str, refusal: str | None = None) -> Iterator[N
 
 
 def is_stream(path: Path) -> bool:
-    """Pipes and devices are added to, never replaced. So is the file behind /dev/stdout."""
+    """Return whether `path` is a pipe, a device, or a name such as /dev/stdout."""
     is_descriptor = re.fullmatch(r"/dev/(std(out|err)|fd/\d+)", str(path))
     return path.is_fifo() or path.is_char_device() or bool(is_descriptor)
 
 
 @contextmanager
 def _new_draft(path: Path) -> Iterator[BinaryIO]:
-    """A draft is locked while it is in use, which tells it from one that a killed process left."""
+    """Yield a new draft for `path`, after removing any that killed processes left.
+
+    A draft is locked while it is in use, which is how those are told apart.
+    """
     with ExitStack() as stack:
         try:
             for draft in find_hidden_beside(path, "*.draft"):

@@ -11,7 +11,7 @@ _LEAST_BYTES = 10_000  # a smaller number was surely meant in some other unit
 
 
 def parse_size(given: object) -> int:
-    """500M and 500MB are powers of 1,000. 500Mi and 500MiB are powers of 1,024."""
+    """Return a size in bytes. 500M and 500MB use powers of 1,000, and 500Mi and 500MiB of 1,024."""
     match = _SIZE.fullmatch(str(given).strip())
     if match is None:
         raise InputError(f"bad memory {given!r}: write a size such as 500M or 2.5G")
@@ -24,7 +24,7 @@ def parse_size(given: object) -> int:
 
 
 def format_size(size: int) -> str:
-    """Rounded up to three figures, so that it is enough when typed back."""
+    """Write a size such as 2.5G, rounded up to three figures so that it is enough if typed back."""
     power = min(max((len(str(size)) - 1) // 3, 1), len(_PREFIXES))
     unit = 10 ** max(len(str(size)) - 3, 0)
     return f"{math.ceil(size / unit) * unit / 1000**power:g}{_PREFIXES[power - 1]}"

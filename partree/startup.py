@@ -1,4 +1,7 @@
-"""For a process that is partree's own, and never for one that only imports it."""
+"""Make partree's own processes start and end sooner.
+
+These functions change the whole interpreter, so never call them in a user's Python session.
+"""
 
 import atexit
 import gc
@@ -10,16 +13,20 @@ from importlib.abc import MetaPathFinder
 
 
 def spare_full_collections() -> None:
-    """Each one walks all of numba's objects. Together they took a third of a small run's time."""
+    """Make full garbage collections rare, and skip the one at exit.
+
+    Each one walks all of numba's objects. Together they took a third of a small run's time.
+    """
     gc.set_threshold(*gc.get_threshold()[:2], 1000)
     atexit.register(gc.freeze)
 
 
 def skip_unused_imports() -> None:
-    """Arrow looks once for pandas, and numba for SciPy's algebra. Let them find neither.
+    """Keep Arrow from importing pandas, and numba from importing SciPy's algebra, which are slow.
 
-    It is for a process that runs only a command, and so is never given a pandas frame. Both
-    libraries can still be imported afterwards.
+    Each looks for its library only once, so this makes them look while it is hidden. Both libraries
+    can still be imported afterwards. A command is never given a pandas frame, so Arrow does not
+    need it.
     """
     with _hidden("pandas"):
         import_module("pyarrow").array([])
@@ -29,6 +36,8 @@ def skip_unused_imports() -> None:
 
 @contextmanager
 def _hidden(module: str) -> Iterator[None]:
+    """Make a module seem not to be installed, during a block."""
+
     class Refuser(MetaPathFinder):
         def find_spec(self, name: str, path: object, target: object = None) -> None:
             if name == module:

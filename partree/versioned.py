@@ -10,7 +10,7 @@ class Versioned(msgspec.Struct):
 
 
 def check_version(content: bytes | str, newest: int, where: object) -> None:
-    """A format that gains a version migrates its older ones after this."""
+    """Refuse a JSON document whose format version is not 1 to `newest`. `where` names its file."""
     try:
         stored = msgspec.json.decode(content, type=Versioned)
     except RecursionError:
@@ -19,6 +19,7 @@ def check_version(content: bytes | str, newest: int, where: object) -> None:
 
 
 def refuse_newer(stored: Versioned, newest: int, where: object) -> None:
+    """Do as `check_version` does, for a document that is already decoded."""
     if not 1 <= (version := stored.format_version) <= newest:
         raise InputError(
             f"{where} has format version {version}, and the newest that this partree reads is "

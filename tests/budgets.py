@@ -44,4 +44,4 @@ def advised_memory(data, target, **options):
     """The size that is named when the options' budget is refused."""
     with pytest.raises(partree.InputError, match="stays in memory") as refusal:
         partree.train(data, target, **options)
-    return re.search(r"needs --memory (\S+),", str(refusal.value))[1]
+    return re.search(r"needs memory='(\S+)',", str(refusal.value))[1]

@@ -1,4 +1,8 @@
-"""Save a tree as it grows, and find it again. docs/model-format.md describes the file."""
+"""Save a tree as it grows, and resume from it. docs/model-format.md describes the file.
+
+A checkpoint holds the partial tree and a *fingerprint*, a digest of the rows, so that it is never
+resumed with other rows. A forest's checkpoint is in forests/saved_trees.py.
+"""
 
 import hashlib
 import time
@@ -28,7 +32,7 @@ from partree.versioned import Versioned, check_version
 
 FORMAT_VERSION = 1
 _NAME = "checkpoint.json"
-_WORK_PER_SAVE = 10  # times as long as the last save took
+_WORK_PER_SAVE = 10  # between saves, the run works this many times as long as the last one took
 
 
 class _Document(Versioned):
@@ -62,10 +66,13 @@ def claiming_checkpoint(options: Options, comm: Communicator) -> Iterator[None]:
 
 
 class Checkpoint:
-    """Only rank 0 reads and writes, so the other ranks need not see the folder."""
+    """One run's checkpoint. Only rank 0 reads and writes it, so others need not see the folder.
+
+    Call `resume` or `saved_for` before `offer` or `save`: they say which rows are being trained on.
+    """
 
     def __init__(self, options: Options, comm: Communicator) -> None:
-        """Collective. Refuses what it can before the data is read."""
+        """Collective. Read any saved tree, and refuse one that is damaged or has other options."""
         self._path = checkpoint_path(options)
         self._options = options.for_model()
         self._comm = comm
@@ -77,20 +84,24 @@ class Checkpoint:
 
     @property
     def schema(self) -> Schema | None:
-        """That of the saved tree, on rank 0."""
+        """The schema of the saved tree. None if there is no tree, and on all ranks but 0."""
         return self._saved[1] if self._saved else None
 
     def saved_for(self, schema: Schema, fingerprint: str) -> Tree | None:
-        """On rank 0, the saved tree, which must be of these rows. Later saves are of them too."""
+        """Note this run's rows, and return any saved tree, on rank 0. Refuse one of other rows."""
         self._schema, self._fingerprint = schema, fingerprint
         if self._saved and self._saved[1:] != (schema, fingerprint):
             raise self._refusal("other rows or columns")
         return self._saved[0] if self._saved else None
 
     def resume(self, shard: Shard, fingerprint: int, options: Options) -> Tree | None:
-        """Collective. The saved tree, if there is one. Loading may have added to the options."""
+        """Collective. Give every rank the saved tree, if there is one, with its counts checked.
+
+        `options` replace those given at first, since loading may have added a weight column.
+        """
         self._options = options.for_model()
-        comm, self._rounding = self._comm, shard.rounding
+        self._rounding = shard.rounding
+        comm = self._comm
         with comm.sharing_input_errors():
             saved = self.saved_for(shard.schema, f"{fingerprint:016x}")
         if not comm.broadcast_message(self._saved is not None, bool):
@@ -109,7 +120,7 @@ class Checkpoint:
         return replace(tree, counts=counts)
 
     def offer(self, tree_so_far: Callable[[], Tree]) -> None:
-        """Save, unless that would take over a tenth of the run's time."""
+        """Save the tree so far, unless saving would then take over a tenth of the run's time."""
         if self._comm.rank == 0 and (started := time.monotonic()) >= self._next_save:
             self.save(described(tree_so_far(), self._rounding))
             self._next_save = started + (1 + _WORK_PER_SAVE) * (time.monotonic() - started)
@@ -167,7 +178,10 @@ def _checksum(model: msgspec.Raw) -> str:
 
 
 def _could_have_grown(tree: Tree, limits: Limits, is_multiway: bool) -> bool:
-    """A model's file can hold any tree. A checkpoint's is unpruned, and within the limits."""
+    """Return whether the tree is unpruned and within the limits, as a checkpoint's must be.
+
+    The checks of a model's file are not enough, since that can hold any tree.
+    """
     return bool(
         tree.unseen == "largest"
         and not tree.removed.any()
@@ -179,11 +193,9 @@ def _could_have_grown(tree: Tree, limits: Limits, is_multiway: bool) -> bool:
 
 
 def _count_rows(tree: Tree, shard: Shard, comm: Communicator) -> Counts:
-    """Collective. Each node's class counts, or its sums."""
-    node_of, at_leaves = (
-        router(tree, np.arange(len(tree)), shard.schema),
-        shard.zero_counts(len(tree)),
-    )
+    """Collective. Route all rows down the tree, and return each node's class counts or sums."""
+    node_of = router(tree, np.arange(len(tree)), shard.schema)
+    at_leaves = shard.zero_counts(len(tree))
     for rows in shard.scan(shard.store.block_length(16 * len(shard.schema.columns))):
         add_rows(at_leaves, rows.labels, shard.layout, node_of(rows))
     return tree.summed_over_subtrees(comm.allreduce(at_leaves, "sum"))

@@ -1,4 +1,8 @@
-"""Each column's best split of one node, which tells why the tree chose the one that it did."""
+"""Find each column's best split of one node, which tells why the tree chose the one that it did.
+
+For each column, a *stump* (a tree of one split) is grown from that column alone, on the rows that
+reach the node. So the splits come from the code that training uses.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -34,7 +38,7 @@ from partree.tree.tree import Tree
 
 Json = dict[str, Any]
 
-_TIE = 1e-12  # as a share of the node's impurity
+_TIE = 1e-12  # scores tie if they differ by less than this share of the node's impurity
 
 
 class _Rows(NamedTuple):
@@ -45,7 +49,10 @@ class _Rows(NamedTuple):
 def competing_splits(
     tree: Tree, schema: Schema, options: Options, node: int, batches: Iterable[Features]
 ) -> list[Json]:
-    """Best first. `batches` have all the schema's columns, and labels."""
+    """Return each column's best split of `node`, with the best first.
+
+    `batches` must have all the schema's columns, and the target.
+    """
     if tree.rules:
         raise InputError("this model is a rule set, which has no nodes")
     if not 0 <= node < len(tree):
@@ -66,6 +73,7 @@ def competing_splits(
 
 
 def _rows_at(node: int, tree: Tree, schema: Schema, batches: Iterable[Features]) -> _Rows:
+    """Collect the rows that pass through `node`, but for those whose class the model lacks."""
     predictor, target = Predictor(tree, schema), schema.target
     is_below = np.arange(len(tree)) == node
     for level in tree.levels[1:]:
@@ -88,7 +96,7 @@ def _rows_at(node: int, tree: Tree, schema: Schema, batches: Iterable[Features])
 
 
 def _for_one_split(options: Options, tree: Tree, schema: Schema) -> Options:
-    """The tree's criterion and limits on rows, with nothing that could take a split back."""
+    """Return the options of a stump: the tree's criterion and least leaf size, with no pruning."""
     weights = None
     if tree.class_weights is not None:  # "balanced" would be reckoned anew, from this node's rows
         weights = tuple(zip(schema.target.classes, tree.class_weights.tolist(), strict=True))
@@ -110,7 +118,7 @@ def _for_one_split(options: Options, tree: Tree, schema: Schema) -> Options:
 
 
 def _tasks_by_column(rows: _Rows, schema: Schema, options: Options) -> Iterable[Task]:
-    """Each has the rows with only one of their columns."""
+    """Yield a task for each column, whose table has only that column and the target."""
     alone, target, size = Communicator(), schema.target, rows.values.shape[1]
     target = msgspec.structs.replace(target, weight=options.weight or None)
     rounding = agree_on_rounding(lambda: [rows.observed], target, size, RanksPool(alone))
@@ -126,6 +134,7 @@ def _tasks_by_column(rows: _Rows, schema: Schema, options: Options) -> Iterable[
 
 
 def _described(stump: Tree, schema: Schema, task: Task, cost: float) -> Json:
+    """Return a stump's column, test and gain, and its score: the gain as the tree compares it."""
     options, divisor = task.options, 1.0
     own = impurities(stump, options.criterion)
     # CART leaves out the rows that lack this column, and so gains nothing on those.
@@ -143,12 +152,15 @@ def _described(stump: Tree, schema: Schema, task: Task, cost: float) -> Json:
         "test": " | ".join(condition_of(stump, schema, child) for child in shown),
         "gain": float(gain),
         "score": float(gain / cost / divisor),
-        "rounding": _TIE * float(own[0]),
+        "tolerance": _TIE * float(own[0]),
     }
 
 
 def _is_barred(stump: Tree, tree: Tree, node: int, schema: Schema, options: Options) -> bool:
-    """As growth judges it: with no class weights, and with rows that weigh as in the whole tree."""
+    """Return whether training would bar this split of many categories, as no better than chance.
+
+    Training judges with no class weights, and with rows that weigh as in the whole tree.
+    """
     is_guarded = options.guards_subsets and algorithm_named(options.algorithm).family.guards_subsets
     if not is_guarded or stump.splits.n_codes[0] <= MOST_FREE_CATEGORIES:
         return False
@@ -166,11 +178,11 @@ def _is_barred(stump: Tree, tree: Tree, node: int, schema: Schema, options: Opti
 
 
 def _ranked(found: list[Json]) -> list[Json]:
-    """Splits that score alike are marked, and stay in the order of their columns."""
-    rounding = max((each.pop("rounding") for each in found), default=0)
+    """Sort the splits by score. Ties are marked, and stay in the order of their columns."""
+    tolerance = max((each.pop("tolerance") for each in found), default=0)
     places = sorted(range(len(found)), key=lambda place: -found[place]["score"])
     scores = np.array([found[place]["score"] for place in places])
-    ranks = np.cumsum(np.diff(scores, prepend=np.inf) < -rounding)
+    ranks = np.cumsum(np.diff(scores, prepend=np.inf) < -tolerance)
     sizes = np.bincount(ranks)
     in_order = sorted(zip(ranks.tolist(), places, strict=True))
     return [found[place] | {"tied": bool(sizes[rank] > 1)} for rank, place in in_order]

@@ -1,4 +1,4 @@
-"""Get a run's kernels, so that no time that is reported includes compiling."""
+"""Load or compile a run's kernels, so that no time in its report includes compiling."""
 
 from collections.abc import Callable
 
@@ -15,9 +15,10 @@ from partree.strategies import module_for
 def prepare_kernels(
     options: Options, shard: Shard, comm: Communicator, on_compile: Callable[[], None]
 ) -> None:
-    """A lone process loads each kernel at its first call, so it compiles only those that it needs.
+    """Load the run's kernels now, or leave a lone process to load each at its first call.
 
-    With peers, that would keep them waiting, and in a trace it would pass for computing.
+    Loading on demand compiles only the kernels that are needed. But it would keep other ranks
+    waiting, and in a trace it would pass for computing.
     """
     if comm.size == 1 and comm.meter.recording is None:
         jit.call_before_compiling(on_compile)
@@ -26,7 +27,11 @@ def prepare_kernels(
 
 
 def load_kernels(options: Options, has_sums: bool, on_compile: Callable[[], None]) -> None:
-    """All that a run with these options could call."""
+    """Load every kernel that a run with these options could call.
+
+    `has_sums` adds those for weights or a numeric target. `on_compile` is called if any must be
+    compiled.
+    """
     grower = forest_training if options.trees else module_for(options)
     modules = kernel_modules_used_by(grower, learning, checkpoints, fingerprint)
     jit.load(modules, on_compile, has_sums or bool(options.trees))

@@ -26,6 +26,7 @@ from partree.data.given import Data, as_data
 from partree.errors import InputError
 from partree.options import Options, parse_options
 
+# The flags that Python does not have, with what to do in their place.
 _FLAGS_ALONE = {
     "output": "call the model's save",
     "report": "read the model's report",
@@ -94,11 +95,11 @@ def cv(
     It returns what `partree cv --json` prints. The other arguments are those of `train`.
 
     Args:
-        folds: How many.
+        folds: The number of folds.
         stratify: Give every fold the same share of each class.
-        group: A column whose rows stay in one fold if they have one value. It is no attribute.
+        group: Rows with the same value in this column stay in one fold. The tree does not use it.
         time: A column that orders the rows. Each fold is predicted from earlier rows only.
-        seed: Draw the folds. By default, nothing is random.
+        seed: Draw the folds at random, from this seed. By default, nothing is random.
 
     Raises:
         InputError: The data or the options cannot be used. With `comm`, on every rank.
@@ -129,9 +130,10 @@ def update(
     scratch: str | os.PathLike[str] | None = None,
     threads: int = 1,
 ) -> Model:
-    """The model that training on a saved model's files and on these would give.
+    """Add rows to a saved model, and return the model that training on all the rows would give.
 
-    The saved model must be from `algorithm="boat", keep_state=True`. It is left as it is.
+    The saved model must be from `algorithm="boat", keep_state=True`. Its file is left as it is.
+    `data` names files, and the other arguments are as in `train`.
     """
     with _communicator(comm) as communicator:
         settings = {"memory": memory, "scratch": scratch, "threads": threads}
@@ -146,7 +148,7 @@ class _Request(NamedTuple):
 
 
 def _check_call(target: object, comm: Any, ranks: int | None, options: dict[str, Any]) -> int:
-    """Gives the number of ranks to launch."""
+    """Refuse common mistakes in a call of `train` or `cv`. Return the number of ranks to launch."""
     if not isinstance(target, str | Integral):
         raise InputError(
             "target is a column's name. To pass X and y, use partree.TreeClassifier or "
@@ -171,7 +173,10 @@ def _parse_request(
 def _watched(
     comm: Any, parse: Callable[[Any], _Request], trace: Any
 ) -> Iterator[tuple[Communicator, _Request]]:
-    """Collective. Runs a block under the request's timeout, and has rank 0 write any `trace`."""
+    """Collective. Parse a request, and run a block under its timeout. Rank 0 writes any trace.
+
+    `parse` takes the trace's path, which only rank 0 checks.
+    """
     with _communicator(comm) as communicator:
         with communicator.sharing_input_errors():
             request = parse(None if communicator.rank else trace)
@@ -184,6 +189,7 @@ def _watched(
 
 @contextmanager
 def _communicator(comm: Any) -> Iterator[Communicator]:
+    """Wrap the caller's mpi4py communicator, or make one for a lone process if that is None."""
     communicator = Communicator() if comm is None else adopt(comm)
     with closing(communicator), communicator.aborting_on_failure():
         yield communicator

@@ -15,6 +15,7 @@ from partree.pruning.cost_complexity import pruning_path
 from partree.pruning.settings import METHODS_OF
 from partree.tree.importance import impurities
 
+# The options that decide whether pruning cross-validates.
 _ABOUT_FOLDS = ("algorithm", "prune", "max_leaves", "positive", *METHODS_OF)
 
 
@@ -26,7 +27,7 @@ class _Tree(Estimator):
         return options
 
     def decision_path(self, X: Any) -> Any:  # noqa: N803
-        """A sparse (rows, nodes) matrix, with a 1 at each node that a row passes."""
+        """Return a sparse (rows, nodes) matrix, with a 1 at each node that a row passes."""
         ends, parent = self.apply(X), self.model_._tree.parent
         rows, nodes = [np.arange(len(ends))], [ends]
         while nodes[-1].any():
@@ -36,7 +37,7 @@ class _Tree(Estimator):
         return csr_matrix((np.ones(len(cells[0]), np.int64), cells), (len(ends), len(parent)))
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:  # noqa: N803
-        """`ccp_alphas`, at each of which the unpruned tree shrinks, and its `impurities` there."""
+        """Return the `ccp_alphas` at which the full tree shrinks, and its `impurities` there."""
         no_pruning = dict.fromkeys(METHODS_OF.keys() & self.get_params()) | {"one_se": False}
         model = clone(self).set_params(prune="none", **no_pruning).fit(X, y, sample_weight).model_
         risks = impurities(model._tree, model.options["criterion"])
@@ -57,9 +58,9 @@ class TreeClassifier(Classifying, _Tree):
 
     The parameters are the options of `partree.train`, where None is the algorithm's default. So
     unlike scikit-learn's own tree, it is pruned unless `prune="none"`. `categorical`, `parse` and
-    `attribute_costs` take names or positions, and the first a mask. `ranks` launches that many
-    MPI ranks for each fit. `n_jobs` is `threads`, for fitting and for predicting, and
-    `max_leaf_nodes` is `max_leaves`. A float for a `min_samples` is a share of the rows.
+    `attribute_costs` take names or positions, and `categorical` also takes a boolean mask. `ranks`
+    launches that many MPI ranks for each fit. `n_jobs` is `threads`, for fitting and predicting,
+    and `max_leaf_nodes` is `max_leaves`. A float for a `min_samples` is a share of the rows.
     `random_state` draws the folds of cost-complexity pruning, and changes no other tree.
 
     Attributes:
@@ -145,9 +146,6 @@ class TreeRegressor(Regressing, _Tree):
 
 
 def _draws_folds(options: dict[str, Any]) -> bool:
-    """Nothing else in a tree depends on chance."""
-    return bool(
-        with_defaults(
-            parse_options({"target": "", **{name: options.get(name) for name in _ABOUT_FOLDS}})
-        ).folds
-    )
+    """Return whether pruning will cross-validate. Nothing else in a tree depends on chance."""
+    about_folds = {name: options.get(name) for name in _ABOUT_FOLDS}
+    return bool(with_defaults(parse_options({"target": "", **about_folds})).folds)

@@ -27,6 +27,8 @@ _CRITERIA = {"squared_error": "squared-error", "log_loss": "entropy"}
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
+    """Turns X, y and an estimator's parameters into a call of `partree.train`."""
+
     def _own_options(self, options: dict[str, Any]) -> dict[str, Any]:
         """Turn the parameters that only a subclass knows into options of `train`."""
         raise NotImplementedError
@@ -41,6 +43,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _checked(self, rows: Any, y: Any) -> tuple[list[Any], NDArray[Any]]:
+        """Check the arguments of `fit`. Return X as a list of dense columns, and y as a vector."""
         if y is None:
             name = type(self).__name__
             raise InputError(f"{name} requires y to be passed, but the target y is None")
@@ -51,9 +54,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         trees="n_estimators", max_leaves="max_leaf_nodes", threads="n_jobs", weight="sample_weight"
     )
     def _train(self, columns: list[Any], target: str, y: Any, weights: Any, **fixed: Any) -> None:
+        """Train `model_`. `target` is a name for y, and `fixed` are options that always hold."""
         names = self._names()
 
-        def unused(name: str) -> str:
+        def unused(name: str) -> str:  # a name like this one that no column of X has
             while fold(name) in map(fold, names):
                 name += "_"
             return name
@@ -79,7 +83,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.model_ = train(table, unused(target), ranks=options.pop("ranks"), **options)
 
     def apply(self, X: Any) -> NDArray[np.int64]:  # noqa: N803
-        """The node at which each row ends, numbered breadth first. A forest has one a tree."""
+        """Return the node at which each row ends, breadth first. A forest has a column a tree."""
         table = self._table_of(X)
         return self.model_.apply(table, threads=self._threads())
 
@@ -89,17 +93,19 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return self._by_feature(self.model_.importances)
 
     def _by_feature(self, by_column: dict[str, float]) -> NDArray[np.float64]:
+        """Order figures as the columns of X. A column that the model left out gets 0."""
         return np.array([by_column.get(name, 0.0) for name in self._names()])
 
     def _threads(self) -> int:
         return parse_threads(self.n_jobs, "n_jobs")
 
     def _names(self) -> list[str]:
-        """Of the columns that `fit` was given. The model may have left some out."""
+        """Return the names of the columns that `fit` was given. The model may lack some."""
         unnamed = (f"x{place}" for place in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", unnamed))
 
     def _table_of(self, rows: Any) -> dict[str, Any]:
+        """Check an X to predict for, and return its columns by name."""
         check_is_fitted(self)
         columns: Any = self._columns_of(rows, reset=False)
         names = self._names()
@@ -110,7 +116,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return dict(zip(names, columns, strict=True))
 
     def _columns_of(self, rows: Any, reset: bool) -> Any:
-        """A list of columns, or a sparse matrix with a row for each."""
+        """Check X, and return a list of its columns, or a sparse matrix with a row for each.
+
+        `reset` is scikit-learn's: True in `fit`, which records the columns that later calls must
+        have.
+        """
         if hasattr(rows, "columns"):
             frame = Frame(rows)
             # An older pickle may have been fitted on an index, as on any other column.
@@ -172,7 +182,7 @@ class Regressing(RegressorMixin, Estimator):  # type: ignore[misc]
 
 
 def _in_our_terms(parameters: dict[str, Any], rows: int) -> dict[str, Any]:
-    """scikit-learn's names and habits, as options of `train`."""
+    """Turn scikit-learn's names and conventions into options of `train`."""
     options = dict(parameters)
     options["criterion"] = _CRITERIA.get(options["criterion"], options["criterion"])
     options["max_leaves"] = options.pop("max_leaf_nodes")
@@ -186,12 +196,12 @@ def _in_our_terms(parameters: dict[str, Any], rows: int) -> dict[str, Any]:
 
 
 def seed_from(state: Any) -> int:
-    """From a `random_state` that is not None."""
+    """Turn a `random_state` that is not None into a seed."""
     return int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
 
 
 def _dense(columns: Any) -> list[NDArray[Any]]:
-    """From a sparse matrix with a row for each column. A cell that it leaves out is 0."""
+    """Expand a sparse matrix that has a row for each column, unless it would not fit in memory."""
     width, rows = columns.shape
     needed, room = width * rows * columns.dtype.itemsize, available_bytes()
     if needed > room:
@@ -204,6 +214,7 @@ def _dense(columns: Any) -> list[NDArray[Any]]:
 
 
 def _as_labels(classes: NDArray[Any]) -> list[Any]:
+    """Return the classes as a model holds them: as numbers or booleans, or else as text."""
     return list(classes.tolist() if classes.dtype.kind in "biuf" else map(str, classes))
 
 

@@ -45,11 +45,11 @@ class Forest(Model):
 
     @property
     def permutation_importances(self) -> dict[str, float]:
-        """By column: the rise in a tree's loss on rows outside its sample, if that is shuffled."""
+        """By column: how much shuffling it raises a tree's loss on the rows outside its sample."""
         return dict(zip(self.columns, self._losses, strict=True))
 
     def tree(self, number: int) -> Model:
-        """One of the trees, numbered from 0, as a model of its own."""
+        """Return one of the trees, numbered from 0, as a model of its own."""
         if not 0 <= (number := operator.index(number)) < self.trees:
             raise InputError(f"there is no tree {number}: the forest's are 0 to {self.trees - 1:,}")
         of_forests = dict.fromkeys(("trees", "max_features", "min_weight_fraction_leaf"), UNSET)
@@ -70,11 +70,13 @@ class Forest(Model):
         for name, shown in zip(ranked, names, strict=False):
             loss, share = self.permutation_importances[name], percent(self.importances[name])
             lines.append(f"{shown:{width}}  {loss:16.4g}  {share:>17}")
-        more = columns - len(names)
-        return "\n".join(lines + [f"and {more:,} more"] * bool(more))
+        if more := columns - len(names):
+            lines.append(f"and {more:,} more")
+        return "\n".join(lines)
 
     @cached_property
     def _tree(self) -> Tree:
+        """Raise. That is how a forest refuses each method of `Model` that needs a single tree."""
         raise InputError(
             "that needs one tree, and this model is a forest. To take a tree out, run partree "
             "export with --tree 0 -o tree.json, or call its tree(0)"

@@ -65,7 +65,11 @@ class ForestClassifier(Classifying, _Forest):
 
 
 class ForestRegressor(Regressing, _Forest):
-    """As `ForestClassifier`, but by default with a third of the columns, and 5 rows a leaf."""
+    """An exact regression forest, with the parameters and attributes of `ForestClassifier`.
+
+    It has no `class_weight` or `classes_`. By default a node tries a third of the columns, and a
+    leaf has 5 rows or more.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Train a forest, and measure it on the rows that each tree did not see."""
+"""Train a forest, and measure it *out of bag*: each row by the trees that did not see it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -31,12 +31,14 @@ def grow_forest(
     on_trees: Callable[[int, int], None] = lambda *_: None,
     on_resuming: Callable[[int, int], None] = lambda *_: None,
 ) -> tuple[Forest, dict[str, Any]]:
-    """Collective. Every rank gets the forest, and the choices that were made, for the report.
+    """Collective. Return the forest, on every rank, and the `choices` for its report.
 
-    `on_trees` is told how many trees are finished, and how many are wanted. `on_resuming` is
-    told the same of a checkpoint.
+    `on_trees` is told how many trees are finished, and how many are wanted. `on_resuming` is told
+    the same of a checkpoint. Ranks grow whole trees if the table fits in each one's memory, and
+    otherwise they grow every tree together.
     """
-    shard, options, comm, wanted = task.shard, task.options, task.comm, task.options.trees or 0
+    shard, options, comm = task.shard, task.options, task.comm
+    wanted = options.trees or 0
     saved, resumed = None, []
     with comm.meter.phase("setup"):
         if options.checkpoint:
@@ -49,8 +51,9 @@ def grow_forest(
     trees = [unpack_tree(each.tree) for each in resumed]
     losses = [each.permutation_losses for each in resumed]
     choices = {"shared_by": "trees" if is_by_trees else "rows", "resumed_trees": len(trees)}
-    nodes, grow = sum(map(len, trees)), grow_by_trees if is_by_trees else grow_by_rows
-    del resumed
+    nodes = sum(map(len, trees))
+    grow = grow_by_trees if is_by_trees else grow_by_rows
+    del resumed  # to free the packed copies
     with comm.meter.phase("trees"):
         for each in grow(task, range(len(trees), wanted)):
             if options.checkpoint:
@@ -67,7 +70,7 @@ def grow_forest(
 
 
 def _resumed(saved: SavedTrees | None, wanted: int, comm: Communicator) -> list[FinishedTree]:
-    """Collective. Only rank 0 has `saved`."""
+    """Collective. Send every rank the checkpoint's trees. Only rank 0 has `saved`."""
     finished = []
     for number in range(comm.broadcast_message(saved.count(wanted) if saved else 0, int)):
         with comm.sharing_input_errors():
@@ -77,16 +80,20 @@ def _resumed(saved: SavedTrees | None, wanted: int, comm: Communicator) -> list[
 
 
 class _Voted:
-    """Stands in for a predictor, where the votes are in hand: its `values` are (classes, rows)."""
+    """Passes votes to `ClassScores.add`, which expects a predictor.
+
+    The `values` that it is given are the class shares themselves, as (classes, rows).
+    """
 
     def outcomes(self, values: Floats) -> tuple[Floats, Places]:
         return values.T, np.arange(values.shape[1])
 
 
 def measure_out_of_bag(forest: Forest, task: Task) -> dict[str, Any] | None:
-    """Collective. Each row is predicted by the trees whose samples lack it, if there are any.
+    """Collective. Return the measures of `evaluate`, with each row predicted out of bag.
 
-    The measures are rank 0's. None if there is no such row.
+    Only rank 0's result counts. A row that is in every tree's sample is left out, and if all are,
+    the result is None.
     """
     shard, target, voters = task.shard, task.shard.schema.target, forest._predictor
     classes = ClassScores(target, positive_label(task.options, shard.schema))
@@ -111,7 +118,7 @@ def measure_out_of_bag(forest: Forest, task: Task) -> dict[str, Any] | None:
 def _votes_of_others(
     voters: Voters, values: Floats, row_numbers: NDArray[np.int64], task: Task
 ) -> tuple[Floats, Any]:
-    """The mean vote of each row that has any, and which rows those are."""
+    """Return the mean out-of-bag vote of each row that has any, and a mask of those rows."""
     size, options = values.shape[1], task.options
     totals, voting = np.zeros((size, max(task.shard.n_classes, 1))), np.zeros(size)
 

@@ -1,4 +1,8 @@
-"""Train or cross-validate on newly launched ranks, for a caller that is not one of them."""
+"""Train or cross-validate on newly launched ranks, for a Python caller that passes `ranks=`.
+
+The caller writes a `Job` to a temporary folder. Each rank runs this file as its program, and rank 0
+writes the result there.
+"""
 
 import tempfile
 from pathlib import Path
@@ -32,7 +36,7 @@ class Job(msgspec.Struct):
     paths: list[str]
     watch: Watch
     frame_file: str | None = None  # a caller's table, in Arrow's file format
-    validation_file: str | None = None  # likewise
+    validation_file: str | None = None  # a caller's table of held-out rows, in the same format
 
 
 def train_on_new_ranks(
@@ -56,7 +60,7 @@ def cross_validate_on_new_ranks(
 
 
 def _launch(job: Job, data: Data, validation: Data, folder: Path, ranks: int) -> dict[str, Any]:
-    """Puts the data in the job, and gives its report or its measures."""
+    """Add the data to the job, and run it. Return its report, or the measures of its folds."""
     job.paths = list(data.names) if isinstance(data, Paths) else []
     refuse_passwords([*job.paths, *job.options.validation])
     if not isinstance(data, Paths):
@@ -74,14 +78,15 @@ def _launch(job: Job, data: Data, validation: Data, folder: Path, ranks: int) ->
 
 
 def _unread_columns(frame: Frame, job: Job) -> set[str]:
+    """Return the ignored columns, but for one that decides the folds. They need not be copied."""
     ignored = match_names(split_names(job.options.ignore, frame.columns), frame.columns, frame.name)
     column = job.work.column if isinstance(job.work, Folding) else None
-    return set(ignored) - set(
-        match_names([column.name] if column else [], frame.columns, frame.name)
-    )
+    for_folds = match_names([column.name] if column else [], frame.columns, frame.name)
+    return set(ignored) - set(for_folds)
 
 
 def _work(job: Job, comm: Communicator) -> dict[str, Any]:
+    """Collective. Do the job, on one of the launched ranks."""
     data = Frame(mapped_table(job.frame_file, comm)) if job.frame_file else Paths(job.paths)
     validation = None
     if job.validation_file:

@@ -1,4 +1,8 @@
-"""From a task to a finished tree: grow it, try it on held-out rows, prune it, and draw rules."""
+"""From a task to a finished tree: grow it, prune it, and turn it into rules if that is asked for.
+
+Some pruning methods need *trials*: trees, each with the counts of held-out rows at its nodes. A
+trial is the tree itself with the validation rows, or one fold's tree with that fold.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +26,11 @@ from partree.tree.tree import Tree, broadcast_tree
 
 
 def grow_tree(task: Task, grower: Grower | None = None, least_alpha: float | None = None) -> Grown:
-    """Collective. Every rank gets the tree, unless it is a site."""
+    """Collective. Grow the unpruned tree. Every rank gets it, unless it is a site.
+
+    `grower` takes the place of the algorithm's own. A fold's tree is given `least_alpha`, the least
+    cost of a leaf at which it will be pruned, so that it need not grow what is sure to be cut.
+    """
     options, comm, algorithm = task.options, task.comm, algorithm_for(task.options)
     closes = closer_for(task, least_alpha)
     grown = (grower or algorithm.grow)(replace(task, closes=closes))
@@ -30,17 +38,21 @@ def grow_tree(task: Task, grower: Grower | None = None, least_alpha: float | Non
         with comm.meter.phase("share"):
             grown = grown._replace(tree=broadcast_tree(grown.tree, task.shard.n_classes, comm))
 
-    def dressed(tree: Tree | None) -> Tree | None:
+    def for_model(tree: Tree | None) -> Tree | None:
+        """Turn any sums into weights and means, and add what prediction needs."""
         if tree is None:
             return None
         tree = replace(described(tree, task.shard.rounding), unseen=algorithm.family.unseen)
         return with_class_weights(tree, options, grown.schema)
 
-    return grown._replace(tree=dressed(grown.tree), pruned=dressed(grown.pruned))
+    return grown._replace(tree=for_model(grown.tree), pruned=for_model(grown.pruned))
 
 
 def finish_tree(grown: Grown, task: Task, validation: Validation) -> Pruned:
-    """Collective, if the options need rows."""
+    """Apply the stopping rules, prune, and make any rule set.
+
+    It is collective if the options ask for folds, validation rows or rules.
+    """
     options, schema, comm = task.options, grown.schema, task.comm
     assert grown.tree is not None
     with comm.meter.phase("prune", is_sealed=True):
@@ -60,6 +72,7 @@ def finish_tree(grown: Grown, task: Task, validation: Validation) -> Pruned:
 
 
 def _fold_trials(tree: Tree, task: Task, least_alpha: float) -> Iterator[Trial]:
+    """Collective. Yield a trial for each fold: a tree grown on the other rows, and tried on it."""
     shard, options, comm = task.shard, task.options, task.comm
     if not options.folds or len(tree) == 1:
         return
@@ -72,7 +85,8 @@ def _fold_trials(tree: Tree, task: Task, least_alpha: float) -> Iterator[Trial]:
         assert grown.tree is not None
         own = stop_early(grown.tree, options)
         predictor = Predictor(own, grown.schema)
-        if algorithm_named(options.algorithm).family.skips_blank_rows:  # once they are numbered
+        if algorithm_named(options.algorithm).family.skips_blank_rows:
+            # They are dropped only now, since a row's fold depends on its number among all rows.
             held = (rows.with_a_value(shard.schema) for rows in held)
         batches = labelled_for(predictor, held, shard)
         yield Trial(own, count_held_out(own, predictor, batches, comm), share)

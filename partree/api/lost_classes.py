@@ -15,7 +15,10 @@ _MOST_NAMED = 3
 
 
 def warn_of_lost_classes(pruned: Tree, grown: Tree, schema: Schema, options: Options) -> None:
-    """Most methods count errors, so they cut any split that leaves a rare class in the minority."""
+    """Warn if the pruned tree never predicts some class, or is a single leaf.
+
+    Most methods count errors, so they cut any split that leaves a rare class in the minority.
+    """
     if len(grown) == 1 or options.prune == "none":
         return
     is_lone = pruned.n_nodes == 1
@@ -41,7 +44,7 @@ def warn_of_lost_classes(pruned: Tree, grown: Tree, schema: Schema, options: Opt
 
 
 def _about_a_lone_leaf(options: Options) -> str:
-    """Only `likelihood` weighs a split against chance."""
+    """Say why pruning left one leaf, in a tree that predicts numbers or risks and not labels."""
     advice = "--prune none" if options.max_leaves else "--max-leaves N"
     if options.prune == "likelihood":
         return (

@@ -1,7 +1,7 @@
 """Name options as Python spells them, in the errors and warnings that reach a Python caller.
 
-Everywhere else in partree, a message names an option by its flag. Each public function and method
-runs under `naming_python_options`, which respells the flags:
+Everywhere else in partree, a message names an option by its flag. The public functions and methods
+that can give such a message have `naming_python_options`, which respells the flags:
 
     --max-features goes with --trees    `max_features` goes with `trees`
     pass --task regression              pass task='regression'
@@ -14,14 +14,24 @@ Python's options, such as a launcher's. So a message must quote any name or valu
 import functools
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import get_args
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar, get_args
 
 from partree.errors import rewording
 from partree.export.settings import ExportSettings
-from partree.options import AlgorithmChoice, Criterion, DateOrder, Format, Layout, Options
-from partree.options import Pruning, TaskName
+from partree.options import (
+    AlgorithmChoice,
+    Criterion,
+    DateOrder,
+    Format,
+    Layout,
+    Options,
+    Pruning,
+    TaskName,
+)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The arguments of train, cv and Model.export that are no part of Options or ExportSettings.
 _OTHER_ARGUMENTS = ("query", "timeout", "trace", "ranks", "stratify", "group", "time", "format")
@@ -52,14 +62,12 @@ _NUMBER_OR_PLACEHOLDER = r"\d+(?:\.\d+)?|[A-Z]+"  # as in --cp 0.01 or --max-lea
 _WORD_WITH_A_DIGIT = r"[a-z-]*\d+(?:\.\d+)?[A-Z]?"  # as in --encoding utf-16 or --memory 2.5G
 
 
-@contextmanager
-def naming_python_options(**renamed: str) -> Iterator[None]:
-    """Respell the flags in the errors and warnings of a block, or of a function that it decorates.
+def naming_python_options(**renamed: str) -> Callable[[Function], Function]:
+    """Return a decorator that respells the flags in a function's errors and warnings.
 
     `renamed` has the options that this caller knows by other names, as in trees="n_estimators".
     """
-    with rewording(functools.partial(respelt, renamed=renamed)):
-        yield
+    return rewording(functools.partial(respelt, renamed=renamed))
 
 
 def respelt(message: str, renamed: Mapping[str, str]) -> str:

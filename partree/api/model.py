@@ -44,22 +44,23 @@ _NODES_IN_A_NOTEBOOK = 40
 
 
 class Model:
-    """Made by `partree.train` and `partree.load`. It predicts on one process, without MPI.
+    """A trained tree, from `partree.train` or `partree.load`. Predicting needs no MPI.
 
     A method's `data` is as for `partree.train`, and its columns are found by name. `reading` has
-    `query`, and the options that say how a file is written, such as `encoding`. `threads` share
-    the rows, and -1 is one for each core.
+    `query`, and the options that say how a file is written, such as `encoding`. `threads` share the
+    rows, and -1 is one for each core.
     """
 
     def __init__(self, tree: Tree, schema: Schema, options: Options) -> None:
         self._hold([tree], schema, options)
 
     def _hold(self, trees: list[Tree], schema: Schema, options: Options) -> None:
+        """Set the fields. A forest calls this with all its trees."""
         self._positive = positive_label(options, schema)
         self._trees = [replace(tree, positive=self._positive) for tree in trees]
         self._schema = schema
         self._options = options.for_model()
-        self._state: bytes | None = None
+        self._state: bytes | None = None  # the content of MODEL.state, if BOAT kept one
         #: The run report, as `--report` writes it. None in a model that was loaded from a file.
         self.report: dict[str, Any] | None = None
 
@@ -80,6 +81,7 @@ class Model:
 
     @property
     def options(self) -> dict[str, Any]:
+        """The options that it was trained with, with their defaults filled in."""
         return dict(msgspec.to_builtins(self._options))
 
     @property
@@ -92,7 +94,10 @@ class Model:
 
     @property
     def rules(self) -> int | None:
-        """In a rule set, without the default. The other sizes are then those of its source tree."""
+        """The number of rules in a rule set, not counting the default rule. None for a tree.
+
+        A rule set's `nodes`, `leaves` and `depth` are those of the tree that it was made from.
+        """
         rules = self._trees[0].rules
         return len(rules.conditions) - 1 if rules else None
 
@@ -109,26 +114,26 @@ class Model:
         return dict(zip(self.columns, shares.tolist(), strict=True))
 
     def predict(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[Any]:
-        """Each row's label or number. With exposure, that is a rate for one unit of it."""
+        """Return each row's label or number. With exposure, that is a rate for one unit of it."""
         if self._schema.target.is_numeric:
             return self._for_each_row(self._predictor.means, data, reading, threads)
         places = self._for_each_row(self._predictor.answers, data, reading, threads)
         return self._answers.take(places)
 
     def predict_proba(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[np.float64]:
-        """(rows, classes): the class shares of each row's leaf, as `show` prints them."""
+        """Return (rows, classes): the class shares of each row's leaf, as `show` prints them."""
         if self._schema.target.is_numeric:
             raise InputError("a regression has no class shares: call predict")
         return self._for_each_row(self._predictor.shares, data, reading, threads)
 
     def apply(self, data: Any, *, threads: int = 1, **reading: Any) -> NDArray[np.int64]:
-        """The number of each row's leaf, breadth first from 0, or of its rule."""
+        """Return the number of each row's leaf, breadth first from 0, or that of its rule."""
         return self._for_each_row(self._predictor.deciders, data, reading, threads)
 
     @naming_python_options()
     @one_snapshot()
     def explain(self, data: Any, *, threads: int = 1, **reading: Any) -> list[str]:
-        """The tests behind each row's prediction."""
+        """Return the tests behind each row's prediction, as one string a row."""
         parts = (self._tree, self._schema, Predictor(self._tree, self._schema))
         batches = self._read(data, reading, lone_workers(threads))
         return [text for batch in batches for text in explain(*parts, batch.values)]
@@ -137,7 +142,7 @@ class Model:
     def evaluate(
         self, data: Any, *, threads: int = 1, ranks: int | None = None, **reading: Any
     ) -> dict[str, Any]:
-        """Accuracy, or a regression's errors, and other measures, on rows that have the target.
+        """Measure the model on rows that have the target, as `partree evaluate --json` does.
 
         `ranks` launches this many MPI ranks to share the rows, and waits for them.
         """
@@ -151,9 +156,11 @@ class Model:
     @naming_python_options()
     @one_snapshot()
     def splits(self, data: Any, *, node: int = 0, **reading: Any) -> list[dict[str, Any]]:
-        """Each column's best split of the rows that reach a node, with the best first.
+        """Return each column's best split of the rows that reach a node, with the best first.
 
-        Each has its `column`, `test` and `gain`, and says whether it was `chosen` or is `tied`.
+        Each has its `column`, `test`, `gain` and `score`, which is the gain as the tree compares
+        it. It also says whether it was `chosen`, is `tied` with another, or is `barred` for having
+        too many categories.
         """
         from partree.api.competing import competing_splits
 
@@ -174,7 +181,7 @@ class Model:
         leaf: bool = False,
         raw_text: bool = False,
     ) -> Any:
-        """The text of a format of `partree export`, or for onnx its bytes.
+        """Return the model in a format of `partree export`: as text, or for onnx as bytes.
 
         For sql, `dialect` is "sqlite", "duckdb" or "postgresql". With none, all three run the text.
         `proba` and `leaf` add the columns that they add to `partree predict`.
@@ -185,7 +192,7 @@ class Model:
 
     @naming_python_options()
     def prune(self, prune: str | None = None, **options: Any) -> "Model":
-        """A model with a smaller tree. The options are the flags of `partree prune`."""
+        """Return a model with a smaller tree. The options are the flags of `partree prune`."""
         from partree.api.repruning import prune_again
 
         settings = {"prune": prune, **options}
@@ -193,11 +200,11 @@ class Model:
         return Model(tree, self._schema, chosen)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """A model that was trained with `keep_state` also writes PATH.state."""
+        """Write the model's file. One that was trained with `keep_state` also writes PATH.state."""
         save_model(Path(path), self._encoded(), self._state)
 
     def __getstate__(self) -> dict[str, Any]:
-        """As the model file, so that a pickle outlasts changes to what is private."""
+        """Pickle the model as its file, so that a pickle outlasts changes to what is private."""
         return {"file": self._encoded(), "state": self._state, "report": self.report}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
@@ -212,7 +219,7 @@ class Model:
 
     @cached_property
     def _tree(self) -> Tree:
-        """For all that only a single tree can do."""
+        """The model's one tree. A forest raises here, and so refuses whatever uses this."""
         return self._trees[0]
 
     def _size_in_words(self) -> str:
@@ -231,10 +238,11 @@ class Model:
 
     @cached_property
     def _answers(self) -> NDArray[Any]:
+        """The class labels, in their own type."""
         return np.array(typed_classes(self._schema.target).to_numpy(zero_copy_only=False))
 
     def _repr_svg_(self) -> str | None:
-        """For Jupyter: the levels that fit a screen or two."""
+        """Draw the top levels for Jupyter: as many as fit a screen or two."""
         depth = sum(level.stop <= _NODES_IN_A_NOTEBOOK for level in self._tree.levels) - 1
         return None if self._tree.rules else self.export("svg", depth=max(depth, 1))
 
@@ -256,7 +264,7 @@ class Model:
     def _evaluate_on(
         self, comm: Communicator, data: Data, reading: dict[str, Any], threads: int
     ) -> dict[str, Any]:
-        """Collective. The measures are rank 0's."""
+        """Collective. Evaluate with the rows shared among the ranks. Rank 0 gets the measures."""
         workers, dialect = start_workers(threads, comm), for_new_rows(self._options, reading)
         columns = self._predictor.columns
         reader = FeatureReader(
@@ -265,12 +273,12 @@ class Model:
         return evaluate(self._positive, self._predictor, self._schema.target, reader, workers, comm)
 
     def _read(self, data: Any, reading: dict[str, Any], workers: Workers) -> Iterable[Features]:
+        """Return batches of the columns that the model tests. A single row takes a short cut."""
         rows, columns = as_data(data, reading.get("query")), self._predictor.columns
-        values = (
-            self._record_reader.values(rows) if isinstance(rows, Table) and not reading else None
-        )
-        if values is not None:
-            return [Features(values)]
+        if isinstance(rows, Table) and not reading:
+            values = self._record_reader.values(rows)
+            if values is not None:
+                return [Features(values)]
         dialect = for_new_rows(self._options, {k: v for k, v in reading.items() if k != "query"})
         return read_features(rows, self._schema, columns, dialect, workers=workers)
 
@@ -283,6 +291,7 @@ class Model:
         reading: dict[str, Any],
         threads: int,
     ) -> NDArray[Any]:
+        """Apply `predict` to each batch of the data's values, and join the results."""
         workers = lone_workers(threads)
         batches = (batch.values for batch in self._read(data, reading, workers))
         if results := list(workers.stream(predict, batches)):
@@ -297,6 +306,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def decode(content: bytes, path: Path) -> Model:
+    """Make a tree or a forest from the content of its file. `path` is only for messages."""
     if not content.startswith(MARK):
         return Model(*decode_model(content, path))
     from partree.api.forest import Forest

@@ -35,7 +35,7 @@ _PART_NAME = re.compile(r"part-[0-9]{5,}-predictions\.(csv|parquet)")
 
 
 class Parts:
-    """Made by `drafting_parts`."""
+    """The part files of one output, while they are drafts. `drafting_parts` makes it."""
 
     def __init__(self, output: Path, draft: Path, comm: Communicator) -> None:
         self._output, self._draft, self._comm = output, draft, comm
@@ -57,7 +57,7 @@ class Parts:
                 os.fsync(file.fileno())
 
     def publish(self) -> None:
-        """Collective, after `write`."""
+        """Collective. Move the parts into place, or join them, after every rank's `write`."""
         rows_by_rank = self._comm.gather(np.array([self._rows]))[0].tolist()
         with self._comm.sharing_input_errors():
             if self._comm.rank == 0 and self._is_joined:
@@ -84,7 +84,7 @@ class Parts:
                 path.unlink()
 
     def _drop_empty_parts(self, rows_by_rank: list[int]) -> None:
-        """If there are no rows at all, the first part stays, to name the columns."""
+        """Remove the parts with no rows. If none has any, the first stays, to name the columns."""
         for rank, rows in enumerate(rows_by_rank):
             if not rows and (rank or any(rows_by_rank)):
                 self._part(rank).unlink()
@@ -92,7 +92,10 @@ class Parts:
 
 @contextmanager
 def drafting_parts(output: Path, inputs: Sequence[str], comm: Communicator) -> Iterator[Parts]:
-    """Collective. An output that cannot be written is refused before any row is read."""
+    """Collective. Make the hidden folder for the parts, and remove it after the block.
+
+    An output that cannot be written is refused here, before any row is read.
+    """
     with ExitStack() as stack:
         name = b""
         with comm.sharing_input_errors():
@@ -134,7 +137,7 @@ def _check_output(output: Path, inputs: list[Path]) -> None:
 
 
 def _old_parts(folder: Path) -> list[Path]:
-    """The files of a folder that may be replaced. Any other folder is refused."""
+    """Return the parts that an earlier run left in a folder. Refuse one with anything else."""
     if not folder.exists():
         return []
     if not folder.is_dir():
@@ -158,7 +161,7 @@ def _old_parts(folder: Path) -> list[Path]:
 
 
 def _replace_folder(output: Path, draft: Path) -> None:
-    """A rename can replace only an empty folder, so one with parts is first moved aside."""
+    """Rename the draft to `output`. A rename cannot replace old parts, so they first move aside."""
     old_parts = _old_parts(output)  # again, as files may have come since the start
     if not old_parts:
         move_into_place(draft, output)
@@ -177,7 +180,10 @@ def _replace_folder(output: Path, draft: Path) -> None:
 
 @contextmanager
 def _giving_first_warning(comm: Communicator) -> Iterator[None]:
-    """Collective. A writer warns once, of its first formula. Only the first of all is given."""
+    """Collective. Of the warnings in a block, give only those of the first rank that has any.
+
+    Each rank's writer warns of its own first formula, and one such warning is enough.
+    """
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", PartreeWarning)
         yield

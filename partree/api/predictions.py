@@ -26,24 +26,21 @@ from partree.tree.answers import answers_of
 from partree.tree.prediction import Predictor
 from partree.tree.tree import likeliest
 
-_OUTPUT_CELLS = 2**22
-_CELLS_A_TEST = 4  # in an explanation
+_OUTPUT_CELLS = 2**22  # in one batch
+_CELLS_PER_TEST = 4  # the room that each test of an explanation is taken to need
 
 
 class _Columns:
-    """The output's columns, for a model. `extras` may have leaf, proba and explain."""
+    """Works out the output's columns. `extras` may have "leaf", "proba" and "explain"."""
 
     def __init__(self, model: Path, extras: Collection[str]) -> None:
         loaded = load(model)
-        self._schema, self._options, self._predictor = (
-            loaded._schema,
-            loaded._options,
-            loaded._predictor,
-        )
+        self._schema, self._options = loaded._schema, loaded._options
+        self._predictor = loaded._predictor
         self._with_leaves, self._with_reasons = "leaf" in extras, "explain" in extras
         self._shares = share_columns(loaded._trees[0], self._schema.target, "proba" in extras)
         if self._with_leaves or self._with_reasons:
-            self._tree = loaded._tree
+            self._tree = loaded._tree  # which a forest refuses
         self._labels = answers_of(loaded._trees[0], self._schema.target)
         self._added = {LEAF: pa.int64()} if self._with_leaves else {}
         self._added |= {PREDICTION: self._labels.type} | dict.fromkeys(self._shares, pa.float64())
@@ -58,7 +55,7 @@ class _Columns:
         comm: Communicator,
         workers: Workers,
     ) -> FeatureReader:
-        """Collective."""
+        """Collective. Open the data, for the columns that the model tests and those to `keep`."""
         dialect, tested = for_new_rows(self._options, reading), self._predictor.columns
         reader = FeatureReader(data, self._schema, tested, dialect, comm, workers, keep=keep)
         with comm.sharing_input_errors():
@@ -73,9 +70,10 @@ class _Columns:
         return pa.schema([*reader.kept, *self._added.items()])
 
     def batches(self, reader: FeatureReader, workers: Workers) -> Iterator[Batch]:
+        """Yield the output's rows in order, in batches of bounded size."""
         tests = self._tree.depth if self._with_reasons else 0
         classes = len(self._schema.target.classes) if self._shares else 0
-        step = max(_OUTPUT_CELLS // (max(len(self._added), classes) + _CELLS_A_TEST * tests), 1)
+        step = max(_OUTPUT_CELLS // (max(len(self._added), classes) + _CELLS_PER_TEST * tests), 1)
         parts = (
             (values[:, start : start + step], [cells[start : start + step] for cells in kept])
             for (values, *_), kept in reader.batches_with_kept()
@@ -112,7 +110,10 @@ def write_predictions(
     threads: int = 1,
     keep: Sequence[str] = (),
 ) -> None:
-    """On one process, to one file. `extras` may have leaf, proba and explain."""
+    """Predict on one process, to a file or, if `output` is None, to standard output.
+
+    `extras` may have "leaf", "proba" and "explain". `reading` has the flags for reading files.
+    """
     workers = lone_workers(threads)
     columns = _Columns(model, extras)
     check_table_path(output, [model, *local_files(data.names)])
@@ -134,7 +135,10 @@ def write_predictions_on(
     threads: int = 1,
     keep: Sequence[str] = (),
 ) -> None:
-    """Collective. Each rank writes a part of `output`, and rank 0 gives the warnings."""
+    """Collective. Do as `write_predictions` does, with a part of `output` from each rank.
+
+    Rank 0 gives the warnings.
+    """
     workers = start_workers(threads, comm)
     with comm.sharing_input_errors():
         columns = _Columns(model, extras)

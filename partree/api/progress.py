@@ -16,26 +16,21 @@ class Progress:
 
     def loaded(self, shard: Shard) -> None:
         """Called once the rows are read."""
-        pass
 
     def resuming(self, tree: Tree) -> None:
         """Called with the partial tree that a checkpoint holds."""
-        pass
 
     def found_no_checkpoint(self, path: Path) -> None:
         """Called if the options name a checkpoint folder that holds no tree yet."""
-        pass
 
     def level(self, level: Level) -> None:
         """Called for each level that is searched, and while subtrees are finished."""
-        pass
 
     def resumed_trees(self, saved: int, wanted: int) -> None:
         """Called for a forest that has a checkpoint folder, even if that holds no tree."""
 
     def grew_trees(self, grown: int, wanted: int) -> None:
         """Called each time that a forest gains a tree."""
-        pass
 
     def measured_fold(self, number: int, n_folds: int, measures: dict[str, Any]) -> None:
         """Called on rank 0, when a fold of a cross-validation has been measured."""

@@ -29,18 +29,18 @@ def frame_of(data: Table | Source) -> Frame:
 
 
 def write_frame(frame: Frame, ignored: Collection[str], path: str) -> None:
-    """In Arrow's file format. The `ignored` columns may hold anything, and are written empty."""
+    """Write a table in Arrow's file format. The `ignored` columns are written empty."""
     arrays = {}
     for name in frame.columns:
         arrays[name] = pa.nulls(frame.count_rows()) if name in ignored else frame.array(name)
-        declared_kind(arrays[name].type, name, frame.name)
+        declared_kind(arrays[name].type, name, frame.name)  # to refuse a type before the launch
     table = pa.table(arrays, metadata=index_metadata(frame.index_columns))
     with pa.ipc.new_file(path, table.schema) as writer:
         writer.write_table(table)
 
 
 def mapped_table(path: str, comm: Communicator) -> pa.Table:
-    """Collective. The file is mapped, so that a rank reads only its own rows."""
+    """Collective. Map the file of `write_frame`, so that a rank reads only its own rows."""
     with comm.sharing_input_errors():
         if not Path(path).exists():
             raise InputError(

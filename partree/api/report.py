@@ -23,17 +23,19 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class RankAccount(msgspec.Struct):
-    rows: int | None  # None, with the memory, for a site that tells only sums
+    """One rank's own times, traffic and memory, which it sends to rank 0 for the report."""
+
+    rows: int | None  # None for a site that tells only sums
     seconds: dict[str, float]
-    peak_memory_bytes: int | None
-    loading: Reading
+    peak_memory_bytes: int | None  # None for such a site too
+    loading: Reading  # the meter's record of messages and phases
     fitting: Reading
-    loading_transfers: Transfers
+    loading_transfers: Transfers  # the bytes moved to and from scratch files
     fitting_transfers: Transfers
 
 
 def peak_memory_bytes() -> int:
-    """The most that this process has had resident."""
+    """Return the most memory that this process has had resident."""
     if sys.platform == "linux":  # where getrusage would count the parent's peak as well
         status = Path("/proc/self/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024
@@ -47,7 +49,11 @@ def build_report(
     task: Task,
     accounts: list[RankAccount],
 ) -> Json:
-    """docs/communication.md describes the keys. `searched` has the levels that the ranks shared."""
+    """Return the report of a tree's run. `grown` is the tree before pruning.
+
+    `searched` has the levels that the ranks searched together, by depth. Those below the tree's own
+    levels are reported too, since they had traffic.
+    """
     levels = levels_of(grown, task.limits)
     levels += [level for depth, level in searched.items() if (depth or 0) >= max(len(levels), 1)]
     rows = max(round(grown.rows[0]), task.shard.total_rows)
@@ -62,6 +68,7 @@ def report_of(
     nodes_grown: int,
     levels: list[Level],
 ) -> Json:
+    """Return the keys that a tree's and a forest's report share. docs/communication.md has them."""
     store = task.shard.store
     fitting = _summed(each.fitting_transfers for each in accounts)
     return {

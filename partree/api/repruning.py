@@ -31,6 +31,10 @@ _KEYS = (
 def prune_again(
     tree: Tree, schema: Schema, trained: Options, settings: dict[str, Any]
 ) -> tuple[Tree, Options]:
+    """Return the pruned tree, and the options that its model records.
+
+    `trained` are the options of the saved model, and `settings` the arguments of `Model.prune`.
+    """
     settings = {k: v for k, v in settings.items() if is_given(v)}
     reading = {key: settings.pop(key) for key in KEYS if key in settings}
     if tree.rules:
@@ -60,12 +64,14 @@ def prune_again(
         )
     if trained.prune != "none":
         warn(f"the tree was pruned by {trained.prune} already, and what that cut stays cut")
-    tree, alone = family.tidy(stop_early(tree, options)), Communicator()
+    tree = family.tidy(stop_early(tree, options))
+    alone = Communicator()
     if options.validation:
         check_validation(validation, schema, [schema.columns[i] for i in tree.tested], alone)
     trials = (
         validation_trials(tree, schema, validation, alone) if options.validation else lambda _: ()
     )
+    # If only a stopping rule was applied, the model still records how it was pruned before.
     earlier = {key: getattr(trained, key) for key in ("prune", *METHODS_OF)}
     recorded = msgspec.structs.replace(options, **earlier) if options.prune == "none" else options
     return prune_tree(tree, schema, options, trials).tree, recorded

@@ -1,4 +1,8 @@
-"""Tree-guided stratified sampling (Zhao Guoqiang and Wang Huijin): strata are runs of leaves."""
+"""Tree-guided stratified sampling, after Zhao Guoqiang and Wang Huijin.
+
+A *guide* tree parts the rows by leaf. Leaves are merged, in the order of their numbers, into
+*strata* of some least size, and the sample is drawn from each stratum in proportion.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,14 +23,14 @@ from partree.errors import InputError
 from partree.options import Options
 from partree.tree.prediction import Predictor
 
-Ints = NDArray[np.int64]
+Strata = NDArray[np.int64]  # by row
 
 NO_STRATUM = -1
 _SALT = 2008  # so that a table drawn with the same seed does not bias its sample
 
 
-def find_strata(guide: Model, sources: list[Source], stratum_size: int) -> Ints:
-    """Each row's stratum. A row with no label has none."""
+def find_strata(guide: Model, sources: list[Source], stratum_size: int) -> Strata:
+    """Return each row's stratum, or NO_STRATUM if it has no label. The last may be smaller."""
     tree, schema = guide._tree, guide._schema
     dialect = dialect_of(guide._options)
     predictor, classes, parts = Predictor(tree, schema), schema.target.classes, []
@@ -44,8 +48,8 @@ def find_strata(guide: Model, sources: list[Source], stratum_size: int) -> Ints:
     return np.asarray(stratum_of[nodes])
 
 
-def draw(strata: Ints, size: int, seed: int) -> NDArray[np.bool_]:
-    """From each stratum in proportion, rounded by largest remainder."""
+def draw(strata: Strata, size: int, seed: int) -> NDArray[np.bool_]:
+    """Return a mask of `size` rows. Each stratum's quota is rounded by largest remainder."""
     rows = np.flatnonzero(strata != NO_STRATUM)
     if size > len(rows):
         raise InputError(f"--size is {size:,}, and the data has {len(rows):,} rows with a label")
@@ -61,6 +65,7 @@ def draw(strata: Ints, size: int, seed: int) -> NDArray[np.bool_]:
 
 
 def check_copying(data: Paths, options: Options, output: Path | None) -> list[Source]:
+    """Open the data's sources, and refuse an output format that their rows cannot be copied to."""
     sources = open_sources(data, [options.target], dialect_of(options))
     if output and output.suffix.lower() == ".parquet" and any(each.is_text for each in sources):
         raise InputError(f"cells of text files are copied as text, so write a .csv, not {output}")
@@ -74,7 +79,7 @@ def copy_rows(
     has_header: bool = True,
     raw_text: bool = True,
 ) -> None:
-    """With all their columns, in the first source's order and types.
+    """Write the `chosen` rows with all their columns, in the first source's order and types.
 
     Text is copied as it is unless `raw_text` is off, so that a tree can be trained on the copy.
     """

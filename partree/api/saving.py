@@ -29,6 +29,7 @@ from partree.outputs import (
 
 
 def save_model(path: Path, model: bytes, state: bytes | None) -> None:
+    """Write a model's file, and BOAT's `state` beside it if there is one."""
     if is_stream(path):
         write_bytes(path, model)
         if state:
@@ -52,7 +53,7 @@ def save_model(path: Path, model: bytes, state: bytes | None) -> None:
 
 
 def find_state(path: Path) -> Path:
-    """The file that has the state of the model at `path`, if that has one."""
+    """Return the path of the state of the model at `path`. That file may not exist."""
     if _staged_paths(path) and path.is_file():
         staged = _staged_path(path, path.read_bytes())
         if staged.exists():
@@ -69,7 +70,7 @@ def _staged_paths(path: Path) -> list[Path]:
 
 
 def _settle_staged_states(path: Path) -> None:
-    """Move the one for the model that is at `path` into place, and remove any other."""
+    """Move the staged state of the model now at `path` into place, and remove any other."""
     current = find_state(path)
     for staged in _staged_paths(path):
         if staged == current:
@@ -90,7 +91,11 @@ class _Owner(msgspec.Struct):
 
 
 def _would_strand_state(path: Path, model: bytes) -> bool:
-    """A model that is loaded and saved again has no state in memory, yet keeps the one on disk."""
+    """Return whether writing `model` to `path` would leave another model's state beside it.
+
+    A model that is loaded and saved again has no state in memory, yet the one on disk is still its
+    own.
+    """
     try:
         if not state_path(path).exists():
             return False

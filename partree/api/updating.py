@@ -1,4 +1,10 @@
-"""Add rows to a model that BOAT trained, with the state that it kept."""
+"""Add rows to a model that BOAT trained, with the state that it kept.
+
+The *state*, in MODEL.state, lists the files that were trained on, and holds BOAT's *scan* of them:
+the counts and held rows from which it verifies the tree's splits. An update adds the new rows to
+the scan, and verifies again. It reads the old files only to rebuild the subtrees that fail, or to
+train afresh if the scan cannot take the new rows.
+"""
 
 import warnings
 from collections.abc import Iterable
@@ -57,6 +63,7 @@ class _Saved(NamedTuple):
         )
 
     def damage(self, fault: str) -> InputError:
+        """Return the error for a fault in the state, which may only be that of another model."""
         if not self.is_pair:
             return self.not_a_pair()
         return damaged_state(state_path(self.path), fault)
@@ -70,7 +77,10 @@ def update_on(
     progress: Progress,
     outputs: Iterable[Path] = (),
 ) -> Model:
-    """Collective. `settings` are the options of this run alone: memory, scratch and threads.
+    """Collective. Return the model at `path`, with the rows of `data` added.
+
+    `settings` are the options of this run alone: memory, scratch and threads. `outputs` are the
+    files that the caller will write, none of which may be an old data file.
 
     The last update can be run again, since whoever stopped it cannot know how far it got. Its rows
     are in the state already, so the model is worked out from the state alone.
@@ -115,14 +125,17 @@ def _read_saved(path: Path, settings: dict[str, Any]) -> _Saved:
 
 
 def _left_out(schema: Schema, options: Options) -> tuple[str, ...]:
-    """The columns that training left out unasked. A few new rows might not show why."""
+    """Return the columns that training left out unasked. A few new rows might not show why."""
     known = [column.name for column in schema.columns] + [schema.target.name]
     known += named_columns(options, list(schema.header), "the model")[0]
     return tuple(name for name in schema.header if name not in known)
 
 
 def _repeats_last_update(saved: _Saved, given: list[DataFile]) -> bool:
-    """Also true of a model that is one update behind its state, which the update then mends."""
+    """Return whether the `given` files are those that the state's last update added.
+
+    That is also so if a model is one update behind its state, which this update then mends.
+    """
     old = saved.state.header.files
     if saved.is_pair:
         last = [each for each in old if each.update == old[-1].update > 0]
@@ -136,11 +149,12 @@ def _repeats_last_update(saved: _Saved, given: list[DataFile]) -> bool:
 def _update(
     comm: Communicator, saved: _Saved, data: Data, files: list[DataFile], progress: Progress
 ) -> Model:
-    """Collective. The model of `files`, which end with those of `data`."""
+    """Collective. Return the model of all `files`, which end with those of `data`."""
     state, options = saved.state, saved.options
     state_has_rows = files == state.header.files
     model_has_rows = state_has_rows and saved.is_pair
     rows = None
+    # `shard` has the new rows in the model's codes, or is None if they cannot be put in those.
     try:
         without_state = msgspec.structs.replace(options, keep_state=False)
         new = prepare(comm, data, without_state, progress, like=saved.schema)
@@ -162,7 +176,8 @@ def _update(
             warn("the new rows have new categories, classes or spellings, so all rows were read")
         return model
 
-    task, counts = Task(shard, options, comm, workers=new.workers), saved.tree.counts[0]
+    task = Task(shard, options, comm, workers=new.workers)
+    counts = saved.tree.counts[0]
     root = lone_leaf(counts if model_has_rows else counts + task.start.counts[0])
     _check_scan(saved, replace(task, partial_tree=root if state_has_rows else lone_leaf(counts)))
     digest = state.header.fingerprint + (0 if state_has_rows else fingerprint(shard, comm))
@@ -171,9 +186,11 @@ def _update(
 
 
 def _retrain(comm: Communicator, saved: _Saved, files: list[DataFile], progress: Progress) -> Model:
+    """Collective. Train afresh on all the files, old and new."""
     _check_unchanged(saved.state.header.files, comm)
     loaded = prepare(comm, _paths_of(files), saved.options, progress, like=saved.schema)
-    return fit(comm, loaded._replace(files=files), progress)[0]  # which number their updates
+    # Unlike those that `prepare` lists, these `files` say which update added each.
+    return fit(comm, loaded._replace(files=files), progress)[0]
 
 
 def _paths_of(files: list[DataFile]) -> Paths:
@@ -181,7 +198,7 @@ def _paths_of(files: list[DataFile]) -> Paths:
 
 
 def _check_scan(saved: _Saved, task: Task) -> None:
-    """Collective. The task's root has the class counts that the state should have."""
+    """Collective. Refuse a damaged scan. It should have the class counts of the task's root."""
     state, comm = saved.state, task.comm
     with comm.sharing_input_errors():
         if fault := state.find_fault(saved.schema, task.start.counts[0]):
@@ -193,6 +210,7 @@ def _check_scan(saved: _Saved, task: Task) -> None:
 
 
 def _joined(old: list[DataFile], new: list[DataFile]) -> list[DataFile]:
+    """Return the old files and then the new, numbered as the next update. Refuse any repeat."""
     paths = {each.sha256: each.path for each in old}
     for each in new:
         if paths.get(each.sha256) == each.path:
@@ -208,6 +226,7 @@ def _joined(old: list[DataFile], new: list[DataFile]) -> list[DataFile]:
 
 
 def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
+    """Collective. Add the new rows to the scan, verify the splits, and rebuild where they fail."""
     task = replace(task, partial_tree=root)
     comm, new = task.comm, task.shard
     with comm.meter.phase("scan"):
@@ -234,7 +253,7 @@ def _grow(root: Tree, state: State, loaded: Loaded, task: Task) -> Grown:
 
 
 def _check_unchanged(files: list[DataFile], comm: Communicator) -> None:
-    """Collective."""
+    """Collective. Refuse an old file that has changed or gone. The ranks share the checking."""
     with comm.sharing_input_errors():
         for each in files[comm.rank :: comm.size]:
             path = Path(each.path)

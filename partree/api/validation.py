@@ -25,19 +25,27 @@ from partree.tree.tree import Tree
 
 @dataclass(frozen=True)
 class Validation:
+    """The held-out rows, and how their files are written."""
+
     data: Data
     dialect: Dialect
 
     @cached_property
     def stamps(self) -> list[Stamp]:
-        """Taken at the first reading. The files are opened anew for each tree that is pruned."""
+        """The files' marks at the first reading, to notice a change before a later one.
+
+        The files are opened anew for each tree that is pruned.
+        """
         if not isinstance(self.data, Paths):
             return []
         return list(stamp_files(find_files(self.data.names)).values())
 
 
 def split_off_validation(settings: dict[str, Any]) -> tuple[dict[str, Any], Data]:
-    """Settings that can be sent and stored, in which a table has only a name, and the rows."""
+    """Return the settings, in a form that can be sent and stored, and the held-out rows.
+
+    In those settings, a table of held-out rows is only the name "<table>".
+    """
     given = settings.get("validation")
     data = Paths([]) if given is None else as_data(given)
     return settings | {"validation": data.names if isinstance(data, Paths) else ["<table>"]}, data
@@ -46,7 +54,7 @@ def split_off_validation(settings: dict[str, Any]) -> tuple[dict[str, Any], Data
 def check_validation(
     data: Validation, schema: Schema, columns: Sequence[Column], comm: Communicator
 ) -> None:
-    """Collective. Reads it all, so that a fault shows before the tree is grown."""
+    """Collective. Read all the held-out rows, so that a fault shows before the tree is grown."""
     with comm.sharing_input_errors(), warnings.catch_warnings():
         warnings.simplefilter("ignore", PartreeWarning)  # they come when it is read again
         rows = sum(len(each.targets) for each in _batches(data, schema, columns, comm))
@@ -56,7 +64,7 @@ def check_validation(
 
 
 def validation_trials(tree: Tree, schema: Schema, data: Validation, comm: Communicator) -> Trials:
-    """Collective."""
+    """Collective. Count the held-out rows at each node, as the one trial that pruning is given."""
     predictor = Predictor(tree, schema)
     batches = _batches(data, schema, predictor.columns, comm)
     trial = Trial(tree, count_held_out(tree, predictor, batches, comm))
@@ -66,6 +74,7 @@ def validation_trials(tree: Tree, schema: Schema, data: Validation, comm: Commun
 def _batches(
     data: Validation, schema: Schema, columns: Sequence[Column], comm: Communicator
 ) -> Iterator[Labelled]:
+    """Yield this rank's held-out rows, but for those whose target is missing or is a new class."""
     if comm.rank and isinstance(data.data, Paths):
         return
     for stamp in data.stamps:

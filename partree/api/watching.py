@@ -1,4 +1,4 @@
-"""The arguments of `train` that watch over a run, and have no part in its tree."""
+"""`timeout` and `trace`: the arguments of `train` that watch a run, and do not affect its tree."""
 
 import os
 from pathlib import Path
@@ -18,7 +18,7 @@ class Watch(msgspec.Struct, frozen=True):
 
 
 def parse_watch(timeout: Any, trace: Any, inputs: list[Data]) -> Watch:
-    """Refuses a trace that could not be written, before the run that it would waste."""
+    """Check the arguments. A trace that could not be written is refused now, before the run."""
     timeout = timeout.tolist() if hasattr(timeout, "tolist") else timeout  # a NumPy scalar
     trace = os.fspath(trace) if isinstance(trace, os.PathLike) else trace
     watch = convert({"timeout": timeout, "trace": trace}, Watch)

@@ -75,13 +75,16 @@ for command in (
 ):
     app.command(cls=GroupedCommand)(command)
 
+# Under a launcher, any other command runs on the first process alone.
 _EVERY_RANK_RUNS = {"train", "cv", "update", "sites", "coordinator", "site", "doctor"}
-_PRINT_ONLY_A_SUMMARY = {*_EVERY_RANK_RUNS, "prune", "experiment", "simulate", "report"}
-_PRINT_ONLY_A_SUMMARY -= {"cv", "doctor"}
-_EVERY_RANK_RUNS_IF_ASKED = {"predict", "evaluate"}
+_EVERY_RANK_RUNS_IF_ASKED = {"predict", "evaluate"}  # by -n
 _RANKS_FLAG = re.compile(r"-n([^a-zA-Z].*)?|--ranks(=.*)?")
-# A launcher may kill the whole job when one rank fails, so the rank with the message goes first.
-_SPEAKERS_HEAD_START = 0.5
+# The result of these is a file, so they succeed even if nothing reads their standard output.
+_PRINT_ONLY_A_SUMMARY = {
+    "train", "update", "sites", "coordinator", "site", "prune", "experiment", "simulate", "report",
+}  # fmt: skip
+# A launcher may kill the whole job when one rank fails, so the others wait for the first to print.
+_SECONDS_FOR_FIRST_TO_PRINT = 0.5
 
 
 def _print_version(wanted: bool) -> None:
@@ -100,18 +103,22 @@ def _partree(
     """Exact decision trees, trained in parallel over MPI."""
     if not _every_rank_runs(context.invoked_subcommand) and not is_first_process():
         raise typer.Exit
-    # Messages keep their flags, also where a command calls the Python API, which would respell them.
+    # Messages keep their flags, even where a command calls the Python API, which respells them.
     context.with_resource(rewording(lambda message: message))
 
 
 def _every_rank_runs(command: str | None) -> bool:
-    """It looks for -n itself, since the answer is needed even if the flags cannot be parsed."""
+    """Return whether all of a launcher's ranks take part in this command.
+
+    It looks for -n itself, since the answer is needed even if the flags cannot be parsed.
+    """
     if command in _EVERY_RANK_RUNS_IF_ASKED:
         return any(map(_RANKS_FLAG.fullmatch, sys.argv[2:]))
     return command in _EVERY_RANK_RUNS
 
 
 def main() -> None:
+    """Run the command line. Bad usage or input gives exit status 2, and other failures 1."""
     spare_full_collections()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     prepare_streams()
@@ -141,6 +148,7 @@ def main() -> None:
 
 
 def _run() -> int | None:
+    """Run the command, and return its exit status. Bad usage on one rank ends the others too."""
     try:
         return cast(int | None, app(prog_name="partree", standalone_mode=False))
     except (InputError, typer.TyperException) as error:
@@ -161,7 +169,7 @@ def _run() -> int | None:
 def _fail(error: Exception, status: int) -> None:
     say(f"partree: error: {error}")
     if not is_first_process():
-        time.sleep(_SPEAKERS_HEAD_START)
+        time.sleep(_SECONDS_FOR_FIRST_TO_PRINT)
     sys.exit(status)
 
 

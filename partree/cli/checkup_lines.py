@@ -1,4 +1,7 @@
-"""A checkup in words. Hosts that are alike share a line, so hundreds take no more room than ten."""
+"""What `doctor` prints of a *checkup*: the facts and measurements from a job's hosts.
+
+Hosts that are alike share a line, so hundreds take no more room than ten.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -27,7 +30,7 @@ class Line(NamedTuple):
 
 
 def describe(checkup: Checkup, local_files: bool) -> Iterator[Line]:
-    """`local_files` says that each host is meant to have its own data."""
+    """Yield a checkup's lines. With `local_files`, each host is meant to have its own data."""
     facts = checkup.facts
     first = next(iter(facts.values()))
     yield from _hosts(checkup.placements)
@@ -93,7 +96,7 @@ def _data(path: str, by_host: dict[str, DataView], local_files: bool) -> Iterato
     if not usual.files:
         yield Line("data", f"{path}: on a server, and not checked")
     elif not others:
-        where = ", the same on every host" * (len(holders) > 1)
+        where = ", the same on every host" if len(holders) > 1 else ""
         yield Line("data", f"{path}: {_count(usual.files, 'file')}{where}")
     elif local_files:
         yield Line("data", f"{path}: on every host")
@@ -145,6 +148,7 @@ def _cores(placements: list[Placement]) -> Iterator[Line]:
 
 
 def _link(where: str, by_host: dict[str, Speed], sender: str) -> Iterator[Line]:
+    """Describe the usual speed of a link, and warn of any hosts that are much slower."""
     if not by_host:
         return
     usual = median_speed(by_host.values())
@@ -162,7 +166,7 @@ def _link(where: str, by_host: dict[str, Speed], sender: str) -> Iterator[Line]:
 
 
 def _group(values: Iterable[tuple[Member, Value]]) -> dict[Value, list[Member]]:
-    """The hosts or ranks that have each value, with the commonest value first."""
+    """Return the hosts or ranks that have each value, with the commonest value first."""
     groups = defaultdict(list)
     for member, value in values:
         groups[value].append(member)
@@ -170,7 +174,7 @@ def _group(values: Iterable[tuple[Member, Value]]) -> dict[Value, list[Member]]:
 
 
 def _largest(groups: dict[str, list[str]], others: str) -> list[tuple[str, list[str]]]:
-    """The first few groups, and then the rest as one, under the name `others`."""
+    """Return the first few groups, and then the rest as one, under the name `others`."""
     listed = list(groups.items())
     rest = [host for _, hosts in listed[_MOST_GROUPS:] for host in hosts]
     return listed[:_MOST_GROUPS] + ([(others, rest)] if rest else [])

@@ -1,5 +1,6 @@
-"""`coordinator` and `site` with --agreement."""
+"""`coordinator` and `site` with --agreement, where the parties talk over TLS and not MPI."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 def coordinate_by_agreement(
     path: Path, key: Path | None, listen: str | None, checkpoint: str | None, run: Run
 ) -> None:
+    """Be the coordinator, and write the model. A signal after it is written is no failure."""
     agreement, identity = _open(path, key, is_coordinator=True)
     from partree.api.checkpoints import checkpoint_in
     from partree.api.sites.over_tls import run_coordinator
@@ -31,7 +33,8 @@ def coordinate_by_agreement(
     refuse_sharing(outputs_of(run) + ([checkpoint_in(checkpoint)] if checkpoint else []))
     for output in outputs_of(run):
         check_writable(output, _files_of(path, agreement, identity))
-    address, models = parse_address(listen) if listen else None, []
+    address = parse_address(listen) if listen else None
+    models = []
     assert run.timeout
     try:
         with ConsoleProgress(agreement.options.max_depth, run.quiet) as progress:
@@ -41,7 +44,7 @@ def coordinate_by_agreement(
                 write_results(model, run)
                 models.append(model)
 
-            tell = _speaker(run.quiet)
+            tell = partial(_tell, is_quiet=run.quiet)
             run_coordinator(
                 agreement, identity, address, run.timeout, checkpoint, progress, tell, keep
             )
@@ -60,6 +63,7 @@ def serve_by_agreement(
     timeout: float,
     is_dry_run: bool,
 ) -> None:
+    """Be a site. A dry run only reads the data, and says what a run would send."""
     agreement, identity = _open(path, key, is_coordinator=False)
     from partree.api.sites.over_tls import read_site, run_site
     from partree.cli.progress import ConsoleProgress
@@ -82,6 +86,7 @@ def serve_by_agreement(
 
 
 def _open(path: Path, key: Path | None, is_coordinator: bool) -> tuple["Agreement", "Identity"]:
+    """Read the agreement, and find this party in it by its key."""
     require_extra("sites", *SITES_MODULES)
     if key is None:
         raise InputError("--agreement needs --key, with the file that partree keygen wrote")
@@ -93,13 +98,15 @@ def _open(path: Path, key: Path | None, is_coordinator: bool) -> tuple["Agreemen
 
 
 def _files_of(path: Path, agreement: "Agreement", identity: "Identity") -> list[Path]:
+    """Return the agreement's file, the key and the certificates, which no output may replace."""
     certificates = [agreement.coordinator, *agreement.sites.values()]
     return [path, identity.key_path, *(each.path for each in certificates)]
 
 
-def _speaker(is_quiet: bool) -> Any:
-    """A refusal is said even under --quiet."""
-    return lambda message: say(message) if message.startswith("refused") or not is_quiet else None
+def _tell(message: str, is_quiet: bool) -> None:
+    """Print a line of the coordinator's log. A refused connection shows even under --quiet."""
+    if message.startswith("refused") or not is_quiet:
+        say(message)
 
 
 def _print_what_would_leave(agreement: "Agreement", name: str, rows: int) -> None:

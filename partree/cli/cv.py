@@ -1,3 +1,5 @@
+"""`partree cv`."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -20,7 +22,9 @@ _NOT_FOR_FOLDS = ("output", "report", "checkpoint", "keep_state")
 def cv(
     context: typer.Context,
     data: flags.DataOrConfig = None,
-    folds: Annotated[int, typer.Option(min=2, max=1000, metavar="K", help="How many.")] = 10,
+    folds: Annotated[
+        int, typer.Option(min=2, max=1000, metavar="K", help="The number of folds.")
+    ] = 10,
     seed: Annotated[
         int | None, flags.flag("Draw the folds.  [default: row number mod K]", metavar="N")
     ] = None,
@@ -29,10 +33,14 @@ def cv(
     ] = False,
     group: Annotated[
         str | None,
-        flags.flag("Keep each of its values in one fold. It is no attribute.", metavar="COLUMN"),
+        flags.flag(
+            "Keep rows with one value here in one fold. The tree does not use the column.",
+            metavar="COLUMN",
+        ),
     ] = None,
     time: Annotated[
-        str | None, flags.flag("Test each fold on later rows only.", metavar="COLUMN")
+        str | None,
+        flags.flag("Order the rows by this, and test only on later ones.", metavar="COLUMN"),
     ] = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -45,7 +53,7 @@ def cv(
       partree cv loans.csv --target class --positive B --stratify
     """
     ways = {"folds": folds, "seed": seed, "stratify": stratify, "group": group, "time": time}
-    context.params |= dict.fromkeys(["folds", "seed"])
+    context.params |= dict.fromkeys(["folds", "seed"])  # or they would be read as pruning's
     for name in ("stratify", "group", "time", "as_json"):  # which are no keys of a config
         del context.params[name]
     run, options = read_settings(context, **dict.fromkeys(_NOT_FOR_FOLDS))
@@ -61,4 +69,12 @@ def cv(
         return lambda: print_scores(result, as_json)
 
     inputs = [*run.data, *options.validation]
-    run_on_ranks(run, inputs, [], context.params["ranks"], work, None, options.wanted_threads)
+    run_on_ranks(
+        run,
+        inputs,
+        [],
+        context.params["ranks"],
+        work,
+        max_depth=None,
+        threads=options.wanted_threads,
+    )

@@ -1,3 +1,5 @@
+"""`partree doctor`. lab/checkup.py examines the hosts, and checkup_lines.py words the result."""
+
 import platform
 from contextlib import suppress
 from importlib import metadata
@@ -63,7 +65,7 @@ def doctor(
 
     outputs = [platform_file] if platform_file else []
     # DATA is not passed as an input, since a missing file is a finding here.
-    run_collectively(work, ranks or _FEWEST_RANKS_WITH_A_LINK, ranks, [], outputs, 1)
+    run_collectively(work, ranks or _FEWEST_RANKS_WITH_A_LINK, ranks, [], outputs, threads=1)
 
 
 def _check_platform_file(path: Path, data: list[str], ranks: int) -> None:
@@ -79,6 +81,7 @@ def _check_platform_file(path: Path, data: list[str], ranks: int) -> None:
 
 
 def _report(checkup: "Checkup", local_files: bool, platform_file: Path | None) -> None:
+    """Print the checkup, with warnings and then faults last. A fault gives exit status 1."""
     from partree.cli.checkup_lines import describe
     from partree.lab.calibration import platform_xml
 

@@ -1,3 +1,5 @@
+"""`partree experiment`: run a sweep, or a study of sampling if the config has `draws`."""
+
 from pathlib import Path
 from typing import Annotated
 

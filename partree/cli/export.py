@@ -3,7 +3,7 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from partree.cli import flags
 from partree.errors import InputError
@@ -11,12 +11,13 @@ from partree.options import Format
 from partree.outputs import check_writable, refuse_sharing, replacing
 
 _SUFFIXES = {"txt": "text", "gv": "dot", "htm": "html", "csv": "segments"}
+_FORMAT_HELP = f"{flags.one_of(get_args(Format))}  [default: by the suffix of -o]"
 
 
 def export(
     model: flags.Model,
     format_name: Annotated[
-        Format | None, flags.flag("[default: by the suffix of -o]", "--format")
+        Format | None, flags.flag(_FORMAT_HELP, "--format", metavar="NAME")
     ] = None,
     outputs: Annotated[
         list[Path] | None,

@@ -145,8 +145,8 @@ ALL = tuple(_BY_NAME)
 READING = tuple(_GROUPS["Reading files"])
 # The options of a tree that a coordinator can grow from its sites' sums.
 OF_SITES_TREE = (
-    "algorithm", "task", "positive", "weight", "exposure", *_GROUPS["Growing"], "prune", "min_impurity_decrease",
-    "chi_square", "confidence", "ccp_alpha", "cp",
+    "algorithm", "task", "positive", "weight", "exposure", *_GROUPS["Growing"], "prune",
+    "min_impurity_decrease", "chi_square", "confidence", "ccp_alpha", "cp",
 )  # fmt: skip
 # Sites have fewer algorithms and ways to prune, so their commands describe these flags otherwise.
 AT_SITES = {

@@ -1,3 +1,5 @@
+"""`partree generate`."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`partree inspect`."""
+
 from typing import TYPE_CHECKING
 
 import typer
@@ -46,6 +48,7 @@ def inspect(
 
 
 def _values(summary: "Summary") -> str:
+    """Describe a column's range or its commonest values, and add any note on it."""
     from partree.export.conditions import format_cut, quoted
 
     seen = ""
@@ -53,5 +56,5 @@ def _values(summary: "Summary") -> str:
         seen = " to ".join(format_cut(end, summary.column) for end in summary.span)
     elif words := summary.words:
         common = [f"{quoted(word)} ({count:,})" for word, count in words.most_common(_MOST_WORDS)]
-        seen = f"{len(words):,}: {', '.join(common)}{', ...' * (len(words) > _MOST_WORDS)}"
+        seen = f"{len(words):,}: {', '.join(common)}{', ...' if len(words) > _MOST_WORDS else ''}"
     return "; ".join(filter(None, [seen, summary.note]))

@@ -1,3 +1,5 @@
+"""`partree keygen`."""
+
 import hashlib
 from typing import Annotated
 
@@ -9,9 +11,12 @@ SITES_MODULES = ("cryptography", "websockets", "tomli_w")
 
 
 def keygen(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="Of the two files.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="The party, which names the two files.")
+    ],
     days: Annotated[
-        int, typer.Option(min=1, max=36_500, metavar="N", help="Until the certificate expires.")
+        int,
+        typer.Option(min=1, max=36_500, metavar="N", help="Days until the certificate expires."),
     ] = 730,
 ) -> None:
     """Make a party's secret NAME.key, and the NAME.crt that goes into an agreement.

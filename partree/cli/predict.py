@@ -1,3 +1,5 @@
+"""`partree predict`."""
+
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
@@ -41,7 +43,7 @@ def predict(
       partree predict model.json new-loans.csv --keep id --leaf
       partree predict model.json new-loans.csv -n 4 -o predictions
     """
-    extras = ["leaf"] * leaf + ["proba"] * proba + ["explain"] * explain
+    extras = flags.given(context, "leaf", "proba", "explain").keys()
     data = with_query(data, context.params["query"])
     reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
     settings = (extras, reading, raw_text, threads, keep or ())

@@ -24,6 +24,8 @@ _LEVELS_ALWAYS_LOGGED = 32  # deeper ones are logged once a second, as there may
 
 
 class ConsoleProgress(Progress, ExitStack):
+    """Prints a run's events. Use it in a `with`, which clears the terminal's bar at the end."""
+
     def __init__(self, max_depth: int | None, quiet: bool) -> None:
         super().__init__()
         self._max_depth = max_depth
@@ -47,9 +49,8 @@ class ConsoleProgress(Progress, ExitStack):
         schema, by_reading = shard.schema, defaultdict(list)
         for column in schema.columns:
             spelling = shard.spellings.get(fold(column.name), PLAIN.name)
-            by_reading[column.kind + f" ({spelling})" * (spelling != PLAIN.name)].append(
-                column.name
-            )
+            reading = column.kind if spelling == PLAIN.name else f"{column.kind} ({spelling})"
+            by_reading[reading].append(column.name)
         target = quoted(schema.target.name)
         holds = (
             f"{schema.target.type}s" if schema.target.is_numeric else f"{shard.n_classes:,} classes"
@@ -59,7 +60,7 @@ class ConsoleProgress(Progress, ExitStack):
             if (name := getattr(schema.target, role)) is not None:
                 by_reading[role].append(name)
         for reading, names in by_reading.items():
-            more = f", and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
+            more = f", and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
             say(f"  {reading}: {', '.join(map(quoted, names[:_NAMES_SHOWN]))}{more}")
         if shard.store.on_disk:
             say(f"working on disk, with {format_size(shard.store.budget)} of memory for each rank")

@@ -1,3 +1,5 @@
+"""`partree report`."""
+
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,10 +19,10 @@ def report(
         str | None, Option(metavar="ALGORITHM", help="What speed-up is measured against.")
     ] = None,
     latency: Annotated[
-        float | None, Option(metavar="SECONDS", help="Of one message, for the modelled times.")
+        float | None, Option(metavar="SECONDS", help="One message's delay, for the modelled times.")
     ] = None,
     bandwidth: Annotated[
-        float | None, Option(metavar="BYTES", help="A second for each rank, likewise.")
+        float | None, Option(metavar="BYTES", help="Each rank's bytes a second, for the same.")
     ] = None,
     raw_text: flags.RawText = False,
 ) -> None:
@@ -34,7 +36,11 @@ def report(
 
 
 def rebuild(folder: Path, overrides: dict[str, Any], raw_text: bool) -> None:
-    """Where an override is None, the last record speaks."""
+    """Write a sweep's report. Exit with status 1 if runs that should agree grew different trees.
+
+    `overrides` replace the title, baseline, latency or bandwidth of the last record, unless they
+    are None.
+    """
     from partree.lab.records import Presentation, hash_conflicts, read_records
     from partree.lab.report.page import write_report
 

@@ -28,7 +28,7 @@ def print_risk_scores(result: dict[str, Any]) -> None:
             lines.append(["ROC AUC", _shown(own, ".4f")])
     for key, title in _MEASURES.items():
         text = _shown(result[key], ".4f") + spread_over_folds(result, key, ".4f", with_mean=True)
-        is_mean = has_many_classes and key == "roc_auc"
+        is_mean = has_many_classes and key == "roc_auc"  # a mean over the classes
         is_mean |= result["risk_of"] is None and key == "average_precision"
         lines.append([f"mean {title}" if is_mean else title, text])
     print_columns(lines, "<<")
@@ -38,6 +38,7 @@ def print_risk_scores(result: dict[str, Any]) -> None:
 
 
 def _print_bands(bands: list[dict[str, Any]]) -> None:
+    """Print the calibration table: predicted and observed rates, in bands of risk."""
     sizes = [key for key in ("rows", "weight", "events") if key in bands[0]]
     titles = ["risk", *sizes, "predicted", "observed", "lift"]
     lines = [[*titles, f"{'weight' if 'weight' in sizes else 'rows'} so far", "events so far"]]

@@ -27,7 +27,10 @@ Ranks = Annotated[
 
 
 def relaunch(ranks: int, threads: int = 1) -> NoReturn:
-    """The ranks get this command line, and see that they are under a launcher."""
+    """Run this same command line on new ranks, and exit with their status.
+
+    Each rank sees that it is under a launcher, and so does the work.
+    """
     from partree.comm.launching.launcher import run_ranks_aloud
 
     status = run_ranks_aloud(ranks, ["-m", "partree", *sys.argv[1:]], threads)
@@ -43,7 +46,11 @@ def run_on_ranks(
     max_depth: int | None,
     threads: int = 1,
 ) -> None:
-    """To train. `wanted_ranks` are those of the flag. A config's do not hold under a launcher."""
+    """Call `run_collectively` for a command that trains, with its progress and any trace.
+
+    `wanted_ranks` is the flag -n alone. `run.ranks` may come from a config, which a launcher
+    overrides. `max_depth` is for the progress bar.
+    """
 
     def work_aloud(comm: "Communicator") -> Finish:
         from partree.cli.progress import ConsoleProgress
@@ -76,7 +83,14 @@ def run_collectively(
     threads: int,
     timeout: float | None = None,
 ) -> None:
-    """Launch `ranks`, unless a launcher has started some. Those must number `wanted_ranks`."""
+    """Call `work` on every rank, and then on rank 0 the function that it returns.
+
+    Args:
+        ranks: The ranks to launch, unless a launcher has already started this process.
+        wanted_ranks: The flag -n, if it was given. A launcher's ranks must be as many.
+        inputs: The names of the data, which no output may replace.
+        outputs: The files that rank 0 will write. They are checked before the work.
+    """
     if launched_as() is None and ranks and ranks > 1:
         refuse_passwords(inputs)
         relaunch(ranks, threads)

@@ -46,13 +46,14 @@ def _print_class_scores(result: dict[str, Any]) -> None:
 
     spread = spread_over_folds(result, "accuracy", ".2%")
     print(f"rows      {result['rows']:,}")
-    if of_weight := " of the weight" * ("weight" in result):
+    of_weight = " of the weight" if "weight" in result else ""
+    if of_weight:
         print(f"weight    {amount(result['weight'])}")
     print(f"errors    {result['errors']:,} ({1 - result['accuracy']:.2%}{of_weight})")
     print(f"accuracy  {result['accuracy']:.2%}{spread}\n")
 
     labels, unseen = result["classes"], result["unseen_classes"]
-    is_pooled = labels[-1] is None
+    is_pooled = labels[-1] is None  # too many labels that the model lacks are listed as one
     n_known = len(labels) - (1 if is_pooled else unseen)
     names = [quoted(str(label)) for label in labels[:n_known]]
     if is_pooled:
@@ -74,7 +75,10 @@ def _print_class_scores(result: dict[str, Any]) -> None:
 
 
 def _print_measures(result: dict[str, Any], names: list[str]) -> None:
-    """A dash marks a figure that is left out of its mean."""
+    """Print precision, recall and the like for the classes in `names`, and their means.
+
+    A dash marks a figure that is left out of its mean.
+    """
 
     def line(name: str, figures: list[float | None], support: float) -> list[str]:
         return [name, *("-" if x is None else f"{x:.4f}" for x in figures), amount(support)]

@@ -33,9 +33,10 @@ class Run(msgspec.Struct):
 def read_settings(
     context: typer.Context, algorithm: str | None = None, **fixed: Any
 ) -> tuple[Run, Options]:
-    """`fixed` overrides all else. A config may have its keys, so that it can serve `train` too.
+    """Merge a command's flags over its config file, and part them into the run's and the tree's.
 
-    `algorithm` is the command's own default.
+    `algorithm` is the command's own default. `fixed` overrides all else. A config may have those
+    keys even if the command has no such flags, so that the same config can serve `train`.
     """
     flags = given(context, *context.params)
     config = Path(str(flags.pop("config"))) if "config" in flags else None
@@ -59,7 +60,7 @@ def read_settings(
 
 
 def check_run(run: Run) -> list[Path]:
-    """Returns the files that it writes."""
+    """Refuse a model and a report with one path. Return the resolved paths of the run's outputs."""
     written = [Path(name).resolve() for name in (run.output, run.report) if name]
     if len(set(written)) < len(written):
         raise InputError(f"the model and the report would both be written to {run.output}")
@@ -67,7 +68,7 @@ def check_run(run: Run) -> list[Path]:
 
 
 def _read_config(path: Path, keys: list[str], command: str) -> dict[str, Any]:
-    """Paths in a config file start from its folder."""
+    """Read a config that may have only these `keys`. Its paths start from its own folder."""
     settings, known = read_toml(path), [name for name in keys if name != "config"]
     for key, value in settings.items():
         if key not in known and key in Options.__struct_fields__:

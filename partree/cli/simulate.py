@@ -1,3 +1,5 @@
+"""`partree simulate`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +23,7 @@ def simulate(
             min=1,
             max=2**16,
             metavar="N",
-            help="[default: as the run had them, or one on each core]",
+            help="Ranks on each host.  [default: as the run had them, or one on each core]",
         ),
     ] = None,
     raw_text: flags.RawText = False,

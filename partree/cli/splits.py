@@ -1,3 +1,5 @@
+"""`partree splits`."""
+
 import json
 import math
 from typing import Annotated, Any
@@ -42,7 +44,8 @@ def _print_table(found: list[dict[str, Any]], criterion: str, columns: int) -> N
     from partree.export.conditions import quoted
     from partree.export.outline import shortened
 
-    numbers = ["gain"] + ["score"] * any(each["score"] != each["gain"] for each in found)
+    has_scores = any(each["score"] != each["gain"] for each in found)
+    numbers = ["gain", "score"] if has_scores else ["gain"]
     best = max((each["gain"] for each in found), default=0)
     decimals = min(max(4 - math.floor(math.log10(best or 1)), 0), 20)  # five digits of the best
     table = [
@@ -56,7 +59,7 @@ def _print_table(found: list[dict[str, Any]], criterion: str, columns: int) -> N
     ]
     print_columns([["column", *numbers, "", "test"], *table], "<" + ">" * len(numbers) + "<<")
     print(f"\nThe gain is the fall in the node's impurity, by {criterion}.")
-    if "score" in numbers:
+    if has_scores:
         print("The score is what the tree compares: the gain over its cost, or the gain ratio.")
     if any(each["tied"] for each in found):
         print("Of tied columns, the tree takes the earliest in the table.")

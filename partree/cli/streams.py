@@ -10,7 +10,7 @@ _READER_IS_GONE = (errno.EPIPE, errno.EIO, errno.EBADF, errno.ECONNRESET)
 
 
 def prepare_streams() -> None:
-    """After this, a message on standard error never fails."""
+    """Stand in for any closed standard stream, and make writes to standard error never fail."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             setattr(sys, name, _stand_in_for_closed(descriptor))
@@ -20,12 +20,15 @@ def prepare_streams() -> None:
 
 
 def let_output_go_unread() -> None:
-    """For a command whose result is a file, and which only sums that up on standard output."""
+    """Ignore a lost reader of standard output, for a command whose real result is a file."""
     sys.stdout = _dropping(sys.stdout, _READER_IS_GONE)
 
 
 def finish_output() -> None:
-    """Raise any failure to write here. At exit, Python would print it raw, with status 120."""
+    """Flush standard output, so that a failure is raised here.
+
+    At exit, Python would print it raw, with status 120.
+    """
     try:
         sys.stdout.flush()
     except OSError:
@@ -34,13 +37,14 @@ def finish_output() -> None:
 
 
 def _stand_in_for_closed(descriptor: int) -> TextIO:
-    """Writes to it still fail. It keeps a file that we open from taking the stream's number."""
+    """Take a closed stream's descriptor, so that no file of ours gets it. Writes still fail."""
     stand_in = os.open(os.devnull, os.O_RDONLY)  # the lowest free number
     os.set_inheritable(stand_in, True)
     return os.fdopen(stand_in, "w" if descriptor else "r", closefd=False)
 
 
 def _dropping(stream: TextIO, ignored: tuple[int, ...]) -> TextIO:
+    """Wrap a stream so that it drops any write that fails with one of these error numbers."""
     try:
         file = _DroppingFile(stream.fileno(), ignored)
     except io.UnsupportedOperation:  # a caller's stream in memory

@@ -1,3 +1,5 @@
+"""`partree train`."""
+
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING

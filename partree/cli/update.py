@@ -1,3 +1,5 @@
+"""`partree update`."""
+
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -34,10 +36,7 @@ def update(
       partree train january.parquet --target class --algorithm boat --keep-state
       partree update model.json february.parquet
     """
-    given = {
-        "data": data,
-        "output": output or str(model),
-    }
+    given = {"data": data, "output": output or str(model)}
     run = convert(given | flags.given(context, "report", "quiet", "ranks"), Run)
     check_run(run)
     threads = parse_threads(context.params["threads"])
@@ -60,4 +59,4 @@ def update(
         )
 
     with ExitStack() as until_written:
-        run_on_ranks(run, data, outputs, run.ranks, work, None, threads)
+        run_on_ranks(run, data, outputs, run.ranks, work, max_depth=None, threads=threads)

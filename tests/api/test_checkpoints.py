@@ -60,7 +60,7 @@ def test_two_swapped_cells_are_refused(tmp_path, column):
         ({"criterion": "entropy"}, "criterion"),
         ({"min_samples_leaf": 2}, "min_samples_leaf"),
         ({"ignore": "few"}, "other rows or columns"),
-        ({"algorithm": "id3"}, "takes no --checkpoint"),
+        ({"algorithm": "id3"}, "takes no `checkpoint`"),
     ],
 )
 def test_changed_options_are_refused(tmp_path, change, cause):

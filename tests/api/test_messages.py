@@ -16,7 +16,7 @@ TABLE = {"x": [1, 2, 3, 4], "y": ["a", "a", "b", "b"]}
         ("--max-features goes with --trees", "`max_features` goes with `trees`"),
         ("Pass --task regression, or cut it", "Pass task='regression', or cut it"),
         ("--prune, or --prune mdl or mdl-full.", "`prune`, or prune='mdl' or 'mdl-full'."),
-        ("--algorithm auto, boat, or sliq-d on more", "algorithm='auto', 'boat', or sliq-d on more"),
+        ("--algorithm auto, boat, or sliq-d", "algorithm='auto', 'boat', or sliq-d"),
         ("use --algorithm boat --keep-state", "use algorithm='boat', keep_state=True"),
         ("as in --cp 0.01. Or --max-leaves N", "as in cp=0.01. Or max_leaves=N"),
         ("needs --memory 2.5G, --encoding utf-16", "needs memory='2.5G', encoding='utf-16'"),
@@ -26,7 +26,7 @@ TABLE = {"x": [1, 2, 3, 4], "y": ["a", "a", "b", "b"]}
         ("pass --positive --rules", "pass positive='--rules'"),
         ("pass --positive 'it'\"'\"'s'", 'pass positive="it\'s"'),
         ("which --positive implies", "which `positive` implies"),
-        ("run partree train a.csv --rules, or --rules", "run partree train a.csv --rules, or rules=True"),
+        ("partree train --rules, or --rules", "partree train --rules, or rules=True"),
     ],
 )  # fmt: skip
 def test_flags_and_their_values_are_respelt(message, in_python):

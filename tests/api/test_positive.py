@@ -23,7 +23,7 @@ TWO_GROUPS = {
 
 
 def test_groups_that_differ_only_in_their_risk_stay_apart(tmp_path):
-    with pytest.warns(partree.PartreeWarning, match=r"single leaf.*'1' \(20.5%\).*--positive 1$"):
+    with pytest.warns(partree.PartreeWarning, match=r"single leaf.*'1' \(20.5%\).*positive='1'$"):
         assert partree.train(TWO_GROUPS, "claim").nodes == 1
     with warnings.catch_warnings(action="error"):
         model = partree.train(TWO_GROUPS, "claim", positive=1)
@@ -42,7 +42,7 @@ def test_chance_is_not_blamed_for_what_counting_errors_cut(options):
 
 def test_a_class_that_is_never_predicted_is_named():
     table = {"x": [0] * 500 + [1] * 500, "y": ["no"] * 500 + ["yes"] * 480 + ["very rare"] * 20}
-    with pytest.warns(partree.PartreeWarning, match="never predicts.*--positive 'very rare'"):
+    with pytest.warns(partree.PartreeWarning, match="never predicts.*positive='very rare'"):
         partree.train(table, "y")
 
 

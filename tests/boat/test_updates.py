@@ -56,7 +56,7 @@ def test_a_new_class_reads_all_rows_again():
     [
         (lambda: Path("old.parquet").unlink(), r"old\.parquet is gone"),
         (lambda: pq.write_table(by_a_clear_rule(99), "old.parquet"), r"old\.parquet has changed"),
-        (lambda: Path("model.json.state").unlink(), "--keep-state"),
+        (lambda: Path("model.json.state").unlink(), "keep_state=True"),
         (lambda: Path("model.json.state").write_bytes(b"PK"), "damaged"),
         (lambda: partree.train(large_mixed(999), "class").save("model.json"), "another model"),
     ],

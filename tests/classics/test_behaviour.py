@@ -95,7 +95,7 @@ def test_damage_to_any_part_of_the_file_is_found(tmp_path, damage):
 def test_c45_refuses_to_cut_rows_into_too_many_parts():
     rows = np.arange(40_000)
     table = {"id": np.where(rows < 25_000, (rows // 4).astype(str), None), "class": rows // 4 % 2}
-    with pytest.raises(partree.InputError, match=r"'id' has missing values and many.*--ignore"):
+    with pytest.raises(partree.InputError, match=r"'id' has missing values and many.*`ignore`"):
         partree.train(table, "class", algorithm="c45")
 
 

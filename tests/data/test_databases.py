@@ -68,7 +68,7 @@ def test_what_is_not_there_is_named(execute):
         (uri, f"SELECT nothing_here FROM {name}", "nothing_here"),
         (uri, f"SELECT x, x AS z FROM {name}", "no column 'y'"),
         (uri, f"SELECT * FROM {name} WHERE x > 9", "no rows"),
-        (f"{uri}#{name}", "SELECT 1", "--query needs"),
+        (f"{uri}#{name}", "SELECT 1", "`query` needs"),
     ]:
         with pytest.raises(InputError, match=cause):
             grow(data, query=query)

@@ -44,7 +44,7 @@ def test_a_workbooks_numbers_are_not_reread_by_its_text(tmp_path):
 
 def test_two_sheets_that_both_fit(tmp_path):
     path = workbook(tmp_path / "b.xlsx", Jan=[["x", "y"], [1, "a"]], Feb=[["x", "y"], [2, "b"]])
-    with pytest.raises(partree.InputError, match="'Jan', 'Feb': name one with --sheet"):
+    with pytest.raises(partree.InputError, match="'Jan', 'Feb': name one with `sheet`"):
         read(path)
     assert read(path, sheet="feb") == {"x": [2], "y": ["b"]}
 
@@ -73,7 +73,7 @@ def test_hive_folders_give_their_columns(tmp_path):
 def test_an_encoding_is_named_and_never_guessed(save, encoding):
     table = labelled(town=["Zürich", "Besançon"])
     path = save(as_text(table).encode(encoding))
-    with pytest.raises(partree.InputError, match="--encoding"):
+    with pytest.raises(partree.InputError, match="encoding="):
         read(path)
     assert read(path, encoding=encoding) == table
     assert grow(table).predict(path, encoding=encoding).tolist() == table["y"]
@@ -111,7 +111,7 @@ def test_marks_of_missing_hold_for_any_source_and_stay_with_the_model(save):
 
 def test_files_with_no_header(save):
     path = save("A title\n\nyes, 1, p,\nno, 2, p,\nno, 3, q,\n")
-    with pytest.raises(partree.InputError, match="pass --no-header"):
+    with pytest.raises(partree.InputError, match="pass no_header=True"):
         grow(path, "4")
     assert kinds(path, 1, no_header=True) == {"2": "numeric", "3": "categorical"}
     assert read(path, -1, no_header=True)["3"] == list("ppq")
@@ -123,7 +123,7 @@ def test_files_with_no_header(save):
 
 
 def test_a_row_that_is_taken_for_the_header_gets_a_warning(save):
-    with pytest.warns(partree.PartreeWarning, match="--no-header"):
+    with pytest.warns(partree.PartreeWarning, match="no_header=True"):
         grow(save("39,7,2\n50,8,1\n"), "2")
 
 
@@ -156,7 +156,7 @@ def test_a_mark_of_missing_holds_with_zeros_after_it(save):
 
 @pytest.mark.parametrize(("cell", "order"), [("24/01/15", "ymd"), ("01/13/2024", "dmy")])
 def test_a_date_order_is_never_overruled(save, cell, order):
-    with pytest.raises(partree.InputError, match=f"not --date-order {order}"):
+    with pytest.raises(partree.InputError, match=f"not date_order='{order}'"):
         read(save(f"day,y\n{cell},a\n"), date_order=order)
 
 

@@ -31,7 +31,7 @@ def with_free_memory(size):
 @pytest.mark.parametrize("algorithm", [*BINARY, "id3", "c45", "cart"])
 def test_a_tree_that_outgrows_memory_is_refused_and_a_smaller_one_is_not(algorithm):
     with with_free_memory(500_000):
-        with pytest.raises(partree.InputError, match=r"classes of 'price'.*500K.*--max-depth"):
+        with pytest.raises(partree.InputError, match=r"classes of 'price'.*500K.*`max_depth`"):
             partree.train(prices(), "price", algorithm=algorithm, prune="none")
         assert partree.train(
             prices(), "price", algorithm=algorithm, prune="none", max_depth=1
@@ -41,7 +41,7 @@ def test_a_tree_that_outgrows_memory_is_refused_and_a_smaller_one_is_not(algorit
 def test_a_forest_that_would_outgrow_memory_is_refused_after_its_first_tree(tmp_path):
     table = prices() | {"price": np.arange(3000) % 2}
     with with_free_memory(5_000_000):
-        with pytest.raises(partree.InputError, match=r"50 trees would have.*Lower --trees"):
+        with pytest.raises(partree.InputError, match=r"50 trees would have.*Lower `trees`"):
             partree.train(table, "price", trees=50, checkpoint=tmp_path)
         assert [path.name for path in tmp_path.glob("tree-*")] == ["tree-0"]
         assert partree.train(table, "price", trees=3).trees == 3

@@ -54,7 +54,7 @@ def test_graphviz_draws_every_condition_as_text(name):
 
 def test_a_picture_too_large_to_draw_is_refused():
     model = partree.train(many_open_nodes(16), "class", prune="none")
-    with pytest.raises(partree.InputError, match=r"131,071 nodes.*--depth"):
+    with pytest.raises(partree.InputError, match=r"131,071 nodes.*`depth`"):
         model.export("svg")
     assert model.export("dot", depth=1).count("->") == 2
 

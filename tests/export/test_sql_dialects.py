@@ -122,8 +122,8 @@ def test_duckdbs_decimals_are_found_by_a_model_that_pandas_gave_them_to(request)
 @pytest.mark.parametrize(
     ("cells", "dialect", "warning"),
     [
-        (["p", "q"], None, "spelt in another way.*pass --dialect"),
-        (np.array(HOURS[:2], "M8[s]"), None, "a T or an offset.*pass --dialect"),
+        (["p", "q"], None, "spelt in another way.*pass dialect="),
+        (np.array(HOURS[:2], "M8[s]"), None, "a T or an offset.*pass dialect="),
         (["é", "q"], "sqlite", "letters such as 'é'"),
     ],
 )
@@ -146,7 +146,7 @@ def test_a_wrong_dialect_is_refused():
     model = partree.train({"x": [1, 2], "y": list("ab")}, "y")
     with pytest.raises(partree.InputError, match="Did you mean 'postgresql'"):
         model.export("sql", dialect="postgres")
-    with pytest.raises(partree.InputError, match="--dialect is for sql"):
+    with pytest.raises(partree.InputError, match="`dialect` is for sql"):
         model.export("pmml", dialect="sqlite")
 
 

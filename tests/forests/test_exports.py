@@ -193,5 +193,5 @@ def test_other_mistakes_are_named():
     forest, _ = case("ties")
     with pytest.raises(partree.InputError, match="there is no format 'onx'"):
         forest.export("onx")
-    with pytest.raises(partree.InputError, match="--depth is for text"):
+    with pytest.raises(partree.InputError, match="`depth` is for text"):
         forest.export("onnx", depth=2)

@@ -92,7 +92,7 @@ def test_local_files_are_shared_by_the_ranks_that_see_them(world, folder, monkey
 
     on_first_rank(world, write)
     monkeypatch.chdir(folder / str(world.rank % 2))
-    with pytest.raises(partree.InputError, match=r"different files.*--local-files"):
+    with pytest.raises(partree.InputError, match=r"different files.*local_files=True"):
         partree.train(f"rows.{suffix}", "class", comm=world)
     model = partree.train(f"rows.{suffix}", "class", comm=world, local_files=True, **OPTIONS)
     assert model.hash == partree.train(frame, "class", **OPTIONS).hash
@@ -119,7 +119,7 @@ def test_generated_rows_do_not_depend_on_the_ranks(world):
 def test_a_stray_word_in_the_last_ranks_share_is_named(world, folder):
     lines = ["amount,class", *(f"{row},{row % 2}" for row in range(100_000)), "X,1"]
     on_first_rank(world, lambda: (folder / "t.csv").write_text("\n".join(lines)))
-    with pytest.raises(partree.InputError, match=r"'amount'.*line 100,002 .*'X'.*--categorical"):
+    with pytest.raises(partree.InputError, match=r"'amount'.*line 100,002 .*'X'.*`categorical`"):
         partree.train(folder / "t.csv", "class", comm=world)
 
 
@@ -139,7 +139,7 @@ def test_a_bad_shard_is_named_on_every_rank(world, folder, fault):
 
 def test_a_query_that_one_rank_cannot_use_ends_all_ranks(world):
     query = "SELECT 1" if world.rank == world.size - 1 else None
-    with pytest.raises(partree.InputError, match="--query needs a database URI"):
+    with pytest.raises(partree.InputError, match="`query` needs a database URI"):
         partree.train({"x": [1.0], "class": ["a"]}, "class", comm=world, query=query)
 
 

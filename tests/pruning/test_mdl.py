@@ -105,5 +105,5 @@ def test_a_removed_side_is_left_out_of_the_sizes_and_predicts_its_own_shares():
 
 
 def test_pruning_to_the_root_warns():
-    with pytest.warns(partree.PartreeWarning, match="single leaf.*--positive"):
+    with pytest.warns(partree.PartreeWarning, match="single leaf.*positive="):
         partree.train({"x": [1.0, 2.0], "class": ["a", "b"]}, "class")

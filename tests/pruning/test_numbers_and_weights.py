@@ -123,7 +123,7 @@ def leaves_by_rows(model, table):
 @pytest.mark.parametrize("kind", KINDS)
 def test_likelihood_keeps_the_shortest_code_also_on_a_saved_tree(kind, algorithm, tmp_path):
     if algorithm == "cart" and kind in ("poisson", "exposure"):
-        with pytest.raises(partree.InputError, match="use --algorithm auto"):
+        with pytest.raises(partree.InputError, match="use algorithm='auto'"):
             partree.train(table_of(kind, 0), "y", algorithm="cart", **KINDS[kind])
         return
     for seed in range(3):

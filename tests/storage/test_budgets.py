@@ -29,9 +29,9 @@ def test_a_refusal_names_a_size_that_works_and_algorithms_that_do(algorithm):
     table, options = large_mixed(12_000), {"max_depth": 2, "memory": "10K"}
     with pytest.raises(partree.InputError, match="stays in memory") as refusal:
         partree.train(table, "class", algorithm=algorithm, **options)
-    size = re.search(r"needs --memory (\S+),", str(refusal.value))[1]
+    size = re.search(r"needs memory='(\S+)',", str(refusal.value))[1]
     model = partree.train(table, "class", algorithm=algorithm, **options | {"memory": size})
-    assert "auto, sprint, rainforest or boat" in str(refusal.value)
+    assert "'auto', 'sprint', 'rainforest' or 'boat'" in str(refusal.value)
     for other in ("auto", "sprint", "rainforest", "boat"):
         assert partree.train(table, "class", algorithm=other, **options).hash == model.hash
 
@@ -66,5 +66,5 @@ def test_the_model_does_not_keep_the_machines_settings(tmp_path):
 @pytest.mark.parametrize(("words", "classes"), [(300_000, 2), (20_000, 1000)])
 def test_categories_that_would_swamp_the_budget_are_refused(words, classes):
     table = {"id": np.arange(words).astype(str), "class": np.arange(words) % classes}
-    with pytest.raises(partree.InputError, match=r"'id' stays in memory.*--ignore"):
+    with pytest.raises(partree.InputError, match=r"'id' stays in memory.*`ignore`"):
         partree.train(table, "class", categorical="id", memory="10M")

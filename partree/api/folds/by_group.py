@@ -1,7 +1,8 @@
 """Folds that keep the rows of a group together, in memory that does not grow with the groups.
 
-Only the groups with the least hashes are counted, and those are dealt out so that the folds are
-even. If there are more, each goes to the fold that its hash names: so many even out by themselves.
+A group is known by a hash of its value. The 65,536 groups with the least hashes have their rows
+counted, and are dealt out so that the folds are even. Any other group goes to the fold that its
+hash names: so many even out by themselves.
 """
 
 import heapq
@@ -24,7 +25,7 @@ _MOST_COUNTED = 2**16
 def by_group(
     shard: Shard, column: str, n_folds: int, seed: int | None, comm: Communicator
 ) -> Partition:
-    """Collective. The shard's `fold_keys` are those of the groups in `column`."""
+    """Collective. Part the rows by the groups in `column`, which the shard has as `fold_keys`."""
 
     def own_hashes() -> Iterator[Hashes]:
         return (scrambled(block.read(0), seed or 0) for block in shard.fold_keys)
@@ -33,7 +34,7 @@ def by_group(
     if len(counted) < n_folds:
         raise InputError(
             f"--folds is {n_folds}, and the group column {column!r} has only {len(counted)} "
-            f"group{'s' * (len(counted) > 1)}. Each fold needs one of its own"
+            f"group{'s' if len(counted) > 1 else ''}. Each fold needs one of its own"
         )
     # Largest first gives the most even folds, but would leave a seed nothing to draw.
     order = np.argsort(-sizes, kind="stable") if seed is None else np.arange(len(sizes))
@@ -49,7 +50,7 @@ def by_group(
 
 
 def _count_least(parts: Iterator[Hashes], comm: Communicator) -> tuple[Hashes, NDArray[np.int64]]:
-    """Collective. The least distinct hashes of all ranks, in order, and the rows of each.
+    """Collective. Return the least distinct hashes of all ranks, in order, and the rows of each.
 
     One that is among the least of all is among the least of any part, so no row of it is missed.
     """
@@ -76,6 +77,7 @@ def _count_least(parts: Iterator[Hashes], comm: Communicator) -> tuple[Hashes, N
 
 
 def _each_to_the_smallest_fold(sizes: list[int], n_folds: int) -> list[int]:
+    """Return a fold for each group in turn: the one that has the fewest rows so far."""
     by_size, folds = [(0, fold) for fold in range(n_folds)], []
     for size in sizes:
         rows, fold = by_size[0]

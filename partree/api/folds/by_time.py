@@ -16,13 +16,17 @@ _NEVER = INFINITY + 1
 
 
 def by_time(shard: Shard, column: str, n_folds: int, comm: Communicator) -> Partition:
-    """Collective. The shard's `fold_keys` are those of the times in `column`."""
+    """Collective. Part the rows by the times in `column`.
+
+    The shard's `fold_keys` have them as *keys*: integers in the order of the times.
+    """
     times = _Times(shard, comm)
     last = times.last_distinct(n_folds + 1)
     if len(last) <= n_folds:
+        values = "values" if len(last) > 1 else "value"
         raise InputError(
             f"the time column {column!r} has only {len(last)} different "
-            f"value{'s' * (len(last) > 1)}, and --folds {n_folds} needs {n_folds + 1}: one for "
+            f"{values}, and --folds {n_folds} needs {n_folds + 1}: one for "
             "each fold to test on, and an earlier one to train on"
         )
     starts = _even_starts(times, shard.total_rows, n_folds)
@@ -44,13 +48,14 @@ class _Times:
         self._comm = comm
 
     def rows_up_to(self, limits: Keys) -> Keys:
+        """Count the rows whose time is at most each limit."""
         rows = np.zeros(limits.shape, np.int64)
         for block in self._sorted:
             rows += block.read(0).searchsorted(limits, "right")
         return self._comm.allreduce(rows, "sum")
 
     def first_from(self, limits: Keys) -> Keys:
-        """For each limit, the earliest time that is not before it."""
+        """Return, for each limit, the earliest time that is not before it, or else _NEVER."""
         found = np.full(limits.shape, _NEVER)
         for block in self._sorted:
             keys = np.append(block.read(0), _NEVER)
@@ -58,6 +63,7 @@ class _Times:
         return -self._comm.allreduce(-found, "max")
 
     def last_distinct(self, most: int) -> Keys:
+        """Return the latest distinct times, in order: at most `most` of them."""
         last = np.empty(0, np.int64)
         for block in self._sorted:
             last = np.union1d(last, block.read(0))[-most:]
@@ -65,7 +71,7 @@ class _Times:
 
 
 def _even_starts(times: _Times, rows: int, n_folds: int) -> Keys:
-    """Each held-out window's first time. They are as long as in scikit-learn's TimeSeriesSplit.
+    """Return each held-out window's first time, as in scikit-learn's TimeSeriesSplit.
 
     An edge that would part equal times goes to the nearer end of their run.
     """

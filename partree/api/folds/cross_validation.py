@@ -31,7 +31,7 @@ class _FoldModel(NamedTuple):
     nodes: int
     predictor: Predicts
     training_rows: int
-    held: Iterator[Labelled]  # this rank's
+    held: Iterator[Labelled]  # this rank's held-out rows
 
 
 def cross_validate(
@@ -42,7 +42,7 @@ def cross_validate(
     progress: Progress,
     validation: Data | None = None,
 ) -> Json:
-    """Collective. All ranks get the measures of `evaluate` over the held-out rows, and by fold."""
+    """Collective. Give all ranks the measures of `evaluate` on the held-out rows, and by fold."""
     if len(set(comm.allgather_messages(folding, Folding))) > 1:
         raise InputError("the ranks were given different options")
     with comm.sharing_input_errors():
@@ -52,7 +52,8 @@ def cross_validate(
         options = msgspec.structs.replace(options, seed=folding.seed)
     loaded = prepare(comm, data, options, progress, validation, fold_column=folding.column)
     comm.new_meter("fit")
-    partition, folds = folding.partition(loaded.shard, comm), []
+    partition = folding.partition(loaded.shard, comm)
+    folds = []
     is_regression = loaded.shard.schema.target.is_numeric
     measurer = _NumberMeasurer(loaded, comm) if is_regression else _ClassMeasurer(loaded, comm)
     for model in _fold_models(comm, loaded, partition):
@@ -64,6 +65,7 @@ def cross_validate(
 
 
 def _fold_models(comm: Communicator, loaded: Loaded, partition: Partition) -> Iterator[_FoldModel]:
+    """Collective. Train on the rest of each fold in turn."""
     for rest, subset, held in folds_of(loaded.shard, partition, comm):
         task = Task(rest, loaded.options, comm, workers=loaded.workers, subset=subset)
         model: Model
@@ -71,9 +73,8 @@ def _fold_models(comm: Communicator, loaded: Loaded, partition: Partition) -> It
             model = grow_forest(task)[0]
         else:
             grown = grow_tree(task)
-            model = Model(
-                finish_tree(grown, task, loaded.validation).tree, grown.schema, task.options
-            )
+            pruned = finish_tree(grown, task, loaded.validation)
+            model = Model(pruned.tree, grown.schema, task.options)
         predictor = model._predictor
         yield _FoldModel(
             model.nodes, predictor, rest.total_rows, labelled_for(predictor, held, rest)
@@ -81,7 +82,10 @@ def _fold_models(comm: Communicator, loaded: Loaded, partition: Partition) -> It
 
 
 class _ClassMeasurer:
-    """Its methods are collective, and only rank 0 gets the measures."""
+    """Measures each fold's classifier, and all folds together.
+
+    `measure` is collective. Only rank 0 gets the measures.
+    """
 
     def __init__(self, loaded: Loaded, comm: Communicator) -> None:
         schema, self._comm = loaded.shard.schema, comm
@@ -103,7 +107,7 @@ class _ClassMeasurer:
 
 
 class _NumberMeasurer:
-    """Its methods are collective."""
+    """Measures each fold's regression, and all folds together. Both methods are collective."""
 
     def __init__(self, loaded: Loaded, comm: Communicator) -> None:
         self._is_poisson, self._comm = loaded.shard.schema.target.type == "count", comm

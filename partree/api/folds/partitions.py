@@ -1,4 +1,7 @@
-"""Part a shard's rows into folds."""
+"""Part a shard's rows into folds.
+
+A row's *number* is its place among the rows of all ranks, so its fold does not depend on the ranks.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -14,14 +17,18 @@ from partree.engine.task import Subset
 from partree.storage.runs import read_run
 
 Numbers = NDArray[np.signedinteger[Any]]
-Chooser = Callable[[range], NDArray[np.bool_]]  # which of a run of this rank's row numbers
+Chooser = Callable[
+    [range], NDArray[np.bool_]
+]  # gives a mask for a range of this rank's row numbers
 
 ROWS_AT_ONCE = 2**17
 
 
 class Partition(NamedTuple):
+    """Says which fold each row is in."""
+
     n_folds: int
-    fold_of: Callable[[range], Numbers]  # for a run of this rank's row numbers
+    fold_of: Callable[[range], Numbers]  # gives the folds of a range of this rank's row numbers
     is_ordered: bool = False  # a fold trains only on lower ones, and fold -1 is never held out
 
     def holds_out(self, fold: int, rows: range) -> NDArray[np.bool_]:
@@ -33,13 +40,13 @@ class Partition(NamedTuple):
 
 
 class Fold(NamedTuple):
-    rest: Shard
-    subset: Subset  # which says where `rest` is from
-    held: Iterator[Rows]  # this rank's
+    rest: Shard  # the rows to train on
+    subset: Subset  # ties `rest` to the whole shard, so that an algorithm can reuse its work
+    held: Iterator[Rows]  # this rank's held-out rows
 
 
 def folds_of(shard: Shard, partition: Partition, comm: Communicator) -> Iterator[Fold]:
-    """Collective. A fold that would train on no rows, or on all, is left out."""
+    """Collective. Yield each fold, but for one that would train on no rows or on all."""
     prepared: dict[type, Any] = {}
     for fold in range(partition.n_folds):
         is_kept = partial(partition.trains_on, fold)
@@ -57,7 +64,10 @@ def _chosen(shard: Shard, is_chosen: Chooser) -> Iterator[Rows]:
 
 
 def by_row_number(n_folds: int, seed: int | None) -> Partition:
-    """A row's fold is its number mod k. A seed turns each run of k rows by a random amount."""
+    """Put each row in the fold of its number mod k.
+
+    With a seed, the folds within each run of k rows are rotated by a random amount.
+    """
 
     def fold_of(rows: range) -> Numbers:
         runs, folds = np.divmod(np.arange(rows.start, rows.stop), n_folds)
@@ -73,7 +83,10 @@ def by_row_number(n_folds: int, seed: int | None) -> Partition:
 def stored_partition(
     shard: Shard, n_folds: int, parts: Iterable[Numbers], is_ordered: bool = False
 ) -> Partition:
-    """From the folds of this rank's rows, in order. They go to disk if the shard is there."""
+    """Make a partition from `parts`, which have the fold of each of this rank's rows, in order.
+
+    The folds are kept in the shard's store, and so go to disk if the shard is there.
+    """
     blocks = [shard.store.keep(part.astype(np.int16)) for part in parts]
     blocks = blocks or [shard.store.keep(np.empty(0, np.int16))]
     starts = list(accumulate((block.lengths[0] for block in blocks), initial=shard.first_row))
@@ -83,7 +96,7 @@ def stored_partition(
 
 
 def scrambled(keys: NDArray[np.int64], seed: int) -> NDArray[np.uint64]:
-    """A random-looking one-to-one map for each seed: the last step of SplitMix64."""
+    """Hash integers one to one, in another way for each seed. It is the last step of SplitMix64."""
     bits = keys.view(np.uint64) + np.random.PCG64(seed).random_raw(1)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)

@@ -26,12 +26,13 @@ class Folding(msgspec.Struct, frozen=True):
 
     @property
     def column(self) -> FoldColumn | None:
+        """The column that decides the folds, if `group` or `time` names one."""
         if self.group is not None:
             return FoldColumn("group", self.group)
         return None if self.time is None else FoldColumn("time", self.time)
 
     def partition(self, shard: Shard, comm: Communicator) -> Partition:
-        """Collective. The shard must have been loaded with `column`."""
+        """Collective. Put each row in a fold. The shard must have been loaded with `column`."""
         if self.folds > shard.total_rows:
             raise InputError(f"--folds is {self.folds}, and the data has {shard.total_rows} rows")
         if self.stratify:
@@ -44,7 +45,7 @@ class Folding(msgspec.Struct, frozen=True):
 
 
 def parse_folding(given: Mapping[str, Any]) -> Folding:
-    """From keyword arguments or flags. None stands for the default."""
+    """Check and convert keyword arguments or flags. None stands for the default."""
     settings = {
         name: value.tolist() if hasattr(value, "tolist") else value  # NumPy's scalars
         for name, value in given.items()

@@ -16,10 +16,10 @@ from partree.data.shard import Shard
 
 
 def by_class(shard: Shard, n_folds: int, seed: int | None, comm: Communicator) -> Partition:
-    """Collective. The rows are dealt to the folds in turn, one class after another.
+    """Collective. Deal the rows to the folds in turn, one class after another.
 
-    A seed turns each whole run of k rows of a class by a random amount. So the folds' sizes, and
-    their rows of any class, differ by at most one.
+    With a seed, the folds within each whole run of k rows of a class are rotated by a random
+    amount. Either way the folds' sizes, and their rows of any class, differ by at most one.
     """
     own_sizes = np.zeros(shard.n_classes, np.int64)
     for labels in _labels(shard):
@@ -35,7 +35,7 @@ def by_class(shard: Shard, n_folds: int, seed: int | None, comm: Communicator) -
             sorted_places[np.argsort(labels, kind="stable")] = np.arange(len(labels))
             in_class = dealt[labels] + sorted_places - starts_of(counts)[labels]
             dealt += counts
-            places = class_starts[labels] + in_class
+            places = class_starts[labels] + in_class  # if all ranks' rows were sorted by class
             if seed is not None:
                 run_starts = places - in_class % n_folds
                 is_whole_run = run_starts + n_folds <= class_starts[labels + 1]

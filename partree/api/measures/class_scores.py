@@ -32,6 +32,8 @@ class PackedScores(msgspec.Struct):
 
 
 class ClassScores:
+    """Running totals of a classifier's predictions: a confusion matrix, and a curve a class."""
+
     def __init__(self, target: Target, positive: int | None) -> None:
         self._target, self._positive = target, positive
         # The class whose risk is measured. Of two, scikit-learn takes the second.
@@ -49,7 +51,11 @@ class ClassScores:
         weights: Floats | None = None,
         workers: Workers | None = None,
     ) -> NDArray[np.int64]:
-        """Gives each row's predicted class. An UNSEEN label has no part in `confusion`."""
+        """Predict a batch, count it, and return each row's predicted class.
+
+        `values` are (columns, rows). A row whose label is UNSEEN, a class that the model lacks,
+        counts as an error but is not in `confusion`.
+        """
         self._is_weighted |= weights is not None
         weights = np.ones(len(labels)) if weights is None else weights
         predicted = np.empty(len(labels), np.int64)
@@ -57,6 +63,7 @@ class ClassScores:
         step = max(min(_CELLS_AT_ONCE // len(self._curves), -(-len(labels) // workers.count)), 1)
         parts = [slice(start, start + step) for start in range(0, len(labels), step)]
         routed = workers.stream(lambda part: predictor.outcomes(values[:, part].copy()), parts)
+        # Rows that end alike, as at one leaf, have one outcome. `shares` has a row for each.
         for part, (shares, outcomes) in zip(parts, routed, strict=True):
             predicted[part] = likeliest(shares)[outcomes]
             is_known = labels[part] != UNSEEN
@@ -73,7 +80,7 @@ class ClassScores:
         return predicted
 
     def collect(self, comm: Communicator) -> None:
-        """Collective. Rank 0 alone gets the scores of all."""
+        """Collective. Add all other ranks' totals to those of rank 0."""
         merge_onto_rank_0(comm, self.packed, self.absorb, PackedScores)
 
     def packed(self) -> PackedScores:
@@ -89,7 +96,7 @@ class ClassScores:
             self._curves[label] = self._curves[label].joined(Curve.from_bytes(curve))
 
     def overall(self, unseen: UnseenClasses | None = None) -> dict[str, Any]:
-        """The measures that are one number each and that a fold has too."""
+        """Return the measures that are one number each, which `cv` also gives for each fold."""
         unseen = unseen or UnseenClasses(self._target)
         curves, unseen_weight = self._curves, float(unseen.predicted.sum())
         weight = float(self.confusion.sum()) + unseen_weight
@@ -110,7 +117,10 @@ class ClassScores:
         }
 
     def summary(self, unseen: UnseenClasses | None = None) -> dict[str, Any]:
-        """docs/measuring.md has the keys. The `unseen` classes follow the model's own."""
+        """Return all the measures. docs/measuring.md has the keys.
+
+        In the lists by class, the `unseen` classes follow the model's own.
+        """
         unseen = unseen or UnseenClasses(self._target)
         more = unseen.confusion_rows()
         confusion = np.pad(np.vstack([self.confusion, *more.values()]), [(0, 0), (0, len(more))])
@@ -129,6 +139,7 @@ class ClassScores:
             "average_precision": [*map(Curve.average_precision, self._curves), *[None] * len(more)],
             "support": actual.tolist(),
         }
+        bands = [] if risk is None else self._curves[risk].calibration(self._is_weighted)
         return {
             **self.overall(unseen),
             **({"weight": float(actual.sum())} if self._is_weighted else {}),
@@ -140,9 +151,7 @@ class ClassScores:
             "confusion": confusion.tolist(),
             "positive": None if self._positive is None else classes[self._positive],
             "risk_of": None if risk is None else classes[risk],
-            "calibration": []
-            if risk is None
-            else self._curves[risk].calibration(self._is_weighted),
+            "calibration": bands,
         }
 
 

@@ -1,6 +1,7 @@
 """Measures of predicted probabilities, from the rows that got each distinct one.
 
-A tree gives few distinct probabilities, so a curve is small however many rows it counts.
+For one class, an *event* is a row that has the class. A tree gives few distinct probabilities, so a
+curve is small however many rows it counts.
 """
 
 from typing import Any, NamedTuple
@@ -19,8 +20,8 @@ class Curve(NamedTuple):
 
     probabilities: Floats  # rising
     events: Floats  # the weight of the rows that have the class
-    others: Floats  # and that of the rest
-    rows: Floats
+    others: Floats  # the weight of the other rows
+    rows: Floats  # the number of rows of both kinds
 
     @classmethod
     def empty(cls) -> "Curve":
@@ -34,36 +35,36 @@ class Curve(NamedTuple):
         return np.array(self).tobytes()
 
     def joined(self, other: "Curve") -> "Curve":
-        """The other's probabilities may repeat, and come in any order."""
+        """Return the sum of two curves. The other's probabilities may repeat, in any order."""
         probabilities, *amounts = np.concatenate([self, other], axis=1)
         distinct, places = np.unique(probabilities, return_inverse=True)
         return Curve(distinct, *(np.bincount(places, own).astype(np.float64) for own in amounts))
 
     def roc_auc(self) -> float | None:
-        """The chance that a row of the class scores above another, with ties as halves."""
+        """Return the chance that an event scores above another row, with ties as halves."""
         events, others = self.events, self.others
         pairs = events.sum() * others.sum()
         return float((events * (others.cumsum() - others / 2)).sum() / pairs) if pairs else None
 
     def average_precision(self) -> float | None:
-        """The mean, over the events, of the precision among rows that score at least as high."""
+        """Return the mean, over events, of the precision among rows that score at least as high."""
         events, weights = self.events[::-1], (self.events + self.others)[::-1]
         if not events.any():
             return None
         return float((events * events.cumsum() / weights.cumsum()).sum() / events.sum())
 
     def total_log_loss(self) -> float:
-        """Of the rows that have the class."""
+        """Return the weighted sum of -log(probability) over the events."""
         clipped = self.probabilities.clip(LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
         return float((self.events * -np.log(clipped)).sum())
 
     def total_squared_error(self) -> float:
-        """Of all rows, in this class's probability."""
+        """Return the weighted sum, over all rows, of the squared error in this probability."""
         misses = self.events * (1 - self.probabilities) ** 2 + self.others * self.probabilities**2
         return float(misses.sum())
 
     def calibration(self, is_weighted: bool) -> list[dict[str, Any]]:
-        """Bands of about equal weight, the riskiest first. docs/measuring.md has the keys."""
+        """Return bands of about equal weight, riskiest first. docs/measuring.md has the keys."""
         probabilities, events, others, rows = (each[::-1] for each in self)
         weights = events + others
         starts = _band_starts(weights)
@@ -91,7 +92,10 @@ class Curve(NamedTuple):
 
 
 def _band_starts(weights: Floats) -> NDArray[np.intp]:
-    """A probability's rows stay together, in the tenth of the weight that their middle is in."""
+    """Return the place of each band's first probability.
+
+    The rows of one probability stay together, in the tenth of the weight that their middle is in.
+    """
     if len(weights) <= BANDS:
         return np.arange(len(weights))
     middles = (weights.cumsum() - weights / 2) / weights.sum()

@@ -26,7 +26,7 @@ def evaluate(
     workers: Workers,
     comm: Communicator,
 ) -> dict[str, Any]:
-    """Collective. The measures, and the warnings, are rank 0's."""
+    """Collective. Measure predictions for the reader's rows. Rank 0 gets the result, and warns."""
     if not target.is_numeric:
         scores = ClassScores(target, positive)
         return _evaluate_classes(scores, predictor, target, reader, workers, comm)
@@ -51,7 +51,7 @@ def _check_rows(rows: int, unlabelled: int, target: Target) -> None:
         weighs = " and any weight" if target.weight or target.exposure else ""
         raise InputError(f"the data has no rows with a {target.name!r}{weighs}")
     if unlabelled:
-        warn(f"left out {unlabelled:,} row{'s' * (unlabelled > 1)} with no {target.name!r}")
+        warn(f"left out {unlabelled:,} row{'s' if unlabelled > 1 else ''} with no {target.name!r}")
 
 
 def _evaluate_classes(
@@ -81,7 +81,10 @@ def _score_own_rows(
     reader: FeatureReader,
     workers: Workers,
 ) -> tuple[UnseenClasses, int]:
-    """Adds them to `scores`. Gives those of unseen classes, and how many have no label."""
+    """Add this rank's rows to `scores`.
+
+    Return a tally of the rows whose classes the model lacks, and the number with no label.
+    """
     unseen, codebook = UnseenClasses(target), Codebook(target.classes)
     unlabelled = 0
     for values, labels, _, weights, left_out in reader.batches():
@@ -116,9 +119,10 @@ def _check_labels(
 
 def _about_unseen(unseen: UnseenClasses) -> str:
     rows = unseen.rows
+    noun = "rows" if rows > 1 else "row"
     pooled = f". There are over {MOST_LISTED:,}, so they are listed as one"
     return (
         f"labels that the model never saw, such as {unseen.example!r}, are in {rows:,} "
-        f"row{'s' * (rows > 1)}. Those rows are errors, and each such label counts in the means as "
+        f"{noun}. Those rows are errors, and each such label counts in the means as "
         f"a class with a recall of 0{pooled if unseen.count > MOST_LISTED else ''}"
     )

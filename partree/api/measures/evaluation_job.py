@@ -1,4 +1,7 @@
-"""Evaluate on newly launched ranks, for a caller that is not one of them."""
+"""Evaluate on newly launched ranks, for a Python caller that passes `ranks=`.
+
+The caller writes a `Job` to a temporary folder, and each rank runs this file as its program.
+"""
 
 import tempfile
 from pathlib import Path
@@ -39,9 +42,8 @@ def evaluate_on_new_ranks(
             frame, target = frame_of(data), model._schema.target
             tested = [column.name for column in model._predictor.columns]
             used = set(map(fold, [*tested, target.name, *target.numeric_columns]))
-            write_frame(
-                frame, {own for own in frame.columns if fold(own) not in used}, job.frame_file
-            )
+            unused = {own for own in frame.columns if fold(own) not in used}
+            write_frame(frame, unused, job.frame_file)
         outcome = run_job(__name__, job, folder, ranks, threads=threads)
     for message in outcome.warnings:
         warn(message)

@@ -13,7 +13,10 @@ from partree.kernels.arrays import Floats
 
 
 class _Moments(NamedTuple):
-    """Of some targets. They are kept about their own mean, so a large offset cannot cancel them."""
+    """The weight, mean and spread of some targets.
+
+    The squared error is about their own mean, so that a large offset cannot cancel it.
+    """
 
     weight: float = 0.0
     mean: float = 0.0
@@ -29,30 +32,33 @@ class _Moments(NamedTuple):
 
 
 class NumberScores:
-    """With exposure, the targets are rates, and the weights include the exposures."""
+    """Running totals of a regression's errors.
+
+    With exposure, the targets are rates, and the weights include the exposures.
+    """
 
     def __init__(self, is_poisson: bool) -> None:
         self._is_poisson = is_poisson
-        self._sums = FloatSums(5)
+        self._sums = FloatSums(5)  # rows, weight, squared error, absolute error, deviance
         self._targets = _Moments()
 
     def add(self, predicted: Floats, targets: Floats, weights: Floats | None) -> None:
         errors, ones = np.abs(targets - predicted), np.ones(len(targets))
         weights = ones if weights is None else weights
         terms = [ones, errors**2, errors]
-        terms += [poisson_deviances(targets, predicted)] if self._is_poisson else []
+        if self._is_poisson:
+            terms.append(poisson_deviances(targets, predicted))
         self._sums.add(0, ones)
         for place, own in enumerate(terms, 1):
             self._sums.add(place, own * weights)
         if len(targets):
-            mean = targets[0] + np.average(
-                targets - targets[0], weights=weights
-            )  # exact if all equal
+            # Measured from the first target, so that it is exact if all are equal.
+            mean = targets[0] + np.average(targets - targets[0], weights=weights)
             batch = _Moments(weights.sum(), mean, float(weights @ (targets - mean) ** 2))
             self._targets = self._targets.joined(batch)
 
     def summary(self, comm: Communicator) -> dict[str, Any]:
-        """Collective. docs/regression.md has the keys. With no rows, that is the only one."""
+        """Collective. Return the measures of docs/regression.md, or only `rows` if that is 0."""
         rows, weight, squared, absolute, deviance = self._sums.totals(comm).tolist()
         if not rows:
             return {"rows": 0}

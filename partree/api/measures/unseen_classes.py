@@ -41,7 +41,7 @@ class UnseenClasses:
         self.example: Label | None = None
 
     def add(self, labels: Words, predicted: NDArray[np.int64], weights: Floats) -> None:
-        """Rows that all have such a label, and the classes that they were predicted as."""
+        """Count rows whose labels the model lacks, by label and by their predicted class."""
         used, places = np.unique(labels.indices, return_inverse=True)
         distinct = [self._typed(word) for word in labels.distinct.take(used).to_pylist()]
         if self.example is None:
@@ -76,18 +76,21 @@ class UnseenClasses:
 
     @property
     def count(self) -> int:
-        """How many labels. An estimate has a standard error of 0.1%."""
+        """The number of labels. Past 2**20 it is an estimate, with a standard error of 0.1%."""
         return round(self._distinct.estimate())
 
     def confusion_rows(self) -> dict[Label | None, Floats]:
-        """By label, in sorted order. If there are too many to list, None stands for them all."""
+        """Return each label's row of the confusion matrix, in sorted order.
+
+        If there are too many labels to list, the one key None stands for them all.
+        """
         if self.count > MOST_LISTED:
             return {None: self.predicted}
         by_word = {str(label): label for label in self._by_label}
         return {by_word[word]: self._by_label[by_word[word]] for word in in_sorted_order(by_word)}
 
     def _typed(self, word: str) -> Label:
-        """In the type of the model's classes if it can be, so that 7 and 7.0 are one label."""
+        """Cast a label to the type of the model's classes if it fits, so 7 and 7.0 are one."""
         if self._target.type == "text":
             return word
         plain = loose_form(word, self._target.classes)

@@ -1,4 +1,8 @@
-"""Train at a coordinator, by asking sites for counts. Any star carries the questions."""
+"""Train at a coordinator, by asking sites for counts.
+
+The questions and answers go through a `Channel`, so this code is the same over MPI and over TLS.
+`edges` are the bins that an agreement fixes for some columns.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -47,7 +51,7 @@ _ALGORITHMS = ("auto", "id3")
 
 
 def options_for_sites(options: Options) -> Options:
-    """With the defaults. Refuses what sums of counts cannot give."""
+    """Return the options with their defaults. Refuse those that sums of counts cannot serve."""
     if options.algorithm not in _ALGORITHMS:
         raise InputError(f"sites grow trees by {' or '.join(_ALGORITHMS)}, not {options.algorithm}")
     if options.prune in ("public", "reduced-error"):
@@ -60,7 +64,7 @@ def options_for_sites(options: Options) -> Options:
 
 
 def load_coordinators_kernels(options: Options, progress: Progress) -> None:
-    """Before the sites wait for it."""
+    """Load or compile the coordinator's kernels. Call it before any site is waiting."""
     grower = id3_tree if options.algorithm == "id3" else exact_tree
     modules = kernel_modules_used_by(grower, learning)
     jit.load(modules, progress.compiling, options.has_sums)
@@ -74,7 +78,10 @@ def coordinate(
     checkpoint: Checkpoint | None,
     progress: Progress,
 ) -> Model:
-    """`holdings` has the schema and no rows. Meanwhile the sites `answer_until_finished`."""
+    """Grow and prune a tree from the sites' answers. The sites run `answer_until_finished`.
+
+    `holdings` are the coordinator's own: the schema, and no rows. Call `finish` afterwards.
+    """
     comm, started = channel.comm, clock.now()
     try:
         with (meter := comm.meter).phase("load"):
@@ -111,6 +118,7 @@ def coordinate(
 
 
 def finish(channel: Channel) -> None:
+    """Tell the sites that the run is over."""
     channel.tell(Finish())
 
 
@@ -132,6 +140,7 @@ def _saved_tree(
     options: Options,
     progress: Progress,
 ) -> Tree | None:
+    """Return the checkpoint's tree, if there is one. Refuse one that is of other rows."""
     if checkpoint is None:
         return None
     # `train` may leave nodes unfinished at any depth, so its checkpoints must not pass for these.
@@ -146,6 +155,8 @@ def _saved_tree(
 def _grow(
     sites: Sites, schema: Schema, edges: Edges, checkpoint: Checkpoint | None, task: Task
 ) -> Grown:
+    """Grow the tree a level at a time, from the root or from the task's partial tree."""
+
     def save(tree_so_far: Callable[[], Tree]) -> None:
         if checkpoint:
             checkpoint.save(described(tree_so_far(), task.shard.rounding))
@@ -170,7 +181,10 @@ def _grow(
 
 
 def _accounts(parties: int, own: RankAccount) -> list[RankAccount]:
-    """Sites report nothing of themselves. Each has had the same traffic with the coordinator."""
+    """Work out every party's account for the report, from the coordinator's `own`.
+
+    Sites report nothing of themselves, but each has had the same traffic with the coordinator.
+    """
     sites = parties - 1
 
     def mirrored(reading: Reading) -> Reading:

@@ -47,7 +47,10 @@ class Member(msgspec.Struct):
 def take_part(
     member: Member, data: Paths, audit: Path | None, progress: Progress, reading: dict[str, Any]
 ) -> Model | None:
-    """Collective. Only the coordinator gets the model. `reading` overrides its options here."""
+    """Collective. Run as the coordinator, which gets the model, or as a site, which gets None.
+
+    `reading` has this site's own flags for reading files, which override the coordinator's.
+    """
     checkpoint = None
     with ExitStack() as stack:
         if member.options:
@@ -90,7 +93,10 @@ def _ask_or_answer(
     checkpoint: Checkpoint | None,
     progress: Progress,
 ) -> Model | None:
-    """Collective. With no agreement, the parties first tell each other their columns."""
+    """Collective. Grow `auto`'s tree: the coordinator asks for counts, and the sites answer.
+
+    There is no agreement to give the columns, so the parties first tell each other theirs.
+    """
     with comm.new_meter("load").phase("load"):
         schema, chunks, *_ = read_share(data, options, comm, Store())
     holdings, channel = Holdings(schema, *joined_as_read(chunks.batches, schema)), Channel(comm)
@@ -104,6 +110,7 @@ def _ask_or_answer(
 
 
 def _check_members(members: list[Member]) -> Options:
+    """Refuse all but one coordinator and then its sites, of one version. Return its options."""
     coordinator, *sites = members
     if not sites or coordinator.options is None or any(site.options for site in sites):
         raise InputError(

@@ -36,7 +36,10 @@ Say = Callable[[str], None]
 
 
 def open_agreement(path: Path) -> Agreement:
-    """With its options' defaults, so that spelling one out does not make another agreement."""
+    """Read an agreement, and check its options and its certificates' dates.
+
+    The options' defaults are filled in, so that spelling one out does not change the digest.
+    """
     agreement = read_agreement(path)
     try:
         agreement = replace(agreement, options=options_for_sites(agreement.options))
@@ -49,6 +52,7 @@ def open_agreement(path: Path) -> Agreement:
 
 
 def identity_in(agreement: Agreement, key: Path, is_coordinator: bool) -> Identity:
+    """Return the party that this key belongs to. Refuse a key of the other role, or of no party."""
     identity = identify(key, _parties(agreement))
     if identity is None:
         raise InputError(f"the agreement has no certificate for the key {key}")
@@ -68,7 +72,10 @@ def run_coordinator(
     say: Say,
     keep: Callable[[Model], None],
 ) -> None:
-    """The sites hear that the run is over only once `keep` has had the model."""
+    """Wait for the sites, train, and pass the model to `keep`.
+
+    The sites hear that the run is over only after that, so that their success means it was saved.
+    """
     options = msgspec.structs.replace(agreement.options, checkpoint=checkpoint_folder)
     with claiming_checkpoint(options, Communicator()):
         checkpoint = Checkpoint(options, Communicator()) if checkpoint_folder else None
@@ -92,7 +99,7 @@ def run_coordinator(
 
 
 def read_site(agreement: Agreement, data: Paths, reading: dict[str, Any]) -> Holdings:
-    """`reading` has the site's own flags for how its files are written."""
+    """Read a site's rows as the agreement says. `reading` has its own flags for reading files."""
     agreed = agreement.options
     own = dict(reading)
     for key in own.keys() & {"na", "parse"}:  # what all parties agreed still holds
@@ -109,16 +116,14 @@ def run_site(
     progress: Progress,
     say: Say,
 ) -> str:
-    """Returns a line that sums up the run."""
+    """Connect to the coordinator, and answer until it has finished. Return a one-line summary."""
     with closing(Audit(audit_path)) as audit:
         load_sites_kernels(agreement.options.has_sums, progress.compiling)
         with _hanging_up(spoke := Spoke(agreement, identity, timeout, audit)):
             spoke.start(say)
             say(f"run {audit.run} has started")
-            channel, depth = (
-                Channel(Communicator(spoke), audit.received),
-                agreement.options.max_depth,
-            )
+            channel = Channel(Communicator(spoke), audit.received)
+            depth = agreement.options.max_depth
             answer_until_finished(holdings, depth, channel, lambda level: say(f"level {level}"))
     traffic = [each for each in spoke.meter.read().traffic if each.bytes_sent]
     answers, sent = sum(each.calls for each in traffic), sum(each.bytes_sent for each in traffic)
@@ -130,7 +135,10 @@ def run_site(
 
 @contextmanager
 def _hanging_up(end: Hub | Spoke) -> Iterator[None]:
-    """Tell the other end why a run failed, unless the cause could tell of this party's files."""
+    """Close the connections after a block, and tell the other end why if the block failed.
+
+    A cause that could reveal this party's files is not passed on.
+    """
     reason: str | None = "it failed. Its own terminal has the cause"
     try:
         yield
