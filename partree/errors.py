@@ -4,8 +4,7 @@ import difflib
 import importlib.util
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 
 _PASSWORD = re.compile(
@@ -59,24 +58,26 @@ def warn(message: str) -> None:
     warnings.warn(reword(message) if reword else message, PartreeWarning, stacklevel=2)
 
 
-@contextmanager
-def rewording(reword: Callable[[str], str]) -> Iterator[None]:
-    """Pass the messages of the block's warnings and errors through `reword`.
+class Rewording:
+    """A `with` block whose warnings and errors have their messages passed through `reword`.
 
     Where such blocks are nested, only the outermost counts, since that is the one the user called.
+    It is a class because `contextmanager` would add 8% to the time of predicting one row.
     """
-    if _reword.get() is not None:
-        yield
-        return
-    token = _reword.set(reword)
-    try:
-        yield
-    except (InputError, OSError) as error:
-        if len(error.args) == 1 and isinstance(error.args[0], str):  # the system's have an errno
-            error.args = (reword(error.args[0]),)
-        raise
-    finally:
-        _reword.reset(token)
+
+    def __init__(self, reword: Callable[[str], str]) -> None:
+        self._reword = reword
+
+    def __enter__(self) -> None:
+        self._token = _reword.set(self._reword) if _reword.get() is None else None
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if self._token is None:
+            return
+        _reword.reset(self._token)
+        # partree's own errors have only a message. Those of the system also have a number.
+        if isinstance(error, (InputError, OSError)) and len(error.args) == 1:
+            error.args = (self._reword(str(error.args[0])),)
 
 
 def require_extra(extra: str, *modules: str) -> None:

@@ -16,9 +16,9 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, cast, get_args
 
-from partree.errors import rewording
+from partree.errors import Rewording
 from partree.export.settings import ExportSettings
 from partree.options import (
     AlgorithmChoice,
@@ -67,7 +67,17 @@ def naming_python_options(**renamed: str) -> Callable[[Function], Function]:
 
     `renamed` has the options that this caller knows by other names, as in trees="n_estimators".
     """
-    return rewording(functools.partial(respelt, renamed=renamed))
+    reword = functools.partial(respelt, renamed=renamed)
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def respelling(*arguments: Any, **keywords: Any) -> Any:
+            with Rewording(reword):
+                return function(*arguments, **keywords)
+
+        return cast(Function, respelling)
+
+    return decorate
 
 
 def respelt(message: str, renamed: Mapping[str, str]) -> str:

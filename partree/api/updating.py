@@ -1,7 +1,7 @@
 """Add rows to a model that BOAT trained, with the state that it kept.
 
 The *state*, in MODEL.state, lists the files that were trained on, and holds BOAT's *scan* of them:
-the counts and held rows from which it verifies the tree's splits. An update adds the new rows to
+the counts and rows from which it verifies the tree's splits. An update adds the new rows to
 the scan, and verifies again. It reads the old files only to rebuild the subtrees that fail, or to
 train afresh if the scan cannot take the new rows.
 """

@@ -39,7 +39,7 @@ from partree.cli.help import GroupedCommand
 from partree.cli.streams import finish_output, let_output_go_unread, prepare_streams
 from partree.comm.environment import is_first_process, others_may_be_waiting
 from partree.comm.launching.remedies import MpiSetupError
-from partree.errors import InputError, PartreeWarning, rewording, without_passwords
+from partree.errors import InputError, PartreeWarning, Rewording, without_passwords
 from partree.startup import spare_full_collections
 from partree.version import VERSION
 
@@ -104,7 +104,7 @@ def _partree(
     if not _every_rank_runs(context.invoked_subcommand) and not is_first_process():
         raise typer.Exit
     # Messages keep their flags, even where a command calls the Python API, which respells them.
-    context.with_resource(rewording(lambda message: message))
+    context.with_resource(Rewording(lambda message: message))
 
 
 def _every_rank_runs(command: str | None) -> bool:

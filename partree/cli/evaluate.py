@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from partree.comm.communicator import Communicator
 
 
-@flags.shared("query", *flags.READING)
+@flags.shared("query", *flags.READING_FOR_A_MODEL)
 def evaluate(
     context: typer.Context,
     model: flags.Model,
@@ -32,7 +32,7 @@ def evaluate(
       partree evaluate model.json test.parquet -n 4
     """
     data = with_query(data, context.params["query"])
-    reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
+    reading, threads = flags.given(context, *flags.READING_FOR_A_MODEL), parse_threads(threads)
     if ranks is None:
         skip_unused_imports()
         from partree.api.model import load

@@ -143,6 +143,7 @@ _SHORT = {"output": "-o", "ranks": "-n", "quiet": "-q"}
 _BY_NAME = {name: each for group in _GROUPS.values() for name, each in group.items()}
 ALL = tuple(_BY_NAME)
 READING = tuple(_GROUPS["Reading files"])
+READING_FOR_A_MODEL = (*READING, "parse")  # for a command that gives rows to a trained model
 # The options of a tree that a coordinator can grow from its sites' sums.
 OF_SITES_TREE = (
     "algorithm", "task", "positive", "weight", "exposure", *_GROUPS["Growing"], "prune",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from partree.comm.communicator import Communicator
 
 
-@flags.shared("query", *flags.READING)
+@flags.shared("query", *flags.READING_FOR_A_MODEL)
 def predict(
     context: Context,
     model: flags.Model,
@@ -45,7 +45,7 @@ def predict(
     """
     extras = flags.given(context, "leaf", "proba", "explain").keys()
     data = with_query(data, context.params["query"])
-    reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
+    reading, threads = flags.given(context, *flags.READING_FOR_A_MODEL), parse_threads(threads)
     settings = (extras, reading, raw_text, threads, keep or ())
     if ranks is None:
         skip_unused_imports()

@@ -18,7 +18,7 @@ _OPTIONS = (
     "chi_square",
     "min_impurity_decrease",
     "max_leaves",
-    *flags.READING,
+    *flags.READING_FOR_A_MODEL,
 )
 _METHOD_HELP = f"How to prune. public needs training again. {flags.one_of(get_args(Pruning))}"
 

@@ -13,7 +13,7 @@ from partree.data.readers.locations import with_query
 _WIDEST_TEST = 70
 
 
-@flags.shared("query", *flags.READING)
+@flags.shared("query", *flags.READING_FOR_A_MODEL)
 def splits(
     context: typer.Context,
     model: flags.Model,
@@ -32,7 +32,7 @@ def splits(
     """
     from partree.api.model import load
 
-    loaded, reading = load(model), flags.given(context, *flags.READING)
+    loaded, reading = load(model), flags.given(context, *flags.READING_FOR_A_MODEL)
     found = loaded.splits(with_query(data, context.params["query"]), node=node, **reading)
     if as_json:
         print(json.dumps(found))

@@ -8,6 +8,7 @@ import pytest
 
 from partree import train
 from tests.commands import PARTREE, partree, run
+from tests.fuzz.harness import command
 
 
 @pytest.fixture
@@ -70,3 +71,11 @@ def test_writing_to_dev_stdout_keeps_what_its_file_had(model, data):
     predict = [*PARTREE, "predict", "model.json", data, "-o", "/dev/stdout"]
     run(["sh", "-c", '"$@" >> log', "sh", *predict])
     assert Path("log").read_text().startswith("keep\nprediction\n")
+
+
+def test_new_rows_can_be_parsed_though_the_training_rows_were_not():
+    Path("train.csv").write_text("x,y\n1,a\n2,a\n30,b\n40,b\n")
+    Path("new.csv").write_text("x\n$1\n$35\n")
+    assert command("train", "train.csv", "--target", "y", "--prune", "none") == 0
+    assert command("predict", "model.json", "new.csv", "--parse", "x", "-o", "out.csv") == 0
+    assert Path("out.csv").read_text().replace('"', "").split() == ["prediction", "a", "b"]

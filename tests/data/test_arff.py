@@ -72,7 +72,7 @@ def test_weights_are_a_column_that_the_source_names(arff):
 def test_a_relational_attribute_can_be_ignored(arff):
     path = arff("relational\n@attribute in real\n@end x\n@attribute z real", r"'1\n2',3,a")
     assert read(path, ignore="x") == labelled(z=[3])
-    with pytest.raises(InputError, match=r"'x'.*`ignore`"):
+    with pytest.raises(InputError, match=r"'x'.*--ignore"):
         read(path)
 
 

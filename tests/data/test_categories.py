@@ -29,7 +29,7 @@ def test_many_categories_with_three_classes(count):
 
 def test_a_new_value_in_every_row_gets_a_warning(save):
     path = save(labelled(ticket=[f"t{i}" for i in range(20)], x=range(20)))
-    with pytest.warns(PartreeWarning, match="'ticket'.*`ignore`"):
+    with pytest.warns(PartreeWarning, match="'ticket'.*--ignore"):
         load(path)
     assert kinds(path, ignore="ticket") == {"x": "numeric"}
 
@@ -57,13 +57,13 @@ def test_blanks_among_words_are_missing_only_in_text_files(save):
 
 def test_one_word_after_many_numbers_is_refused(save):
     path = save(labelled(weight=[*range(100_000), "X"]))
-    with pytest.raises(InputError, match=r"'weight'.*'X'.*`categorical` or `ignore`"):
+    with pytest.raises(InputError, match=r"'weight'.*'X'.*--categorical or --ignore"):
         load(path)
 
 
 def test_a_few_codes_among_words_are_categories_with_a_warning(save):
     table = labelled(doors=["2", "4", "5more"] * 3)
-    with pytest.warns(PartreeWarning, match="'doors'.*'5more'.*`categorical`"):
+    with pytest.warns(PartreeWarning, match="'doors'.*'5more'.*--categorical"):
         assert read(save(table)) == table
     assert read(save(table), categorical="doors") == table
 

@@ -99,6 +99,6 @@ def test_a_column_is_read_as_it_is_meant(kind, name):
 )
 def test_any_other_is_refused_by_name_unless_ignored(column, cause):
     table = labelled(x=[1, 2], odd=column)
-    with pytest.raises(InputError, match=f"column 'odd' .*{cause}.*`ignore`"):
+    with pytest.raises(InputError, match=f"column 'odd' .*{cause}.*--ignore"):
         read(table)
     assert read(table, ignore="odd") == labelled(x=[1, 2])

@@ -116,7 +116,7 @@ def test_a_broken_row_is_refused(save, rows, message):
         (b"x,y\n\n,\n", "no rows"),
         (b"x,x,y\n1,2,a\n", "2 columns named 'x'"),
         (b"y\na\n", "no column to learn from"),
-        (b"x y\n1 a\n", "`delimiter`"),
+        (b"x y\n1 a\n", "--delimiter"),
         ("x,y\nZürich,a\n".encode("cp1252"), "not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         pytest.param(b"x,y\n" + b"1,a\n" * 9999 + b"\xfc,a\n", "not UTF-8", id="late bad byte"),

@@ -44,7 +44,7 @@ def test_a_workbooks_numbers_are_not_reread_by_its_text(tmp_path):
 
 def test_two_sheets_that_both_fit(tmp_path):
     path = workbook(tmp_path / "b.xlsx", Jan=[["x", "y"], [1, "a"]], Feb=[["x", "y"], [2, "b"]])
-    with pytest.raises(partree.InputError, match="'Jan', 'Feb': name one with `sheet`"):
+    with pytest.raises(partree.InputError, match="'Jan', 'Feb': name one with --sheet"):
         read(path)
     assert read(path, sheet="feb") == {"x": [2], "y": ["b"]}
 
@@ -73,7 +73,7 @@ def test_hive_folders_give_their_columns(tmp_path):
 def test_an_encoding_is_named_and_never_guessed(save, encoding):
     table = labelled(town=["Zürich", "Besançon"])
     path = save(as_text(table).encode(encoding))
-    with pytest.raises(partree.InputError, match="encoding="):
+    with pytest.raises(partree.InputError, match="--encoding"):
         read(path)
     assert read(path, encoding=encoding) == table
     assert grow(table).predict(path, encoding=encoding).tolist() == table["y"]
@@ -156,7 +156,7 @@ def test_a_mark_of_missing_holds_with_zeros_after_it(save):
 
 @pytest.mark.parametrize(("cell", "order"), [("24/01/15", "ymd"), ("01/13/2024", "dmy")])
 def test_a_date_order_is_never_overruled(save, cell, order):
-    with pytest.raises(partree.InputError, match=f"not date_order='{order}'"):
+    with pytest.raises(partree.InputError, match=f"not --date-order {order}"):
         read(save(f"day,y\n{cell},a\n"), date_order=order)
 
 

@@ -86,7 +86,7 @@ def test_two_spaces_in_even_rows_hold_an_empty_cell(save):
 def test_a_footer_is_refused_or_skipped(tmp_path, name):
     with pa.output_stream(path := tmp_path / name) as file:
         file.write(b"Loans\nx,y\n1,a\n2,b\n\n\nSum lent: 3\n\n")
-    with pytest.raises(InputError, match=r"line 7.*'Sum lent: 3'.*`skip_footer`"):
+    with pytest.raises(InputError, match=r"line 7.*'Sum lent: 3'.*--skip-footer"):
         read(path)
     for lines in (1, 3):
         assert read(path, skip_footer=lines) == labelled(x=[1, 2])
@@ -204,7 +204,7 @@ def test_a_warning_names_parse_and_parse_reads_the_column(save, tmp_path, form):
     frame = pd.DataFrame(labelled(x=cells))
     frame.to_parquet(tmp_path / "a.parquet")
     for data in [frame, tmp_path / "a.parquet"] + [save(labelled(x=cells))] * (form in PARSED):
-        with pytest.warns(PartreeWarning, match=r"'x' is text.*`parse`"):
+        with pytest.warns(PartreeWarning, match=r"'x' is text.*--parse"):
             assert kinds(data) == {"x": "categorical"}
         assert read(data, parse="x")["x"] == values
 
@@ -235,8 +235,8 @@ def test_parse_reads_a_regressions_target(save):
     ("cells", "cause"),
     [
         (["$5", "€5"], r"in \$ and in €"),
-        (["5%", "five"], "`parse` cannot read column 'x'.*line 3 .*'five'"),
-        (["$1,234", "$5"], "`decimal`"),
+        (["5%", "five"], "--parse cannot read column 'x'.*line 3 .*'five'"),
+        (["$1,234", "$5"], "--decimal"),
     ],
 )
 def test_what_parse_cannot_read_is_refused(save, cells, cause):

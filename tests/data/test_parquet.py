@@ -43,7 +43,7 @@ def test_text_that_is_stored_as_bytes(store, kind):
 def test_other_bytes_are_refused_unless_ignored(tmp_path):
     table = pa.table(labelled(photo=[b"a", b"\xff"], x=[1, 2]))
     pq.write_table(table, tmp_path / "t.parquet", row_group_size=1)
-    with pytest.raises(InputError, match=r"column 'photo' of .*t\.parquet .*not UTF-8.*`ignore`"):
+    with pytest.raises(InputError, match=r"column 'photo' of .*t\.parquet .*not UTF-8.*--ignore"):
         read(tmp_path / "t.parquet")
     assert read(tmp_path / "t.parquet", ignore="photo") == labelled(x=[1, 2])
 

@@ -128,7 +128,7 @@ def test_unusable_paths_are_refused(save, tmp_path, names, message):
         (np.zeros((2, 2)), "not ndarray"),
         ({"x": [1], "y": ["a", "b"]}, "'x' has 1 rows"),
         (labelled(x=[1, object()]), "column 'x'.*the type object"),
-        (labelled(x=[[1], [2]]), "'x'.*`ignore`"),
+        (labelled(x=[[1], [2]]), "'x'.*--ignore"),
         (labelled(x=np.zeros((2, 2))), "cannot read column 'x'"),
         ({"x": [], "y": []}, "no rows"),
     ],

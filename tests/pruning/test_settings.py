@@ -18,7 +18,7 @@ TABLE = large_mixed(300)
         ({"algorithm": "boat", "keep_state": True, "folds": 3}, "no `folds`"),
         ({"prune": "reduced-error"}, "validation=DATA"),
         ({"prune": "mdl", "ccp_alpha": 0.1}, "`ccp_alpha` goes with prune='cost-complexity'"),
-        ({"validation": TABLE}, "reduced-error or cost-complexity"),
+        ({"validation": TABLE}, "'reduced-error' or 'cost-complexity'"),
         ({"cp": 0.1, "confidence": 0.1}, "goes with"),
         ({"ccp_alpha": 0.1, "one_se": True}, "`ccp_alpha` or one_se=True"),
         ({"folds": 3, "validation": TABLE}, "`validation` or `folds`"),

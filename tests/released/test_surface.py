@@ -21,7 +21,9 @@ def command_line():
         for parameter in command.params:
             is_flag = parameter.param_type_name == "option"
             yield from (f"{name} {each}" for each in (parameter.opts if is_flag else ["ARGUMENT"]))
-            for choice in getattr(parameter.type, "choices", ()):
+            parameter.metavar = None  # so that its help shows any choices that it accepts
+            listed = re.search(r"<(.*\|.*)>", parameter.get_help_record(typer.Context(command))[0])
+            for choice in listed[1].split("|") if listed else ():
                 yield f"{name} {max(parameter.opts, key=len)} {choice}"
 
 
