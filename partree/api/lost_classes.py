@@ -44,7 +44,7 @@ def warn_of_lost_classes(pruned: Tree, grown: Tree, schema: Schema, options: Opt
 
 
 def _about_a_lone_leaf(options: Options) -> str:
-    """Say why pruning left one leaf, in a tree that predicts numbers or risks and not labels."""
+    """Say why pruning left one leaf, for regression, --positive or likelihood pruning."""
     advice = "--prune none" if options.max_leaves else "--max-leaves N"
     if options.prune == "likelihood":
         return (

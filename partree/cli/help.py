@@ -33,7 +33,7 @@ class GroupedCommand(TyperCommand):
             if (record := each.get_help_record(ctx)) is None:
                 continue
             if each.param_type_name == "argument":
-                groups["Arguments"].append((each.metavar, getattr(each, "help", "")))
+                groups["Arguments"].append((each.metavar or "", getattr(each, "help", None) or ""))
             else:
                 groups[getattr(each, "rich_help_panel", None) or "Options"].append(record)
         for title, records in groups.items():
