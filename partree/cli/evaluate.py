@@ -1,3 +1,5 @@
+"""`partree evaluate`."""
+
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from partree.comm.communicator import Communicator
 
 
-@flags.shared("query", *flags.READING)
+@flags.shared("query", *flags.READING_FOR_A_MODEL)
 def evaluate(
     context: typer.Context,
     model: flags.Model,
@@ -30,7 +32,7 @@ def evaluate(
       partree evaluate model.json test.parquet -n 4
     """
     data = with_query(data, context.params["query"])
-    reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
+    reading, threads = flags.given(context, *flags.READING_FOR_A_MODEL), parse_threads(threads)
     if ranks is None:
         skip_unused_imports()
         from partree.api.model import load
@@ -39,12 +41,13 @@ def evaluate(
         return
 
     def work(comm: "Communicator") -> Finish:
+        from partree.api.for_commands import evaluate_on
         from partree.api.model import load
         from partree.data.given import Paths
 
         with comm.sharing_input_errors():
             loaded = load(model)
-        result = loaded._evaluate_on(comm, Paths(data), reading, threads)
+        result = evaluate_on(comm, loaded, Paths(data), reading, threads)
         return partial(print_scores, result, as_json)
 
     run_collectively(work, ranks, ranks, data, [], threads)

@@ -1,3 +1,5 @@
+"""`partree predict`."""
+
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from partree.comm.communicator import Communicator
 
 
-@flags.shared("query", *flags.READING)
+@flags.shared("query", *flags.READING_FOR_A_MODEL)
 def predict(
     context: Context,
     model: flags.Model,
@@ -41,9 +43,9 @@ def predict(
       partree predict model.json new-loans.csv --keep id --leaf
       partree predict model.json new-loans.csv -n 4 -o predictions
     """
-    extras = ["leaf"] * leaf + ["proba"] * proba + ["explain"] * explain
+    extras = flags.given(context, "leaf", "proba", "explain").keys()
     data = with_query(data, context.params["query"])
-    reading, threads = flags.given(context, *flags.READING), parse_threads(threads)
+    reading, threads = flags.given(context, *flags.READING_FOR_A_MODEL), parse_threads(threads)
     settings = (extras, reading, raw_text, threads, keep or ())
     if ranks is None:
         skip_unused_imports()

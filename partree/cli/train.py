@@ -1,3 +1,5 @@
+"""`partree train`."""
+
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +13,7 @@ from partree.cli.settings import read_settings
 from partree.outputs import refuse_sharing
 
 if TYPE_CHECKING:
-    from partree.api.training import Progress
+    from partree.api.progress import Progress
     from partree.comm.communicator import Communicator
 
 

@@ -119,7 +119,7 @@ def test_a_mark_of_missing_matches_a_decimal_of_any_scale(digits):
 
 def test_files_with_no_header(save):
     path = save("A title\n\nyes, 1, p,\nno, 2, p,\nno, 3, q,\n")
-    with pytest.raises(partree.InputError, match="pass --no-header"):
+    with pytest.raises(partree.InputError, match="pass no_header=True"):
         grow(path, "4")
     assert kinds(path, 1, no_header=True) == {"2": "numeric", "3": "categorical"}
     assert read(path, -1, no_header=True)["3"] == list("ppq")
@@ -131,7 +131,7 @@ def test_files_with_no_header(save):
 
 
 def test_a_row_that_is_taken_for_the_header_gets_a_warning(save):
-    with pytest.warns(partree.PartreeWarning, match="--no-header"):
+    with pytest.warns(partree.PartreeWarning, match="no_header=True"):
         grow(save("39,7,2\n50,8,1\n"), "2")
 
 

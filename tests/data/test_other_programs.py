@@ -95,7 +95,7 @@ def test_a_footer_is_refused_or_skipped(tmp_path, name):
 
 
 def test_a_state_is_not_kept_with_a_footer(save):
-    with pytest.raises(InputError, match="takes no --skip-footer"):
+    with pytest.raises(InputError, match="takes no `skip_footer`"):
         partree.train(
             save(labelled(x=[1, 2])), "y", algorithm="boat", keep_state=True, skip_footer=1
         )
@@ -224,7 +224,7 @@ def test_a_model_remembers_parse(save, tmp_path):
 
 def test_parse_reads_a_regressions_target(save):
     path = save({"x": [1, 2], "y": ["$1,000.50", "$3"]})
-    with pytest.raises(InputError, match="--parse"):
+    with pytest.raises(InputError, match="`parse`"):
         grow(path, task="regression")
     model = grow(path, task="regression", parse="y", min_samples_leaf=1)
     assert model.predict(path).tolist() == [1000.5, 3]
@@ -262,7 +262,7 @@ def test_an_arff_files_weights_weigh_its_rows(save):
     path = save(f"{head}1,a,{{5}}\n1,b\n1,b\n", "weights.arff")
     assert grow(path).predict({"x": [1]}).tolist() == ["a"]
     assert grow(path, ignore="instance weight").predict({"x": [1]}).tolist() == ["b"]
-    with pytest.raises(InputError, match=r"have weights.*sprint.*--ignore"):
+    with pytest.raises(InputError, match=r"have weights.*sprint.*ignore="):
         grow(path, algorithm="sprint")
 
 
