@@ -115,3 +115,16 @@ def test_among_many_classes_the_text_has_the_positives_own_area_first(capsys):
 def test_rows_with_no_event_have_no_precision_and_no_lift(capsys):
     lines = printed(capsys, "bbbb", positive="a")
     assert (lines[2], lines[7]) == ("average precision -", "75.00% 2 0 75.00% 0.00% - 50.0% -")
+
+
+def test_the_probabilities_of_very_many_rows_are_rounded_alike_in_any_batches(monkeypatch):
+    old, new = table(1500, 2, 0), table(3000, 2, 1)
+    forest = partree.train(old, "class", trees=10, min_samples_leaf=20)
+    exact = forest.evaluate(new)
+    monkeypatch.setattr("partree.api.measures.curves._MOST_POINTS", 500)
+    whole = forest.evaluate(new)
+    monkeypatch.setattr("partree.api.measures.class_scores._CELLS_AT_ONCE", 200)
+    assert forest.evaluate(new, threads=2) == whole
+    assert whole["log_loss"] != exact["log_loss"]
+    for name in ("log_loss", "brier", "roc_auc", "average_precision"):
+        assert whole[name] == pytest.approx(exact[name], rel=1e-4)

@@ -1,7 +1,8 @@
 """Measures of predicted probabilities, from the rows that got each distinct one.
 
 For one class, an *event* is a row that has the class. A tree gives few distinct probabilities, so a
-curve is small however many rows it counts.
+curve is small however many rows it counts. A forest gives nearly every row its own, so a curve that
+grows past `_MOST_POINTS` has its probabilities rounded.
 """
 
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from partree.kernels.arrays import Floats
 
 BANDS = 10
 LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # in a log loss, as in scikit-learn
+_MOST_POINTS = 2**17
+_ROUNDED_BITS = 12  # significant ones, of a probability or of 1 less that, whichever is smaller
 
 
 class Curve(NamedTuple):
@@ -22,23 +25,47 @@ class Curve(NamedTuple):
     events: Floats  # the weight of the rows that have the class
     others: Floats  # the weight of the other rows
     rows: Floats  # the number of rows of both kinds
+    is_rounded: bool = False
 
     @classmethod
     def empty(cls) -> "Curve":
-        return cls(*np.empty((len(cls._fields), 0)))
+        return cls(*np.empty((4, 0)))
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Curve":
-        return cls(*np.frombuffer(content).reshape(len(cls._fields), -1))
+        probabilities, events, others, rows = np.frombuffer(content[:-1]).reshape(4, -1)
+        return cls(probabilities, events, others, rows, is_rounded=bool(content[-1]))
+
+    @property
+    def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
+        return self.probabilities, self.events, self.others, self.rows
 
     def to_bytes(self) -> bytes:
-        return np.array(self).tobytes()
+        return np.array(self.arrays).tobytes() + bytes([self.is_rounded])
 
     def joined(self, other: "Curve") -> "Curve":
-        """Return the sum of two curves. The other's probabilities may repeat, in any order."""
-        probabilities, *amounts = np.concatenate([self, other], axis=1)
+        """Return the sum of two curves. The other's probabilities may repeat, in any order.
+
+        Whether the sum is rounded depends only on all the rows, and not on the order of joining.
+        """
+        is_rounded = self.is_rounded or other.is_rounded
+        both = [each._rounded() if is_rounded else each for each in (self, other)]
+        probabilities, *amounts = np.concatenate([each.arrays for each in both], axis=1)
         distinct, places = np.unique(probabilities, return_inverse=True)
-        return Curve(distinct, *(np.bincount(places, own).astype(np.float64) for own in amounts))
+        events, others, rows = (np.bincount(places, own).astype(np.float64) for own in amounts)
+        whole = Curve(distinct, events, others, rows, is_rounded)
+        if len(distinct) > _MOST_POINTS and not is_rounded:
+            return Curve.empty().joined(whole._rounded())
+        return whole
+
+    def _rounded(self) -> "Curve":
+        """Return the curve with rounded probabilities, some of which may then repeat."""
+        if self.is_rounded:
+            return self
+        is_high = self.probabilities > 0.5
+        fractions, powers = np.frexp(np.where(is_high, 1 - self.probabilities, self.probabilities))
+        small = np.ldexp(np.rint(fractions * 2**_ROUNDED_BITS), powers - _ROUNDED_BITS)
+        return self._replace(probabilities=np.where(is_high, 1 - small, small), is_rounded=True)
 
     def roc_auc(self) -> float | None:
         """Return the chance that an event scores above another row, with ties as halves."""
@@ -65,7 +92,7 @@ class Curve(NamedTuple):
 
     def calibration(self, is_weighted: bool) -> list[dict[str, Any]]:
         """Return bands of about equal weight, riskiest first. docs/measuring.md has the keys."""
-        probabilities, events, others, rows = (each[::-1] for each in self)
+        probabilities, events, others, rows = (each[::-1] for each in self.arrays)
         weights = events + others
         starts = _band_starts(weights)
         lowest = np.minimum.reduceat(probabilities, starts)
