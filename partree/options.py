@@ -159,7 +159,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
         if name == "threads":
             settings[name] = parse_threads(value)
         if name in ("class_weight", "attribute_costs"):
-            settings[name] = _factors(name, given[name])
+            settings[name] = _parse_factors(name, given[name])
         if name in ("target", "weight", "exposure") and type(value) is int:  # a position
             settings[name] = str(value)
         if name == "positive" and isinstance(value, bool | int | float):  # a label of that type
@@ -203,8 +203,11 @@ def _features(text: str) -> str | float:
     raise InputError(f"bad max_features {text!r}: give sqrt, a number of columns, or a share")
 
 
-def _factors(option: str, given: Any) -> Any:
-    """Parse class weights or attribute costs, as "A=1,B=5" or a mapping, into a list of pairs."""
+def _parse_factors(option: str, given: Any) -> Any:
+    """Parse class weights or attribute costs, as "A=1,B=5" or a mapping, into a list of pairs.
+
+    "balanced" stays, and no pairs give None. Any other type is returned for `convert` to check.
+    """
     if hasattr(given, "items"):
         pairs = list(given.items())
     elif not isinstance(given, str):

@@ -112,10 +112,11 @@ class MpiMesh(MpiTransport, Mesh):
     def allreduce(self, local: Array, reduction: Reduction) -> Array:
         self._start_call("allreduce")
         result = self._reduce(self._comm.Iallreduce, local, reduction)
-        # Booked as a reduce-scatter and an all-gather, the least that an all-reduce can send.
-        shares = np.diff(even_blocks(local.nbytes, self.size))
-        exchanged = shares + shares[self.rank]
-        self._book(exchanged, exchanged, Arguments(local.nbytes))
+        # The meter counts a reduce-scatter and an all-gather, the least that an all-reduce can
+        # send. So with each peer, a rank exchanges that peer's block of the array and its own.
+        block_bytes = np.diff(even_blocks(local.nbytes, self.size))
+        bytes_by_peer = block_bytes + block_bytes[self.rank]
+        self._book(bytes_by_peer, bytes_by_peer, Arguments(local.nbytes))
         return result
 
     def exscan(self, local: Array, reduction: Reduction) -> Array:

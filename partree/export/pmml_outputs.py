@@ -100,12 +100,13 @@ def _constant(text: str, kind: str) -> Element:
     return element
 
 
-def _label(label: str, kind: str, share: str) -> Element:
-    """Build the formula that always gives this label. `share` names any field that has a share."""
+def _label(label: str, kind: str, probability_field: str) -> Element:
+    """Build the formula that always gives this label, whose PMML data type is `kind`."""
     if kind != "string":
         return _constant(label, kind)
-    # pypmml misreads < and & in a Constant, so text is the name of a bin that holds every share.
-    element = Element("Discretize", field=share, dataType=kind)
+    # pypmml misreads < and & in a Constant. So a string is written as the value of a single bin,
+    # [0, inf), into which any class's probability falls.
+    element = Element("Discretize", field=probability_field, dataType=kind)
     only_bin = SubElement(element, "DiscretizeBin", binValue=label)
     SubElement(only_bin, "Interval", closure="closedOpen", leftMargin="0")
     return element

@@ -23,7 +23,10 @@ class Splitters(NamedTuple):
 
 @kernel
 def find_owners(rows: Ints, first_rows: Offsets, owners: Ints, sizes: Offsets) -> None:
-    """Find the rank whose block of row ids holds each row, and add to each rank's `sizes`."""
+    """Write to `owners` the rank that holds each row id, and add 1 to that rank's item of `sizes`.
+
+    `first_rows[r]` is rank r's first row id.
+    """
     for i in range(rows.size):
         rank, span = 0, sizes.size
         while span > 1:

@@ -113,7 +113,10 @@ def _list_by_counting(keys: Ints, missing: int, own: Members, classes: int, out:
 
 @inlined
 def _list_by_sorting(keys: Ints, missing: int, own: Members, out: Listed) -> int:
-    """Write one entry for each member, and return their number. Equal keys keep their order."""
+    """Write a sorted entry for each of a node's members that has a value and a positive weight.
+
+    Return their number. `missing` is the key of a missing value. Equal keys keep their order.
+    """
     size = 0
     for i in range(own.rows.size):
         key = np.int64(keys[at(own.rows[i])])

@@ -181,27 +181,37 @@ def _grow(
 
 
 def _accounts(parties: int, own: RankAccount) -> list[RankAccount]:
-    """Work out every party's account for the report, from the coordinator's `own`.
+    """Work out each party's record of time and traffic for the report, from the coordinator's.
 
-    Sites report nothing of themselves, but each has had the same traffic with the coordinator.
+    Sites report nothing of themselves. But all get the same questions and give answers of the same
+    size, so each one's traffic is an equal part of the coordinator's, in the other direction.
     """
     sites = parties - 1
 
     def mirrored(reading: Reading) -> Reading:
         traffic = [
             Traffic(
-                t.phase,
-                t.level,
-                t.operation,
-                t.calls,
-                t.bytes_received // sites,
-                t.bytes_sent // sites,
+                each.phase,
+                each.level,
+                each.operation,
+                each.calls,
+                bytes_sent=each.bytes_received // sites,
+                bytes_received=each.bytes_sent // sites,
             )
-            for t in reading.traffic
+            for each in reading.traffic
         ]
-        phases = [(phase, level, 0.0) for phase, level, _ in reading.seconds]
-        return Reading(traffic, phases, [sum(t.bytes_sent for t in traffic)] + [0] * sites)
+        seconds = [(phase, level, 0.0) for phase, level, _ in reading.seconds]
+        to_coordinator = sum(each.bytes_sent for each in traffic)
+        return Reading(traffic, seconds, sent_to=[to_coordinator] + [0] * sites)
 
-    readings, unknown = (mirrored(own.loading), mirrored(own.fitting)), Transfers(0, 0)
-    site = RankAccount(None, dict.fromkeys(own.seconds, 0.0), None, *readings, unknown, unknown)
+    # A site's seconds and disk transfers are not measured, and stand as zeros.
+    site = RankAccount(
+        rows=None,
+        seconds=dict.fromkeys(own.seconds, 0.0),
+        peak_memory_bytes=None,
+        loading=mirrored(own.loading),
+        fitting=mirrored(own.fitting),
+        loading_transfers=Transfers(0, 0),
+        fitting_transfers=Transfers(0, 0),
+    )
     return [own] + [site] * sites

@@ -121,13 +121,17 @@ def _probe_groups(
     seconds: float,
     world: Communicator,
 ) -> list[float]:
-    """Collective. Run `probe` in each group of ranks at once, and return each group's result."""
+    """Collective. Run `probe` in all the disjoint groups of ranks at once.
+
+    Return what each group's first rank measured.
+    """
     world.barrier()
     found = 0.0
-    if own := next((ranks for ranks in groups if world.rank in ranks), None):
-        with closing(join_some_ranks(own)) as group:
+    if own_group := next((ranks for ranks in groups if world.rank in ranks), None):
+        with closing(join_some_ranks(own_group)) as group:
             found = probe(group, seconds)
     else:
-        time.sleep(1.5 * seconds)  # waiting in MPI would take a core from the ranks that measure
+        # Waiting in MPI would take a core from the ranks that measure, who may overrun a little.
+        time.sleep(1.5 * seconds)
     by_rank = world.allgather_messages(found, float)
     return [by_rank[ranks[0]] for ranks in groups]

@@ -26,6 +26,10 @@ class Sheet(TextSource):
     def __init__(
         self, path: Path, rows: list[Row], expected: Collection[str], dialect: Dialect
     ) -> None:
+        """Find the header and the rows of data among `rows`, of which some must be filled.
+
+        `expected` are column names that help to find the header.
+        """
         head = list(map(_as_line, rows[dialect.skip_rows :][:HEAD_LINES]))
         header = (
             number_columns(head, ",") if dialect.no_header else find_header(head, expected, ",")
@@ -35,21 +39,22 @@ class Sheet(TextSource):
         super().__init__(str(path), header, not dialect.no_header)
         filled = [place for place, row in enumerate(rows) if not all(map(_is_blank, row))]
         body = range(dialect.skip_rows + header.lines, filled[-1] + 1 - dialect.skip_footer)
-        # As in a text file, an empty row of a lone column is a missing value.
-        self._row_places = [p for p in filled if p in body] if len(header.cells) > 1 else body
+        # Skip blank rows, unless the sheet has only one column: there, as in a text file, a blank
+        # row is a missing value.
+        self._data_rows = [p for p in filled if p in body] if len(header.cells) > 1 else body
         self._rows = rows
 
     def count_rows(self) -> int:
-        return len(self._row_places)
+        return len(self._data_rows)
 
     def batches(self, columns: Sequence[str], start: int, stop: int | None) -> Iterator[Batch]:
-        places, step = self._row_places[start:stop], batch_rows(len(columns))
+        places, step = self._data_rows[start:stop], batch_rows(len(columns))
         for first in range(0, len(places), step):
             rows = [self._rows[place] for place in places[first : first + step]]
             yield [self._cells(name, rows) for name in columns]
 
     def line_of(self, column: str, word: str) -> int | None:
-        cells = ((row, self._rows[row][self._places[column]]) for row in self._row_places)
+        cells = ((row, self._rows[row][self._places[column]]) for row in self._data_rows)
         return next((row + 1 for row, cell in cells if _spelt(cell).strip() == word), None)
 
     def _cells(self, column: str, rows: list[Row]) -> pa.Array:

@@ -103,10 +103,11 @@ def _box_bound(
     rate: float,
     error: float,
 ) -> float:
-    """Bound Poisson's gain by the corners of a box: it is convex in the left exposure and events.
+    """Return an upper bound on the Poisson gain of the cuts inside a bucket.
 
-    The exposure runs from `least` to `most`, and the events from `sum_below` to that plus
-    `sum_inside`.
+    The gain is convex in the left child's exposure and events, so it peaks at a corner of their
+    ranges. That exposure runs from `least` to `most`, of the node's `weight`. Those events run from
+    `sum_below` to that plus `sum_inside`, give or take the rounding `error`. `rate` is the node's.
     """
     bound = 0.0
     for on_left in (least, most):

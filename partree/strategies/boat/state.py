@@ -128,10 +128,11 @@ def damaged_state(path: Path, fault: str) -> InputError:
 def gather_scan(scan: Scan, comm: Communicator) -> Arrays:
     """Collective. Combine all ranks' scans into a state's arrays. Only rank 0 gets the held rows.
 
-    If those do not fit its memory, it warns, and the state gets an empty coarse tree.
+    The *held* rows are those inside a coarse node's interval. If they do not fit the budget, which
+    is the same on all ranks, warn and keep an empty coarse tree: an update then reads all rows.
     """
     held_rows = comm.allreduce(np.array([scan.held_rows()]), "sum")[0]
-    if held_rows > scan.store.room_for(4 * scan.columns):
+    if held_rows > scan.store.room_for(item_bytes=4 * scan.columns):  # 4 bytes a cell
         if comm.rank == 0:
             warn(
                 f"boat holds {held_rows:,} rows, too many to keep within --memory, so an update "
@@ -139,12 +140,14 @@ def gather_scan(scan: Scan, comm: Communicator) -> Arrays:
             )
         no_nodes: Any = [array[:0] for array in scan.coarse]
         scan = Scan(Coarse(*no_nodes), scan.columns, scan.tally.counts.shape[1], scan.store)
-    parts = [(np.empty((0, scan.columns)), *np.empty((2, 0), np.int32))]
+    # Each part is (cells, labels, nodes). The first is empty, for a rank that holds no row.
+    parts = [(np.empty((0, scan.columns)), np.empty(0, np.int32), np.empty(0, np.int32))]
     for node in range(len(scan.coarse.column)):
         parts += [
             (table, labels, np.full_like(labels, node)) for table, labels in scan.held_at(node)
         ]
     held = [comm.gather(np.concatenate(own))[0] for own in zip(*parts, strict=True)]
+    # The counts of all ranks. A lone rank gets its own arrays back, which later steps change.
     tally = [array.copy() for array in scan.total(slice(None), comm)]
     return scan.coarse._asdict() | dict(zip((*Tally._fields, *_HELD), tally + held, strict=True))
 
