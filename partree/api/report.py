@@ -25,7 +25,7 @@ Key = TypeVar("Key", bound=Hashable)
 class RankAccount(msgspec.Struct):
     """One rank's own times, traffic and memory, which it sends to rank 0 for the report."""
 
-    rows: int | None  # None for a site that tells only sums
+    rows: int | None  # None for a site that does not disclose its number of rows
     seconds: dict[str, float]
     peak_memory_bytes: int | None  # None for such a site too
     loading: Reading  # the meter's record of messages and phases
@@ -129,11 +129,12 @@ def _communication(readings: list[Reading], levels: list[Level]) -> Json:
 
 
 def _rank_entry(account: RankAccount) -> Json:
+    """Return one rank's entry in `per_rank`. Traffic, disk bytes and phases cover only the fit."""
     reading = account.fitting
     traffic = _grouped(reading.traffic, lambda entry: entry.phase)
-    seconds: dict[str, float] = defaultdict(float)
-    for phase, _, spent in reading.seconds:
-        seconds[phase] += spent
+    by_phase: dict[str, float] = defaultdict(float)
+    for phase, _level, spent in reading.seconds:
+        by_phase[phase] += spent
     return {
         "rows": account.rows,
         **_flows(reading.traffic),
@@ -142,7 +143,7 @@ def _rank_entry(account: RankAccount) -> Json:
         "seconds": account.seconds,
         "bytes_sent_to": reading.sent_to,
         "by_phase": {
-            phase: {"seconds": spent, **_flows(traffic[phase])} for phase, spent in seconds.items()
+            phase: {"seconds": spent, **_flows(traffic[phase])} for phase, spent in by_phase.items()
         },
     }
 

@@ -26,7 +26,11 @@ def cv(
         int, typer.Option(min=2, max=1000, metavar="K", help="The number of folds.")
     ] = 10,
     seed: Annotated[
-        int | None, flags.flag("Draw the folds.  [default: row number mod K]", metavar="N")
+        int | None,
+        flags.flag(
+            "Assign rows to folds at random, with this seed.  [default: row number mod K]",
+            metavar="N",
+        ),
     ] = None,
     stratify: Annotated[
         bool, flags.flag("Give every fold the same share of each class.", "--stratify")
@@ -34,27 +38,32 @@ def cv(
     group: Annotated[
         str | None,
         flags.flag(
-            "Keep rows with one value here in one fold. The tree does not use the column.",
+            "Keep rows that share a value of COLUMN in one fold. The tree does not use it.",
             metavar="COLUMN",
         ),
     ] = None,
     time: Annotated[
         str | None,
-        flags.flag("Order the rows by this, and test only on later ones.", metavar="COLUMN"),
+        flags.flag(
+            "Sort by COLUMN, and train for each fold only on earlier rows.", metavar="COLUMN"
+        ),
     ] = None,
     as_json: flags.Json = False,
 ) -> None:
     """Cross-validate: train on all folds but one in turn, and measure on that one.
 
-    It takes the flags of train. A pruning method that has folds of its own uses 10.
+    It takes the flags of train, except those that save something. A pruning method that has folds
+    of its own uses 10.
 
     Examples:
       partree cv loans.csv --target class --folds 5 --max-depth 6
       partree cv loans.csv --target class --positive B --stratify
     """
     ways = {"folds": folds, "seed": seed, "stratify": stratify, "group": group, "time": time}
-    context.params |= dict.fromkeys(["folds", "seed"])  # or they would be read as pruning's
-    for name in ("stratify", "group", "time", "as_json"):  # which are no keys of a config
+    # `read_settings` takes every parameter for an option of training. So remove cv's own, and
+    # clear folds and seed, which there are those of pruning.
+    context.params |= dict.fromkeys(["folds", "seed"])
+    for name in ("stratify", "group", "time", "as_json"):
         del context.params[name]
     run, options = read_settings(context, **dict.fromkeys(_NOT_FOR_FOLDS))
     if options.folds is not None or options.seed is not None:
@@ -72,9 +81,9 @@ def cv(
     run_on_ranks(
         run,
         inputs,
-        [],
+        [],  # no output files
         context.params["ranks"],
         work,
-        max_depth=None,
+        max_depth=None,  # only the display of levels needs it
         threads=options.wanted_threads,
     )

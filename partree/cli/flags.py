@@ -172,7 +172,7 @@ IN_AN_AGREEMENT = AT_SITES | {
 def shared(
     *names: str, described: Mapping[str, _Flag] | None = None
 ) -> Callable[[Command], Command]:
-    """Return a decorator that adds these flags to a command, but for any that it declares itself.
+    """Return a decorator that adds these flags to a command, except those that it declares itself.
 
     The command does not get them as arguments: it reads them with `given`. The flags in `described`
     take the place of the usual ones of those names.
@@ -192,6 +192,7 @@ def shared(
             if name in names and name not in own
         )
         parameters = [*own.values(), *added]
+        # Typer builds a command's flags from its signature and annotations.
         extended.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         extended.__annotations__ = {each.name: each.annotation for each in parameters}
         return extended

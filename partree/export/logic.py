@@ -203,7 +203,10 @@ def _side(column: Column, cut: float, is_above: bool) -> Test:
 
 
 def _joined(operator: Literal["and", "or"], tests: Iterable[Test]) -> Test:
-    """Join tests with "and" or "or", flattening nested joins and dropping what cannot hold."""
+    """Join tests with "and" or "or", and flatten nested joins. An "and" needs at least one test.
+
+    An "and" with NEVER is NEVER. An "or" leaves it out, since NEVER is itself an "or" of no tests.
+    """
     parts: list[Test] = []
     for test in tests:
         if test is NEVER and operator == "and":

@@ -139,12 +139,15 @@ class ExactTree:
         buckets, slot = searched.found.buckets, searched.found.slot[live]
         node, column = buckets.node[live], buckets.column[live]
         low, high = searched.low[slot], searched.high[slot]
-        # Each round settles its share of a bucket's bits, so the last leaves single keys.
+        # A part is 2^shift keys wide. Each round takes an equal share of the bits that remain in
+        # a bucket's width, so that after the last round every part is a single value.
         bits = np.array([span.bit_length() for span in distances(low, high).tolist()])
         shifts = (bits - np.maximum(-(-bits // rounds_left), _LEAST_PART_BITS)).clip(0)
-        open_nodes = node.astype(np.int64) + search.own.start  # the search numbers its run from 0
-        counted = self._sites.parts(open_nodes, column, low, high, shifts, searched.tables[slot])
+        open_nodes = node.astype(np.int64) + search.own.start  # from this batch's to the level's
+        wholes = searched.tables[slot]  # which each bucket's parts must add up to
+        counted = self._sites.parts(open_nodes, column, low, high, shifts, wholes)
 
+        # Lay out one table for each bucket: its parts, and then a slot for missing values.
         sizes = parts_in_ranges(low, high, shifts)
         starts = starts_of(sizes + 1)
         part_slots, missing_slots = expand_runs(starts[:-1], sizes), starts[1:] - 1

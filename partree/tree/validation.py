@@ -106,6 +106,8 @@ def _fault_in_rules(tree: Tree) -> str | None:
     if tree.rules is None:
         return None
     conditions, counts = tree.rules
+    if not all(conditions[:-1]):
+        return "a rule before the last has no conditions"
     if conditions[-1] or not all(0 < node < len(tree) for rule in conditions for node in rule):
         return "its rules do not match its nodes"
     if counts.shape[1] != tree.counts.shape[1] or not counts.any(axis=1).all():

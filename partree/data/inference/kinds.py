@@ -98,7 +98,9 @@ def infer_readings(
     for name, survey in surveys.items():
         try:
             if numeric_roles and name in numeric_roles:
-                readings[name] = _as_numbers(name, numeric_roles[name], survey, settled, locate)
+                readings[name] = _numeric_reading(
+                    name, numeric_roles[name], survey, settled, locate
+                )
             else:
                 readings[name] = _infer(name, survey, settled, at_sites, locate)
         except InputError as error:
@@ -239,7 +241,7 @@ def _as_categories_or_refuse(
     return Reading("categorical", doubt=doubt)
 
 
-def _as_numbers(
+def _numeric_reading(
     name: str, role: str, survey: Survey, settled: set[str], locate: Locator
 ) -> Reading:
     """Choose the spelling of a numeric target, a weight or an exposure, or refuse the column."""
@@ -252,8 +254,8 @@ def _as_numbers(
     if spelling := _choose_spelling(name, survey, settled, "numeric"):
         return Reading("numeric", spelling.name)
     raise InputError(
-        f"{needs}, but {_misfit(name, survey, 'numeric', locate)}. If that means missing, see "
-        "--na. For a % or a currency sign, see --parse"
+        f"{needs}, but {_misfit(name, survey, 'numeric', locate)}. If that means missing, pass it "
+        "to --na. For a % or a currency sign, pass the column's name to --parse"
     )
 
 

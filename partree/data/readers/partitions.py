@@ -18,12 +18,14 @@ class WithKeys(Wrapper):
 
     def __init__(self, file: Source, keys: Mapping[str, pa.Scalar], no_header: bool) -> None:
         super().__init__(file)
+        # A text file's cells are all strings, with "" for missing, so its keys must be too.
         self._keys = {
             name: pa.scalar(str(key) if key.is_valid else "") if file.is_text else key
             for name, key in keys.items()
             if name not in file.columns
         }
-        # So that --target -1 still names the file's last column.
+        # With no header, columns go by position. The keys go first, so that --target -1 still
+        # names the file's last column.
         self._keys_go_first = no_header and file.is_text
         self._list_columns()
 

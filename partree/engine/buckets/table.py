@@ -104,17 +104,27 @@ class CodedTable:
         return {column: self.pieces[piece].column(column) for column in wanted}
 
     def _coded(self, columns: dict[int, NDArray[Any]]) -> tuple[Records, NDArray[np.uint8]]:
-        """Write one piece's records, and mark the segments that it shows to be mixed."""
+        """Encode one piece's rows. `columns` has their cells by column, and gives up its LABELS.
+
+        Return the records, and a mask of the segments (the ranges into which coding divides each
+        numeric column) in which the piece has a value below the segment's upper edge.
+        """
         labels = columns.pop(LABELS)
-        amounts = amounts_table(labels)
+        amounts = amounts_table(labels)  # each row's target and weight as integers, if it has those
         if amounts.shape[1]:
-            labels = np.empty(0, np.int32)
+            labels = np.empty(0, np.int32)  # the amounts hold the target, so no label is written
         width = record_fields(len(self.coding.columns), amounts.shape[1])
         records = np.empty((len(amounts), width), np.uint16)
         is_mixed = np.zeros((self.n_numeric, SEGMENTS), np.uint8)
-        values, ints = np.empty(ROWS_AT_ONCE), np.empty((3, ROWS_AT_ONCE), np.int32)
-        memo = (np.zeros((self.n_numeric, 1 << MEMO_BITS), kind) for kind in (np.int64, np.int32))
-        room = CodingRoom(values, values.view(np.int64), ints[0], ints[1:], *memo)
+        values, memo_shape = np.empty(ROWS_AT_ONCE), (self.n_numeric, 1 << MEMO_BITS)
+        room = CodingRoom(  # working memory, with a cache of recent values' codes
+            values=values,
+            bits=values.view(np.int64),
+            codes=np.empty(ROWS_AT_ONCE, np.int32),
+            misses=np.empty((2, ROWS_AT_ONCE), np.int32),
+            memo_bits=np.zeros(memo_shape, np.int64),
+            memo_codes=np.zeros(memo_shape, np.int32),
+        )
         out = (records, records.view(np.int64), is_mixed)
         write_records(self.coding, cells_of(columns), labels, amounts, room, *out)
         return records, is_mixed

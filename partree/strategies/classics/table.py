@@ -133,12 +133,17 @@ def _room_for_lists(rows: int) -> Listed:
 
 
 def _keyed(cells: NDArray[Any], column: Column) -> tuple[NDArray[Any], Floats]:
-    """Each cell's key, and each key's value. The last key is for missing, even if no cell is."""
+    """Return each row's key, and a table from key to value.
+
+    A key is a category's or a bin's code, which then serves as the value too, or else an index
+    among the sorted distinct values. The last key is for missing, even if no cell is.
+    """
     if column.has_codes:
         codes = cells if column.is_categorical else bin_codes(cells, column)
         return codes, np.arange(column.n_codes, dtype=np.float64)
     row_bits = len(cells).bit_length()
-    entries, values = LocalSorter(Packing(row_bits, row_bits)).sort(cells, np.arange(len(cells)))
+    packing = Packing(row_bits, key_shift=row_bits)  # an entry is a key above a row id
+    entries, values = LocalSorter(packing).sort(cells, np.arange(len(cells)))
     keys = np.empty(len(cells), np.int32)
     keys[entries & (1 << row_bits) - 1] = entries >> row_bits
-    return keys, np.append(values[~np.isnan(values)] + 0.0, np.nan)  # with no sign on a zero
+    return keys, np.append(values[~np.isnan(values)] + 0.0, np.nan)  # + 0.0 turns -0.0 into 0.0
