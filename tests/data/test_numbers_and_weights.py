@@ -114,8 +114,8 @@ def test_an_impossible_weight_or_exposure_is_refused_by_name(role, value, said):
         (ROWS, {"weight": "price"}, "'price' cannot be both the target and the weight"),
         (ROWS, {"ignore": "people"}, "'people' is the weight, so it cannot be ignored"),
         (ROWS, {"categorical": "price"}, "'price' is the target, which is a number"),
-        (ROWS, {"algorithm": "sprint"}, "sprint grows no regression trees.*auto or cart"),
-        (ROWS, {"algorithm": "c45", "task": None}, "c45 takes no .*weight.*auto or cart"),
+        (ROWS, {"algorithm": "sprint"}, "sprint grows no regression trees.*'auto' or 'cart'"),
+        (ROWS, {"algorithm": "c45", "task": None}, "c45 takes no .*weight.*'auto' or 'cart'"),
         (ROWS, {"algorithm": "cart", "criterion": "poisson"}, "no criterion 'poisson'.*auto"),
         (ROWS, {"criterion": "gini"}, "is for classification"),
         (ROWS, {"exposure": "x", "criterion": "squared-error"}, "goes with .*poisson"),
@@ -167,7 +167,7 @@ def test_with_no_header_the_weight_is_a_position():
     model = train(data, "-1", weight="-3", no_header=True)
     assert model.hash == train(data, "4", weight="2", no_header=True).hash
     assert model.evaluate(data) == train().evaluate(ROWS)
-    with pytest.raises(InputError, match="weight is a position from 1 to 4"):
+    with pytest.raises(InputError, match="`weight` is a position from 1 to 4"):
         train(data, "4", no_header=True)
 
 
