@@ -119,7 +119,7 @@ def _print_what_would_leave(agreement: "Agreement", name: str, rows: int) -> Non
     print(f"{'any depth' if depth is None else f'depth {depth}'}, it would send these:\n")
     table = [["column", "what would leave"]]
     if not schema.target.is_numeric:
-        table.append([quoted(schema.target.name), "the rows of each class, in every count below"])
+        table.append([quoted(schema.target.name), "every count below is broken down by class"])
     for column_name in schema.target.numeric_columns:
         table.append([quoted(column_name), "sums, and counts that tell the least and the greatest"])
     for place, column in enumerate(schema.columns):

@@ -76,7 +76,8 @@ class ConsoleProgress(Progress, ExitStack):
     def level(self, level: Level) -> None:
         if self._quiet or not is_first_process():
             return
-        text = f"level {level.level}: {level.open_nodes:,} open nodes, {level.rows:,} rows"
+        nodes = f"{level.open_nodes:,} open {'node' if level.open_nodes == 1 else 'nodes'}"
+        text = f"level {level.level}: {nodes}, {level.rows:,} rows"
         if level.level is None:
             text = f"finishing subtrees: {level.rows:,} rows left"
         is_early = level.level is not None and level.level < _LEVELS_ALWAYS_LOGGED

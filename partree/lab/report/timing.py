@@ -107,7 +107,7 @@ def size_up(points: list[Point]) -> Exhibit:
 
 def phases(groups: list[Group]) -> Exhibit:
     caption = (
-        "The mean over ranks, with the time in calls. Imbalance is the busiest rank's time "
+        "Mean time per rank, including MPI calls. Imbalance is the busiest rank's time "
         "outside calls, over the mean: 1 is an even load. * marks more ranks than cores."
     )
     exhibit = Exhibit("time-by-phase", "Time by phase", caption)
