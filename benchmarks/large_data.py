@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.footprint import PARTREE
+from benchmarks.killing import kill_rank
 from benchmarks.programs import among
 from benchmarks.release import CHECKOUT, environment_of, sides
 from benchmarks.timing import medians, print_table, require_one_tree, timed
@@ -135,6 +136,8 @@ def kills():
             table.append([first, f"{moment:.1f}", second, ranks, report["resumed_nodes"], is_right])
     header = ["Killed", "After seconds", "Resumed by", "Ranks", "From nodes", "Same hash, no files"]
     print_table("Runs on 2 ranks, one of which gets SIGKILL", header, table)
+    if not all(is_right for *_, is_right in table):
+        raise SystemExit("a resumed run gave another tree, or left files")
 
 
 def _kill_a_rank(command, folder, moment, rank):
@@ -143,7 +146,4 @@ def _kill_a_rank(command, folder, moment, rank):
     with psutil.Popen(command, cwd=folder, **streams) as job:
         next(line for line in job.stderr if line.startswith("level 0"))
         time.sleep(moment)
-        ranks = [each for each in job.children(recursive=True) if not each.children()]
-        ranks[rank].kill()
-        if not job.wait():
-            raise SystemExit("a run ended well although a rank was killed")
+        kill_rank(job, rank)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.footprint import PARTREE
+from benchmarks.killing import kill_rank
 
 TABLES = {  # rows, numeric columns, categories, and a budget that sends the table to disk
     "long": (3_000_000, 4, 12, "60M"),
@@ -52,10 +53,7 @@ def _kill_a_rank_once_it_has_saved(flags, folder):
     with psutil.Popen(_command(flags), **silent) as job:
         while job.poll() is None and not [*folder.glob("tree-0"), *folder.glob("*.json")]:
             time.sleep(0.01)
-        ranks = [each for each in job.children(recursive=True) if not each.children()]
-        ranks[-1].kill()
-        if not job.wait():
-            raise SystemExit("a run ended well although a rank was killed")
+        kill_rank(job, 1)
 
 
 def together():

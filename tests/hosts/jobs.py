@@ -6,8 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
-
+from benchmarks.killing import rank_of
 from tests.commands import DEADLINE, PARTREE
 
 TRAIN = ("train", "--target", "class", "--prune", "none", "--report", "run.json")
@@ -83,14 +82,7 @@ def resume():
 
 def ranks_on(*hosts):
     """Not the launcher or its helpers."""
-    return [each for host in hosts for each in host.processes() if _is_a_rank(each)]
-
-
-def _is_a_rank(process):
-    try:
-        return not {"OMPI_COMM_WORLD_RANK", "PMI_RANK"}.isdisjoint(process.environ())
-    except (psutil.Error, OSError):  # it has ended
-        return False
+    return [each for host in hosts for each in host.processes() if rank_of(each) is not None]
 
 
 def wait_until(condition):
