@@ -81,7 +81,6 @@ def route_rows(routes: Routes, values: FloatTable, travelling: Ints, nodes: Offs
             travelling[at(size)] = row
             size += routes.feature[at(nodes[row])] >= 0
         while size:
-            kept = 0
             for i in range(size):
                 row = travelling[i]
                 node = nodes[at(row)]
@@ -92,10 +91,17 @@ def route_rows(routes: Routes, values: FloatTable, travelling: Ints, nodes: Offs
                     branch = branch_of(routes.tests, node, value)
                     branch = routes.unseen_branch[node] if branch == NO_BRANCH else branch
                     if branch == NO_BRANCH:
+                        travelling[i] = -1
                         continue
                 node = routes.first_child[at(node)] + branch
-                nodes[at(row)], travelling[at(kept)] = node, row
-                kept += routes.feature[at(node)] >= 0
+                nodes[at(row)] = node
+                travelling[i] = row | routes.feature[at(node)] >> 31  # -1 at a leaf
+            # Rows that have ended are dropped in a loop of their own. In the one above, each row's
+            # loads would wait until the processor knew where the row before it is stored.
+            kept = 0
+            for i in range(size):
+                row = travelling[at(kept)] = travelling[i]
+                kept += row >= 0
             size = kept
 
 
