@@ -1,6 +1,7 @@
 """Train a forest, and measure it *out of bag*: each row by the trees that did not see it."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from partree.api.forest import Forest
 from partree.api.measures.class_scores import ClassScores
 from partree.api.measures.number_scores import NumberScores
-from partree.comm.communicator import Communicator
+from partree.comm.communicator import Communicator, even_blocks
 from partree.configs import expanded
 from partree.data.fingerprint import fingerprint
 from partree.engine.size_limit import refuse_oversized_forest
@@ -122,11 +123,13 @@ def _votes_of_others(
     size, options = values.shape[1], task.options
     totals, voting = np.zeros((size, max(task.shard.n_classes, 1))), np.zeros(size)
 
-    def vote(tree: int) -> tuple[Places, Floats]:
-        unseen = np.flatnonzero(draws_of_rows(options, tree, row_numbers) == 0)
-        return unseen, voters.votes_of(tree, values.take(unseen, axis=1))
+    def vote(ends: tuple[int, int]) -> None:
+        """Add every tree's votes for one thread's run of the rows."""
+        for tree in range(options.trees or 0):
+            draws = draws_of_rows(options, tree, row_numbers[slice(*ends)])
+            unseen = ends[0] + np.flatnonzero(draws == 0)
+            totals[unseen] += voters.votes_of(tree, values.take(unseen, axis=1))
+            voting[unseen] += 1
 
-    for unseen, votes in task.workers.stream(vote, range(options.trees or 0)):
-        totals[unseen] += votes
-        voting[unseen] += 1
+    task.workers.run(vote, pairwise(even_blocks(size, task.workers.count)))
     return totals[voting > 0] / voting[voting > 0, np.newaxis], voting > 0

@@ -1,6 +1,6 @@
 """Grow a forest whose table fits each rank. Every rank gets all rows, and a thread takes a tree.
 
-The ranks send their rows once, and after that only finished trees.
+The ranks share the table once (keying.py), and after that send only finished trees.
 """
 
 from collections.abc import Iterator
@@ -16,9 +16,9 @@ from partree.forests.drawn_columns import (
     MOST_FETCHED_COLUMNS,
     DrawnColumns,
     columns_tried,
-    keyed_table,
 )
 from partree.forests.forest_file import pack_tree
+from partree.forests.keying import cells_of, keyed_table
 from partree.forests.permuting import losses_from_shuffling, rows_to_shuffle
 from partree.forests.samples import as_model_tree, draws_of_rows, sample_of, task_of_trees
 from partree.forests.saved_trees import FinishedTree
@@ -41,7 +41,7 @@ def table_fits_each_rank(task: Task) -> bool:
     per_row = shard.row_bytes + _BYTES_PER_CELL * columns + _BYTES_PER_ROW
     per_row += threads * (_BYTES_PER_ROW_AND_THREAD + 4 * fetched)
     needed = shard.total_rows * per_row
-    if task.comm.size > 1:  # a rank keeps its own rows beside the copy of all
+    if task.comm.size > 1:  # a rank keeps its own rows, beside the cells of all as they arrive
         needed += _bytes_on_fullest_rank(shard)
     if task.subset is not None:  # a fold's rows are a copy, and the whole table stays in memory
         needed += _bytes_on_fullest_rank(task.subset.whole)
@@ -86,13 +86,12 @@ class _Grower:
 
     def __init__(self, task: Task) -> None:
         own, comm = task.shard.whole(), task.comm
-        columns = [comm.allgather(each)[0] for each in own.columns]
-        self._rows = Rows(columns, comm.allgather(own.labels)[0])
+        self._labels = comm.allgather(own.labels)[0]
         self._row_numbers = np.arange(task.shard.total_rows)
-        self._amounts = values_and_weights(self._rows.labels)
+        self._amounts = values_and_weights(self._labels)
         self._shard = task.shard
         self._task = task_of_trees(task)
-        self._table = keyed_table(columns, task.shard.schema, task.workers)
+        self._table = keyed_table(own.columns, task.shard.schema, task.workers, comm)
 
     def grow(self, number: int) -> FinishedTree:
         """Grow tree `number` from its sample, and measure its permutation importance."""
@@ -108,5 +107,6 @@ class _Grower:
             below = DrawnColumns(task, number).grow_from(self._table, sample, amounts, tree, root)
             tree = graft(tree, [below])[0]
         tree = as_model_tree(tree, task)
-        unseen = self._rows.take(rows_to_shuffle(options, number, len(draws)))
+        shuffled = rows_to_shuffle(options, number, len(draws))
+        unseen = Rows(cells_of(self._table, shuffled), self._labels.take(shuffled, axis=0))
         return FinishedTree(pack_tree(tree), losses_from_shuffling(tree, unseen, self._shard))

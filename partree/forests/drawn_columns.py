@@ -7,18 +7,14 @@ tree's number and the path from the root (kernels/draws.py). So every rank and t
 
 import math
 from dataclasses import replace
-from itertools import chain
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from partree.comm.communicator import Communicator, starts_of
-from partree.data.schema import Schema
 from partree.data.shard import Rows
 from partree.data.targets.rounding import amounts_table
 from partree.engine.frontier import Decisions, Frontier, Strategy
-from partree.engine.lists.local_sort import LocalSorter
 from partree.engine.size_limit import refuse_oversized_tree
 from partree.engine.subtrees.builder import (
     as_subtrees,
@@ -29,16 +25,16 @@ from partree.engine.subtrees.builder import (
 )
 from partree.engine.summing import with_amounts
 from partree.engine.task import Task
+from partree.forests.keying import keyed_table
 from partree.kernels import draws
 from partree.kernels.arrays import Amounts, Places
 from partree.kernels.depth_first import NODES, STACK_DEPTH, TALLIES, Roots
 from partree.kernels.drawn.buckets import room_for_buckets
 from partree.kernels.drawn.growing import Growth, grow_drawn
 from partree.kernels.drawn.sorting import DIGIT_BITS
-from partree.kernels.drawn.table import KeyedTable, write_keys
-from partree.kernels.entries import packing_for
+from partree.kernels.drawn.table import KeyedTable
 from partree.options import Options
-from partree.threads import Workers, runs_of_even_work
+from partree.threads import Workers
 from partree.tree.grafting import Subtrees
 from partree.tree.tree import Tree
 
@@ -55,39 +51,6 @@ def columns_tried(options: Options, columns: int) -> int:
         return max(int(wanted * columns), 1)
     assert isinstance(wanted, int)
     return min(wanted, columns)
-
-
-def keyed_table(cells: list[NDArray[Any]], schema: Schema, workers: Workers) -> KeyedTable:
-    """Replace each number by its index among its column's sorted distinct values.
-
-    A category keeps its code. `cells` has an array for each column.
-    """
-    size, columns = len(cells[0]), schema.columns
-    packing, row_ids = packing_for(size, 1), np.arange(size)
-    keys = np.empty((size, len(columns)), np.int32)
-
-    def fill_keys(places: range) -> list[NDArray[np.float64]]:
-        """Fill a run of the table's columns, and return each one's distinct numbers."""
-        sorter, found = LocalSorter(packing), []
-        for place in places:
-            distinct = np.empty(0)
-            if columns[place].is_categorical:
-                keys[:, place] = cells[place]
-            else:
-                entries, distinct = sorter.sort(cells[place], row_ids)
-                write_keys(entries, packing, place, keys)
-            found.append(distinct)
-        return found
-
-    runs = runs_of_even_work(np.ones(len(columns)), workers.count)
-    values = list(chain.from_iterable(workers.map(fill_keys, runs)))
-    is_categorical = np.array([column.is_categorical for column in columns])
-    starts = starts_of(list(map(len, values)))
-    joined = np.empty(starts[-1])
-    while values:  # each is freed once it is copied, so that they are never all held twice
-        own = values.pop()
-        joined[starts[len(values)] :][: len(own)] = own
-    return KeyedTable(keys, is_categorical, joined, starts, packing)
 
 
 class DrawnColumns:
@@ -125,7 +88,7 @@ class DrawnColumns:
 
     def grow_subtrees(self, rows: Rows, top: Tree, leaves: Places) -> Subtrees:
         """Grow these leaves of `top` from their rows, whose `open_nodes` index into `leaves`."""
-        table = keyed_table(rows.columns, self._task.shard.schema, Workers())
+        table = keyed_table(rows.columns, self._task.shard.schema, Workers(), Communicator())
         if len(rows.open_nodes):
             by_leaf = rows.open_nodes.argsort(kind="stable")
         else:  # there is one leaf

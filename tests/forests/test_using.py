@@ -206,3 +206,10 @@ def test_the_votes_out_of_bag_keep_to_the_budget():
         assert tracemalloc.get_traced_memory()[1] < 8e6
     finally:
         tracemalloc.stop()
+
+
+def test_more_threads_than_rows_give_the_same_out_of_bag_measures():
+    table = {"x": [1.0, 2.0, 3.0], "class": ["a", "b", "a"]}
+    one, many = (partree.train(table, "class", trees=9, threads=count) for count in (1, 5))
+    assert many.report["out_of_bag"] == one.report["out_of_bag"]
+    assert one.report["out_of_bag"]["rows"] == 3

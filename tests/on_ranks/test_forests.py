@@ -26,6 +26,24 @@ def test_any_ranks_and_threads_grow_one_forest(world, kind, trees):
         assert shared.report["out_of_bag"][key] == pytest.approx(alone.report["out_of_bag"][key])
 
 
+@pytest.mark.parametrize("names", ["n", "c", "nc", "wn", "nnncnwn"])
+def test_ranks_share_the_sorting_of_any_mix_of_columns(world, names):
+    chance, odd = np.random.default_rng(0), [np.nan, -0.0, 0.0, 0.1, 0.1 + 1e-12]
+    makers = {
+        "n": lambda: chance.choice([*odd, *chance.random(40)], 300).astype(np.float32),
+        "w": lambda: chance.choice(odd, 300),
+        "c": lambda: chance.choice(list("abcd"), 300),
+    }
+    table = {f"{name}{place}": makers[name]() for place, name in enumerate(names)}
+    table["class"] = chance.integers(2, size=300)
+    with by_rows():  # which shuffles the cells themselves, and not their keys
+        expected = partree.train(table, "class", trees=3)
+    shared = partree.train(own_rows(table, world), "class", comm=world, trees=3)
+    assert shared.report["choices"]["shared_by"] == "trees"
+    assert shared.hash == expected.hash
+    assert shared.permutation_importances == pytest.approx(expected.permutation_importances)
+
+
 @pytest.mark.parametrize("kind", ["classes", "exposure"])
 @pytest.mark.parametrize("sharing", [by_rows, partial(on_disk_with_room_for, 300)])
 def test_all_ranks_grow_each_tree_of_the_same_forest(world, kind, sharing):
