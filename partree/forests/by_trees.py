@@ -19,7 +19,7 @@ from partree.forests.drawn_columns import (
 )
 from partree.forests.forest_file import pack_tree
 from partree.forests.keying import cells_of, keyed_table
-from partree.forests.permuting import losses_from_shuffling, rows_to_shuffle
+from partree.forests.permuting import MOST_SHUFFLED_ROWS, losses_from_shuffling, rows_to_shuffle
 from partree.forests.samples import as_model_tree, draws_of_rows, sample_of, task_of_trees
 from partree.forests.saved_trees import FinishedTree
 from partree.tree.grafting import graft
@@ -28,6 +28,7 @@ from partree.tree.tree import lone_leaf
 _BYTES_PER_CELL = 12  # beside the cell itself: its key, and at worst a distinct value
 _BYTES_PER_ROW = 24  # its number and its amounts
 _BYTES_PER_ROW_AND_THREAD = 48  # and 4 more for each column whose keys a node holds at once
+_BYTES_PER_SHUFFLED_CELL = 20  # its key, and its value twice, while a tree's importances are found
 _CELLS_PER_ROUND = 2**24  # in the roots of one rank's trees, which is a few seconds' work
 _MOST_TREES_PER_ROUND = 16
 
@@ -40,8 +41,9 @@ def table_fits_each_rank(task: Task) -> bool:
     threads = int(task.comm.allreduce(np.array([task.workers.count]), "max")[0])
     per_row = shard.row_bytes + _BYTES_PER_CELL * columns + _BYTES_PER_ROW
     per_row += threads * (_BYTES_PER_ROW_AND_THREAD + 4 * fetched)
-    needed = shard.total_rows * per_row
-    if task.comm.size > 1:  # a rank keeps its own rows, beside the cells of all as they arrive
+    shuffled_cells = min(shard.total_rows // 2, MOST_SHUFFLED_ROWS) * columns
+    needed = shard.total_rows * per_row + threads * shuffled_cells * _BYTES_PER_SHUFFLED_CELL
+    if task.comm.size > 1:  # its own rows stay, and the room for the cells holds what it receives
         needed += _bytes_on_fullest_rank(shard)
     if task.subset is not None:  # a fold's rows are a copy, and the whole table stays in memory
         needed += _bytes_on_fullest_rank(task.subset.whole)

@@ -14,7 +14,7 @@ from partree.tree.tree import Tree
 
 # Each tree is measured on at most this many rows. The trees take different ones, so their mean
 # rests on many more.
-_MOST_ROWS = 2048
+MOST_SHUFFLED_ROWS = 2048
 # Rows picked at random to find those. Some picks repeat, and most are in the tree's sample.
 _PICKS = 16_000
 
@@ -25,7 +25,7 @@ def rows_to_shuffle(options: Options, tree_number: int, total_rows: int) -> NDAr
     picked = (bits.random_raw(_PICKS) % np.uint64(total_rows)).astype(np.int64)
     unseen = picked[draws_of_rows(options, tree_number, picked) == 0]
     first_picks = np.sort(np.unique(unseen, return_index=True)[1])
-    return np.asarray(unseen[first_picks[:_MOST_ROWS]])
+    return np.asarray(unseen[first_picks[:MOST_SHUFFLED_ROWS]])
 
 
 def losses_from_shuffling(tree: Tree, unseen: Rows, shard: Shard) -> list[float]:

@@ -61,7 +61,7 @@ def test_all_ranks_grow_each_tree_of_the_same_forest(world, kind, sharing):
 def test_a_ranks_own_rows_count_beside_its_copy_of_all(world):
     chance = np.random.default_rng(0)
     table = {f"x{i}": chance.random(4000) for i in range(10)} | {"class": np.arange(4000) % 2}
-    options = {"trees": 1, "max_depth": 1, "memory": 4000 * 290}  # just enough for one process
+    options = {"trees": 1, "max_depth": 1, "memory": 4000 * 390}  # just enough for one process
     report = partree.train(own_rows(table, world), "class", comm=world, **options).report
     assert report["choices"]["shared_by"] == ("trees" if world.size == 1 else "rows")
 
