@@ -157,7 +157,9 @@ def _schema_of(
             raise InputError(f"[columns] has {name!r} twice, in two letter cases")
     given = {role: getattr(options, role) for role in ("target", "weight", "exposure")}
     roles = {
-        role: match_names([name], names, "[columns]")[0] for role, name in given.items() if name
+        role: match_names([name], names, "[columns]")[0]
+        for role, name in given.items()
+        if isinstance(name, str)
     }
     if len(set(roles.values())) < len(roles):
         raise InputError("the target, the weight and the exposure must be different columns")

@@ -81,6 +81,8 @@ def test_the_digest_covers_the_terms_and_not_their_spelling(table):
         ("max_depth = 6", 'prune = "public"', "sites do not send"),
         ('target = "class"', 'target = "wide"', 'task = "regression"'),
         ('target = "class"', 'target = "clas"', "clas"),
+        ('target = "class"', 'target = ""', "no column ''"),
+        ("max_depth = 6", 'weight = ""', "no column ''"),
         ('wide = "numeric"', 'wide = "number"', "column 'wide' must be"),
         ('wide = "numeric"', 'wide = { kind = "numeric", edges = [2, 1] }', "must rise"),
         ('wide = "numeric"', 'wide = { kind = "datetime", edges = [2] }', "no quotes"),
