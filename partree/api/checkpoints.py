@@ -152,7 +152,7 @@ class Checkpoint:
             if (saved := getattr(options, name)) != (given := getattr(self._options, name)):
                 saved, given = (None if each is UNSET else each for each in (saved, given))
                 raise self._refusal(f"{name} = {saved}, and this run has {given}")
-        if not _could_have_grown(tree, Limits.of(options), self._options.algorithm == "id3"):
+        if not _could_have_grown(tree, self._options):
             raise self._damage("its tree is not one that these options grow")
         self._saved = tree, schema, document.fingerprint
 
@@ -177,11 +177,12 @@ def _checksum(model: msgspec.Raw) -> str:
     return hashlib.sha256(memoryview(model)).hexdigest()
 
 
-def _could_have_grown(tree: Tree, limits: Limits, is_multiway: bool) -> bool:
+def _could_have_grown(tree: Tree, options: Options) -> bool:
     """Return whether the tree is unpruned and within the limits, as a checkpoint's must be.
 
     The checks of a model's file are not enough, since that can hold any tree.
     """
+    limits, is_multiway = Limits.of(options), options.algorithm == "id3"
     return bool(
         tree.unseen == "largest"
         and not tree.removed.any()
@@ -189,6 +190,7 @@ def _could_have_grown(tree: Tree, limits: Limits, is_multiway: bool) -> bool:
         and limits.searched_in(tree)[~tree.is_leaf].all()
         and (tree.rows[1:] >= limits.min_samples_leaf).all()
         and (tree.splits.n_values <= tree.rows).all()
+        and (options.prune != "public" or tree.splits.n_values[~tree.is_leaf].all())
     )
 
 

@@ -19,10 +19,10 @@ def sound(tmp_path_factory):
     return every_checkpoint(TABLE, tmp_path_factory.mktemp("saved"), algorithm="sprint")[1][3]
 
 
-def assert_refused(folder, content, cause):
+def assert_refused(folder, content, cause, **options):
     (folder / "checkpoint.json").write_bytes(content)
     with pytest.raises(partree.InputError, match=cause):
-        partree.train(TABLE, "class", checkpoint=folder)
+        partree.train(TABLE, "class", checkpoint=folder, **options)
     assert (folder / "checkpoint.json").read_bytes() == content
 
 
@@ -66,6 +66,17 @@ def test_a_tree_that_these_rows_do_not_give(tmp_path, sound, edit, cause):
 
 def test_an_edit_that_the_trees_hash_does_not_cover(tmp_path, sound):
     assert_refused(tmp_path, sound.replace(b'"sprint"', b'"auto"'), "checksum")
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "sprint", "sliq-d", "rainforest"])
+def test_public_needs_the_number_of_values_at_each_split(tmp_path, algorithm):
+    options = {"algorithm": algorithm, "prune": "public"}
+    model, saved = every_checkpoint(TABLE, tmp_path, **options)
+    (tmp_path / "checkpoint.json").write_bytes(saved[-1])
+    assert partree.train(TABLE, "class", checkpoint=tmp_path, **options).hash == model.hash
+    document = json.loads(saved[-1])
+    del document["checksum"], document["model"]["checksum"], document["model"]["tree"]["n_values"]
+    assert_refused(tmp_path, json.dumps(document).encode(), "these options grow", **options)
 
 
 @pytest.mark.parametrize("key", ["model", "unknown"])
