@@ -12,7 +12,6 @@ from partree.kernels.arrays import Bytes, Ints, IntTable, Offsets, at
 from partree.kernels.jit import inlined, kernel
 
 MOST_DRAWS = 15  # the most copies of a row in a sample. More would happen once in 5e13 times
-_USUAL_DRAWS = 5  # fewer than 1 row in 250 is drawn so often
 _FOR_ROWS, _FOR_NODES = range(2)  # the two keys that are derived from a tree's
 
 # A row is drawn as often as the number of these that its 53 random bits reach.
@@ -47,11 +46,8 @@ def draw_rows(seed: int, tree: int, rows: Offsets, draws: Bytes) -> None:
     key = derived(derived(seed, tree), _FOR_ROWS)
     for i in range(rows.size):
         bits, count = _top_bits(derived(key, rows[i])), 0
-        for step in range(_USUAL_DRAWS):
+        for step in range(MOST_DRAWS):
             count += bits >= _POISSON_STEPS[step]
-        if count == _USUAL_DRAWS:
-            for step in range(_USUAL_DRAWS, MOST_DRAWS):
-                count += bits >= _POISSON_STEPS[step]
         draws[i] = count
 
 
